@@ -1,0 +1,35 @@
+// Runs every test, or those under the paths given, away from the user's own home, ledger and API keys.
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { scrubbedEnv } from "../test/support/environment.js";
+import { root, runOrExit } from "./root.js";
+
+function testsUnder(path) {
+  if (!statSync(path).isDirectory()) return [path];
+  return readdirSync(path, { recursive: true })
+    .filter((name) => /\.test\.c?js$/.test(name) && !name.includes("node_modules"))
+    .map((name) => join(path, name))
+    .sort();
+}
+
+// LangGraph's SQLite checkpointer needs a native module built for this version of Node.
+const probe = spawnSync(process.execPath, ["-e", "new (require('better-sqlite3'))(':memory:')"], { cwd: root });
+if (probe.status !== 0) {
+  console.error("Building better-sqlite3 for LangGraph's checkpointer. This happens once and can take two minutes.");
+  runOrExit("npm", ["rebuild", "better-sqlite3"]);
+}
+
+const given = process.argv.slice(2);
+const flags = given.filter((argument) => argument.startsWith("--"));
+const paths = given.filter((argument) => !argument.startsWith("--"));
+const files = (paths.length > 0 ? paths : [join(root, "test")]).flatMap((path) => testsUnder(resolve(path)));
+const home = mkdtempSync(join(tmpdir(), "killcord-test-"));
+const { status } = spawnSync(
+  process.execPath,
+  ["--test", "--test-reporter=spec", "--test-concurrency=3", "--test-timeout=240000", ...flags, ...files],
+  { cwd: root, env: scrubbedEnv(home), stdio: ["ignore", "inherit", "inherit"] },
+);
+rmSync(home, { recursive: true, force: true });
+process.exit(status ?? 1);

@@ -1,0 +1,35 @@
+/** What kind of step an action is. */
+export type Scope = "tool" | "mcp" | "model" | "node" | "rag";
+
+/** How hard a latch holds: wait at the next action, refuse it and abort what is in flight, or also end the processes. */
+export type Level = "pause" | "stop" | "kill";
+
+/** The mechanism behind a decision or a latch. */
+export type Cause =
+  | "rule"
+  | "grant"
+  | "budget"
+  | "effect"
+  | "review"
+  | "loop"
+  | "children"
+  | "operator"
+  | "timeout"
+  | "stall"
+  | "memory"
+  | "unavailable";
+
+/** Why an action may not simply go ahead. */
+export interface Grounds {
+  readonly cause: Cause;
+  /** The id of the rule, budget or loop detector that decided. */
+  readonly rule?: string;
+  /** A sentence that a model can act on. It holds no argument's value, so it is safe to store and to log. */
+  readonly reason: string;
+}
+
+export interface Objection<Kind extends "deny" | "review" | "halt" = "deny" | "review" | "halt"> extends Grounds {
+  readonly kind: Kind;
+}
+
+export type Decision = { readonly kind: "allow"; readonly rule?: string } | Objection;

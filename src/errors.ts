@@ -1,0 +1,57 @@
+import type { Cause, Grounds, Level } from "./decision.js";
+
+abstract class Refusal extends Error {
+  /** LangGraph's and the model SDKs' retry policies leave an error with this status alone. */
+  readonly status = 403;
+  override readonly cause: Cause;
+  readonly rule: string | undefined;
+  readonly reason: string;
+
+  constructor(message: string, grounds: Grounds) {
+    super(message);
+    this.cause = grounds.cause;
+    this.rule = grounds.rule;
+    this.reason = grounds.reason;
+  }
+}
+
+/** One action was refused and did not run. The run may go on, and the message is written for the model. */
+export class Denied extends Refusal {
+  override readonly name: string = "Denied";
+
+  constructor(grounds: Grounds) {
+    super(`Refused by killcord: ${grounds.reason}`, grounds);
+  }
+}
+
+/** The action could not be judged, so it did not run. */
+export class Unavailable extends Denied {
+  override readonly name: string = "Unavailable";
+
+  constructor(reason: string, rule?: string) {
+    super({ cause: "unavailable", rule, reason });
+  }
+}
+
+/** The run is over: a latch holds it. */
+export class Halted extends Refusal {
+  override readonly name = "Halted";
+  readonly level: Level;
+  /** What `killcord reset` must be given to clear the latch, such as `thread:t1`. */
+  readonly target: string;
+
+  constructor(latch: Grounds & { readonly level: Level; readonly target: string }) {
+    super(`Stopped by killcord: ${latch.reason}`, latch);
+    this.level = latch.level;
+    this.target = latch.target;
+  }
+}
+
+/** What the user typed or supplied is wrong. The message names the cause, the place and the fix. */
+export class InputError extends Error {
+  override readonly name = "InputError";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

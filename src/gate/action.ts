@@ -1,0 +1,76 @@
+// What a door says to the gate, and what it hears back.
+import type { Objection, Scope } from "../decision.js";
+import type { Denied } from "../errors.js";
+import type { OutcomeStatus } from "../ledger/entities.js";
+import type { Step } from "../loops/step.js";
+import type { Tariff, Usage } from "../prices/price.js";
+
+/** What is known of a model call before it is made. */
+export interface Estimate {
+  readonly provider?: string;
+  readonly inputTokens: number;
+  /** The most that the call may write. */
+  readonly outputTokens: number;
+  /** The least that is worth the call. Between this and `outputTokens`, the gate grants what the budgets have left. */
+  readonly leastOutputTokens?: number;
+}
+
+export interface Action {
+  readonly scope: Scope;
+  readonly name: string;
+  /** What the tool will really get. */
+  readonly args?: unknown;
+  /** A node's input. */
+  readonly state?: unknown;
+  readonly node?: string;
+  /** Which of several agents in one run is acting, for loop detection. */
+  readonly actor?: string;
+  /** The framework's checkpoint that it runs from, so that a rewind can tell which effects it leaves behind. */
+  readonly checkpoint?: string;
+  /** The door's id for the call. Give it only if another process will settle it, with `Run.ticketFor`. */
+  readonly call?: string;
+  /** Where relative paths in `args` start, if not in this process's folder. */
+  readonly cwd?: string;
+  readonly estimate?: Estimate;
+  /** An objection that the door's format raised. It is weighed with the rules: the stricter wins. */
+  readonly objection?: Objection;
+}
+
+export interface Patience {
+  /** `return` hands a pending review back to the door. The default is to wait for it, until it expires. */
+  readonly reviews?: "wait" | "return";
+  /** Ends any wait, for a review, a reset or other calls, with a refusal. */
+  readonly signal?: AbortSignal;
+}
+
+/** An admitted action that has yet to be settled. */
+export interface Ticket {
+  readonly id: number | string;
+  readonly action: Action;
+  readonly began: number;
+  readonly effect: boolean;
+  readonly tariff?: Tariff;
+  /** The output that was reserved for a model call. It is below the estimate when a budget is nearly spent. */
+  readonly outputTokens?: number;
+}
+
+export type Admission =
+  | { readonly kind: "allow"; readonly ticket: Ticket }
+  /** The effect has already happened. Give the model `result` and `note` instead of running it. */
+  | { readonly kind: "repeat"; readonly result: unknown; readonly note: string }
+  /** Give the model the error's message. */
+  | { readonly kind: "deny"; readonly error: Denied }
+  | { readonly kind: "review"; readonly review: string; readonly reason: string };
+
+export interface Outcome {
+  /**
+   * `error` with no `usage` gives a model call's reservation back, as does `not-run`. `unknown`, or `ok` with no
+   * `usage`, keeps it.
+   */
+  readonly status: OutcomeStatus;
+  /** What it returned, or the message of what it threw. */
+  readonly result?: unknown;
+  readonly usage?: Usage;
+  /** What loop detection sees. A tool's or MCP call's is made from its arguments and result unless given. */
+  readonly step?: Step;
+}

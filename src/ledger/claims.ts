@@ -1,0 +1,153 @@
+// What a gate says to the ledger, and what it hears back. All of it is plain JSON.
+import type { Decision, Grounds, Scope } from "../decision.js";
+import type { ProcessIdentity } from "../host/process-identity.js";
+import type { LoopSettings } from "../loops/settings.js";
+import type { Sketch } from "../loops/sketch.js";
+import type { BudgetTerms, ChildLimits, Labels, Per, Window } from "../policy/policy.js";
+import type { Usage } from "../prices/price.js";
+import type { Latch, OutcomeStatus, RunState } from "./entities.js";
+
+/** The part of a policy that the ledger enforces. */
+export interface Terms {
+  readonly policy: string;
+  readonly observe: boolean;
+  readonly budgets: readonly BudgetTerms[];
+  readonly children: ChildLimits;
+  readonly loops?: LoopSettings;
+  readonly reviewExpires: number;
+}
+
+export interface Opening {
+  /** An id that is already there joins that run, as each call of a hook joins its session's. */
+  readonly id: string;
+  readonly agent: string;
+  readonly thread?: string;
+  readonly parent?: string;
+  readonly door: string;
+  readonly labels: Labels;
+  readonly terms: Terms;
+  readonly process?: ProcessIdentity;
+  /** The run is lost after this long without a sign of life, unless its process is seen to be alive. */
+  readonly lease: number;
+  readonly details: Readonly<Record<string, unknown>>;
+  readonly readsUser: boolean;
+}
+
+export interface Opened {
+  readonly thread: string;
+  /** The secret under which fingerprints are made. */
+  readonly key: string;
+  /** Its ancestors' labels, overlaid with its own. */
+  readonly labels: Labels;
+  /** Its own budgets and its ancestors'. A charge names one by its place here. */
+  readonly budgets: readonly BudgetTerms[];
+  /** Whether an agent's run stands above it, in which case its prompts are not the user's words. */
+  readonly subagent: boolean;
+  /** The user's words so far, as fingerprints. */
+  readonly said: readonly string[];
+  readonly latch?: Latch;
+}
+
+export interface Charge {
+  readonly budget: number;
+  readonly group: string;
+  readonly amount: number;
+  /** Makes `amount` an estimate, which the ledger may lower this far when less is left. */
+  readonly floor?: number;
+}
+
+export interface Claim {
+  readonly run: string;
+  readonly scope: Scope;
+  readonly name: string;
+  readonly node?: string;
+  /** The door's own id for the call, when another process will settle it. */
+  readonly call?: string;
+  readonly fingerprint: string;
+  readonly verdict: Decision;
+  /** How many called tools the rules knew of, if they asked. The verdict is stale once there are more. */
+  readonly called?: number;
+  readonly charges: readonly Charge[];
+  readonly effect?: {
+    readonly fingerprint: string;
+    readonly per: Per;
+    readonly window?: Window;
+    readonly checkpoint?: string;
+  };
+  /** The arguments as JSON, for a reviewer. Sent only once a review is known to be needed. */
+  readonly content?: string;
+  readonly captured?: unknown;
+  /** The review that this action has been waiting for. */
+  readonly awaited?: string;
+  /** The caller will wait no longer: refuse instead of answering `wait`. */
+  readonly impatient?: boolean;
+  /** Outcomes that needed no answer, riding along to save a transaction each. */
+  readonly settled?: readonly Settlement[];
+}
+
+export interface Warning {
+  readonly budget: string;
+  readonly text: string;
+}
+
+/** `seq` numbers the action's record. `signalled` says that the action raised events. */
+export type Ruling = { readonly signalled?: true } & (
+  | {
+      readonly kind: "allow";
+      readonly seq: number;
+      /** How much of the way from floor to amount the estimates were given, from 0 to 1. */
+      readonly share: number;
+      readonly warnings: readonly Warning[];
+    }
+  | { readonly kind: "repeat"; readonly seq: number; readonly effect: string; readonly result?: string }
+  | { readonly kind: "deny"; readonly seq: number; readonly grounds: Grounds }
+  | { readonly kind: "review"; readonly review: string; readonly expires: number; readonly grounds: Grounds }
+  | { readonly kind: "halt"; readonly latch: Latch }
+  | { readonly kind: "pause"; readonly latch: Latch }
+  /** Other calls' estimates, or the same effect in flight, are in the way. */
+  | { readonly kind: "wait" }
+  | { readonly kind: "stale"; readonly called: readonly string[] }
+  | { readonly kind: "needs-content" }
+);
+
+export interface Settlement {
+  /** The action's `seq`, or the `call` that it was claimed with. */
+  readonly action: number | string;
+  readonly name: string;
+  readonly status: OutcomeStatus;
+  readonly ms?: number;
+  readonly usage?: Usage;
+  readonly usd?: number;
+  /** An effect's result, as JSON. */
+  readonly result?: string;
+  readonly sketch?: Sketch;
+  readonly captured?: unknown;
+}
+
+export interface Settled {
+  readonly warnings: readonly Warning[];
+  readonly nudge?: string;
+  readonly latch?: Latch;
+  readonly signalled?: true;
+}
+
+export interface Pulse {
+  readonly run: string;
+  /** Time spent since the last charge. */
+  readonly charges: readonly Charge[];
+  readonly settled?: readonly Settlement[];
+}
+
+/** Where a run stands now. */
+export interface Standing {
+  readonly run: string;
+  /** The highest latch that holds it. */
+  readonly latch?: Latch;
+  /** It, or a run below it, waits for a review or a reset, so its clocks stand still. */
+  readonly waiting: boolean;
+}
+
+export interface Ending extends Pulse {
+  readonly state: Exclude<RunState, "running" | "lost">;
+  readonly grounds?: Grounds;
+}

@@ -1,0 +1,190 @@
+// What the ledger holds, as its readers see it. Times are milliseconds since 1970, by the ledger's clock.
+import type { Cause, Grounds, Level, Scope } from "../decision.js";
+import type { ProcessIdentity } from "../host/process-identity.js";
+import type { Finding } from "../loops/step.js";
+import type { Labels, Measure, Window } from "../policy/policy.js";
+import type { Usage } from "../prices/price.js";
+
+export type Target = "all" | `agent:${string}` | `thread:${string}` | `run:${string}`;
+
+export type RunState = "running" | "completed" | "failed" | "paused" | "blocked" | "halted" | "lost";
+
+export interface RunEntry {
+  readonly id: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly parent?: string;
+  readonly root: string;
+  /** The door that opened it, such as `langgraph`. A supervised command's is `supervisor`. */
+  readonly door: string;
+  readonly labels: Labels;
+  /** The version of its policy. */
+  readonly policy: string;
+  readonly state: RunState;
+  /** Why it was blocked or halted. */
+  readonly grounds?: Grounds;
+  readonly started: number;
+  readonly ended?: number;
+  /** When an action of its own last began or ended. */
+  readonly active: number;
+  readonly steps: number;
+  readonly refused: number;
+  readonly tokens: number;
+  /** Millionths of a dollar. */
+  readonly usd: number;
+  /** The process whose death makes the run lost. */
+  readonly process?: ProcessIdentity;
+  /** What its door says about it. `pid` is the one that a `pid:N` target means. */
+  readonly details: Readonly<Record<string, unknown>>;
+}
+
+export interface Latch extends Grounds {
+  readonly target: Target;
+  /** Narrows a thread's latch to one agent's thread of that id. */
+  readonly agent?: string;
+  readonly level: Level;
+  readonly at: number;
+  readonly by?: string;
+}
+
+/** One budget's sum for one run, thread, agent or all, and one value of `by`. Amounts are in the measure's unit. */
+export interface Total {
+  readonly id: string;
+  readonly budget: string;
+  readonly measure: Measure;
+  readonly target: Target;
+  readonly agent?: string;
+  /** A label's value, or `#` and a fingerprint when `by` reads anything else. */
+  readonly group?: string;
+  readonly window?: Window;
+  /** The limit at the last charge, with the top-ups that still count. */
+  readonly limit: number;
+  readonly spent: number;
+  readonly reserved: number;
+  /** It refused the last action it was asked about, or has nothing left. */
+  readonly exhausted: boolean;
+}
+
+export interface Grant {
+  readonly agent: string;
+  /** A glob over the names of tools and models. Of the grants that fit a name, the newest holds. */
+  readonly tool: string;
+  readonly state: "granted" | "revoked" | "expired";
+  readonly expires?: number;
+  readonly at: number;
+  readonly by: string;
+  readonly reason?: string;
+}
+
+export interface Effect {
+  readonly id: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly run: string;
+  readonly tool: string;
+  readonly state: "running" | "done" | "unknown";
+  readonly at: number;
+  /** The framework's checkpoint that it ran from. */
+  readonly checkpoint?: string;
+  /** It ran on a branch that a rewind left behind. */
+  readonly abandoned: boolean;
+  readonly result?: unknown;
+}
+
+export interface Review extends Grounds {
+  readonly id: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly run: string;
+  readonly scope: Scope;
+  readonly name: string;
+  readonly node?: string;
+  /** Exactly what the action will be given. */
+  readonly args: unknown;
+  readonly state: "pending" | "approved" | "rejected" | "used" | "expired" | "void";
+  readonly at: number;
+  readonly expires: number;
+  readonly by?: string;
+  readonly note?: string;
+}
+
+export type OutcomeStatus = "ok" | "error" | "unknown" | "not-run";
+
+export type RecordBody =
+  | { readonly kind: "start"; readonly agent: string; readonly thread: string; readonly policy: string }
+  | {
+      readonly kind: "action";
+      readonly scope: Scope;
+      readonly name: string;
+      readonly node?: string;
+      readonly fingerprint: string;
+      readonly decision: "allow" | "repeat" | "deny" | "review" | "halt";
+      /** Under `mode: observe`: that was the decision, and the action went ahead all the same. */
+      readonly observed?: true;
+      readonly cause?: Cause;
+      readonly rule?: string;
+      readonly reason?: string;
+      readonly review?: string;
+      /** What it was charged or had reserved, by budget id. */
+      readonly amounts?: Readonly<Record<string, number>>;
+      readonly captured?: unknown;
+    }
+  | {
+      readonly kind: "outcome";
+      /** The `seq` of its action. */
+      readonly action: number;
+      readonly name: string;
+      readonly status: OutcomeStatus;
+      readonly ms?: number;
+      readonly usage?: Usage;
+      readonly usd?: number;
+      /** Its number in the loop window, which findings refer to. */
+      readonly step?: number;
+      readonly finding?: Finding;
+      readonly captured?: unknown;
+    }
+  | { readonly kind: "note"; readonly name: string; readonly details: Readonly<Record<string, unknown>> }
+  | { readonly kind: "end"; readonly state: RunState; readonly grounds?: Grounds };
+
+export type LedgerRecord = RecordBody & {
+  /** Rises across the whole ledger. */
+  readonly id: number;
+  readonly run: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly seq: number;
+  readonly at: number;
+  readonly hash: string;
+};
+
+/** Something that a person may want to hear of, or that an operator did. */
+export interface LedgerEvent {
+  readonly id: number;
+  readonly at: number;
+  readonly type:
+    | "stop"
+    | "pause"
+    | "warn"
+    | "review"
+    | "revoke"
+    | "loop"
+    | "reset"
+    | "grant"
+    | "topup"
+    | "approve"
+    | "reject"
+    | "resolve"
+    | "rewind";
+  readonly reason: string;
+  readonly cause?: Cause;
+  readonly rule?: string;
+  readonly target?: Target;
+  readonly level?: Level;
+  readonly agent?: string;
+  readonly thread?: string;
+  readonly run?: string;
+  readonly tools?: readonly string[];
+  readonly review?: string;
+  /** The operator who did it. */
+  readonly by?: string;
+}

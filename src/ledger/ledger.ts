@@ -1,0 +1,105 @@
+import type { Grounds, Level } from "../decision.js";
+import type { Claim, Ending, Opened, Opening, Pulse, Ruling, Settled, Settlement, Standing } from "./claims.js";
+import type {
+  Effect,
+  Grant,
+  Latch,
+  LedgerEvent,
+  LedgerRecord,
+  Review,
+  RunEntry,
+  RunState,
+  Target,
+  Total,
+} from "./entities.js";
+
+/** Who did it, and why. */
+export interface Act {
+  readonly by: string;
+  readonly reason?: string;
+}
+
+/** A target. `agent` narrows a thread to that agent's. */
+export interface Aim {
+  readonly target: Target;
+  readonly agent?: string;
+}
+
+/** A list has the newest first, and at most `limit` entries: 1,000 unless told, and never over 10,000. */
+export interface Listing extends Partial<Aim> {
+  readonly limit?: number;
+}
+
+/** What an agent may ask. Each is one transaction, from plain JSON to plain JSON. */
+export interface AgentRequests {
+  /** Throws `Denied` if a cap on children forbids the run. */
+  openRun(opening: Opening): Opened;
+  admit(claim: Claim): Ruling;
+  settle(request: { run: string } & Settlement): Settled;
+  /** Keeps the user's words. A `fresh` message also clears the loop window. */
+  hear(request: { run: string; said: readonly string[]; fresh: boolean }): null;
+  /** A sign of life. */
+  pulse(request: { pulses: readonly Pulse[] }): Standing[];
+  standing(request: { runs: readonly string[] }): Standing[];
+  /** Latches a run for a cause of its own, such as a timeout. */
+  trip(request: { run: string; level: Level; grounds: Grounds }): Latch;
+  /** Adds a record to the run's chain. With `merge`, the details also join the run's own. */
+  note(request: { run: string; name: string; details: Record<string, unknown>; merge?: boolean }): null;
+  endRun(ending: Ending): null;
+  /** Marks the thread's effects that ran from any checkpoint but those `kept` as abandoned, and lists them. */
+  abandon(request: { thread: string; agent?: string; kept: readonly string[]; by?: string }): Effect[];
+  /** Oldest first. Without `after`, only the newest, so that a reader learns where to start. */
+  events(request: { after?: number; agent?: string; limit?: number }): LedgerEvent[];
+}
+
+/** What only an operator may ask. */
+export interface OperatorRequests {
+  /** Returns the latches set, or that would be, and the live runs that they reach. */
+  latch(request: Aim & Act & { level: Level; dryRun?: boolean }): { latches: Latch[]; reached: RunEntry[] };
+  /** Returns the latches cleared. */
+  reset(request: Aim & Act): Latch[];
+  topup(request: Act & { total: string; amount: number }): Total[];
+  revoke(request: Act & { agent: string; tools: readonly string[] }): Grant[];
+  /** `expires` is a span of time from now. */
+  grant(request: Act & { agent: string; tools: readonly string[]; expires?: number }): Grant[];
+  resolve(request: Act & { id: string; ran: boolean }): Effect;
+  decide(request: Act & { id: string; approve: boolean }): Review;
+
+  /** A run as the target means the run and all below it. */
+  runs(request: Listing & { state?: RunState; since?: number; before?: string }): RunEntry[];
+  /** Oldest first: those after the id `after`, or else the last ones, up to the id `before`. */
+  records(
+    request: Listing & { since?: number; name?: string; refused?: boolean; after?: number; before?: number },
+  ): LedgerRecord[];
+  /** With a target: those on it, above it or below it. Latches on runs that have ended hold nothing, and are left out. */
+  latches(request: Listing): Latch[];
+  /** `group` is a value of `by`, as the user knows it. */
+  totals(request: Listing & { budget?: string; group?: string }): Total[];
+  grants(request: Listing): Grant[];
+  /** `id` may be the start of one. */
+  effects(request: Listing & { id?: string; state?: Effect["state"] }): Effect[];
+  reviews(request: Listing & { id?: string; state?: Review["state"] }): Review[];
+  /** The agents and threads of that name, and the runs whose id starts with it. */
+  find(request: { name: string }): Aim[];
+  /** Checks the chains of the target's runs, and of their agents' seals. */
+  verify(request: Partial<Aim>): { runs: number; records: number; faults: { run: string; fault: string }[] };
+}
+
+export type Requests = AgentRequests & OperatorRequests;
+
+type Asynchronous<T> = {
+  readonly [K in keyof T]: T[K] extends (request: infer Request) => infer Answer
+    ? (request: Request) => Promise<Answer>
+    : never;
+};
+
+/** Every request rejects with `Unavailable` when the ledger cannot be reached, and `InputError` when it is wrong. */
+export interface Ledger extends Asynchronous<Requests> {
+  /** Names it for people: a file or a URL, without credentials. */
+  readonly where: string;
+  /** Calls `listener` soon after any process adds an event. It keeps no process alive. Returns how to stop. */
+  subscribe(listener: () => void): () => void;
+  /** Calls `action` at a moment when no other process on this machine is writing to the ledger. */
+  whileLocked(action: () => void): Promise<void>;
+  close(): Promise<void>;
+}

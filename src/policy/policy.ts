@@ -1,0 +1,101 @@
+import type { Decision, Scope } from "../decision.js";
+import type { LoopSettings } from "../loops/settings.js";
+import type { Price } from "../prices/price.js";
+
+export type Labels = Readonly<Record<string, string | number | boolean>>;
+
+/** An action as conditions see it. */
+export interface Subject {
+  readonly scope: Scope;
+  readonly name: string;
+  readonly args: unknown;
+  /** A node's input. */
+  readonly state?: unknown;
+  readonly agent: string;
+  readonly labels: Labels;
+  /** Where relative paths in the arguments start. */
+  readonly cwd: string;
+  /** The names of the tools admitted on this thread or in this run's tree. Call it only when the answer matters. */
+  called(): readonly string[];
+  /** Whether these tokens stand in a row in one of the sequences that `tokensOf` made of the user's words. */
+  said(tokens: readonly string[]): boolean;
+}
+
+/** An expression's value for one action, or why it has none. The reason names the field, never its value. */
+export type Evaluated<T> = { readonly value: T } | { readonly invalid: string };
+
+export type Per = "run" | "thread" | "agent" | "all";
+export type Measure = "calls" | "steps" | "tokens" | "usd" | "time" | "sum";
+export type Consequence = "deny" | "review" | "revoke" | "pause" | "stop" | "kill";
+/** Milliseconds for a rolling window, or a UTC calendar period. */
+export type Window = number | "day" | "month";
+
+/** A budget as plain data, with its defaults filled in. The ledger hands it on to child runs. */
+export interface BudgetTerms {
+  readonly id: string;
+  readonly measure: Measure;
+  /** Millionths of a dollar for `usd`, milliseconds for `time`. */
+  readonly limit: number;
+  /** Globs over the names of tools, or of models for `tokens` and `usd`. */
+  readonly tools?: readonly string[];
+  readonly sum?: string;
+  readonly per: Per;
+  readonly by?: string;
+  readonly window?: Window;
+  readonly then: Consequence;
+  /** The share of the limit, above 0 and up to 1, from which the model is told what is left. */
+  readonly warn?: number;
+  /** Given on the command line: it belongs to the supervised run, and latches that. */
+  readonly flag?: true;
+}
+
+export interface Budget {
+  readonly terms: BudgetTerms;
+  /** `steps` and `time` cover every action, `calls` and `sum` tools and MCP calls, `tokens` and `usd` models. */
+  covers(scope: Scope, name: string): boolean;
+  /** The value of `sum`: a finite number, not negative. For any other measure, 1. */
+  amount(subject: Subject): Evaluated<number>;
+  /** The value of `by` as text, or "" without one. */
+  group(subject: Subject): Evaluated<string>;
+}
+
+export interface EffectRule {
+  readonly per: Per;
+  readonly window?: Window;
+  /** What makes two calls the same effect: the value of `key`, or else the arguments. */
+  identity(subject: Subject): Evaluated<unknown>;
+}
+
+/** Caps on a run's tree: how deep children may nest below it, and how many any one run in it may start. */
+export interface ChildLimits {
+  readonly depth?: number;
+  readonly fanout?: number;
+}
+
+/** A policy, compiled. */
+export interface Policy {
+  /** A digest of its meaning: comments, layout and the file's format do not change it. */
+  readonly version: string;
+  /** The file it came from, if any. */
+  readonly path?: string;
+  readonly agent: string;
+  readonly mode: "enforce" | "observe";
+  readonly ledger: "auto" | "server";
+  readonly budgets: readonly Budget[];
+  readonly children: ChildLimits;
+  /** Absent when `loops: off`. */
+  readonly loops?: LoopSettings;
+  /** How long a review stays open, in milliseconds. */
+  readonly reviewExpires: number;
+  /** Prices that add to, or replace, the built-in table, by a glob over the model's name. */
+  readonly prices: Readonly<Record<string, Price>>;
+  /** Whether any expression calls `from_user`, so that the user's words must be fingerprinted. */
+  readonly readsUser: boolean;
+  /** What the rules say. It never throws: a check that fails is a denial with the cause `unavailable`. */
+  judge(subject: Subject): Decision;
+  /** False when no arguments could get this action past the rules. */
+  mayAllow(scope: Scope, name: string): boolean;
+  effectOf(scope: Scope, name: string): EffectRule | undefined;
+  /** The part of `{ args, result }` that `capture` keeps for the log, if any. */
+  captured(content: { readonly args?: unknown; readonly result?: unknown }): unknown;
+}

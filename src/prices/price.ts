@@ -1,0 +1,24 @@
+/** What a model call used. `inputTokens` includes the cached ones, and `outputTokens` includes reasoning. */
+export interface Usage {
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cacheReadTokens?: number;
+  readonly cacheWriteTokens?: number;
+  /** The part of `cacheWriteTokens` that is kept for an hour, which Anthropic prices higher. */
+  readonly longCacheWriteTokens?: number;
+}
+
+/** Dollars for a million tokens, as a policy states them. */
+export interface Price {
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead?: number;
+  readonly cacheWrite?: number;
+}
+
+/** Turns one model's usage into whole millionths of a dollar, rounded up. */
+export interface Tariff {
+  cost(usage: Usage): number;
+  /** The most that so many tokens can cost, however the input is split between cached and fresh. */
+  most(inputTokens: number, outputTokens: number): number;
+}

@@ -1,0 +1,25 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const KEPT = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG|CI|TEST_[A-Z_]+)$/i;
+
+/** An environment with no API key, base URL or killcord setting of the user's, and `home` as its home. */
+export function scrubbedEnv(home, extra = {}) {
+  const kept = Object.entries(process.env).filter(([name]) => KEPT.test(name));
+  return {
+    ...Object.fromEntries(kept),
+    HOME: home,
+    USERPROFILE: home,
+    KILLCORD_HOME: join(home, "killcord"),
+    NO_COLOR: "1",
+    ...extra,
+  };
+}
+
+/** A new empty folder that is removed when the test `t` ends. */
+export function scratch(t) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "killcord-")));
+  t.after(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  return folder;
+}
