@@ -1,0 +1,55 @@
+import { existsSync } from "node:fs";
+
+export interface Listed {
+  readonly group: string;
+  readonly name: string;
+  readonly summary: string;
+}
+
+const SUMMARIES = {
+  "Get started": {
+    demo: "Watch an agent be refused, capped, stopped and rewound. Needs no key",
+    init: "Write a starter policy, or connect a coding agent",
+    drill: "Try every mechanism against your policy",
+    policy: "Check a policy file",
+    replay: "Pass recorded runs through a policy",
+  },
+  "Guard an agent": {
+    run: "Run a command under a supervisor",
+    watch: "Supervise a process that is already running",
+    gateway: "Meter and judge model calls as a local proxy",
+    mcp: "Put the gate in front of an MCP server",
+    hook: "Answer a coding agent's hook",
+    serve: "Serve the ledger to a fleet",
+  },
+  Look: {
+    status: "Show live runs, latches, budgets and what waits for you",
+    log: "Show what was done and what was refused",
+    report: "Explain one run, and why it stopped",
+    effects: "List the calls that must not happen twice",
+    reviews: "List the actions that wait for a decision",
+  },
+  Stop: {
+    pause: "Make runs wait at their next action",
+    stop: "Refuse the next action, and abort what is in flight",
+    kill: "Stop, and end the processes too",
+    revoke: "Take tools or models away from an agent",
+    reject: "Refuse an action that waits for review",
+  },
+  "Carry on": {
+    reset: "Clear the latches on a target",
+    topup: "Raise one budget's total",
+    grant: "Give an agent tools or models back, or for a while",
+    approve: "Let an action that waits for review run once",
+    resolve: "Say whether an effect with an unknown outcome ran",
+    rewind: "Fork a stopped thread from an earlier checkpoint",
+    rollback: "Undo what a supervised run did to the files",
+  },
+};
+
+/** The commands that this build has, in the order of the help. */
+export function catalogue(): Listed[] {
+  return Object.entries(SUMMARIES)
+    .flatMap(([group, commands]) => Object.entries(commands).map(([name, summary]) => ({ group, name, summary })))
+    .filter(({ name }) => existsSync(new URL(`commands/${name}.js`, import.meta.url)));
+}

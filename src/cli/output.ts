@@ -1,0 +1,49 @@
+// Data goes to stdout and the rest to stderr. Pass anything that a user or an agent wrote through `printable` first.
+import { printableJson } from "../text/printable-json.js";
+
+const closing = new AbortController();
+const watched = new WeakSet<NodeJS.WriteStream>();
+
+/** Aborts when stdout's reader has gone, as in `killcord log --follow | head`. */
+export const outputClosed: AbortSignal = closing.signal;
+
+function write(stream: NodeJS.WriteStream, text: string): void {
+  if (!watched.has(stream)) {
+    watched.add(stream);
+    // A command goes on without its reader: a stop or a rollback must not end halfway.
+    stream.on("error", (error: NodeJS.ErrnoException) => {
+      if (stream !== process.stdout || outputClosed.aborted) return;
+      closing.abort();
+      if (error.code === "EPIPE") return;
+      tell(`killcord: the output could not be written: ${error.message}`);
+      process.once("exit", (code) => {
+        process.exitCode = code || 1;
+      });
+    });
+  }
+  if (!stream.destroyed) stream.write(`${text}\n`);
+}
+
+/** A line of the command's result, on stdout. */
+export function print(text = ""): void {
+  write(process.stdout, text);
+}
+
+/** A line of advice, progress or warning, on stderr. */
+export function tell(text = ""): void {
+  write(process.stderr, text);
+}
+
+/** One JSON document on stdout. */
+export function printJson(value: unknown): void {
+  print(printableJson(value, 2));
+}
+
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
+export type Colour = keyof typeof CODES;
+
+/** Colours `text` if `stream` is a terminal that wants it. Red is for what is stopped, and is never the only sign. */
+export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  const wanted = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return wanted && text !== "" ? `\x1b[${CODES[colour]}m${text}\x1b[0m` : text;
+}

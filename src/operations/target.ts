@@ -1,0 +1,130 @@
+import { InputError } from "../errors.js";
+import type { RunEntry, Target } from "../ledger/entities.js";
+import type { Aim, Ledger } from "../ledger/ledger.js";
+import { printable } from "../text/printable.js";
+
+/** The most entries that the ledger lists at once. */
+export const MOST_LISTED = 10_000;
+
+export interface Narrowing {
+  /** Whose thread is meant, when several agents have one of that id. */
+  readonly agent?: string;
+  /** Makes `last` and `pid:N` look only at runs of this door. */
+  readonly door?: string;
+}
+
+const FORMS = "A target is run:ID, thread:ID, agent:NAME, pid:N, last or all.";
+
+export function splitTarget(target: Target): { kind: "all" | "agent" | "thread" | "run"; name: string } {
+  const colon = target.indexOf(":");
+  if (colon < 0) return { kind: "all", name: "" };
+  return { kind: target.slice(0, colon) as "agent" | "thread" | "run", name: target.slice(colon + 1) };
+}
+
+function only(typed: string, aims: readonly Aim[], ledger: Ledger): Aim {
+  const [first, second] = aims;
+  if (!first) {
+    throw new InputError(`Nothing in ${ledger.where} matches "${printable(typed)}". ${FORMS} See: killcord status`);
+  }
+  if (!second) return first;
+  const choices = aims.slice(0, 10).map(({ target, agent }) => `\n  ${printable(target)}${ofAgent(target, agent)}`);
+  const more = aims.length > 10 ? "\n  and more" : "";
+  throw new InputError(`"${printable(typed)}" matches more than one target. Say which:${choices.join("")}${more}`);
+}
+
+function ofAgent(target: Target, agent: string | undefined): string {
+  return agent !== undefined && target.startsWith("thread:") ? ` --agent ${printable(agent)}` : "";
+}
+
+function aimAt(run: RunEntry): Aim {
+  return { target: `run:${run.id}` };
+}
+
+async function liveWithPid(ledger: Ledger, pid: number, { door }: Narrowing): Promise<RunEntry[]> {
+  const live = await ledger.runs({ state: "running", limit: MOST_LISTED });
+  const fitting = live.filter((run) => run.details.pid === pid && (door === undefined || run.door === door));
+  // A run covers the runs below it.
+  return fitting.filter((run) => !fitting.some(({ id }) => id === run.parent));
+}
+
+async function newest(ledger: Ledger, fits: (run: RunEntry) => boolean): Promise<RunEntry[]> {
+  for (const limit of [20, MOST_LISTED]) {
+    const found = (await ledger.runs({ limit })).find(fits);
+    if (found) return [found];
+  }
+  return [];
+}
+
+async function byPid(ledger: Ledger, digits: string, narrowing: Narrowing): Promise<Aim[]> {
+  if (!/^\d+$/.test(digits)) throw new InputError(`"pid:${printable(digits)}" needs a number, as in pid:4242.`);
+  const pid = Number(digits);
+  const live = await liveWithPid(ledger, pid, narrowing);
+  if (live.length > 0) return live.map(aimAt);
+  const { door } = narrowing;
+  return (await newest(ledger, (run) => run.details.pid === pid && (door ?? run.door) === run.door)).map(aimAt);
+}
+
+/** A whole name beats the start of a run's id, so that a thread called `1` does not depend on the luck of ids. */
+async function byName(ledger: Ledger, name: string, narrowing: Narrowing): Promise<Aim[]> {
+  let found = await ledger.find({ name });
+  // A run with no thread is its own thread, and the two are one target.
+  if (found.some(({ target }) => target === `run:${name}`)) {
+    found = found.filter(({ target }) => target !== `thread:${name}`);
+  }
+  const mine = (aim: Aim) => aim.target.startsWith("thread:") && aim.agent === narrowing.agent;
+  if (narrowing.agent !== undefined && found.some(mine)) {
+    found = found.filter((aim) => mine(aim) || !aim.target.startsWith("thread:"));
+  }
+  const whole = found.filter(({ target }) => splitTarget(target).name === name);
+  if (/^\d+$/.test(name)) whole.push(...(await liveWithPid(ledger, Number(name), narrowing)).map(aimAt));
+  return whole.length > 0 ? whole : found;
+}
+
+async function candidates(ledger: Ledger, typed: string, narrowing: Narrowing): Promise<Aim[]> {
+  if (typed === "all") return [{ target: "all" }];
+  if (typed === "last") {
+    const { door } = narrowing;
+    return (await newest(ledger, (run) => (door === undefined ? !run.parent : run.door === door))).map(aimAt);
+  }
+  const [, kind, name = ""] = /^(run|thread|agent|pid):(.*)$/s.exec(typed) ?? [];
+  if (typed === "" || (kind && name === "")) throw new InputError(`The target "${typed}" names nothing. ${FORMS}`);
+  switch (kind) {
+    case "agent":
+      return [{ target: `agent:${name}` }];
+    case "thread":
+      return [{ target: `thread:${name}`, ...(narrowing.agent !== undefined && { agent: narrowing.agent }) }];
+    case "pid":
+      return byPid(ledger, name, narrowing);
+    case "run": {
+      const runs = (await ledger.find({ name })).filter(({ target }) => target.startsWith("run:"));
+      return runs.some(({ target }) => target === typed) ? [{ target: `run:${name}` }] : runs;
+    }
+    default:
+      return byName(ledger, typed, narrowing);
+  }
+}
+
+/**
+ * Turns what an operator typed into one target, or throws `InputError`. `agent:` and `thread:` are taken at their
+ * word, since a latch may be set before the first run.
+ */
+export async function resolveTarget(ledger: Ledger, typed: string, narrowing: Narrowing = {}): Promise<Aim> {
+  if (typeof typed !== "string") throw new InputError(`The target must be text. ${FORMS}`);
+  return only(typed, await candidates(ledger, typed, narrowing), ledger);
+}
+
+/** The one run that was meant. For a thread or an agent that is its newest, of `door` if one is given. */
+export async function resolveRun(ledger: Ledger, typed: string, narrowing: Narrowing = {}): Promise<RunEntry> {
+  if (typed === "all") throw new InputError('This needs one run, not "all". Give its id, or "last".');
+  const aim = await resolveTarget(ledger, typed, narrowing);
+  const { kind, name } = splitTarget(aim.target);
+  const runs = await ledger.runs({ ...aim, limit: MOST_LISTED });
+  const listed = new Set(runs.map(({ id }) => id));
+  const { door } = narrowing;
+  const run = runs.find((entry) => {
+    if (kind === "run") return entry.id === name;
+    return door === undefined ? !listed.has(entry.parent ?? "") : entry.door === door;
+  });
+  if (!run) throw new InputError(`${printable(aim.target)} has no such run in ${ledger.where}. See: killcord status`);
+  return run;
+}
