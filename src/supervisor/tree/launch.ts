@@ -1,0 +1,128 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { constants } from "node:os";
+import { getSystemErrorName } from "node:util";
+import { InputError } from "../../errors.js";
+import { Cgroup, cgroupFolderOf } from "./cgroup.js";
+import { openSubreaper } from "./subreaper.js";
+import type { ProcessId } from "./system.js";
+import { idOf, thisSystem } from "./this-system.js";
+import { type Handle, MEANS, type Means, Tree } from "./tree.js";
+
+/** How a command ended. `error` is why it never started, such as `ENOENT`. */
+export type Exit =
+  | { readonly code: number }
+  | { readonly signal: number }
+  | { readonly error: string }
+  /** Its subreaper was killed, and took the news with it. */
+  | { readonly lost: true };
+
+export interface LaunchOptions {
+  readonly command: readonly string[];
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly stdio: readonly (number | "pipe" | "ignore")[];
+  /** Gives it a session of its own, which takes its terminal away. */
+  readonly detached: boolean;
+  /** The best means to try. */
+  readonly means?: Means;
+  /** Told how to find the tree. Where the kernel keeps it, that is before the command starts. */
+  readonly announce?: (handle: Handle) => void;
+}
+
+export interface Launched {
+  /** Its start is 0 if it ended before it could be seen. */
+  readonly root: ProcessId;
+  readonly tree: Tree;
+  readonly exit: Promise<Exit>;
+  /** Holds the ends of any `pipe` in `stdio`. */
+  readonly child: ChildProcess;
+}
+
+/** The best means that `KILLCORD_TREE` permits. */
+export function meansFrom(env: NodeJS.ProcessEnv): Means {
+  const means = MEANS.find((name) => name === (env.KILLCORD_TREE || MEANS[0]));
+  if (means === undefined) throw new InputError(`KILLCORD_TREE must be one of ${MEANS.join(", ")}, or be left unset.`);
+  return means;
+}
+
+/** Starts a command inside the best set that the system offers. */
+export async function launch(options: LaunchOptions): Promise<Launched> {
+  const { means = "cgroup" } = options;
+  return (
+    (means === "cgroup" ? inCgroup(options) : undefined) ??
+    (means !== "lineage" ? await belowSubreaper(options) : undefined) ??
+    directly(options)
+  );
+}
+
+/** The tree of a process that already runs. Only one that shares our cgroup can be moved into one of our own. */
+export function adopt(root: ProcessId, means: Means = "cgroup"): Tree {
+  const loose = new Tree({ known: [root] });
+  loose.members();
+  const shared = means === "cgroup" && cgroupFolderOf(root.pid) === cgroupFolderOf(process.pid);
+  const cgroup = shared && !loose.holdsUs ? Cgroup.create() : undefined;
+  if (cgroup === undefined) return loose;
+  const home = cgroupFolderOf(process.pid);
+  // A child born of a member that was not yet moved is caught in the next round.
+  for (let round = 0, moved = 1; round < 10 && moved > 0; round++) {
+    moved = loose.members().filter(({ pid }) => cgroupFolderOf(pid) === home && cgroup.take(pid)).length;
+  }
+  if (cgroup.populated) return new Tree({ ...loose.handle, cgroup: cgroup.folder });
+  cgroup.remove();
+  return loose;
+}
+
+function inCgroup(options: LaunchOptions): Launched | undefined {
+  const cgroup = Cgroup.create();
+  if (cgroup === undefined) return undefined;
+  options.announce?.({ cgroup: cgroup.folder, known: [] });
+  // A child is born in its parent's cgroup, so we step in for the moment of the spawn: it never runs outside.
+  if (!cgroup.take(process.pid)) {
+    cgroup.remove();
+    return undefined;
+  }
+  try {
+    return directly(options, cgroup.folder);
+  } finally {
+    cgroup.release(process.pid);
+  }
+}
+
+async function belowSubreaper(options: LaunchOptions): Promise<Launched | undefined> {
+  const { command, cwd, env, stdio, detached } = options;
+  const opened = await openSubreaper({ cwd, stdio, detached });
+  const entry = opened && thisSystem.find(opened.process.pid ?? 0);
+  if (opened === undefined || entry === undefined) return undefined;
+  const subreaper = idOf(entry);
+  options.announce?.({ subreaper, known: [] });
+  opened.start(command, env);
+
+  const first = await opened.next();
+  const root = identify(first?.word === "pid" ? first.value : 0, subreaper.pid);
+  const exit = (first?.word === "pid" ? opened.next() : Promise.resolve(first)).then((report): Exit => {
+    opened.letGo();
+    if (report === undefined) return { lost: true };
+    if (report.word === "error") return { error: getSystemErrorName(-report.value) };
+    return report.value & 0x7f ? { signal: report.value & 0x7f } : { code: report.value >> 8 };
+  });
+  const tree = new Tree({ subreaper, known: [root] });
+  return { root, tree, exit, child: opened.process };
+}
+
+function directly(options: LaunchOptions, cgroup?: string): Launched {
+  const { command, cwd, env, stdio, detached } = options;
+  const child = spawn(command[0] ?? "", command.slice(1), { cwd, env, stdio: [...stdio], detached });
+  const exit = new Promise<Exit>((resolve) => {
+    child.on("error", (error: NodeJS.ErrnoException) => resolve({ error: error.code ?? error.message }));
+    child.on("exit", (code, signal) => resolve(signal ? { signal: constants.signals[signal] } : { code: code ?? 0 }));
+  });
+  const root = identify(child.pid ?? 0, process.pid);
+  const tree = new Tree({ cgroup, known: [root] }, thisSystem, detached && root.pid > 0 ? root : undefined);
+  options.announce?.(tree.handle);
+  return { root, tree, exit, child };
+}
+
+function identify(pid: number, parent: number): ProcessId {
+  const entry = pid > 0 ? thisSystem.find(pid) : undefined;
+  return { pid, started: entry?.parent === parent ? entry.started : 0 };
+}

@@ -1,0 +1,85 @@
+import { closeSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
+import { type ProcessEntry, type ProcessId, type System, signalEach } from "./system.js";
+
+const buffer = Buffer.allocUnsafe(2048);
+let pageSize: number | undefined;
+
+/** Three system calls and no allocation, since a sweep reads one of these for every process on the machine. */
+function readStat(pid: number): string | undefined {
+  let file: number | undefined;
+  try {
+    file = openSync(`/proc/${pid}/stat`, "r");
+    return buffer.toString("utf8", 0, readSync(file, buffer));
+  } catch {
+    return undefined;
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+}
+
+/** The number after `label` in one of a process's files. */
+function figure(pid: number | "self", file: string, label: string): number | undefined {
+  try {
+    const match = new RegExp(`^${label}:\\s*(\\d+)`, "m").exec(readFileSync(`/proc/${pid}/${file}`, "latin1"));
+    return match ? Number(match[1]) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function bytesPerPage(): number {
+  pageSize ??= process.arch === "x64" ? 4096 : (figure("self", "smaps", "KernelPageSize") ?? 4) * 1024;
+  return pageSize;
+}
+
+export function parseStat(stat: string): ProcessEntry | undefined {
+  // The name comes in brackets and may hold spaces and brackets itself.
+  const close = stat.lastIndexOf(")");
+  const fields = stat.slice(close + 2).split(" ", 22);
+  if (fields.length < 22) return undefined;
+  const [state, parent, group, session, tty, foreground] = fields;
+  // A process whose first thread has ended shows as a zombie while its other threads run on.
+  if ((state === "Z" || state === "X") && Number(fields[17]) <= 1) return undefined;
+  return {
+    pid: Number.parseInt(stat, 10),
+    started: Number(fields[19]),
+    parent: Number(parent),
+    group: Number(group),
+    session: Number(session),
+    name: stat.slice(stat.indexOf("(") + 1, close),
+    memory: Number(fields[21]) * bytesPerPage(),
+    stopped: state === "T" || state === "t",
+    terminal: tty === "0" ? "none" : foreground === group ? "foreground" : "background",
+  };
+}
+
+function find(pid: number): ProcessEntry | undefined {
+  const stat = readStat(pid);
+  return stat === undefined ? undefined : parseStat(stat);
+}
+
+export const linux: System = {
+  suspends: true,
+  list: () => readdirSync("/proc").flatMap((name) => (name < ":" ? (find(Number(name)) ?? []) : [])),
+  find,
+  signal: signalEach,
+};
+
+/** Its memory, with each shared page divided among those that share it. Slow for a large process. */
+export function proportionalMemory({ pid }: ProcessId): number | undefined {
+  const kilobytes = figure(pid, "smaps_rollup", "Pss");
+  return kilobytes === undefined ? undefined : kilobytes * 1024;
+}
+
+/** How much it, and the children it has waited for, have written to anything. */
+export function bytesWritten({ pid }: ProcessId): number | undefined {
+  return figure(pid, "io", "wchar");
+}
+
+export function childrenOf({ pid }: ProcessId): number[] {
+  try {
+    return readFileSync(`/proc/${pid}/task/${pid}/children`, "latin1").split(" ").filter(Boolean).map(Number);
+  } catch {
+    return [];
+  }
+}

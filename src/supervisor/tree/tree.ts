@@ -1,0 +1,166 @@
+import { Cgroup } from "./cgroup.js";
+import { childrenOf } from "./linux.js";
+import { type ProcessEntry, type ProcessId, type System, signalPid } from "./system.js";
+import { idOf, isRunning, thisSystem } from "./this-system.js";
+
+/** How a tree is held together, best first. The kernel keeps the first two. */
+export const MEANS = ["cgroup", "subreaper", "lineage"] as const;
+export type Means = (typeof MEANS)[number];
+
+/** What another process needs to find the same tree. Plain JSON. */
+export interface Handle {
+  readonly cgroup?: string;
+  /** It stands above the tree, inherits its orphans, and ends by itself once it has no children. */
+  readonly subreaper?: ProcessId;
+  /** Those seen in the tree at the last look. */
+  readonly known: readonly ProcessId[];
+}
+
+/** How long a freeze waits for processes that are busy in the kernel. */
+const FREEZE_MS = 500;
+
+function nap(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
+/** A process and all that descends from it. It never holds pid 1, this process or its ancestors. */
+export class Tree {
+  /** Whether the last look found this process or an ancestor inside, as when an agent runs `killcord kill`. */
+  holdsUs = false;
+  private cgroup: Cgroup | undefined;
+  private readonly subreaper: ProcessId | undefined;
+  private known: Map<number, number>;
+  /** The groups and sessions that a member leads, or led at the last look, with that member's start. */
+  private led: Map<number, number>;
+  /** Those that `freeze` stopped with a signal, parents first. */
+  private suspended = new Map<number, number>();
+
+  constructor(
+    handle: Handle,
+    readonly system: System = thisSystem,
+    /** A new session that a member has only just been given, so that no look can have found it yet. */
+    leader?: ProcessId,
+  ) {
+    this.cgroup = handle.cgroup === undefined ? undefined : Cgroup.at(handle.cgroup);
+    this.subreaper = handle.subreaper;
+    this.known = new Map(handle.known.map(({ pid, started }) => [pid, started]));
+    this.led = new Map(leader ? [[leader.pid, leader.started]] : []);
+  }
+
+  get means(): Means {
+    return this.cgroup ? "cgroup" : this.subreaper ? "subreaper" : "lineage";
+  }
+
+  get handle(): Handle {
+    const known = [...this.known].map(([pid, started]) => ({ pid, started }));
+    return { cgroup: this.cgroup?.folder, subreaper: this.subreaper && idOf(this.subreaper), known };
+  }
+
+  /** Looks now, and remembers what it saw, so that a member stays one when its parent has gone. Parents come first. */
+  members(): ProcessEntry[] {
+    const all = new Map(this.system.list().map((entry) => [entry.pid, entry]));
+    const spared = new Set([0, 1]);
+    for (let at = all.get(process.pid); at && !spared.has(at.pid); at = parentOf(at, all)) spared.add(at.pid);
+    spared.add(process.pid);
+
+    const inCgroup = new Set(this.cgroup?.pids());
+    const above = this.subreaper && all.get(this.subreaper.pid)?.started === this.subreaper.started;
+    const found = new Map<number, ProcessEntry>();
+    const led = new Map([...this.led].filter(([pid, started]) => (all.get(pid)?.started ?? started) === started));
+    const belongs = (entry: ProcessEntry): boolean => {
+      if (this.known.get(entry.pid) === entry.started || inCgroup.has(entry.pid)) return true;
+      const parent = parentOf(entry, all);
+      if (parent && (found.has(parent.pid) || (above && parent.pid === this.subreaper?.pid))) return true;
+      if (led.has(entry.session)) return true;
+      // A shell puts a whole pipeline in one group, so sharing one proves nothing unless the process is an orphan.
+      const orphan = !parent || parent.pid === 1 || parent.session !== entry.session;
+      return orphan && led.has(entry.group);
+    };
+
+    this.holdsUs = false;
+    const oldestFirst = [...all.values()].sort((a, b) => a.started - b.started || a.pid - b.pid);
+    // One pass is enough unless pids wrapped around within one tick of the clock.
+    for (let size = -1; size !== found.size; ) {
+      size = found.size;
+      for (const entry of oldestFirst) {
+        if (found.has(entry.pid) || !belongs(entry)) continue;
+        if (spared.has(entry.pid)) this.holdsUs = true;
+        else found.set(entry.pid, entry);
+        if (found.has(entry.pid) && entry.group === entry.pid) led.set(entry.pid, entry.started);
+      }
+    }
+
+    const members = [...found.values()];
+    const inUse = new Set(members.flatMap((entry) => [entry.group, entry.session]));
+    this.known = new Map(members.map((entry) => [entry.pid, entry.started]));
+    this.led = new Map([...led].filter(([pid]) => inUse.has(pid)));
+    return members;
+  }
+
+  /** The kernel's word that something is left. It covers a process that forks and exits faster than we can look. */
+  get occupied(): boolean {
+    if (this.holdsUs) return false;
+    return this.cgroup?.populated ?? (this.subreaper !== undefined && isRunning(this.subreaper, this.system));
+  }
+
+  /** Returns the members once none of them runs. Synchronous, so that it can be done while the ledger is locked. */
+  freeze(): ProcessEntry[] {
+    const deadline = performance.now() + FREEZE_MS;
+    const cgroup = this.wholeCgroup();
+    if (cgroup?.freeze(true)) while (cgroup.populated && !cgroup.frozen && performance.now() < deadline) nap(1);
+    const frozen = new Set(cgroup?.frozen ? cgroup.pids() : []);
+    for (let round = 0; ; round++) {
+      const members = this.members();
+      const running = members.filter((entry) => !entry.stopped && !frozen.has(entry.pid));
+      if (running.length === 0 || !this.system.suspends) return members;
+      const fresh = running.filter((entry) => this.suspended.get(entry.pid) !== entry.started);
+      for (const entry of fresh) this.suspended.set(entry.pid, entry.started);
+      this.system.signal(running, "SIGSTOP");
+      // One that has the signal and has yet to act on it runs no more of its own code, but may finish a fork.
+      if (performance.now() > deadline || (fresh.length === 0 && round >= 4)) return members;
+      if (fresh.length === 0) nap(1);
+    }
+  }
+
+  /** Continues what `freeze` stopped. Children go first, so that a shell never sees its job as stopped. */
+  thaw(): void {
+    if (this.suspended.size > 0) {
+      const stopped = this.members().filter((entry) => this.suspended.get(entry.pid) === entry.started);
+      this.system.signal(stopped.reverse(), "SIGCONT");
+      this.suspended.clear();
+    }
+    this.cgroup?.freeze(false);
+  }
+
+  /** One sweep of SIGKILL that no fork can outrun. Returns those it found. */
+  kill(): ProcessEntry[] {
+    const members = this.freeze();
+    this.wholeCgroup()?.kill();
+    this.system.signal(members, "SIGKILL");
+    this.suspended.clear();
+    if (members.length === 0 && this.subreaper && this.occupied) {
+      // Something forks and exits between looks. Its every step is handed to the subreaper, whose list is quick to read.
+      signalPid(this.subreaper.pid, "SIGCONT");
+      for (let i = 0; i < 200; i++) for (const pid of childrenOf(this.subreaper)) signalPid(pid, "SIGKILL");
+    }
+    return members;
+  }
+
+  /** Gives back what the tree took from the system. Whatever still runs goes on, and is followed by lineage. */
+  dissolve(): void {
+    this.thaw();
+    this.cgroup?.remove();
+    this.cgroup = undefined;
+  }
+
+  /** The cgroup, unless acting on all of it would hit this process. */
+  private wholeCgroup(): Cgroup | undefined {
+    return this.holdsUs || this.cgroup?.pids().includes(process.pid) ? undefined : this.cgroup;
+  }
+}
+
+/** Windows keeps the pid of a parent that has died, and a later process may have taken it. */
+function parentOf(entry: ProcessEntry, all: ReadonlyMap<number, ProcessEntry>): ProcessEntry | undefined {
+  const parent = all.get(entry.parent);
+  return parent && parent.started <= entry.started ? parent : undefined;
+}

@@ -1,0 +1,59 @@
+import { join } from "node:path/win32";
+import type { Execute, ProcessEntry, System } from "./system.js";
+
+const ROW = /^(\d+) (\d+) (\d+) (\d+) (.*?)\r?$/;
+/** A command line holds 32,767 characters. */
+const PIDS_PER_COMMAND = 500;
+
+function query(filter: string): string {
+  return (
+    `Get-CimInstance Win32_Process${filter} | Where-Object CreationDate | ForEach-Object { ` +
+    "'{0} {1} {2} {3} {4}' -f $_.ProcessId, $_.ParentProcessId, $_.CreationDate.ToFileTimeUtc(), $_.WorkingSetSize, $_.Name }"
+  );
+}
+
+function parseRow(line: string): ProcessEntry[] {
+  const [, pid, parent, fileTime, memory, name = ""] = ROW.exec(line) ?? [];
+  if (fileTime === undefined) return [];
+  return [
+    {
+      pid: Number(pid),
+      // A file time counts 100 ns, which overflows a double.
+      started: Number(BigInt(fileTime) / 10_000n),
+      parent: Number(parent),
+      group: 0,
+      session: 0,
+      name,
+      memory: Number(memory),
+      stopped: false,
+      // Ctrl-C reaches every process of a console.
+      terminal: "foreground",
+    },
+  ];
+}
+
+export function windows(execute: Execute, root = process.env.SystemRoot ?? "C:\\Windows"): System {
+  // By full path, since Windows looks in the current folder first, and the agent writes there.
+  const powershell = join(root, "System32/WindowsPowerShell/v1.0/powershell.exe");
+  const taskkill = join(root, "System32/taskkill.exe");
+  const list = (filter: string) =>
+    execute(powershell, ["-NoProfile", "-NonInteractive", "-Command", query(filter)])
+      .split("\n")
+      .flatMap(parseRow);
+  return {
+    suspends: false,
+    list: () => list(""),
+    find: (pid) => list(` -Filter 'ProcessId=${pid}'`).find((entry) => entry.pid === pid),
+    signal(processes, signal) {
+      if (signal !== "SIGTERM" && signal !== "SIGKILL") return;
+      for (let at = 0; at < processes.length; at += PIDS_PER_COMMAND) {
+        const pids = processes.slice(at, at + PIDS_PER_COMMAND).flatMap(({ pid }) => ["/PID", String(pid)]);
+        try {
+          execute(taskkill, [...pids, "/T", ...(signal === "SIGKILL" ? ["/F"] : [])]);
+        } catch {
+          // It fails if any one has gone or has no window to close. Whether they died is checked by looking again.
+        }
+      }
+    },
+  };
+}
