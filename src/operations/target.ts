@@ -2,6 +2,7 @@ import { InputError } from "../errors.js";
 import type { RunEntry, Target } from "../ledger/entities.js";
 import type { Aim, Ledger } from "../ledger/ledger.js";
 import { printable } from "../text/printable.js";
+import { shellWord } from "../text/shell-word.js";
 
 /** The most entries that the ledger lists at once. */
 export const MOST_LISTED = 10_000;
@@ -9,6 +10,8 @@ export const MOST_LISTED = 10_000;
 export interface Narrowing {
   /** Whose thread is meant, when several agents have one of that id. */
   readonly agent?: string;
+  /** Settles a bare name's ambiguity in favour of this agent's thread, and narrows nothing else. */
+  readonly prefer?: string;
   /** Makes `last` and `pid:N` look only at runs of this door. */
   readonly door?: string;
 }
@@ -27,13 +30,15 @@ function only(typed: string, aims: readonly Aim[], ledger: Ledger): Aim {
     throw new InputError(`Nothing in ${ledger.where} matches "${printable(typed)}". ${FORMS} See: killcord status`);
   }
   if (!second) return first;
-  const choices = aims.slice(0, 10).map(({ target, agent }) => `\n  ${printable(target)}${ofAgent(target, agent)}`);
+  const choices = aims.slice(0, 10).map((aim) => `\n  ${targetWords(aim)}`);
   const more = aims.length > 10 ? "\n  and more" : "";
   throw new InputError(`"${printable(typed)}" matches more than one target. Say which:${choices.join("")}${more}`);
 }
 
-function ofAgent(target: Target, agent: string | undefined): string {
-  return agent !== undefined && target.startsWith("thread:") ? ` --agent ${printable(agent)}` : "";
+/** The target as it is typed in a shell. A thread comes with its agent. */
+export function targetWords({ target, agent }: Aim): string {
+  const owned = agent !== undefined && target.startsWith("thread:");
+  return `${shellWord(target)}${owned ? ` --agent ${shellWord(agent)}` : ""}`;
 }
 
 function aimAt(run: RunEntry): Aim {
@@ -71,8 +76,9 @@ async function byName(ledger: Ledger, name: string, narrowing: Narrowing): Promi
   if (found.some(({ target }) => target === `run:${name}`)) {
     found = found.filter(({ target }) => target !== `thread:${name}`);
   }
-  const mine = (aim: Aim) => aim.target.startsWith("thread:") && aim.agent === narrowing.agent;
-  if (narrowing.agent !== undefined && found.some(mine)) {
+  const owner = narrowing.agent ?? narrowing.prefer;
+  const mine = (aim: Aim) => aim.target.startsWith("thread:") && aim.agent === owner;
+  if (narrowing.agent !== undefined || (owner !== undefined && found.some(mine))) {
     found = found.filter((aim) => mine(aim) || !aim.target.startsWith("thread:"));
   }
   const whole = found.filter(({ target }) => splitTarget(target).name === name);

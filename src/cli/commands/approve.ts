@@ -1,0 +1,3 @@
+import { decideCommand } from "../deciding.js";
+
+export default decideCommand("approve", 'It covers the exact action that "killcord reviews" shows, and no other.');

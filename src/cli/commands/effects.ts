@@ -1,0 +1,43 @@
+import type { Effect } from "../../ledger/entities.js";
+import { MOST_LISTED } from "../../operations/target.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { AGENT_FLAG, filterOf, JSON_FLAG, withLedger } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { type Cell, table } from "../table.js";
+import { timestamp } from "../views/words.js";
+
+function row({ id, at, agent, thread, tool, state, abandoned }: Effect): Cell[] {
+  const outcome: Cell = state === "unknown" ? { text: "outcome unknown", colour: "yellow" } : state;
+  return [id, timestamp(at), agent, thread, tool, outcome, abandoned ? "on a branch that was rewound" : undefined];
+}
+
+export default defineCommand({
+  usage: "effects [TARGET] [--unknown]",
+  options: {
+    unknown: { type: "boolean", about: "Only those that threw or were cut off, and wait for resolve" },
+    ...AGENT_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [0, 1],
+  run: ({ values, positionals: [typed] }) =>
+    withLedger(async (ledger) => {
+      const aim = await filterOf(ledger, typed, values.agent);
+      const effects = await ledger.effects({
+        ...aim,
+        state: values.unknown ? "unknown" : undefined,
+        limit: MOST_LISTED,
+      });
+      if (values.json) printJson(effects);
+      else if (effects.length === 0)
+        tell(`No ${values.unknown ? "unknown " : ""}effects in ${printable(ledger.where)}.`);
+      else {
+        print(table(effects.map(row), ["ID", "BEGAN", "AGENT", "THREAD", "TOOL", "STATE", "NOTE"]));
+        if (effects.some(({ state }) => state === "unknown")) {
+          tell("\nFind out whether it happened, then: killcord resolve ID --ran|--not-run");
+        }
+      }
+      if (effects.length === MOST_LISTED) tell(`These are the newest ${MOST_LISTED}. Give a TARGET to see older ones.`);
+      return EXIT.fine;
+    }),
+});

@@ -1,0 +1,37 @@
+import { grant } from "../../operations/grants.js";
+import { refuseInsideRun } from "../../operations/operator.js";
+import { spanOf } from "../../operations/spans.js";
+import { formatDuration } from "../../text/duration.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
+import { print, printJson } from "../output.js";
+import { toolWords, warnIfUnknown } from "../views/grants.js";
+import { printHolds } from "../views/holds.js";
+import { reach } from "../views/words.js";
+
+export default defineCommand({
+  usage: "grant AGENT [TOOL…] [--expires D]",
+  about: `A TOOL is a name or a glob, of tools or models. With none, it grants them all.
+A grant never goes beyond what the agent's policy allows.`,
+  options: {
+    expires: { type: "string", value: "D", about: "Refuse them again after this long, such as 2h" },
+    ...REASON_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [1, Infinity],
+  async run({ values, positionals: [agent = "", ...tools] }) {
+    refuseInsideRun("grant");
+    const expires = spanOf("--expires", values.expires);
+    const done = await withLedger((ledger) => grant(ledger, { agent, tools, expires, ...actOf(values.reason) }));
+    if (values.json) printJson(done);
+    else {
+      const term = expires === undefined ? "" : ` for ${formatDuration(expires)}`;
+      print(`Granted ${toolWords(done)} to ${printable(done.agent)}${term}, as far as its policy allows.`);
+      print(reach(done));
+      printHolds(done.holds);
+    }
+    warnIfUnknown(done);
+    return EXIT.fine;
+  },
+});

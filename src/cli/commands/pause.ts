@@ -1,0 +1,6 @@
+import { latchCommand } from "../latching.js";
+
+export default latchCommand(
+  "pause",
+  "What is in flight finishes. A supervised command is suspended. Timeouts do not count the pause.",
+);

@@ -1,0 +1,52 @@
+import { createInterface } from "node:readline";
+import { InputError } from "../../errors.js";
+import type { Aim, Ledger } from "../../ledger/ledger.js";
+import { refuseInsideRun } from "../../operations/operator.js";
+import { reset } from "../../operations/reset.js";
+import { resolveTarget, targetWords } from "../../operations/target.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { AGENT_FLAG, actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { levelCell, printHolds, shortTable } from "../views/holds.js";
+import { ago, count, reach } from "../views/words.js";
+
+async function confirmed(ledger: Ledger, aim: Aim): Promise<boolean> {
+  if (!process.stdin.isTTY) {
+    throw new InputError(`A reset asks first, and there is no terminal. Run: killcord reset ${targetWords(aim)} --yes`);
+  }
+  const own = (await ledger.latches(aim)).filter(({ target }) => target === aim.target);
+  if (own.length > 0) tell(shortTable(own.map((latch) => [latch.level, ago(latch.at), latch.by, latch.reason])));
+  process.stderr.write(`Clear ${count(own.length, "latch", "latches")} on ${printable(aim.target)}? [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  const answer = await lines[Symbol.asyncIterator]().next();
+  lines.close();
+  return /^y(es)?$/i.test(answer.value?.trim() ?? "");
+}
+
+export default defineCommand({
+  usage: "reset TARGET|all [--yes] [--reason R]",
+  about: `It clears the latches set on the target itself, and its loop window, then lists what still holds.
+It starts nothing and refunds nothing.`,
+  options: { yes: { type: "boolean", short: "y", about: "Do not ask" }, ...REASON_FLAG, ...AGENT_FLAG, ...JSON_FLAG },
+  arity: [1, 1],
+  async run({ values, positionals: [typed = ""] }) {
+    refuseInsideRun("reset");
+    return withLedger(async (ledger) => {
+      const aim = await resolveTarget(ledger, typed, { agent: values.agent });
+      if (!values.yes && !(await confirmed(ledger, aim))) {
+        tell("Nothing was reset.");
+        return EXIT.failed;
+      }
+      const done = await reset(ledger, aim, actOf(values.reason));
+      if (values.json) printJson(done);
+      else {
+        print(`Cleared ${count(done.cleared.length, "latch", "latches")} on ${printable(aim.target)}.`);
+        if (done.cleared.length > 0) print(shortTable(done.cleared.map((latch) => [levelCell(latch), latch.reason])));
+        print(reach(done));
+        if (!printHolds(done.holds)) print("Nothing else holds it.");
+      }
+      return EXIT.fine;
+    });
+  },
+});

@@ -1,0 +1,35 @@
+import { InputError } from "../../errors.js";
+import { resolve } from "../../operations/decisions.js";
+import { liveRuns } from "../../operations/live-runs.js";
+import { refuseInsideRun } from "../../operations/operator.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
+import { print, printJson } from "../output.js";
+import { reach } from "../views/words.js";
+
+export default defineCommand({
+  usage: "resolve ID --ran|--not-run",
+  about: 'Look in the system that the tool acts on first. "killcord effects --unknown" lists the ids.',
+  options: {
+    ran: { type: "boolean", about: "It happened, so it must never run again" },
+    "not-run": { type: "boolean", about: "It did not happen, so it may be tried again" },
+    ...REASON_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [1, 1],
+  async run({ values, positionals: [id = ""] }) {
+    refuseInsideRun("resolve");
+    const ran = values.ran ?? false;
+    if (ran === (values["not-run"] ?? false)) throw new InputError("Give exactly one of --ran and --not-run.");
+    await withLedger(async (ledger) => {
+      const effect = await resolve(ledger, { id, ran, ...actOf(values.reason) });
+      if (values.json) return printJson(effect);
+      const reached = await liveRuns(ledger, { target: `thread:${effect.thread}`, agent: effect.agent });
+      const verdict = ran ? "ran, and will not run again" : "did not run, and may be tried again";
+      print(printable(`Recorded that ${effect.tool} (${effect.id}) ${verdict}.`));
+      print(reach({ ledger: ledger.where, reached }));
+    });
+    return EXIT.fine;
+  },
+});

@@ -1,0 +1,25 @@
+import { revoke } from "../../operations/grants.js";
+import { printable } from "../../text/printable.js";
+import { shellWord } from "../../text/shell-word.js";
+import { defineCommand, EXIT } from "../command.js";
+import { actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { toolWords, warnIfUnknown } from "../views/grants.js";
+import { reach } from "../views/words.js";
+
+export default defineCommand({
+  usage: "revoke AGENT [TOOL…] [--reason R]",
+  about: "A TOOL is a name or a glob, of tools or models. With none, it takes them all. Only grant gives them back.",
+  options: { ...REASON_FLAG, ...JSON_FLAG },
+  arity: [1, Infinity],
+  async run({ values, positionals: [agent = "", ...tools] }) {
+    const done = await withLedger((ledger) => revoke(ledger, { agent, tools, ...actOf(values.reason) }));
+    if (values.json) printJson(done);
+    else {
+      print(`Revoked ${toolWords(done)} from ${printable(done.agent)}.\n${reach(done)}`);
+      tell(`To give it back: killcord grant ${[done.agent, ...tools].map(shellWord).join(" ")}`);
+    }
+    warnIfUnknown(done);
+    return EXIT.fine;
+  },
+});

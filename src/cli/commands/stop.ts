@@ -1,0 +1,6 @@
+import { latchCommand } from "../latching.js";
+
+export default latchCommand(
+  "stop",
+  "Once it returns, no action under the latch is admitted, in any process, until a reset.\nStopping a run also stops its thread. A stop on an agent or on all covers later runs too.",
+);

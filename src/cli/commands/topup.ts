@@ -1,0 +1,41 @@
+import { refuseInsideRun } from "../../operations/operator.js";
+import { resolveTarget } from "../../operations/target.js";
+import { topup } from "../../operations/topup.js";
+import { formatAmount } from "../../text/amount.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { AGENT_FLAG, actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
+import { print, printJson } from "../output.js";
+import { printHolds, spending } from "../views/holds.js";
+import { reach } from "../views/words.js";
+
+export default defineCommand({
+  usage: "topup BUDGET AMOUNT [--for TARGET] [--by VALUE]",
+  about: `BUDGET is an id that "killcord status" shows. AMOUNT is written as its limit is: dollars for usd, a duration for time.
+It clears no latch and gives back no grant.`,
+  options: {
+    for: { type: "string", value: "TARGET", about: "Which run's, thread's or agent's total" },
+    by: { type: "string", value: "VALUE", about: "Which value of the budget's by" },
+    ...REASON_FLAG,
+    ...AGENT_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [2, 2],
+  async run({ values, positionals: [budget = "", amount = ""] }) {
+    refuseInsideRun("topup");
+    const done = await withLedger(async (ledger) => {
+      const typed = values.for ?? (values.agent && `agent:${values.agent}`);
+      const aim = typed === undefined ? undefined : await resolveTarget(ledger, typed, { agent: values.agent });
+      return topup(ledger, { budget, amount, aim, group: values.by, ...actOf(values.reason) });
+    });
+    if (values.json) printJson(done);
+    else {
+      const { total } = done;
+      const whose = `${total.budget} for ${total.target}${total.group ? ` (${total.group})` : ""}`;
+      print(`Raised ${printable(whose)} by ${formatAmount(total.measure, done.amount)}: ${spending(total)} is used.`);
+      print(reach(done));
+      printHolds(done.holds);
+    }
+    return EXIT.fine;
+  },
+});

@@ -1,0 +1,35 @@
+import { decide } from "../operations/decisions.js";
+import { liveRuns } from "../operations/live-runs.js";
+import { refuseInsideRun } from "../operations/operator.js";
+import { type Command, defineCommand, EXIT } from "./command.js";
+import { actOf, JSON_FLAG, withLedger } from "./operating.js";
+import { print, printJson, tell } from "./output.js";
+import { reviewText } from "./views/review.js";
+import { reach } from "./views/words.js";
+
+/** The `approve` or the `reject` command. */
+export function decideCommand(verb: "approve" | "reject", about: string): Command {
+  const approve = verb === "approve";
+  return defineCommand({
+    usage: `${verb} ID [--note N]`,
+    about,
+    options: {
+      note: { type: "string", value: "N", about: approve ? "Why, for the record" : "What the model is told" },
+      ...JSON_FLAG,
+    },
+    arity: [1, 1],
+    async run({ values, positionals: [id = ""] }) {
+      if (approve) refuseInsideRun(verb);
+      await withLedger(async (ledger) => {
+        const review = await decide(ledger, { id, approve, ...actOf(values.note) });
+        if (values.json) return printJson(review);
+        const reached = await liveRuns(ledger, { target: `thread:${review.thread}`, agent: review.agent });
+        print(reviewText(review));
+        print(approve ? "Approved: exactly this action may run, once." : "Rejected: the action will not run.");
+        print(reach({ ledger: ledger.where, reached }));
+        if (reached.length === 0) tell("The agent learns of it when its thread is resumed.");
+      });
+      return EXIT.fine;
+    },
+  });
+}

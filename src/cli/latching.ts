@@ -1,0 +1,46 @@
+import { latch } from "../operations/latch.js";
+import { resolveTarget, targetWords } from "../operations/target.js";
+import { printable } from "../text/printable.js";
+import { type Command, defineCommand, EXIT } from "./command.js";
+import { AGENT_FLAG, actOf, JSON_FLAG, REASON_FLAG, withLedger } from "./operating.js";
+import { print, printJson, tell } from "./output.js";
+import { shortTable } from "./views/holds.js";
+import { reach } from "./views/words.js";
+
+const DONE = {
+  pause: (targets: string) => `Paused ${targets}. Its next action waits for a reset.`,
+  stop: (targets: string) => `Stopped ${targets}. No further action is admitted.`,
+};
+
+/** The `pause` or the `stop` command. */
+export function latchCommand(level: "pause" | "stop", about: string): Command {
+  return defineCommand({
+    usage: `${level} TARGET|all [--reason R] [--dry-run]`,
+    about,
+    options: {
+      ...REASON_FLAG,
+      "dry-run": { type: "boolean", about: "Show what it would reach, and change nothing" },
+      ...AGENT_FLAG,
+      ...JSON_FLAG,
+    },
+    arity: [1, 1],
+    run: ({ values, positionals: [typed = ""] }) =>
+      withLedger(async (ledger) => {
+        const aim = await resolveTarget(ledger, typed, { agent: values.agent });
+        const latched = await latch(ledger, aim, { ...actOf(values.reason), level, dryRun: values["dry-run"] });
+        const { latches, reached, dryRun, known } = latched;
+        const targets = printable(latches.map(({ target }) => target).join(" and ") || aim.target);
+        if (values.json) printJson(latched);
+        else {
+          print(dryRun ? `Would ${level} ${targets}. Nothing was changed.` : DONE[level](targets));
+          print(reach(latched, dryRun ? "would reach" : "reached"));
+          if (reached.length > 0) print(shortTable(reached.map((run) => [run.id, run.agent, run.thread, run.door])));
+        }
+        if (!known) tell("This ledger has never seen such a run. Check the name, and KILLCORD_HOME or KILLCORD_URL.");
+        if (!dryRun && !values.json) {
+          tell(`To carry on: ${latches.map((each) => `killcord reset ${targetWords(each)}`).join(" && ")}`);
+        }
+        return EXIT.fine;
+      }),
+  });
+}

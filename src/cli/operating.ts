@@ -1,0 +1,30 @@
+// What the operator's commands share.
+import type { Act, Aim, Ledger } from "../ledger/ledger.js";
+import { openLedger } from "../ledger/open.js";
+import { operatorName } from "../operations/operator.js";
+import { resolveTarget } from "../operations/target.js";
+
+export const JSON_FLAG = { json: { type: "boolean", about: "Print JSON" } } as const;
+export const REASON_FLAG = { reason: { type: "string", value: "R", about: "Why, for the record" } } as const;
+export const AGENT_FLAG = {
+  agent: { type: "string", value: "A", about: "Whose thread, when several agents have one of that id" },
+} as const;
+
+export async function withLedger<T>(use: (ledger: Ledger) => Promise<T>): Promise<T> {
+  const ledger = await openLedger();
+  try {
+    return await use(ledger);
+  } finally {
+    await ledger.close();
+  }
+}
+
+export function actOf(reason: string | undefined): Act {
+  return { by: operatorName(), reason };
+}
+
+/** What a list is narrowed to. `--agent` alone means that agent. */
+export async function filterOf(ledger: Ledger, typed: string | undefined, agent?: string): Promise<Partial<Aim>> {
+  if (typed !== undefined) return resolveTarget(ledger, typed, { agent });
+  return agent === undefined ? {} : { target: `agent:${agent}` };
+}

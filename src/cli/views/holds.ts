@@ -1,0 +1,47 @@
+import type { Grant, Latch, Total } from "../../ledger/entities.js";
+import type { Holds } from "../../operations/holds.js";
+import { targetWords } from "../../operations/target.js";
+import { totalWords } from "../../operations/topup.js";
+import { formatAmount } from "../../text/amount.js";
+import { shellWord } from "../../text/shell-word.js";
+import { print } from "../output.js";
+import { type Cell, table } from "../table.js";
+
+const MOST_SHOWN = 20;
+
+export function levelCell({ level }: Latch): Cell {
+  return { text: level, colour: level === "pause" ? "yellow" : "red" };
+}
+
+export function spending({ measure, spent, limit }: Total): string {
+  return `${formatAmount(measure, spent)} of ${formatAmount(measure, limit)}`;
+}
+
+export function resetCommand(latch: Latch): string {
+  return `killcord reset ${targetWords(latch)}`;
+}
+
+export function topupCommand(total: Total): string {
+  return `killcord topup ${shellWord(total.budget)} AMOUNT ${totalWords(total)}`;
+}
+
+export function grantCommand({ agent, tool }: Grant): string {
+  return `killcord grant ${shellWord(agent)} ${shellWord(tool)}`;
+}
+
+/** A table of the first few rows, which says how many more there are. */
+export function shortTable(rows: readonly (readonly Cell[])[], headings?: readonly string[]): string {
+  const more = rows.length > MOST_SHOWN ? `\nand ${rows.length - MOST_SHOWN} more: see --json` : "";
+  return `${table(rows.slice(0, MOST_SHOWN), headings)}${more}`.replace(/^/gm, "  ");
+}
+
+/** Lists what still holds, each with the command that lifts it. Returns whether anything does. */
+export function printHolds({ latches, budgets, grants }: Holds): boolean {
+  const rows = [
+    ...latches.map((latch) => [levelCell(latch), `${latch.target}: ${latch.reason}`, resetCommand(latch)]),
+    ...budgets.map((total) => ["spent", `${total.budget}: ${spending(total)}`, topupCommand(total)]),
+    ...grants.map((grant) => [grant.state, `${grant.tool} for ${grant.agent}`, grantCommand(grant)]),
+  ];
+  if (rows.length > 0) print(`Still holding:\n${shortTable(rows)}`);
+  return rows.length > 0;
+}

@@ -1,0 +1,71 @@
+import type { LogEntry } from "../../operations/log.js";
+import { formatAmount } from "../../text/amount.js";
+import { printable } from "../../text/printable.js";
+import { type Colour, paint } from "../output.js";
+import { timestamp } from "./words.js";
+
+interface Line {
+  readonly word: string;
+  readonly parts: readonly (string | false | undefined)[];
+}
+
+const COLOURS = new Map<string, Colour>([
+  ...["halt", "halted", "stop", "kill"].map((word) => [word, "red"] as const),
+  ...["deny", "review", "pause", "warn", "revoke", "loop", "nudge", "unknown"].map((word) => [word, "yellow"] as const),
+]);
+
+function json(value: unknown): string | undefined {
+  return value === undefined ? undefined : JSON.stringify(value);
+}
+
+function lineOf(entry: LogEntry): Line | undefined {
+  switch (entry.kind) {
+    case "start":
+      return { word: "start", parts: [`agent ${entry.agent}`, entry.thread !== entry.run && `thread ${entry.thread}`] };
+    case "action": {
+      const { decision, scope, name, rule, cause, reason, review, observed, captured } = entry;
+      const parts = [
+        `${scope} ${name}`,
+        json(captured),
+        decision !== "allow" && (rule ?? cause) && `[${rule ?? cause}]`,
+        reason,
+        review && `(review ${review})`,
+        observed && "(observed only: it went ahead)",
+      ];
+      return { word: decision, parts };
+    }
+    case "outcome": {
+      const { status, name, usage, usd, finding, captured } = entry;
+      const parts = [
+        usage && `${usage.inputTokens} in, ${usage.outputTokens} out`,
+        usd !== undefined && formatAmount("usd", usd),
+        json(captured),
+        finding && `[${finding.detector}] ${finding.reason}`,
+      ];
+      // An action that simply succeeded needs no second line.
+      if (status === "ok" && !parts.some(Boolean)) return undefined;
+      return { word: finding ? (finding.level === "stop" ? "loop" : "nudge") : status, parts: [name, ...parts] };
+    }
+    case "note":
+      return { word: "note", parts: [entry.name, json(entry.details)] };
+    case "end":
+      return { word: entry.state, parts: [entry.grounds?.reason] };
+    case "event": {
+      const { type, level, target, agent, tools, by, reason } = entry;
+      return { word: level ?? type, parts: [target ?? agent, tools?.join(" "), by && `by ${by}`, reason] };
+    }
+  }
+}
+
+/** The entries for people, a line each. */
+export function logLines(entries: readonly LogEntry[]): string[] {
+  return entries.flatMap((entry) => {
+    const line = lineOf(entry);
+    if (!line) return [];
+    const colour = COLOURS.get(line.word);
+    const word = printable(line.word).padEnd(9);
+    const where = paint("dim", `${timestamp(entry.at)}  ${printable(entry.run ?? "-").padEnd(12)}`);
+    const rest = printable(line.parts.filter(Boolean).join("  "));
+    return `${where}  ${colour ? paint(colour, word) : word}  ${rest}`.trimEnd();
+  });
+}

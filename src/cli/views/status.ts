@@ -1,0 +1,127 @@
+import type { LiveRun, Status } from "../../killcord/status.js";
+import type { Grant, Latch, RunEntry, Total } from "../../ledger/entities.js";
+import { formatAmount } from "../../text/amount.js";
+import { formatDuration } from "../../text/duration.js";
+import { printable } from "../../text/printable.js";
+import { formatSize } from "../../text/size.js";
+import { paint, print, tell } from "../output.js";
+import type { Cell } from "../table.js";
+import { grantCommand, levelCell, resetCommand, shortTable, spending, topupCommand } from "./holds.js";
+import { ago, roughly } from "./words.js";
+
+function section(title: string, headings: readonly string[], rows: readonly (readonly Cell[])[]): void {
+  if (rows.length > 0) print(`\n${paint("bold", title)}\n${shortTable(rows, headings)}`);
+}
+
+function names(run: RunEntry): Cell[] {
+  return [run.id, run.agent, run.thread === run.id ? undefined : run.thread];
+}
+
+function figures(run: RunEntry): Cell[] {
+  return [run.steps, run.refused || undefined, run.tokens || undefined, formatAmount("usd", run.usd)];
+}
+
+function holder(run: RunEntry, latches: readonly Latch[]): Latch | undefined {
+  const targets = ["all", `agent:${run.agent}`, `thread:${run.thread}`, `run:${run.id}`, `run:${run.parent}`];
+  const holding = latches.filter(({ target, agent }) => {
+    const elsewhere = target.startsWith("thread:") && agent !== undefined && agent !== run.agent;
+    return !elsewhere && (targets.includes(target) || target === `run:${run.root}`);
+  });
+  return holding.find(({ level }) => level !== "pause") ?? holding[0];
+}
+
+function liveRow(run: LiveRun, { latches, reviews }: Status): Cell[] {
+  const latch = holder(run, latches);
+  const free = reviews.some((review) => review.run === run.id) ? "in review" : "running";
+  const held: Cell =
+    latch?.level === "pause" ? { text: "paused", colour: "yellow" } : { text: "stopping", colour: "red" };
+  const memory = run.memory === undefined ? undefined : formatSize(run.memory);
+  const age = roughly(Date.now() - run.started);
+  return [...names(run), latch ? held : free, age, ...figures(run), run.pid, memory, run.filesChanged];
+}
+
+function endedRow(run: RunEntry): Cell[] {
+  const state: Cell = run.state === "halted" ? { text: run.state, colour: "red" } : run.state;
+  return [...names(run), state, ago(run.ended ?? run.active), ...figures(run), run.grounds?.reason];
+}
+
+function budgetRow(total: Total): Cell[] {
+  const { budget, target, group, window, reserved, exhausted, measure } = total;
+  const period = typeof window === "number" ? formatDuration(window) : window;
+  const held = reserved > 0 ? formatAmount(measure, reserved) : undefined;
+  return [budget, target, group, period, spending(total), held, exhausted ? { text: "spent", colour: "red" } : ""];
+}
+
+function grantRow({ agent, tool, state, expires, by, reason }: Grant): Cell[] {
+  const left = `expires in ${roughly((expires ?? 0) - Date.now())}`;
+  return [agent, tool, state === "granted" ? left : { text: state, colour: "red" }, by, reason];
+}
+
+function nextCommands({ latches, budgets, grants, reviews, effects }: Status): string[] {
+  const spent = budgets.find((total) => total.exhausted);
+  const taken = grants.find((grant) => grant.state !== "granted");
+  return [
+    reviews[0] && "killcord reviews",
+    effects[0] && `killcord resolve ${effects[0].id} --ran|--not-run`,
+    latches[0] && resetCommand(latches[0]),
+    spent && topupCommand(spent),
+    taken && grantCommand(taken),
+  ].filter((command) => command !== undefined);
+}
+
+export function printStatus(status: Status): void {
+  const { runs, recent, latches, budgets, grants, reviews, effects } = status;
+  const [NAMES, FIGURES] = [
+    ["RUN", "AGENT", "THREAD", "STATE"],
+    ["STEPS", "REFUSED", "TOKENS", "SPEND"],
+  ];
+  print(`Ledger ${printable(status.ledger)}`);
+  if (runs.length === 0) print("No live runs.");
+  section(
+    "Live runs",
+    [...NAMES, "AGE", ...FIGURES, "PID", "MEMORY", "FILES CHANGED"],
+    runs.map((run) => liveRow(run, status)),
+  );
+  section(
+    "Latches",
+    ["TARGET", "AGENT", "LEVEL", "SET", "BY", "REASON"],
+    latches.map((latch) => [
+      latch.target,
+      latch.agent,
+      levelCell(latch),
+      ago(latch.at),
+      latch.by ?? latch.cause,
+      latch.reason,
+    ]),
+  );
+  section(
+    "Waiting for a review",
+    ["ID", "AGENT", "ACTION", "EXPIRES IN", "REASON"],
+    reviews.map(({ id, agent, name, expires, reason }) => [id, agent, name, roughly(expires - Date.now()), reason]),
+  );
+  section(
+    "Effects with an unknown outcome",
+    ["ID", "AGENT", "THREAD", "TOOL", "BEGAN"],
+    effects.map(({ id, agent, thread, tool, at }) => [id, agent, thread, tool, ago(at)]),
+  );
+  section("Budgets", ["BUDGET", "FOR", "BY", "WINDOW", "USED", "RESERVED", "STATE"], budgets.map(budgetRow));
+  section("Grants", ["AGENT", "TOOL", "STATE", "BY", "REASON"], grants.map(grantRow));
+  section("Recent runs", [...NAMES, "ENDED", ...FIGURES, "WHY"], recent.map(endedRow));
+  const next = nextCommands(status);
+  if (next.length > 0) tell(`\nNext: ${next.join("\n      ")}`);
+}
+
+/** The status as one list. Each entry has a `kind` and an `id`. */
+export function statusEntries({ runs, recent, latches, budgets, grants, reviews, effects }: Status): object[] {
+  return [
+    ...[...runs, ...recent].map((run) => ({ kind: "run", ...run })),
+    ...latches.map((latch) => {
+      const id = [latch.agent, latch.target, latch.cause].filter(Boolean).join("/");
+      return { kind: "latch", id, ...latch };
+    }),
+    ...reviews.map((review) => ({ kind: "review", ...review })),
+    ...effects.map((effect) => ({ kind: "effect", ...effect })),
+    ...budgets.map((total) => ({ kind: "budget", ...total })),
+    ...grants.map((grant) => ({ kind: "grant", id: `${grant.agent}/${grant.tool}`, ...grant })),
+  ];
+}

@@ -1,0 +1,29 @@
+import { printable } from "../../text/printable.js";
+
+export function count(number: number, noun: string, plural = `${noun}s`): string {
+  return `${number} ${number === 1 ? noun : plural}`;
+}
+
+/** A span of time in its largest unit or two, such as `45s` or `3h 5m`. */
+export function roughly(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (seconds < 60) return `${seconds}s`;
+  if (minutes < 60) return `${minutes}m`;
+  return hours < 48 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d`;
+}
+
+export function ago(at: number): string {
+  return `${roughly(Date.now() - at)} ago`;
+}
+
+/** Local time, to the second. */
+export function timestamp(at: number): string {
+  const local = new Date(at - new Date(at).getTimezoneOffset() * 60_000);
+  return local.toISOString().slice(0, 19).replace("T", " ");
+}
+
+/** Where an act was done, and how many live runs are under it. */
+export function reach({ ledger, reached }: { ledger: string; reached: readonly unknown[] }, verb = "reached"): string {
+  return `Ledger ${printable(ledger)}: ${verb} ${count(reached.length, "live run")}.`;
+}

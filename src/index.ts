@@ -1,0 +1,11 @@
+export type { Cause, Level } from "./decision.js";
+export { Denied, Halted, Unavailable } from "./errors.js";
+export type { Estimate } from "./gate/action.js";
+export type { AgentRun, ModelCall } from "./killcord/agent-run.js";
+export type { OpenOptions, RunOptions } from "./killcord/options.js";
+export type { Status } from "./killcord/status.js";
+export { Killcord } from "./killcord.js";
+export type { Effect, Grant, Latch, LedgerEvent, Review, RunEntry, Total } from "./ledger/entities.js";
+export type { LogEntry } from "./operations/log.js";
+export type { Labels } from "./policy/policy.js";
+export type { Usage } from "./prices/price.js";

@@ -1,0 +1,121 @@
+import { Denied, Halted, InputError } from "./errors.js";
+import { type Gate, openGate } from "./gate/gate.js";
+import { type AgentRun, agentRun } from "./killcord/agent-run.js";
+import { Operator } from "./killcord/operator.js";
+import { checkOptions, type OpenOptions, type RunOptions, type WatchOptions } from "./killcord/options.js";
+import { EventFeed, type EventType, type Listener } from "./operations/event-feed.js";
+import { spanOf } from "./operations/spans.js";
+import { findPolicy, openPolicy } from "./policy/load.js";
+import type { Labels } from "./policy/policy.js";
+import type { Watch } from "./supervisor/watch.js";
+import { parseSize } from "./text/size.js";
+
+interface Guarding {
+  readonly gate: Gate;
+  readonly labels: Labels;
+  /** Resolves once the cord's listeners have heard of all that has happened so far. */
+  deliver(): Promise<void>;
+}
+
+const guarding = new WeakMap<Killcord, Guarding>();
+
+/** What a door needs to guard an agent through `cord`. The gate stays the cord's to close. */
+export function guardingOf(cord: Killcord): Guarding {
+  const found = guarding.get(cord);
+  if (found) return found;
+  throw new InputError(
+    'This cord is closed, or has no policy to guard with. Run "killcord init", or pass { policy } to Killcord.open.',
+  );
+}
+
+export async function gateOf(cord: Killcord): Promise<Gate> {
+  return guardingOf(cord).gate;
+}
+
+/** Guards your own code, and does all that the command line does. It keeps no process alive. */
+export class Killcord extends Operator {
+  readonly #gate: Gate;
+  readonly #feed: EventFeed;
+  readonly #watches = new Set<Watch>();
+  #closing: Promise<void> | undefined;
+
+  private constructor(gate: Gate, feed: EventFeed, agent: string | undefined, env: NodeJS.ProcessEnv) {
+    super({ ledger: gate.ledger, feed, agent, env });
+    this.#gate = gate;
+    this.#feed = feed;
+  }
+
+  static async open(options: OpenOptions = {}): Promise<Killcord> {
+    const { ledger, labels = {} } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels"]);
+    if (ledger !== undefined && ledger !== "memory") {
+      throw new InputError('`ledger` can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.');
+    }
+    const policy = options.policy ?? findPolicy(process.cwd());
+    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger });
+    const agent = policy === undefined ? undefined : gate.policy.agent;
+    const feed = await EventFeed.open(gate.ledger, agent);
+    const cord = new Killcord(gate, feed, agent, ledger === "memory" ? {} : process.env);
+    if (policy !== undefined) guarding.set(cord, { gate, labels, deliver: () => feed.deliver() });
+    return cord;
+  }
+
+  /** Runs `fn` as one run, and resolves with its result. Under a stop or a kill, it throws `Halted` without calling it. */
+  run<T>(fn: (run: AgentRun) => T | Promise<T>): Promise<T>;
+  run<T>(options: RunOptions, fn: (run: AgentRun) => T | Promise<T>): Promise<T>;
+  async run<T>(first: RunOptions | ((run: AgentRun) => T), second?: (run: AgentRun) => T | Promise<T>): Promise<T> {
+    const [options, fn] = typeof first === "function" ? [{}, first] : [first, second];
+    const { thread, labels } = checkOptions<RunOptions>("run", options, ["thread", "labels"]);
+    if (typeof fn !== "function") throw new InputError("run needs a function last: cord.run({ thread }, fn).");
+    if (thread === "") throw new InputError("`thread` is empty. Give the conversation's id, or leave it out.");
+    const cord = guardingOf(this);
+    try {
+      const run = await cord.gate.startRun({
+        door: "api",
+        thread: thread?.toString(),
+        labels: { ...cord.labels, ...labels },
+      });
+      try {
+        if (run.halted) throw run.halted;
+        const result = await run.enter(() => fn(agentRun(run)));
+        await run.end(run.halted ? "halted" : "completed", run.halted);
+        return result;
+      } catch (error) {
+        // An SDK turns the abort into an error of its own, which would hide the stop.
+        const halted = run.halted;
+        if (halted) await run.end("halted", halted);
+        else if (error instanceof Denied || error instanceof Halted) await run.end("blocked", error);
+        else await run.end("failed");
+        throw halted ?? error;
+      }
+    } finally {
+      await cord.deliver();
+    }
+  }
+
+  /** Hears of this agent's events from every process, or of every agent's if there is no policy. Returns how to stop. */
+  on(type: EventType, listener: Listener): () => void {
+    return this.#feed.on(type, listener);
+  }
+
+  /** Supervises a process that is already running, from this process, until `close`. */
+  async watch(pid: number, options: WatchOptions = {}): Promise<Watch> {
+    const known = ["cwd", "agent", "thread", "timeout", "grace", "memory", "rollback", "snapshot"] as const;
+    const { timeout, grace, memory, ...rest } = checkOptions("watch", options, known);
+    const bytes = memory === undefined ? undefined : parseSize(String(memory));
+    if (memory !== undefined && !bytes) throw new InputError('memory needs a size such as "512M" or "2G".');
+    const limits = { timeout: spanOf("timeout", timeout), grace: spanOf("grace", grace, 0), memory: bytes };
+    const { watchProcess } = await import("./supervisor/watch.js");
+    const watch = await watchProcess(this.#gate, pid, { ...rest, ...limits });
+    this.#watches.add(watch);
+    return watch;
+  }
+
+  /** Stops watching and listening, signals nothing, and lets go of the ledger. */
+  close(): Promise<void> {
+    guarding.delete(this);
+    this.#closing ??= Promise.all([...this.#watches].map((watch) => watch.close()))
+      .finally(() => this.#feed.close())
+      .then(() => this.#gate.close());
+    return this.#closing;
+  }
+}

@@ -1,0 +1,112 @@
+import { InputError, messageOf } from "../errors.js";
+import type { Estimate } from "../gate/action.js";
+import type { Run } from "../gate/run.js";
+import type { Usage } from "../prices/price.js";
+
+/** What a model call is handed once it has been admitted. */
+export interface ModelCall {
+  /** Aborts when the run is stopped. Pass it to the SDK. */
+  readonly signal: AbortSignal;
+  /** The output that was reserved. Send it as the request's cap, so that no budget can be passed. */
+  readonly outputTokens: number;
+  /** Reports the provider's count. The last report holds. With none, the estimate stays charged. */
+  used(usage: Usage): void;
+}
+
+/** One run of your agent. Its functions are bound, so they may be passed around. */
+export interface AgentRun {
+  readonly id: string;
+  readonly thread: string;
+  /** Aborts, with a `Halted` as its reason, when the run is stopped or killed from anywhere. */
+  readonly signal: AbortSignal;
+  /**
+   * Runs `fn` if the gate admits the call, and otherwise throws `Denied`, `Unavailable` or `Halted`. A repeat of an
+   * effect resolves with the recorded result instead.
+   */
+  tool<T>(name: string, args: unknown, fn: (signal: AbortSignal) => T | Promise<T>): Promise<T>;
+  /** Reserves the estimate, runs `fn`, and charges what it reports. It throws as `tool` does. */
+  model<T>(name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>): Promise<T>;
+  /**
+   * Gives the gate what the user or the system prompt said, for `from_user`. Never pass a tool's result. A `fresh`
+   * message, which is the default, also clears the loop window.
+   */
+  hear(words: string | readonly string[], options?: { fresh?: boolean }): Promise<void>;
+  /** Takes the nudges and warnings that the model should read. Append them to the next result that it gets. */
+  notes(): string[];
+}
+
+function checkCall(method: string, name: unknown, fn: unknown): void {
+  if (typeof name !== "string" || name === "") throw new InputError(`run.${method} needs a name first.`);
+  if (typeof fn !== "function") throw new InputError(`run.${method} needs a function last, which makes the call.`);
+}
+
+function isCount(count: unknown): boolean {
+  return Number.isSafeInteger(count) && (count as number) >= 0;
+}
+
+function hasCounts(counts: Usage | Estimate | undefined): boolean {
+  if (!counts || !isCount(counts.inputTokens) || !isCount(counts.outputTokens)) return false;
+  return Object.entries(counts).every(([key, count]) => !key.endsWith("Tokens") || isCount(count ?? 0));
+}
+
+/** Ends with `work`, or as soon as `signal` aborts, even if the work takes no notice of it. */
+function unlessAborted<T>(signal: AbortSignal, work: () => T | Promise<T>): Promise<T> {
+  const abort = new AbortController();
+  return new Promise<T>((resolve, reject) => {
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => reject(signal.reason), { signal: abort.signal });
+    Promise.resolve(work()).then(resolve, reject);
+  }).finally(() => abort.abort());
+}
+
+async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>) {
+  checkCall("model", name, fn);
+  if (!hasCounts(estimate)) {
+    throw new InputError("run.model needs an estimate with inputTokens and outputTokens: whole numbers, from 0.");
+  }
+  const admission = await run.admit({ scope: "model", name, estimate });
+  if (admission.kind === "deny") throw admission.error;
+  if (admission.kind !== "allow") throw new Error(`A model call was answered with "${admission.kind}".`);
+  const { ticket } = admission;
+  let usage: Usage | undefined;
+  const call: ModelCall = {
+    signal: run.signal,
+    outputTokens: ticket.outputTokens ?? estimate.outputTokens,
+    used(counted) {
+      // Throwing here would lose an answer that has been paid for.
+      if (hasCounts(counted)) usage = counted;
+      else process.emitWarning("call.used needs inputTokens and outputTokens as whole numbers.", "KillcordWarning");
+    },
+  };
+  try {
+    const result = await unlessAborted(run.signal, () => fn(call));
+    await run.settle(ticket, { status: "ok", usage });
+    return result;
+  } catch (error) {
+    // A call that was cut off has used more than it had reported by then, so its reservation stands.
+    const halted = run.halted;
+    await run.settle(ticket, halted ? { status: "unknown" } : { status: "error", result: messageOf(error), usage });
+    throw halted ?? error;
+  }
+}
+
+/** The public face of a run. */
+export function agentRun(run: Run): AgentRun {
+  return {
+    id: run.id,
+    thread: run.thread,
+    signal: run.signal,
+    async tool(name, args, fn) {
+      checkCall("tool", name, fn);
+      return run.perform({ scope: "tool", name, args }, fn);
+    },
+    model: (name, estimate, fn) => meter(run, name, estimate, fn),
+    async hear(words, { fresh = true } = {}) {
+      const texts = [words].flat();
+      if (texts.some((text) => typeof text !== "string"))
+        throw new InputError("run.hear needs text, or a list of texts.");
+      await run.hear(texts, { fresh });
+    },
+    notes: () => run.notes(),
+  };
+}

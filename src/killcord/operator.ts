@@ -1,0 +1,161 @@
+import type { Level } from "../decision.js";
+import type { Effect, Review } from "../ledger/entities.js";
+import type { Act, Aim, Ledger } from "../ledger/ledger.js";
+import { decide, resolve } from "../operations/decisions.js";
+import type { EventFeed } from "../operations/event-feed.js";
+import { type GrantsChanged, grant, revoke } from "../operations/grants.js";
+import { type Latched, latch } from "../operations/latch.js";
+import { Log, type LogEntry } from "../operations/log.js";
+import { operatorName, refuseInsideRun } from "../operations/operator.js";
+import { type Reset, reset } from "../operations/reset.js";
+import { momentOf, spanOf } from "../operations/spans.js";
+import { resolveTarget } from "../operations/target.js";
+import { type ToppedUp, topup } from "../operations/topup.js";
+import type { KillReport } from "../supervisor/kill.js";
+import {
+  type ActOptions,
+  checkOptions,
+  type KillOptions,
+  type LatchOptions,
+  type LogOptions,
+  type TopupOptions,
+} from "./options.js";
+import { type Status, status } from "./status.js";
+
+export interface Connection {
+  readonly ledger: Ledger;
+  readonly feed: EventFeed;
+  /** The policy's agent, if there is a policy. */
+  readonly agent?: string;
+  /** Empty for the memory ledger, which is deaf to `KILLCORD_*`. */
+  readonly env: NodeJS.ProcessEnv;
+}
+
+export type Verification = Awaited<ReturnType<Ledger["verify"]>>;
+
+/** The operator's commands, as methods. A target is written as on the command line. */
+export abstract class Operator {
+  readonly #connection: Connection;
+
+  protected constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  async status(target?: string): Promise<Status> {
+    return status(this.#connection.ledger, await this.#filter(target));
+  }
+
+  /** The last entries, oldest first. */
+  async log(target?: string, options: LogOptions = {}): Promise<LogEntry[]> {
+    const { since, ...query } = checkOptions("log", options, ["since", "tool", "refused", "limit"]);
+    const aim = await this.#filter(target);
+    return new Log(this.#connection.ledger, { ...aim, ...query, since: momentOf("since", since) }).past();
+  }
+
+  /** Checks the hash chains. The log is intact when `faults` is empty. */
+  async verify(target?: string): Promise<Verification> {
+    return this.#connection.ledger.verify(await this.#filter(target));
+  }
+
+  pause(target: string, options: LatchOptions = {}): Promise<Latched> {
+    return this.#latch("pause", target, options);
+  }
+
+  /** Once this has resolved, no action under the latch is admitted, in any process. */
+  stop(target: string, options: LatchOptions = {}): Promise<Latched> {
+    return this.#latch("stop", target, options);
+  }
+
+  /** Stops, then ends the supervised processes and checks that they are gone. */
+  async kill(target: string | number, options: KillOptions = {}): Promise<KillReport> {
+    const { grace, ...rest } = checkOptions("kill", options, ["reason", "dryRun", "grace", "rollback"]);
+    const { kill } = await import("../supervisor/kill.js");
+    const typed = typeof target === "number" ? `pid:${target}` : target;
+    return this.#act((ledger, act) => kill(ledger, typed, { ...rest, ...act, grace: spanOf("grace", grace, 0) }), rest);
+  }
+
+  async reset(target: string, options: ActOptions = {}): Promise<Reset> {
+    checkOptions("reset", options, ["reason"]);
+    return this.#loosen("reset", async (ledger, act) => reset(ledger, await this.#aim(target), act), options);
+  }
+
+  /** `amount` is written as the budget's limit is: dollars for `usd`, a duration for `time`. */
+  async topup(budget: string, amount: number | string, options: TopupOptions = {}): Promise<ToppedUp> {
+    checkOptions("topup", options, ["for", "by", "reason"]);
+    const aim = options.for === undefined ? undefined : await this.#aim(options.for);
+    const request = { budget, amount: String(amount), aim, group: options.by?.toString() };
+    return this.#loosen("topup", (ledger, act) => topup(ledger, { ...request, ...act }), options);
+  }
+
+  /** With no tools, it takes every tool and model. */
+  async revoke(
+    agent: string,
+    tools: string | readonly string[] = [],
+    options: ActOptions = {},
+  ): Promise<GrantsChanged> {
+    checkOptions("revoke", options, ["reason"]);
+    return this.#act((ledger, act) => revoke(ledger, { agent, tools: [tools].flat(), ...act }), options);
+  }
+
+  async grant(
+    agent: string,
+    tools: string | readonly string[] = [],
+    options: ActOptions & { readonly expires?: string } = {},
+  ): Promise<GrantsChanged> {
+    checkOptions("grant", options, ["expires", "reason"]);
+    const request = { agent, tools: [tools].flat(), expires: spanOf("expires", options.expires) };
+    return this.#loosen("grant", (ledger, act) => grant(ledger, { ...request, ...act }), options);
+  }
+
+  async effects(options: { readonly target?: string; readonly unknown?: boolean } = {}): Promise<Effect[]> {
+    const { target, unknown } = checkOptions("effects", options, ["target", "unknown"]);
+    return this.#connection.ledger.effects({ ...(await this.#filter(target)), state: unknown ? "unknown" : undefined });
+  }
+
+  /** Settles an effect whose outcome is unknown. One that did not run may then be tried again. */
+  async resolve(id: string, options: ActOptions & { readonly ran: boolean }): Promise<Effect> {
+    const { ran } = checkOptions("resolve", options, ["ran", "reason"]);
+    return this.#loosen("resolve", (ledger, act) => resolve(ledger, { id, ran, ...act }), options);
+  }
+
+  /** The reviews that wait for a decision, or `all` of them. */
+  async reviews(options: { readonly target?: string; readonly all?: boolean } = {}): Promise<Review[]> {
+    const { target, all } = checkOptions("reviews", options, ["target", "all"]);
+    return this.#connection.ledger.reviews({ ...(await this.#filter(target)), state: all ? undefined : "pending" });
+  }
+
+  async approve(id: string, options: { readonly note?: string } = {}): Promise<Review> {
+    const { note } = checkOptions("approve", options, ["note"]);
+    return this.#loosen("approve", (ledger, act) => decide(ledger, { id, approve: true, ...act }), { reason: note });
+  }
+
+  /** The model reads the note. */
+  async reject(id: string, options: { readonly note?: string } = {}): Promise<Review> {
+    const { note } = checkOptions("reject", options, ["note"]);
+    return this.#act((ledger, act) => decide(ledger, { id, approve: false, ...act }), { reason: note });
+  }
+
+  #aim(target: string): Promise<Aim> {
+    return resolveTarget(this.#connection.ledger, target, { prefer: this.#connection.agent });
+  }
+
+  async #filter(target: string | undefined): Promise<Partial<Aim>> {
+    return target === undefined ? {} : this.#aim(target);
+  }
+
+  async #latch(level: Level, target: string, options: LatchOptions): Promise<Latched> {
+    const { dryRun } = checkOptions(level, options, ["reason", "dryRun"]);
+    return this.#act(async (ledger, act) => latch(ledger, await this.#aim(target), { ...act, level, dryRun }), options);
+  }
+
+  async #act<T>(operation: (ledger: Ledger, act: Act) => Promise<T>, { reason }: ActOptions): Promise<T> {
+    const outcome = await operation(this.#connection.ledger, { by: operatorName(), reason });
+    await this.#connection.feed.deliver();
+    return outcome;
+  }
+
+  #loosen<T>(name: string, operation: (ledger: Ledger, act: Act) => Promise<T>, options: ActOptions): Promise<T> {
+    refuseInsideRun(name, this.#connection.env);
+    return this.#act(operation, options);
+  }
+}

@@ -1,0 +1,74 @@
+import { InputError } from "../errors.js";
+import type { Labels } from "../policy/policy.js";
+import { nearest } from "../text/nearest.js";
+import { printable } from "../text/printable.js";
+
+export interface OpenOptions {
+  /** A path or an object. The default is `./killcord.yaml`. With neither, the cord can operate but not `run`. */
+  readonly policy?: string | object;
+  /** `memory` is for tests: fresh, and deaf to `KILLCORD_*`. */
+  readonly ledger?: "memory";
+  /** Given to every run, beneath the run's own. */
+  readonly labels?: Labels;
+}
+
+export interface RunOptions {
+  /** The conversation or job. Budgets, effects and latches follow it across runs. */
+  readonly thread?: string;
+  readonly labels?: Labels;
+}
+
+export interface ActOptions {
+  readonly reason?: string;
+}
+
+export interface LatchOptions extends ActOptions {
+  /** Report what would be reached, and change nothing. */
+  readonly dryRun?: boolean;
+}
+
+export interface KillOptions extends LatchOptions {
+  /** How long the processes get to end by themselves, such as `"5s"`. */
+  readonly grace?: string;
+  readonly rollback?: boolean;
+}
+
+export interface WatchOptions {
+  /** The folder that the process works in. */
+  readonly cwd?: string;
+  readonly agent?: string;
+  readonly thread?: string;
+  readonly timeout?: string;
+  readonly grace?: string;
+  /** A size, such as `"512M"`. */
+  readonly memory?: string;
+  readonly rollback?: boolean;
+  readonly snapshot?: boolean;
+}
+
+export interface TopupOptions extends ActOptions {
+  /** The target whose total is meant. */
+  readonly for?: string;
+  /** The value of the budget's `by`. */
+  readonly by?: string;
+}
+
+export interface LogOptions {
+  /** A duration such as `"2h"`, or a date. */
+  readonly since?: string | Date;
+  readonly tool?: string;
+  readonly refused?: boolean;
+  readonly limit?: number;
+}
+
+/** A mistyped option such as `threadId` or `dryrun` would quietly do something else, so it is an error. */
+export function checkOptions<T extends object>(method: string, options: T, known: readonly (keyof T & string)[]): T {
+  if (typeof options !== "object" || options === null || Array.isArray(options)) {
+    throw new InputError(`${method} needs its options as an object: { ${known.join(", ")} }.`);
+  }
+  const stray = Object.keys(options).find((key) => !(known as readonly string[]).includes(key));
+  if (stray === undefined) return options;
+  const near = nearest(stray, known);
+  const advice = near ? `Did you mean "${near}"?` : `It has: ${known.join(", ")}.`;
+  throw new InputError(`${method} has no option "${printable(stray)}". ${advice}`);
+}

@@ -1,0 +1,23 @@
+import type { RunEntry } from "../ledger/entities.js";
+import type { Aim, Ledger } from "../ledger/ledger.js";
+import { type Overview, overview } from "../operations/status.js";
+
+/** A run that is going on. One that is supervised on this machine also has its processes' figures. */
+export interface LiveRun extends RunEntry {
+  readonly pid?: number;
+  readonly processes?: number;
+  /** Bytes. */
+  readonly memory?: number;
+  readonly filesChanged?: number;
+}
+
+export interface Status extends Overview {
+  readonly runs: readonly LiveRun[];
+}
+
+export async function status(ledger: Ledger, aim: Partial<Aim>): Promise<Status> {
+  const seen = await overview(ledger, aim);
+  if (!seen.runs.some((run) => run.door === "supervisor")) return seen;
+  const vitals = await (await import("../supervisor/vitals.js")).vitals();
+  return { ...seen, runs: seen.runs.map((run) => ({ ...run, ...vitals.get(run.id) })) };
+}

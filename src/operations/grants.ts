@@ -1,0 +1,51 @@
+import { InputError } from "../errors.js";
+import type { Grant, RunEntry } from "../ledger/entities.js";
+import type { Act, Ledger } from "../ledger/ledger.js";
+import { type Holds, holdsOn } from "./holds.js";
+import { liveRuns } from "./live-runs.js";
+
+export interface GrantChange extends Act {
+  readonly agent: string;
+  /** Globs over the names of tools and models. None means all of them. */
+  readonly tools: readonly string[];
+}
+
+export interface GrantsChanged {
+  readonly ledger: string;
+  readonly agent: string;
+  readonly tools: readonly string[];
+  readonly grants: readonly Grant[];
+  readonly reached: readonly RunEntry[];
+  /** False if the ledger has never seen a run of the agent, which may mean a slip of the keyboard. */
+  readonly known: boolean;
+  readonly holds: Holds;
+}
+
+async function change<Request extends GrantChange>(
+  ledger: Ledger,
+  request: Request,
+  apply: (request: Request) => Promise<Grant[]>,
+): Promise<GrantsChanged> {
+  if ([request.agent, ...request.tools].some((name) => typeof name !== "string" || /^(agent:)?$/.test(name))) {
+    throw new InputError("An agent's or a tool's name is empty. Give the agent's name, then any tools.");
+  }
+  if (/^(all$|last$|run:|thread:|pid:)/.test(request.agent)) {
+    throw new InputError("A grant belongs to one agent, so give an agent's name. To halt anything else, use stop.");
+  }
+  const agent = request.agent.replace(/^agent:/, "");
+  const tools = request.tools.length > 0 ? request.tools : ["*"];
+  const grants = await apply({ ...request, agent, tools });
+  const aim = { target: `agent:${agent}` } as const;
+  const reached = await liveRuns(ledger, aim);
+  const known = (await ledger.runs({ ...aim, limit: 1 })).length > 0;
+  return { ledger: ledger.where, agent, tools, grants, reached, known, holds: await holdsOn(ledger, aim) };
+}
+
+export function revoke(ledger: Ledger, request: GrantChange): Promise<GrantsChanged> {
+  return change(ledger, request, (checked) => ledger.revoke(checked));
+}
+
+/** `expires` is a span of time from now, in milliseconds. */
+export function grant(ledger: Ledger, request: GrantChange & { expires?: number }): Promise<GrantsChanged> {
+  return change(ledger, request, (checked) => ledger.grant(checked));
+}

@@ -1,0 +1,42 @@
+import type { Effect, Grant, Latch, Review, RunEntry, Total } from "../ledger/entities.js";
+import type { Aim, Ledger } from "../ledger/ledger.js";
+import { openTotals } from "./holds.js";
+import { liveRuns } from "./live-runs.js";
+
+const RECENT_RUNS = 5;
+
+export interface Overview {
+  readonly ledger: string;
+  /** The live runs, newest first. */
+  readonly runs: readonly RunEntry[];
+  /** The last few runs that have ended. */
+  readonly recent: readonly RunEntry[];
+  readonly latches: readonly Latch[];
+  /** The fullest first. */
+  readonly budgets: readonly Total[];
+  /** Those that are revoked, have expired or will expire. */
+  readonly grants: readonly Grant[];
+  /** Those that wait for a decision. */
+  readonly reviews: readonly Review[];
+  /** Those whose outcome is unknown. */
+  readonly effects: readonly Effect[];
+}
+
+function fullness({ exhausted, spent, reserved, limit }: Total): number {
+  return exhausted ? 2 : (spent + reserved) / limit;
+}
+
+export async function overview(ledger: Ledger, aim: Partial<Aim> = {}): Promise<Overview> {
+  const runs = await liveRuns(ledger, aim);
+  const newest = await ledger.runs({ ...aim, limit: Math.min(runs.length, 1000) + RECENT_RUNS });
+  return {
+    ledger: ledger.where,
+    runs,
+    recent: newest.filter((run) => run.state !== "running").slice(0, RECENT_RUNS),
+    latches: await ledger.latches(aim),
+    budgets: (await openTotals(ledger, aim)).sort((a, b) => fullness(b) - fullness(a)),
+    grants: (await ledger.grants(aim)).filter((grant) => grant.state !== "granted" || grant.expires !== undefined),
+    reviews: await ledger.reviews({ ...aim, state: "pending" }),
+    effects: await ledger.effects({ ...aim, state: "unknown" }),
+  };
+}
