@@ -1,32 +1,63 @@
-import type { LoopSettings } from "./settings.js";
+import { printable } from "../text/printable.js";
+import { judge } from "./detectors.js";
+import { cap, climb } from "./ladder.js";
+import { globFor, type LoopSettings } from "./settings.js";
 import type { Sketch } from "./sketch.js";
 import type { Finding } from "./step.js";
+import { type Lane, type LoopWindow, MEMORY } from "./window.js";
 
-/** The latest steps, as fingerprints. Plain JSON of a bounded size. */
-export interface LoopWindow {
-  readonly count: number;
-  readonly last?: string | number;
-  readonly times: number;
-}
+export type { LoopWindow };
 
 export interface Advanced {
   readonly window: LoopWindow;
+  /** The number that this step was given. Findings refer to it. */
   readonly step: number;
   readonly finding?: Finding;
 }
 
-export function advance(window: LoopWindow | undefined, sketch: Sketch, settings: LoopSettings): Advanced {
-  const step = (window?.count ?? 0) + 1;
-  const times = window && window.last === sketch[0] ? window.times + 1 : 1;
-  const next = { count: step, last: sketch[0], times };
-  const level = settings.repeats && times >= settings.repeats ? "stop" : times === settings.nudge ? "nudge" : undefined;
-  if (!level) return { window: next, step };
-  const steps = Array.from({ length: Math.min(times, 32) }, (_, back) => step - back).reverse();
-  const reason = `The same step had the same result ${times} times running. Try something else.`;
-  return { window: next, step, finding: { level, detector: "repeat", reason, steps, similarity: 1 } };
+type Draft = { -readonly [Key in keyof LoopWindow]: LoopWindow[Key] };
+
+/** Adds a step to the window. Pure, and its cost does not grow with the run. */
+export function advance(before: LoopWindow | undefined, sketch: Sketch, settings: LoopSettings): Advanced {
+  const [name, marks, tool] = sketch;
+  const step = (before?.count ?? 0) + 1;
+  const window: Draft = { start: 0, ...before, count: step };
+  const glob = tool === "" ? undefined : globFor(settings, tool);
+  const own = glob === undefined ? undefined : settings.tools[glob];
+  const thresholds = own ? { ...settings, ...own } : settings;
+
+  const lane: Lane = window[name] ?? { seen: [], changed: 0 };
+  const verdict = judge(sketch, lane, thresholds);
+  const climbed =
+    typeof verdict === "string"
+      ? { stretch: verdict === "unclear" ? lane.stretch : undefined }
+      : climb(lane.stretch, { step, tool }, verdict, thresholds);
+  const findings = [climbed.finding, cap(step - window.start, step, "steps", settings)];
+  window[name] = {
+    seen: [...lane.seen.filter(([, theirs]) => theirs !== marks), [step, marks] as const].slice(-MEMORY[name]),
+    changed: verdict === "change" ? step : lane.changed,
+    slept: sketch[3] === "sleep" ? step : lane.slept,
+    stretch: climbed.stretch,
+  };
+
+  // Work excuses the talk and the states around it, and new talk the states. Talk excuses no call: a model can always
+  // find new words for doing the same again.
+  if (typeof verdict === "string" && name !== "states") {
+    if (window.talk && name === "calls") window.talk = { seen: window.talk.seen, changed: step };
+    if (window.states) window.states = { seen: window.states.seen, changed: step };
+  }
+
+  if (glob !== undefined && own?.iterations) {
+    const tally = (window.tallies && Object.hasOwn(window.tallies, glob) ? (window.tallies[glob] ?? 0) : 0) + 1;
+    window.tallies = { ...window.tallies, [glob]: tally };
+    findings.push(cap(tally, step, `calls to ${printable(glob)}`, thresholds));
+  }
+
+  const finding = findings.find((found) => found?.level === "stop") ?? findings.find((found) => found);
+  return finding ? { window, step, finding } : { window, step };
 }
 
 /** Forgets the steps and keeps the numbering. */
 export function cleared(window: LoopWindow): LoopWindow {
-  return { count: window.count, times: 0 };
+  return { count: window.count, start: window.count };
 }

@@ -1,5 +1,7 @@
+import { fitsGlob } from "../text/glob.js";
+
 export interface Threshold {
-  readonly default: number;
+  readonly default: number | false;
   readonly min: number;
   readonly max: number;
   readonly integer: boolean;
@@ -10,15 +12,31 @@ export interface Threshold {
   readonly meaning: string;
 }
 
-const count = { min: 2, max: 1_000_000, integer: true, off: true } as const;
+const count = { min: 2, max: 1_000_000, integer: true, off: true, perTool: true } as const;
+const share = { min: 0, max: 1, integer: false, off: false, perTool: true } as const;
 
 /** Every number that `loops:` takes. The policy's schema is made from this table. */
 export const THRESHOLDS = {
-  repeats: { ...count, default: 5, perTool: true, meaning: "How often a step may come with the same result." },
-  nudge: { ...count, default: 3, perTool: true, meaning: "The count at which the model is told to change course." },
+  nudge: { ...count, default: 3, meaning: "Fruitless steps in a row at which the model is told to change course." },
+  repeats: { ...count, default: 5, meaning: "Times in a row that a call may get the same result, or a state recur." },
+  polls: { ...count, default: 20, meaning: "The same, for an agent that sleeps between its tries." },
+  errors: { ...count, default: 6, meaning: "Like calls in a row that may get the same error or refusal." },
+  rewordings: { ...count, default: 6, meaning: "Wordings of one call in a row that may get the same result." },
+  chatter: { ...count, default: 8, perTool: false, meaning: "Messages in a row that may say nothing new." },
+  deadlock: { ...count, default: 8, meaning: "Turns in a row that agents may spend waiting or handing over." },
+  iterations: { ...count, min: 1, default: false, meaning: "Steps of any kind since the user's last message." },
+  reworded: { ...share, default: 0.25, meaning: "How alike two calls must be for one to reword the other." },
+  restated: {
+    ...share,
+    default: 0.6,
+    perTool: false,
+    meaning: "How alike two messages must be for one to restate the other.",
+  },
 } as const satisfies Record<string, Threshold>;
 
-export type Thresholds = { readonly [Name in keyof typeof THRESHOLDS]: number | false };
+export type Thresholds = {
+  readonly [Name in keyof typeof THRESHOLDS]: (typeof THRESHOLDS)[Name]["off"] extends true ? number | false : number;
+};
 
 /** The policy's `loops:`, with its defaults filled in. It is plain data: the ledger stores it with the run. */
 export interface LoopSettings extends Thresholds {
@@ -35,3 +53,8 @@ export const DEFAULT_LOOPS: LoopSettings = {
   tools: {},
   ...(Object.fromEntries(Object.entries(THRESHOLDS).map(([name, row]) => [name, row.default])) as Thresholds),
 };
+
+/** The key of `tools` that covers this tool, if any. */
+export function globFor(settings: LoopSettings, tool: string): string | undefined {
+  return Object.hasOwn(settings.tools, tool) ? tool : Object.keys(settings.tools).find((glob) => fitsGlob(glob, tool));
+}

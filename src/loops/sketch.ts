@@ -1,13 +1,74 @@
-import { createHmac } from "node:crypto";
 import { fitsAnyGlob } from "../text/glob.js";
+import { type Answer, answerOf } from "./answers.js";
+import { fieldsOf, handsOver, lengthOf, type Purpose, purposeOf, subjectOf } from "./calls.js";
+import { fingerprint, pack } from "./marks.js";
+import { edgesOf, mask, maskReceipt, VOLATILE_KEY } from "./mask.js";
+import { onlyWaits, saysNothing } from "./phrases.js";
+import { render } from "./render.js";
 import type { LoopSettings } from "./settings.js";
+import { signatureOf } from "./signature.js";
+import { wordsOf } from "./similarity.js";
 import type { Step } from "./step.js";
 
+export type Talk = "handover" | "courtesy" | "wait" | "message";
+
 /** A step reduced to keyed fingerprints: plain JSON of a bounded size, with no content. */
-export type Sketch = readonly (string | number)[];
+export type Sketch =
+  | readonly [lane: "calls", marks: string, tool: string, purpose: Purpose, answer: Answer]
+  | readonly [lane: "talk", marks: string, tool: string, talk: Talk]
+  | readonly [lane: "states", marks: string, tool: ""];
+
+const LONGEST_NAME = 128;
+const HANDED_OVER = /transferr|hand(?:ed|ing)|delegat|wait|^\W*$/i;
+
+const asSet = (items: string[]) => [...new Set(items)].sort().join("\n");
+
+function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
+  const { name, actor = "" } = step;
+  const fields = fieldsOf(step.args);
+  const purpose = purposeOf(name, fields);
+  const { edges, middle } = edgesOf(render(step.result ?? ""));
+  const answer = answerOf(edges, step.failed);
+  const result = (purpose === "send" ? maskReceipt : mask)(edges.trim());
+  const words = wordsOf(edgesOf(fields.map(([, value]) => value).join(" ")).edges);
+  const marks = {
+    identity: fingerprint(key, actor, name, render(step.args)),
+    outcome: fingerprint(key, name, result, middle),
+    subject: fingerprint(key, asSet(subjectOf(fields))),
+    length: fingerprint(key, String(lengthOf(fields))),
+    signature: signatureOf(words, 32, key),
+  };
+  const tool = name.slice(0, LONGEST_NAME);
+  // A handover that brings back the other agent's work is a call like any other.
+  const handover = handsOver(name) && answer !== "error" && edges.length < 120 && HANDED_OVER.test(edges);
+  return handover ? ["talk", pack(marks), tool, "handover"] : ["calls", pack(marks), tool, purpose, answer];
+}
+
+function sketchMessage({ text, actor = "" }: Step & { kind: "message" }, key: string): Sketch {
+  const { edges, middle } = edgesOf(text.trim());
+  const masked = mask(edges);
+  const words = wordsOf(masked);
+  // In a short message, such as "Row 12 is done", a new number is the news.
+  const numbers = words.size <= 12 ? [...words].filter((word) => /\d/.test(word)) : [];
+  const subject = fingerprint(key, asSet(numbers));
+  const marks = pack({
+    identity: fingerprint(key, masked, middle),
+    outcome: fingerprint(key, actor),
+    subject,
+    length: subject,
+    signature: signatureOf(words, 64, key),
+  });
+  return ["talk", marks, "", saysNothing(edges) ? "courtesy" : onlyWaits(edges) ? "wait" : "message"];
+}
 
 /** Undefined for a step that is not looked at. */
 export function sketch(step: Step, settings: LoopSettings, key: string): Sketch | undefined {
-  if (step.kind === "call" && fitsAnyGlob(settings.ignore, step.name)) return undefined;
-  return [createHmac("sha256", key).update(JSON.stringify(step)).digest("base64url").slice(0, 12)];
+  switch (step.kind) {
+    case "call":
+      return fitsAnyGlob(settings.ignore, step.name) ? undefined : sketchCall(step, key);
+    case "message":
+      return sketchMessage(step, key);
+    case "state":
+      return ["states", fingerprint(key, step.actor ?? "", render(step.state, VOLATILE_KEY)), ""];
+  }
 }

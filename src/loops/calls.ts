@@ -1,0 +1,75 @@
+// What can be told of a call from its name and arguments. Every guess here decides only how much patience it gets.
+import { VOLATILE_KEY } from "./mask.js";
+import { wordsOf } from "./similarity.js";
+
+/** `sleep` only lets time pass, and `poll` sleeps before it looks. */
+export type Purpose = "send" | "write" | "read" | "sleep" | "poll" | "unknown";
+
+const verbs = (list: string) => new Set(list.split(" "));
+const SENDS = verbs("send post notify reply publish comment create");
+const WRITES = verbs("write edit editor patch replace insert append add update set put save delete remove move rename");
+const READS = verbs("search find grep glob lookup query get read list fetch retrieve view show describe check");
+
+const SLEEPING_TOOL = /^(?:\w+_)?(?:sleep|wait|delay)$/i;
+const HANDOVER_TOOL = /^(?:transfer_?(?:back_?)?to|hand_?(?:off|over)|delegate|wait_?(?:for|on)_?agent)/i;
+const SEARCH_KEY = /^(?:q|query|queries|search\w*|key_?words?|terms?|pattern|question)$/i;
+
+const SLEEPING_COMMAND = /^sleep [\d.]+[smh]?$/;
+const POLLING_COMMAND = /(?:^|[;&] ?)sleep \d/;
+const READING_COMMAND = /^(?:cd \S+ && )?(?:select|show|desc|describe|grep|rg|find|ls|cat|head|tail|which)\s/i;
+const WRITING_COMMAND =
+  /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl) -\w{0,3}i|\btee\s|^(?:insert into|update \S+ set|delete from)\s/i;
+
+/** Whether the tool passes the task to another agent. */
+export const handsOver = (tool: string) => HANDOVER_TOOL.test(tool);
+
+/** A value in the arguments, under the name of its field. */
+export type Field = readonly [key: string, value: string];
+
+/** The first 200 values, each cut to 2,000 characters, without those that are new on every try. */
+export function fieldsOf(args: unknown): Field[] {
+  const fields: Field[] = [];
+  const queue: [string, unknown][] = [["", args]];
+  for (const [key, value] of queue) {
+    if (typeof value !== "object" || value === null) fields.push([key, String(value).slice(0, 2000).trim()]);
+    else if (!ArrayBuffer.isView(value)) {
+      for (const [name, inner] of Object.entries(value)) {
+        if (queue.length >= 200) break;
+        if (!VOLATILE_KEY.test(name)) queue.push([Array.isArray(value) ? key : name, inner]);
+      }
+    }
+  }
+  return fields;
+}
+
+export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
+  const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
+  if (SLEEPING_TOOL.test(tool) || has(SLEEPING_COMMAND)) return "sleep";
+  if (has(WRITING_COMMAND)) return "write";
+  for (const word of wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))) {
+    if (SENDS.has(word)) return "send";
+    if (WRITES.has(word)) return "write";
+    if (READS.has(word)) return "read";
+  }
+  if (has(POLLING_COMMAND)) return "poll";
+  return has(READING_COMMAND) || fields.some(([key]) => SEARCH_KEY.test(key)) ? "read" : "unknown";
+}
+
+// A path, a file's name, an address, or a code that has digits in it.
+const NAMES_A_THING = /[\w*][/@]\w|^\/\w|\w\.[a-z]{1,4}$|\d\d|[a-z][_-]?\d/i;
+
+/**
+ * What a call is about, apart from how it is worded: each value that is one word, and the paths and ids in the rest.
+ * Two look-ups with different subjects ask different questions, however alike they are.
+ */
+export function subjectOf(fields: readonly Field[]): string[] {
+  return fields.flatMap(([key, value]) => {
+    if (!SEARCH_KEY.test(key) && !/\s/.test(value)) return [value];
+    return value.split(/[\s"'`(),;=]+/).filter((token) => NAMES_A_THING.test(token));
+  });
+}
+
+/** How many words a call has. Working through a list changes a word and keeps their number. */
+export function lengthOf(fields: readonly Field[]): number {
+  return fields.reduce((sum, [, value]) => sum + value.split(/\s+/).length, 0);
+}

@@ -1,0 +1,102 @@
+// From fruitless steps to a nudge, and then to a stop.
+import { printable } from "../text/printable.js";
+import type { Detector, Fruitless } from "./detectors.js";
+import type { Thresholds } from "./settings.js";
+import type { Finding } from "./step.js";
+import type { Stretch } from "./window.js";
+
+interface Rung {
+  readonly threshold: keyof Thresholds;
+  readonly found: (tool: string, count: number) => string;
+  readonly advice: string;
+}
+
+const RUNGS: Readonly<Record<Detector, Rung>> = {
+  repeat: {
+    threshold: "repeats",
+    found: (tool, count) => `${tool} has been called ${count} times with the same result.`,
+    advice: "Try something else, or say what is in your way.",
+  },
+  cycle: {
+    threshold: "repeats",
+    found: (tool, count) => `${count} steps, ending with ${tool}, have gone round the same calls and results.`,
+    advice: "Use what you already have, or try something else.",
+  },
+  poll: {
+    threshold: "polls",
+    found: (tool, count) => `${count} tries, ending with ${tool}, have waited and seen no change.`,
+    advice: "Wait longer between tries, or check that what you wait for is running.",
+  },
+  state: {
+    threshold: "repeats",
+    found: (_, count) => `${count} steps have ended in a state that the run was in before.`,
+    advice: "Try something else, or finish.",
+  },
+  error: {
+    threshold: "errors",
+    found: (tool, count) => `${count} tries, ending with ${tool}, have failed or been refused in the same way.`,
+    advice: "Read the error and change your approach, or say what is in your way.",
+  },
+  reworded: {
+    threshold: "rewordings",
+    found: (tool, count) => `${count} calls, ending with ${tool}, were worded differently and got the same result.`,
+    advice: "Rewording is not helping. Try another approach, or say what you could not find.",
+  },
+  chatter: {
+    threshold: "chatter",
+    found: (_, count) => `${count} messages have said nothing new.`,
+    advice: "Add something new, decide, or end the conversation.",
+  },
+  deadlock: {
+    threshold: "deadlock",
+    found: (_, count) => `For ${count} turns the agents have only waited for each other or handed the task on.`,
+    advice: "Do your part with what you have, or say that nobody can.",
+  },
+};
+
+const MOST_EVIDENCE = 24;
+const FRESH: Omit<Stretch, "from"> = { weight: 0, score: 0, steps: [], likeness: 0 };
+
+export function climb(
+  before: Stretch | undefined,
+  { step, tool }: { readonly step: number; readonly tool: string },
+  { detector, like, similarity, weight, revisit }: Fruitless,
+  thresholds: Thresholds,
+): { stretch: Stretch | undefined; finding?: Finding } {
+  const rung = RUNGS[detector];
+  const limit = thresholds[rung.threshold];
+  if (limit === false) return { stretch: before };
+
+  const old = before ?? { from: step, ...FRESH };
+  const steps = [...old.steps, step];
+  if (like !== undefined && !steps.includes(like) && steps.length <= MOST_EVIDENCE) steps.push(like);
+  steps.sort((a, b) => a - b);
+  if (steps.length > MOST_EVIDENCE) steps.splice(1, 1);
+  // The first try is not fruitless, so a threshold of 5 is reached by 4 more.
+  const score = old.score + weight / (limit - 1);
+  const stretch = { ...old, steps, score, weight: old.weight + weight, likeness: old.likeness + weight * similarity };
+
+  const stuck = score > 1 - 1e-9 && !revisit;
+  const nudge = thresholds.nudge === false ? Infinity : thresholds.nudge - 1;
+  if (!stuck && !(old.weight < nudge && stretch.weight >= nudge)) return { stretch };
+  const found = rung.found(printable(tool), Math.max(steps.length, Math.floor(stretch.weight) + 1));
+  const finding: Finding = {
+    level: stuck ? "stop" : "nudge",
+    detector,
+    reason: stuck ? found : `${found} ${rung.advice}`,
+    steps,
+    similarity: Math.round((100 * stretch.likeness) / stretch.weight) / 100,
+  };
+  return { stretch, finding };
+}
+
+/** `count` steps have been taken, of which `step` is the last. The model is told when `nudge` steps are left. */
+export function cap(count: number, step: number, what: string, thresholds: Thresholds): Finding | undefined {
+  const { iterations, nudge } = thresholds;
+  if (iterations === false) return undefined;
+  const evidence = { detector: "iterations", steps: [step], similarity: 0 };
+  if (count >= iterations)
+    return { level: "stop", reason: `The limit of ${iterations} ${what} is reached.`, ...evidence };
+  if (iterations - count !== nudge) return undefined;
+  return { level: "nudge", reason: `Only ${nudge} of ${iterations} ${what} are left. Finish now.`, ...evidence };
+}

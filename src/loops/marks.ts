@@ -1,0 +1,32 @@
+// A step's fingerprints stand side by side in one string, which is much cheaper to store and to parse than five.
+import { createHmac } from "node:crypto";
+
+const PRINT = 8;
+
+export function fingerprint(key: string, ...parts: string[]): string {
+  const hmac = createHmac("sha256", key);
+  for (const part of parts) hmac.update(`${part.length}:`).update(part);
+  return hmac.digest("base64url").slice(0, PRINT);
+}
+
+export interface Marks {
+  /** The call, text or state itself. */
+  readonly identity: string;
+  /** A call's result, masked; or who spoke. */
+  readonly outcome: string;
+  /** What it is about. */
+  readonly subject: string;
+  /** How many words a call has. */
+  readonly length: string;
+  readonly signature: string;
+}
+
+export function pack({ identity, outcome, subject, length, signature }: Marks): string {
+  return identity + outcome + subject.slice(0, 6) + length.slice(0, 6) + signature;
+}
+
+export const identityIn = (marks: string) => marks.slice(0, 8);
+export const outcomeIn = (marks: string) => marks.slice(8, 16);
+export const subjectIn = (marks: string) => marks.slice(16, 22);
+export const lengthIn = (marks: string) => marks.slice(22, 28);
+export const signatureIn = (marks: string) => marks.slice(28);

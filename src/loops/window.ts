@@ -1,0 +1,42 @@
+/** A step that is remembered: its number, and its sketch's marks. */
+export type Memory = readonly [step: number, marks: string];
+
+/** The fruitless steps since the last news. */
+export interface Stretch {
+  /** The number of the first. */
+  readonly from: number;
+  /** How many there are, a doubtful one counted as a half. */
+  readonly weight: number;
+  /** Each adds its share of its own threshold. At 1 the run is stuck. */
+  readonly score: number;
+  /** The evidence: those steps, and the earlier ones that they are like. */
+  readonly steps: readonly number[];
+  /** The sum of their likeness to those earlier steps, by weight. */
+  readonly likeness: number;
+}
+
+/** Calls, talk and states are remembered apart, so that a chatty graph does not push its calls out of view. */
+export interface Lane {
+  /** Oldest first. A step that comes again moves to the end. */
+  readonly seen: readonly Memory[];
+  /** The number of the last step that changed something. Looking again at what was seen before it is no repeat. */
+  readonly changed: number;
+  /** The number of the last step that slept. */
+  readonly slept?: number;
+  readonly stretch?: Stretch;
+}
+
+export type LaneName = "calls" | "talk" | "states";
+
+/** How many different steps each lane remembers. */
+export const MEMORY: Readonly<Record<LaneName, number>> = { calls: 32, talk: 12, states: 24 };
+
+/** The latest steps, as fingerprints: plain JSON of a bounded size. */
+export interface LoopWindow extends Partial<Readonly<Record<LaneName, Lane>>> {
+  /** The number of the last step. */
+  readonly count: number;
+  /** What `count` was when the window was last cleared. */
+  readonly start: number;
+  /** The calls since then, for each key of `tools` that has its own `iterations`. */
+  readonly tallies?: Readonly<Record<string, number>>;
+}
