@@ -1,0 +1,137 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { blobId, namesIn, writeWhole } from "./disk.js";
+import { type GitPlace, type GitProcess, gitProgram, runGit, startGit } from "./git.js";
+
+const BATCH_BYTES = 2 ** 20;
+
+const CONFIG = `[core]
+\trepositoryformatversion = 0
+\tcompression = 1
+[fastimport]
+\tunpackLimit = 0
+`;
+
+/**
+ * The contents of files, in a git repository of our own. Bytes go in and out through pipes, so no attribute, filter,
+ * hook or setting of the user's has a say in them.
+ */
+export class Contents {
+  readonly git: GitPlace;
+  readonly #packs: string;
+
+  constructor(path: string, env: NodeJS.ProcessEnv) {
+    this.#packs = join(path, "objects", "pack");
+    this.git = {
+      program: gitProgram(env),
+      cwd: path,
+      env: {
+        PATH: env.PATH,
+        SYSTEMROOT: env.SYSTEMROOT,
+        HOME: path,
+        GIT_DIR: path,
+        GIT_CONFIG_NOSYSTEM: "1",
+        // Otherwise glibc hands zlib's buffers back to the kernel after every file.
+        MALLOC_TRIM_THRESHOLD_: String(16 * 2 ** 20),
+      },
+    };
+  }
+
+  /** Laid out by hand, since `git init` would copy the system's templates and hooks. */
+  create(): void {
+    const { cwd } = this.git;
+    if (existsSync(join(cwd, "HEAD"))) return;
+    for (const name of ["objects/pack", "refs", "info"]) mkdirSync(join(cwd, name), { recursive: true, mode: 0o700 });
+    writeWhole(join(cwd, "config"), CONFIG);
+    writeWhole(join(cwd, "info", "exclude"), "node_modules/\n.venv/\n__pycache__/\n");
+    writeWhole(join(cwd, "HEAD"), "ref: refs/heads/none\n");
+  }
+
+  /** What `fill` adds is on disk once this resolves. */
+  async write<T>(fill: (add: (bytes: Buffer) => Promise<void>) => Promise<T>): Promise<T> {
+    let importer: GitProcess | undefined;
+    let batch: Buffer[] = [];
+    let size = 0;
+    const flush = async () => {
+      importer ??= startGit(this.git, ["fast-import", "--quiet", "--done", "--depth=0"]);
+      const { child, done } = importer;
+      const full = !child.stdin.write(Buffer.concat(batch));
+      batch = [];
+      size = 0;
+      if (full) await Promise.race([once(child.stdin, "drain").catch(() => done), done]);
+    };
+    try {
+      const result = await fill(async (bytes) => {
+        batch.push(Buffer.from(`blob\ndata ${bytes.length}\n`), bytes);
+        size += bytes.length + 20;
+        if (size > BATCH_BYTES) await flush();
+      });
+      if (batch.length > 0) await flush();
+      importer?.child.stdin.end("done\n");
+      await importer?.done;
+      return result;
+    } catch (error) {
+      importer?.child.kill("SIGKILL");
+      await importer?.done.catch(() => {});
+      this.#removePacks((name) => name.startsWith("tmp_"));
+      throw error;
+    }
+  }
+
+  async countMissing(ids: readonly string[]): Promise<number> {
+    if (ids.length === 0) return 0;
+    const answer = await runGit(this.git, ["cat-file", "--batch-check"], { input: `${ids.join("\n")}\n` });
+    return ids.length - answer.split("\n").filter((line) => line.includes(" blob ")).length;
+  }
+
+  /** Each content in turn, checked against its id. */
+  async *read(ids: readonly string[]): AsyncGenerator<Buffer, void> {
+    const { child, done } = startGit(this.git, ["cat-file", "--batch"]);
+    child.stdin.end(ids.map((id) => `${id}\n`).join(""));
+    const chunks: AsyncIterator<Buffer> = child.stdout[Symbol.asyncIterator]();
+    let held: Buffer = Buffer.alloc(0);
+    const hold = async (length: number) => {
+      const parts = [held];
+      for (let size = held.length; size < length; ) {
+        const next = await chunks.next();
+        if (next.done) throw new Error("the snapshot store is damaged");
+        parts.push(next.value);
+        size += next.value.length;
+      }
+      if (parts.length > 1) held = Buffer.concat(parts);
+    };
+    try {
+      for (const id of ids) {
+        while (!held.includes(10)) await hold(held.length + 1);
+        const from = held.indexOf(10) + 1;
+        const to = from + Number(/ blob (\d+)\n/.exec(held.toString("latin1", 0, from))?.[1] ?? 0);
+        await hold(to + 1);
+        const bytes = held.subarray(from, to);
+        held = held.subarray(to + 1);
+        if (blobId(bytes) !== id) throw new Error("the snapshot store is damaged");
+        yield bytes;
+      }
+    } finally {
+      child.kill("SIGKILL");
+      child.stdout.destroy();
+      await done.catch(() => {});
+    }
+  }
+
+  get packCount(): number {
+    return namesIn(this.#packs).filter((name) => name.endsWith(".pack")).length;
+  }
+
+  /** The old packs go only once the new one is whole. */
+  async keepOnly(ids: ReadonlySet<string>): Promise<void> {
+    const input = [...ids].map((id) => `${id}\n`).join("");
+    const name = (await runGit(this.git, ["pack-objects", "-q", "--window=0", "objects/pack/pack"], { input })).trim();
+    if (!existsSync(join(this.#packs, `pack-${name}.idx`))) throw new Error("git wrote no pack");
+    this.#removePacks((file) => !file.startsWith(`pack-${name}.`));
+  }
+
+  #removePacks(unwanted: (name: string) => boolean): void {
+    for (const name of namesIn(this.#packs).filter(unwanted)) rmSync(join(this.#packs, name), { force: true });
+  }
+}

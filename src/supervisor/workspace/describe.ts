@@ -1,0 +1,107 @@
+import { printable } from "../../text/printable.js";
+import type { Gap } from "./manifest.js";
+import type { Hold } from "./plan.js";
+import type { RollbackReport } from "./report.js";
+import type { RepositoryReport } from "./repositories.js";
+
+const SHOWN = 20;
+
+const GAPS: Record<Gap, string> = {
+  large: "over 50 MB",
+  ignored: "a big ignored folder",
+  overflow: "beyond the snapshot's size limit",
+  unreadable: "not readable",
+  special: "a pipe, socket or device",
+  repository: "a repository's history",
+  own: "killcord's own",
+};
+
+function headingOf(hold: Hold, { undo, alongside }: RollbackReport): string {
+  switch (hold) {
+    case "changed-later":
+      return undo
+        ? "changed since the rollback"
+        : "changed after the run (--overwrite restores those that it changed too)";
+    case "other-run":
+      return `run ${alongside.join(" or ")} may have changed them (--force restores them)`;
+    case "moved-in":
+      return "older than the run and moved here, so perhaps the only copy (--force rolls them back)";
+    case "not-covered":
+      return "not covered";
+    case "not-empty":
+      return "they hold something that stays";
+    case "no-folder":
+      return "their folder is gone";
+  }
+}
+
+function section(heading: string, items: readonly string[]): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > SHOWN ? [`and ${items.length - SHOWN} more (rollback --json lists all)`] : [];
+  return [`${heading}:`, ...[...items.slice(0, SHOWN), ...more].map((item) => `  ${item}`)];
+}
+
+function describeRepository({ path, branches, checkout, staging }: RepositoryReport): string[] {
+  return [
+    ...branches.flatMap(({ name, commits, command }) =>
+      commits.length === 0
+        ? [`The run moved or deleted the branch ${name} in ${path}. To put it back: ${command}`]
+        : [
+            ...section(
+              `Commits made on ${name} in ${path} are kept`,
+              commits.map(({ id, subject }) => `${id.slice(0, 10)} ${subject}`),
+            ),
+            `To drop them: ${command}`,
+          ],
+    ),
+    ...(checkout ? [`${path} was on the branch ${checkout.was}. To go back to it: ${checkout.command}`] : []),
+    ...(staging
+      ? [`What is staged in ${path} has changed. To stage it as it was before the run: ${staging.command}`]
+      : []),
+  ];
+}
+
+function summaryOf({ run, folder, dryRun, undo, complete, restored, removed, left }: RollbackReport): string {
+  const what = `${undo ? "the rollback of " : ""}run ${run} in ${folder}`;
+  if (restored.length + removed.length === 0 && complete) {
+    return `Nothing ${dryRun ? "would be" : "was"} changed for ${what}${left.length > 0 ? `: ${left.length} left alone` : ""}.`;
+  }
+  const counts = `${restored.length} restored, ${removed.length} removed, ${left.length} left alone`;
+  if (dryRun) return `Would ${undo ? "undo" : "roll back"} ${what}: ${counts}.`;
+  return `${complete ? (undo ? "Undid" : "Rolled back") : `Partly ${undo ? "undid" : "rolled back"}`} ${what}: ${counts}.`;
+}
+
+/** The report as lines for a terminal. */
+export function describeRollback(report: RollbackReport): string[] {
+  const { run, dryRun, undo, restored, removed, left, failed } = report;
+  const changed = !dryRun && restored.length + removed.length > 0;
+  return [
+    summaryOf(report),
+    ...section(dryRun ? "Would restore" : "Restored", restored),
+    ...section(dryRun ? "Would remove" : "Removed", removed),
+    ...[...new Set(left.map(({ why }) => why))]
+      .filter((hold) => hold !== "not-covered" || undo)
+      .flatMap((hold) =>
+        section(
+          `Left alone, ${headingOf(hold, report)}`,
+          left.filter(({ why }) => why === hold).map(({ path }) => path),
+        ),
+      ),
+    ...section(
+      "Not covered, so neither restored nor removed",
+      report.notCovered
+        .toSorted((a, b) => Number(!a.change) - Number(!b.change))
+        .map(({ path, why, change }) => `${path} (${GAPS[why]}${change ? `; ${change} since the run began` : ""})`),
+    ),
+    ...report.repositories.flatMap(describeRepository),
+    ...(report.alongside.length > 0
+      ? [`Also at work in this folder at the time: run ${report.alongside.join(", ")}.`]
+      : []),
+    ...section(
+      "Failed",
+      failed.map(({ path, error }) => `${path}: ${error}`),
+    ),
+    ...(failed.length > 0 ? [`To go on: killcord rollback ${run}${undo ? " --undo" : ""}`] : []),
+    ...(changed && !undo ? [`To undo this: killcord rollback ${run} --undo`] : []),
+  ].map(printable);
+}

@@ -1,0 +1,41 @@
+import { realpathSync } from "node:fs";
+import { InputError } from "../../errors.js";
+import { isWithin } from "../../host/within.js";
+import { listRecords, readRecord, storeFolder } from "./records.js";
+
+/**
+ * The run that `last`, `run:ID` or the start of an id means, from the snapshot store alone. `last` is the newest
+ * supervised run in the folder that `cwd` is in, or if there was none, the newest anywhere.
+ */
+export async function findRun(
+  target: string,
+  options: { env?: NodeJS.ProcessEnv; cwd?: string } = {},
+): Promise<string> {
+  const { env = process.env } = options;
+  const { records, faults } = listRecords(env);
+  if (target === "last") {
+    // The record that cannot be read may be the last one.
+    if (faults.length > 0) throw faults[0];
+    const known = new Set(records.map(({ run }) => run));
+    const outermost = records.filter(({ parent }) => !parent || !known.has(parent) || parent === env.KILLCORD_RUN);
+    const here = workingFolder(options.cwd);
+    const last = outermost.find(({ folder }) => here !== undefined && isWithin(here, folder)) ?? outermost[0];
+    if (last) return last.run;
+    throw new InputError(`There is no snapshot in ${storeFolder(env)}. One is taken by: killcord run -- COMMAND`);
+  }
+  const id = target.replace(/^run:/, "");
+  if (id !== "" && readRecord(id, env)) return id;
+  const [match, ...more] = records.map(({ run }) => run).filter((run) => id !== "" && run.startsWith(id));
+  if (match && more.length === 0) return match;
+  if (match) throw new InputError(`"${id}" fits ${[match, ...more].slice(0, 5).join(", ")}. Give more of the id.`);
+  throw new InputError(`There is no snapshot of a run "${id}", so nothing was changed. Give a run's id, or "last".`);
+}
+
+function workingFolder(cwd = "."): string | undefined {
+  try {
+    return realpathSync.native(cwd);
+  } catch {
+    // The agent may have removed it.
+    return undefined;
+  }
+}

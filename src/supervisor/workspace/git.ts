@@ -1,0 +1,70 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { InputError } from "../../errors.js";
+import { findProgram } from "../../host/find-program.js";
+
+const MAX_OUTPUT = 256 * 2 ** 20;
+
+/** Where and how git is started. `env` is its whole environment. */
+export interface GitPlace {
+  readonly program: string;
+  readonly cwd: string;
+  readonly env: NodeJS.ProcessEnv;
+}
+
+const found = new Map<string | undefined, string>();
+
+/** Looked up once, before the agent starts, so that one which it puts on the PATH is never run. */
+export function gitProgram(env: NodeJS.ProcessEnv): string {
+  const program = found.get(env.PATH) ?? findProgram("git", env);
+  if (!program) throw new InputError("Snapshots need git, and it is not on the PATH. Install git.");
+  found.set(env.PATH, program);
+  return program;
+}
+
+export interface GitProcess {
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Rejects, in git's words, unless it exits with one of the accepted codes. */
+  readonly done: Promise<void>;
+}
+
+interface GitOptions {
+  readonly accept?: readonly number[];
+  readonly limitMs?: number;
+}
+
+export function startGit(place: GitPlace, args: readonly string[], options: GitOptions = {}): GitProcess {
+  const { accept = [0], limitMs = 20 * 60_000 } = options;
+  const child = spawn(place.program, args, { cwd: place.cwd, env: place.env, windowsHide: true });
+  const timer = setTimeout(() => child.kill("SIGKILL"), limitMs);
+  let complaint = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    complaint = (complaint + text).slice(0, 2000);
+  });
+  // A broken pipe means that git ended, and its exit says why.
+  child.stdin.on("error", () => {});
+  const done = new Promise<void>((resolve, reject) => {
+    child.on("error", reject).on("close", (code, signal) => {
+      if (code !== null && accept.includes(code)) resolve();
+      else reject(new Error(`git failed: ${complaint.split("\n")[0] || (signal ?? `exit code ${code}`)}`));
+    });
+  }).finally(() => clearTimeout(timer));
+  done.catch(() => {});
+  return { child, done };
+}
+
+/** Runs git to its end. Input and output have one character for each byte. */
+export async function runGit(
+  place: GitPlace,
+  args: readonly string[],
+  options: GitOptions & { readonly input?: string } = {},
+): Promise<string> {
+  const { child, done } = startGit(place, args, options);
+  let output = "";
+  child.stdout.setEncoding("latin1").on("data", (text: string) => {
+    if (output.length > MAX_OUTPUT) child.kill("SIGKILL");
+    else output += text;
+  });
+  child.stdin.end(options.input ?? "", "latin1");
+  await done;
+  return output;
+}

@@ -1,0 +1,34 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type GitPlace, runGit } from "./git.js";
+import type { RawPath } from "./raw-path.js";
+
+export type IgnoredAmong = (folders: readonly RawPath[]) => Promise<ReadonlySet<RawPath>>;
+
+/** The top of the git repository that holds `folder`. */
+export function repositoryAround(folder: string): string | undefined {
+  for (let top = folder; ; top = dirname(top)) {
+    if (existsSync(join(top, ".git"))) return top;
+    if (dirname(top) === top) return undefined;
+  }
+}
+
+/** Asks git which folders the `.gitignore` files name. If git cannot say, none is ignored and all are covered. */
+export async function ignoreRules(git: GitPlace, folder: string): Promise<IgnoredAmong> {
+  const rulesFrom =
+    (top: string): IgnoredAmong =>
+    async (folders) => {
+      if (folders.length === 0) return new Set();
+      const answer = await runGit(
+        { ...git, cwd: folder, env: { ...git.env, GIT_WORK_TREE: top } },
+        ["-c", `core.excludesFile=${top}/.git/info/exclude`, "check-ignore", "--no-index", "-z", "--stdin"],
+        // With "./" in front, a name that starts with ":" is not taken for a pathspec.
+        { input: folders.map((path) => `./${path}\0`).join(""), accept: [0, 1], limitMs: 10_000 },
+      ).catch(() => "");
+      return new Set(answer.split("\0").flatMap((path) => (path ? [path.slice(2)] : [])));
+    };
+  const top = repositoryAround(folder) ?? folder;
+  // A repository of dotfiles ignores every project below it.
+  const wholly = top !== folder && (await rulesFrom(top)(["."])).size > 0;
+  return rulesFrom(wholly ? folder : top);
+}

@@ -1,0 +1,90 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { lstatIfThere, namesIn } from "./disk.js";
+import type { Limits } from "./limits.js";
+import type { Entry, Step } from "./manifest.js";
+import { listRecords, mayBeLive, type RunRecord, removeRecord, storeFolder } from "./records.js";
+import { Shelf } from "./shelf.js";
+
+const DAY = 86_400_000;
+const MAX_PACKS = 50;
+
+const usedAt = (record: RunRecord) => record.journal?.at ?? record.end?.at ?? record.startedAt;
+
+const marksOf = (record: RunRecord) => [record.start, record.end].filter((mark) => mark !== undefined);
+
+function bytesInShelves(env: NodeJS.ProcessEnv): number {
+  const shelves = join(storeFolder(env), "folders");
+  return namesIn(shelves)
+    .flatMap((key) => [join(shelves, key, "documents"), join(shelves, key, "git", "objects", "pack")])
+    .flatMap((folder) => namesIn(folder).map((name) => lstatIfThere(join(folder, name))?.size ?? 0))
+    .reduce((sum, size) => sum + size, 0);
+}
+
+function contentsNeeded(shelf: Shelf, records: readonly RunRecord[]): Set<string> {
+  const ids = new Set<string>();
+  const need = (entry: Entry | null | undefined) => entry?.kind === "file" && ids.add(entry.id);
+  for (const document of new Set(records.flatMap(marksOf).flatMap((mark) => [mark.base, mark.changes]))) {
+    for (const [, entry] of shelf.get<[string, Entry | null][]>(document)) need(entry);
+  }
+  for (const { journal } of records) {
+    for (const step of journal ? shelf.get<Step[]>(journal.steps) : []) need(step.from);
+  }
+  return ids;
+}
+
+/** Forgets runs of one folder and frees what only they used. Says whether it could: a busy shelf is left for later. */
+async function forget(shelf: Shelf, runs: readonly RunRecord[], repack: boolean): Promise<boolean> {
+  const work = async () => {
+    for (const { run } of runs) removeRecord(run, shelf.env);
+    const { records, faults } = listRecords(shelf.env);
+    // A record that cannot be read may need anything.
+    if (faults.length > 0) return false;
+    const kept = records.filter((record) => record.folder === shelf.folder && record.start);
+    if (kept.length === 0) {
+      rmSync(shelf.path, { recursive: true, force: true });
+      return true;
+    }
+    const documents = kept
+      .flatMap(marksOf)
+      .flatMap((mark) => [mark.base, mark.changes, mark.repositories, ...mark.indexes]);
+    shelf.keepDocuments(new Set([...documents, ...kept.flatMap((record) => record.journal?.steps ?? [])]));
+    if (repack) await shelf.contents.keepOnly(contentsNeeded(shelf, kept));
+    return true;
+  };
+  return shelf.locked(work, 0).catch(() => false);
+}
+
+function expired(records: readonly RunRecord[], limits: Limits): RunRecord[] {
+  const seen = new Map<string, number>();
+  return records.filter((record, place) => {
+    const placeInFolder = seen.get(record.folder) ?? 0;
+    if (record.start) seen.set(record.folder, placeInFolder + 1);
+    const old = Date.now() - usedAt(record) > limits.days * DAY;
+    return (old || place >= limits.runs || placeInFolder >= limits.runsPerFolder) && !mayBeLive(record);
+  });
+}
+
+/** Keeps the store within its limits, dropping the least recently used runs first and never a live one. */
+export async function prune(current: Shelf): Promise<void> {
+  const { env, limits } = current;
+  const byUse = () => listRecords(env).records.sort((a, b) => usedAt(b) - usedAt(a));
+  const inFolder = (records: RunRecord[], folder: string) => records.filter((record) => record.folder === folder);
+
+  const old = expired(byUse(), limits);
+  for (const folder of new Set(old.map((record) => record.folder))) {
+    await forget(new Shelf(folder, env, limits), inFolder(old, folder), false);
+  }
+  if (current.contents.packCount > MAX_PACKS) await forget(current, [], true);
+
+  const busy = new Set<string>();
+  while (bytesInShelves(env) > limits.storeBytes) {
+    const spare = byUse().filter((record) => record.start && !mayBeLive(record) && !busy.has(record.folder));
+    const folder = spare.at(-1)?.folder;
+    if (folder === undefined) return;
+    // Repacking copies the whole shelf, so a quarter of its runs go at a time.
+    const runs = inFolder(spare, folder);
+    if (!(await forget(new Shelf(folder, env, limits), runs.slice(-Math.ceil(runs.length / 4)), true)))
+      busy.add(folder);
+  }
+}

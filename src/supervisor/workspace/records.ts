@@ -1,0 +1,98 @@
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { hostname, uptime } from "node:os";
+import { join } from "node:path";
+import { InputError, messageOf } from "../../errors.js";
+import { homeFolder } from "../../host/home.js";
+import { isAlive, type ProcessIdentity } from "../../host/process-identity.js";
+import { isGone, namesIn, writeWhole } from "./disk.js";
+
+export const FORMAT = 1;
+
+/** The folder at one moment. Each string names a document on the folder's shelf. */
+export interface Mark {
+  readonly at: number;
+  /** A whole manifest, which many marks share, and what differs from it. */
+  readonly base: string;
+  readonly changes: string;
+  readonly repositories: string;
+  /** Copies of the repositories' index files. */
+  readonly indexes: readonly string[];
+}
+
+/** Written before a rollback or an undo changes anything. */
+export interface Journal {
+  readonly state: "rolling-back" | "rolled-back" | "undoing" | "undone";
+  readonly at: number;
+  /** The document that lists the rollback's steps. */
+  readonly steps: string;
+}
+
+/** What the store knows of one run. It is a file of its own, so that a rollback needs no ledger. */
+export interface RunRecord {
+  readonly format: typeof FORMAT;
+  readonly run: string;
+  readonly parent: string | undefined;
+  readonly folder: string;
+  readonly startedAt: number;
+  readonly supervisor: ProcessIdentity;
+  /** Inodes of the files in the folder that take the supervisor's output. */
+  readonly outputs: readonly number[];
+  /** Runs that were live in the same folder, or in one above or below it, when this one began. */
+  readonly alongside: readonly string[];
+  readonly start?: Mark;
+  readonly end?: Mark;
+  /** Why there is no start. */
+  readonly failure?: string;
+  readonly journal?: Journal;
+}
+
+export const storeFolder = (env: NodeJS.ProcessEnv): string => join(homeFolder(env), "snapshots");
+
+const recordsFolder = (env: NodeJS.ProcessEnv) => join(storeFolder(env), "runs");
+
+const fileOf = (run: string, env: NodeJS.ProcessEnv) => join(recordsFolder(env), `${encodeURIComponent(run)}.json`);
+
+function parse(file: string): RunRecord | undefined {
+  let record: RunRecord;
+  try {
+    record = JSON.parse(readFileSync(file, "utf8"));
+    if (record.format === FORMAT) return record;
+  } catch (error) {
+    if (isGone(error)) return undefined;
+    throw new InputError(`The snapshot record ${file} cannot be read: ${messageOf(error)}. Repair or remove it.`);
+  }
+  throw new InputError(`The snapshot record ${file} was written by another version of killcord. Upgrade killcord.`);
+}
+
+export const readRecord = (run: string, env: NodeJS.ProcessEnv): RunRecord | undefined => parse(fileOf(run, env));
+
+export function writeRecord(record: RunRecord, env: NodeJS.ProcessEnv): RunRecord {
+  mkdirSync(recordsFolder(env), { recursive: true, mode: 0o700 });
+  writeWhole(fileOf(record.run, env), JSON.stringify(record));
+  return record;
+}
+
+export const removeRecord = (run: string, env: NodeJS.ProcessEnv): void => rmSync(fileOf(run, env), { force: true });
+
+/** The records, newest first, and the errors of those that cannot be read. */
+export function listRecords(env: NodeJS.ProcessEnv): { records: RunRecord[]; faults: unknown[] } {
+  const records: RunRecord[] = [];
+  const faults: unknown[] = [];
+  for (const name of namesIn(recordsFolder(env)).filter((name) => name.endsWith(".json"))) {
+    try {
+      const record = parse(join(recordsFolder(env), name));
+      if (record) records.push(record);
+    } catch (error) {
+      faults.push(error);
+    }
+  }
+  return { records: records.sort((a, b) => b.startedAt - a.startedAt), faults };
+}
+
+/** True unless the process is known to be dead. Nothing that began before this machine booted is alive on it. */
+export function mayBeAlive(identity: ProcessIdentity, since: number): boolean {
+  return isAlive(identity) ?? !(identity.host === hostname() && since < Date.now() - uptime() * 1000);
+}
+
+export const mayBeLive = (record: RunRecord): boolean =>
+  record.end === undefined && mayBeAlive(record.supervisor, record.startedAt);

@@ -1,0 +1,52 @@
+import { type Gap, isFolder, type Manifest, same } from "./manifest.js";
+import type { Hold, Plan } from "./plan.js";
+import { type RawPath, textOf } from "./raw-path.js";
+import type { RepositoryReport } from "./repositories.js";
+
+/** Paths are relative to `folder`, and a folder's ends in "/". */
+export interface RollbackReport {
+  readonly run: string;
+  readonly folder: string;
+  readonly dryRun: boolean;
+  readonly undo: boolean;
+  /** False if a change failed. Running it again goes on from there. */
+  readonly complete: boolean;
+  readonly restored: string[];
+  readonly removed: string[];
+  readonly left: { readonly path: string; readonly why: Hold }[];
+  readonly failed: { readonly path: string; readonly error: string }[];
+  /** `change` is absent where none was seen. The inside of a folder that is not covered is never looked at. */
+  readonly notCovered: {
+    readonly path: string;
+    readonly why: Gap;
+    readonly change?: "created" | "changed" | "deleted";
+  }[];
+  readonly repositories: RepositoryReport[];
+  /** Other runs that were live in the folder at the same time. */
+  readonly alongside: string[];
+}
+
+const nameOf = (path: RawPath, folder: boolean) => textOf(path) + (folder ? "/" : "");
+
+export function reportPlan({ steps, left }: Plan, failed: ReadonlyMap<RawPath, string>, now: Manifest) {
+  const done = steps.filter(({ path }) => !failed.has(path));
+  return {
+    complete: failed.size === 0,
+    restored: done.flatMap(({ path, to }) => (to ? [nameOf(path, isFolder(to))] : [])),
+    removed: done.flatMap(({ path, from, to }) => (to ? [] : [nameOf(path, isFolder(from))])),
+    left: [...left]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([path, why]) => ({ path: nameOf(path, isFolder(now.get(path))), why })),
+    failed: [...failed].map(([path, error]) => ({ path: textOf(path), error })),
+  };
+}
+
+export function reportGaps(start: Manifest, now: Manifest): RollbackReport["notCovered"] {
+  const gaps = new Map([...now, ...start].filter(([, entry]) => entry.kind === "gap"));
+  return [...gaps].flatMap(([path, entry]): RollbackReport["notCovered"] => {
+    if (entry.kind !== "gap" || entry.why === "own") return [];
+    const gap = { path: nameOf(path, entry.folder), why: entry.why };
+    if (same(start.get(path), now.get(path))) return entry.why === "repository" ? [] : [gap];
+    return [{ ...gap, change: !start.has(path) ? "created" : now.has(path) ? "changed" : "deleted" }];
+  });
+}

@@ -1,0 +1,136 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { readPlain } from "./disk.js";
+import { runGit } from "./git.js";
+import { repositoryAround } from "./ignored.js";
+import type { Manifest } from "./manifest.js";
+import { parentOf, textOf } from "./raw-path.js";
+import type { Shelf } from "./shelf.js";
+
+const MAX_REPOSITORIES = 20;
+const MAX_COMMITS = 50;
+const DETACHED = "HEAD";
+
+/** Where one of the user's repositories stands. They are only ever read. */
+export interface RepositoryState {
+  readonly top: string;
+  readonly gitFolder: string;
+  /** The branch that is checked out, or "HEAD". */
+  readonly current: string;
+  readonly tips: readonly (readonly [branch: string, commit: string])[];
+  /** The document that holds a copy of its index. */
+  readonly index?: string;
+}
+
+/** What a rollback leaves in a repository, and the commands that would put that back too. */
+export interface RepositoryReport {
+  readonly path: string;
+  readonly branches: readonly {
+    readonly name: string;
+    /** Those made during the run, newest first, and at most 50. */
+    readonly commits: readonly { readonly id: string; readonly subject: string }[];
+    readonly command: string;
+  }[];
+  /** Set if another branch is checked out than before the run. */
+  readonly checkout?: { readonly was: string; readonly command: string };
+  /** Set if what is staged differs from before the run. */
+  readonly staging?: { readonly command: string };
+}
+
+const quote = (word: string) => (/^[\w./:@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/** The agent may have written this repository's config, so git may start no monitor and fetch nothing. */
+async function ask(shelf: Shelf, top: string, args: string[], extra: { input?: string; index?: string } = {}) {
+  const { PATH, HOME, USERPROFILE, XDG_CONFIG_HOME, SYSTEMROOT } = shelf.env;
+  const env = {
+    ...{ PATH, HOME, USERPROFILE, XDG_CONFIG_HOME, SYSTEMROOT },
+    ...{ GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", GIT_ALLOW_PROTOCOL: "none", GIT_INDEX_FILE: extra.index },
+  };
+  const place = { program: shelf.contents.git.program, cwd: top, env };
+  const options = { input: extra.input, accept: [0, 1], limitMs: 10_000 };
+  return Buffer.from(await runGit(place, ["-c", "core.fsmonitor=", ...args], options), "latin1").toString();
+}
+
+async function stateOf(shelf: Shelf, top: string): Promise<RepositoryState> {
+  const [where, branches] = await Promise.all([
+    ask(shelf, top, ["rev-parse", "--absolute-git-dir", "--verify", "--quiet", "HEAD"]),
+    ask(shelf, top, ["for-each-ref", "--count=5000", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads"]),
+  ]);
+  const [gitFolder = "", head] = where.split("\n");
+  const rows = [...branches.matchAll(/^(.)(\w+) refs\/heads\/(.+)$/gm)];
+  const tips = rows.map(([, , commit = "", branch = ""]) => [branch, commit] as const);
+  const current = rows.find(([, star]) => star === "*")?.[3] ?? DETACHED;
+  return { top, gitFolder, current, tips: current === DETACHED && head ? [...tips, [DETACHED, head]] : tips };
+}
+
+/** The repository around the folder and those inside it. One that git cannot read is left out. */
+export async function readRepositories(shelf: Shelf, manifest: Manifest): Promise<RepositoryState[]> {
+  const tops = new Set([repositoryAround(shelf.folder) ?? []].flat());
+  for (const [path, entry] of manifest) {
+    if (entry.kind === "gap" && path.endsWith("/.git")) tops.add(join(shelf.folder, textOf(parentOf(path))));
+  }
+  const reads = [...tops].slice(0, MAX_REPOSITORIES).map((top) => stateOf(shelf, top).catch(() => []));
+  const states = (await Promise.all(reads)).flat();
+  return states.filter((state, at) => states.findIndex((other) => other.gitFolder === state.gitFolder) === at);
+}
+
+/** What is staged can differ from both the files and the commits, so it is work of its own. */
+export function withIndex(shelf: Shelf, state: RepositoryState): RepositoryState {
+  let bytes: Buffer;
+  try {
+    ({ bytes } = readPlain(join(state.gitFolder, "index"), shelf.limits.fileBytes));
+  } catch {
+    return state;
+  }
+  return { ...state, index: shelf.put(bytes) };
+}
+
+async function reportOn(shelf: Shelf, start: RepositoryState | undefined, end: RepositoryState) {
+  const { top } = end;
+  const now = await stateOf(shelf, top);
+  const git = (...words: string[]) => ["git", "-C", top, ...words].map(quote).join(" ");
+  const [before, after, present] = [new Map(start?.tips), new Map(end.tips), new Map(now.tips)];
+  const branches: RepositoryReport["branches"][number][] = [];
+  const moved = [...new Set([...after.keys(), ...before.keys()])].filter(
+    (name) => before.get(name) !== after.get(name) && before.get(name) !== present.get(name),
+  );
+  for (const name of moved.slice(0, MAX_REPOSITORIES)) {
+    const [from, to] = [before.get(name), after.get(name)];
+    const input = [to, ...[...before.values()].map((commit) => `^${commit}`), ""].join("\n");
+    const args = ["rev-list", "--ignore-missing", `--max-count=${MAX_COMMITS}`, "--pretty=oneline", "--stdin"];
+    const log = to ? await ask(shelf, top, args, { input }) : "";
+    const commits = [...log.matchAll(/^(\w+) (.*)$/gm)].map(([, id = "", subject = ""]) => ({ id, subject }));
+    const ref = name === DETACHED ? name : `refs/heads/${name}`;
+    if (name === DETACHED && !(to && now.current === DETACHED)) continue;
+    const base = from ?? before.get(start?.current ?? "");
+    let command: string;
+    // Given the commit that it expects, update-ref refuses to drop what was committed after the run.
+    if (!base) command = git("update-ref", "-d", ref, to ?? "");
+    else if (to && present.has(name) && present.get(name) !== to) command = git("rebase", "--onto", base, to, name);
+    else if (name === now.current) command = git("reset", "--soft", base);
+    else if (from) command = git("update-ref", ref, from, to ?? "");
+    else command = git("update-ref", "-d", ref, to ?? "");
+    if (from || commits.length > 0) branches.push({ name, commits, command });
+  }
+
+  let checkout: RepositoryReport["checkout"];
+  if (start && start.current !== DETACHED && start.current !== end.current && start.current !== now.current) {
+    checkout = { was: start.current, command: git("symbolic-ref", "HEAD", `refs/heads/${start.current}`) };
+  }
+  let staging: RepositoryReport["staging"];
+  if (start?.index && existsSync(shelf.pathOf(start.index))) {
+    const [saved, index] = [shelf.pathOf(start.index), join(now.gitFolder, "index")];
+    const [was, is] = await Promise.all([saved, index].map((index) => ask(shelf, top, ["ls-files", "-s"], { index })));
+    if (was !== is) staging = { command: ["cp", saved, index].map(quote).join(" ") };
+  }
+  return branches.length > 0 || checkout || staging ? [{ path: top, branches, checkout, staging }] : [];
+}
+
+export async function reportRepositories(
+  shelf: Shelf,
+  start: readonly RepositoryState[],
+  end: readonly RepositoryState[],
+): Promise<RepositoryReport[]> {
+  const before = (state: RepositoryState) => start.find(({ gitFolder }) => gitFolder === state.gitFolder);
+  return (await Promise.all(end.map((state) => reportOn(shelf, before(state), state).catch(() => [])))).flat();
+}

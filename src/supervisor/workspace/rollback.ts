@@ -1,0 +1,156 @@
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import { InputError } from "../../errors.js";
+import { isAlive } from "../../host/process-identity.js";
+import { apply, removeDrafts } from "./apply.js";
+import { lstatIfThere } from "./disk.js";
+import { movedIn, runsAlongside, sharedWith } from "./doubts.js";
+import { differences, type Manifest, type Step, same } from "./manifest.js";
+import { isHalfway, type Plan, type PlanOptions, plan } from "./plan.js";
+import type { RawPath } from "./raw-path.js";
+import { type Journal, type Mark, type RunRecord, readRecord, writeRecord } from "./records.js";
+import { type RollbackReport, reportGaps, reportPlan } from "./report.js";
+import { type RepositoryState, readRepositories, reportRepositories } from "./repositories.js";
+import { Shelf } from "./shelf.js";
+import { recordEnd } from "./snapshot.js";
+
+export type { RollbackReport };
+
+export interface RollbackOptions {
+  readonly env?: NodeJS.ProcessEnv;
+  readonly dryRun?: boolean;
+  /** Puts back what the rollback changed. */
+  readonly undo?: boolean;
+  /** Also rolls back changes that may not be this run's: see `Hold`. */
+  readonly force?: boolean;
+  /** Also rolls back files that the run changed and that were changed again after it. */
+  readonly overwrite?: boolean;
+}
+
+type Snapshotted = RunRecord & { readonly start: Mark };
+
+function snapshotOf(run: string, env: NodeJS.ProcessEnv): Snapshotted {
+  const record = readRecord(run, env);
+  if (record?.start) return { ...record, start: record.start };
+  const why = record ? (record.failure ?? "It was never finished.") : "None was taken here, or it has been pruned.";
+  throw new InputError(`Run ${run} has no snapshot, so nothing was changed. ${why}`);
+}
+
+const byPath = (steps: readonly Step[]) => new Map(steps.map((step) => [step.path, step]));
+
+const reversed = ({ path, from, to }: Step): Step => ({ path, from: to, to: from });
+
+/** The steps of the last rollback, and those of a rollback or an undo that a crash cut short. */
+function readJournal(shelf: Shelf, { journal }: RunRecord, dryRun: boolean) {
+  const steps = journal && journal.state !== "undone" ? shelf.get<Step[]>(journal.steps) : [];
+  const cut = journal?.state === "rolling-back" || journal?.state === "undoing" ? steps : [];
+  if (!dryRun) removeDrafts(shelf.folder, cut);
+  return { steps, interrupted: byPath(journal?.state === "undoing" ? cut.map(reversed) : cut) };
+}
+
+/** Nothing is changed until all that will be written, and all that will be overwritten, is known to be in the store. */
+async function carryOut(shelf: Shelf, record: RunRecord, { steps }: Plan, journal: readonly Step[], undo: boolean) {
+  const ids = steps.flatMap(({ from, to }) => [from, to]).flatMap((entry) => (entry?.kind === "file" ? entry.id : []));
+  if ((await shelf.contents.countMissing(ids)) > 0) throw shelf.damaged();
+  const document = shelf.put(JSON.stringify(journal));
+  const note = (state: Journal["state"]) =>
+    writeRecord({ ...record, journal: { state, at: Date.now(), steps: document } }, shelf.env);
+  note(undo ? "undoing" : "rolling-back");
+  const failed = await apply(shelf.folder, steps, shelf.contents);
+  if (failed.size === 0) note(undo ? "undone" : "rolled-back");
+  return failed;
+}
+
+function refuseWithoutEnd(record: RunRecord, force: boolean): void {
+  const { run } = record;
+  if (isAlive(record.supervisor)) {
+    throw new InputError(`Run ${run} is still going. Stop it and roll it back with: killcord kill ${run} --rollback`);
+  }
+  if (force) return;
+  throw new InputError(
+    `The end of run ${run} was never recorded, so its changes cannot be told from those made since. ` +
+      `See them all with: killcord rollback ${run} --dry-run. Roll them all back with --force, which --undo can reverse.`,
+  );
+}
+
+async function doubtsAbout(record: RunRecord, start: Manifest, others: RunRecord[], env: NodeJS.ProcessEnv) {
+  const isShared = await sharedWith(others, record.folder, env);
+  const isMovedIn = movedIn(record, start);
+  const doubt: PlanOptions["doubt"] = (step) => {
+    if (isShared(step.path)) return "other-run";
+    return isMovedIn(step) ? "moved-in" : undefined;
+  };
+  return doubt;
+}
+
+async function rollBack(shelf: Shelf, snapshotted: Snapshotted, options: RollbackOptions) {
+  const { dryRun = false, force = false, overwrite = false } = options;
+  let record: RunRecord = snapshotted;
+  if (!record.end && !dryRun) refuseWithoutEnd(record, force);
+  const start = shelf.manifestAt(snapshotted.start);
+  const marked = record.end && shelf.manifestAt(record.end);
+  const { steps: earlier, interrupted } = readJournal(shelf, record, dryRun);
+  const now = await shelf.look(record, { cache: marked ?? start, earlier: [start, marked ?? start], save: !dryRun });
+  const end = marked ?? now;
+  if (!marked && !dryRun) record = await recordEnd(shelf, record, now);
+
+  const others = runsAlongside(record, shelf.env);
+  const doubt = force ? undefined : await doubtsAbout(record, start, others, shelf.env);
+  const wanted = differences(start, end).map((path) => ({ path, from: end.get(path), to: start.get(path) }));
+  const planned = plan({ wanted, now, interrupted, overwrite, doubt });
+  for (const path of differences(end, now)) {
+    const untouched = same(start.get(path), end.get(path)) && now.get(path)?.kind !== "gap";
+    if (untouched) planned.left.set(path, "changed-later");
+  }
+
+  // An undo goes back to before the first attempt, not to where a crash left things.
+  const fresh = planned.steps.filter((step) => !isHalfway(interrupted.get(step.path), step.from));
+  const journal = [...byPath([...earlier, ...fresh]).values()];
+  const idle = dryRun || (planned.steps.length === 0 && interrupted.size === 0);
+  const failed = idle ? new Map<RawPath, string>() : await carryOut(shelf, record, planned, journal, false);
+
+  const statesAt = (mark: Mark) => shelf.get<RepositoryState[]>(mark.repositories);
+  const ended = record.end ? statesAt(record.end) : await readRepositories(shelf, now);
+  return {
+    ...reportPlan(planned, failed, now),
+    notCovered: reportGaps(start, now),
+    repositories: await reportRepositories(shelf, statesAt(snapshotted.start), ended),
+    alongside: others.map(({ run }) => run),
+  };
+}
+
+async function undoRollback(shelf: Shelf, record: Snapshotted, dryRun: boolean) {
+  if (!record.journal || !record.end || record.journal.state === "undone") {
+    throw new InputError(`No rollback of run ${record.run} has changed anything, so there is nothing to undo.`);
+  }
+  const { steps, interrupted: cut } = readJournal(shelf, record, dryRun);
+  const [start, end] = [shelf.manifestAt(record.start), shelf.manifestAt(record.end)];
+  const now = await shelf.look(record, { cache: start, earlier: [start, end], save: !dryRun });
+  const planned = plan({ wanted: steps.map(reversed), now, interrupted: cut, overwrite: false });
+  const failed = dryRun ? new Map<RawPath, string>() : await carryOut(shelf, record, planned, steps, true);
+  return { ...reportPlan(planned, failed, now), notCovered: [], repositories: [], alongside: [] };
+}
+
+/**
+ * Puts back what changed between the start of a run and its end, where it is still as the run left it. Throws an
+ * InputError, having changed nothing, if that cannot be done safely.
+ */
+export async function rollback(run: string, options: RollbackOptions = {}): Promise<RollbackReport> {
+  const { env = process.env, dryRun = false, undo = false } = options;
+  if (undo && (options.force || options.overwrite)) {
+    throw new InputError("An undo never overwrites later work. Leave out --force and --overwrite.");
+  }
+  const { folder } = snapshotOf(run, env);
+  const above = dirname(folder);
+  if (!lstatIfThere(above)?.isDirectory() || realpathSync.native(above) !== above) {
+    throw new InputError(
+      `Run ${run} worked in ${folder}, but ${above} is gone or has become a link. Put it back first.`,
+    );
+  }
+  const shelf = new Shelf(folder, env);
+  const outcome = await shelf.locked(() => {
+    const record = snapshotOf(run, env);
+    return undo ? undoRollback(shelf, record, dryRun) : rollBack(shelf, record, options);
+  });
+  return { run, folder, dryRun, undo, ...outcome };
+}

@@ -1,0 +1,164 @@
+import { fstatSync, realpathSync, statSync } from "node:fs";
+import { InputError, messageOf } from "../../errors.js";
+import { identify } from "../../host/process-identity.js";
+import { isWithin } from "../../host/within.js";
+import { printable } from "../../text/printable.js";
+import type { Limits } from "./limits.js";
+import { differences, isFolder, type Manifest } from "./manifest.js";
+import { prune } from "./prune.js";
+import { textOf } from "./raw-path.js";
+import { FORMAT, listRecords, type Mark, mayBeLive, type RunRecord, readRecord, writeRecord } from "./records.js";
+import { readRepositories, withIndex } from "./repositories.js";
+import { Shelf } from "./shelf.js";
+
+export interface SnapshotOptions {
+  readonly run: string;
+  readonly folder: string;
+  readonly env?: NodeJS.ProcessEnv;
+  /** Only notes that the run has no snapshot, so that `rollback last` does not pick an older run. */
+  readonly skip?: boolean;
+  /** The process that will mark the end. Default: this one. */
+  readonly supervisor?: number;
+  readonly limits?: Limits;
+  readonly onProgress?: (text: string) => void;
+}
+
+export interface Snapshot {
+  readonly files: number;
+  readonly notCovered: number;
+  readonly warnings: string[];
+}
+
+/** In `killcord run … > run.log`, the log is not the agent's work. */
+function outputsIn(folder: string): number[] {
+  return [1, 2].flatMap((fd) => {
+    try {
+      const stats = fstatSync(fd);
+      return stats.isFile() && stats.dev === statSync(folder).dev && Number.isSafeInteger(stats.ino) ? [stats.ino] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+function newestMark(shelf: Shelf, records: readonly RunRecord[]): { mark?: Mark; cache: Manifest } {
+  const record = records.find(({ folder, start }) => folder === shelf.folder && start);
+  const mark = record?.end ?? record?.start;
+  try {
+    if (mark && shelf.contents.packCount > 0) return { mark, cache: shelf.manifestAt(mark) };
+  } catch {
+    // Without a cache, every file is read and stored again.
+  }
+  return { cache: new Map() };
+}
+
+async function markStart(shelf: Shelf, record: RunRecord, options: SnapshotOptions): Promise<Manifest> {
+  shelf.create();
+  const { mark, cache } = newestMark(shelf, listRecords(shelf.env).records);
+  const manifest = await shelf.look(record, { cache, earlier: [], save: true, onProgress: options.onProgress });
+  if (manifest.get("")?.kind !== "folder") throw new Error("it is not a folder that can be read");
+  const states = (await readRepositories(shelf, manifest)).map((state) => withIndex(shelf, state));
+  const start = {
+    at: Date.now(),
+    ...shelf.putManifest(manifest, mark),
+    repositories: shelf.put(JSON.stringify(states)),
+    indexes: states.flatMap((state) => state.index ?? []),
+  };
+  writeRecord({ ...record, start }, shelf.env);
+  return manifest;
+}
+
+/** Saves the folder before a run begins. Throws an InputError if it cannot, and the run then has no snapshot. */
+export async function takeSnapshot(options: SnapshotOptions): Promise<Snapshot> {
+  const { run, env = process.env } = options;
+  let record: RunRecord | undefined;
+  try {
+    const folder = realpathSync.native(options.folder);
+    if (readRecord(run, env)) throw new Error(`run ${run} has one already`);
+    const supervisor = identify(options.supervisor ?? process.pid);
+    const known = { run, parent: env.KILLCORD_RUN, folder, startedAt: Date.now(), supervisor };
+    // Written before the others are listed, so that of two runs that start together at least one sees the other.
+    record = writeRecord({ format: FORMAT, ...known, outputs: outputsIn(folder), alongside: [] }, env);
+    const others = listRecords(env).records.filter(
+      (other) =>
+        other.run !== run && (isWithin(other.folder, folder) || isWithin(folder, other.folder)) && mayBeLive(other),
+    );
+    const begun = { ...record, alongside: others.map((other) => other.run) };
+    record = begun;
+    if (options.skip) {
+      writeRecord({ ...record, failure: "It ran with --no-snapshot." }, env);
+      return { files: 0, notCovered: 0, warnings: [] };
+    }
+
+    const shelf = new Shelf(folder, env, options.limits);
+    const manifest = await shelf.locked(() => markStart(shelf, begun, options));
+    const warnings = others
+      .filter((other) => other.run !== begun.parent)
+      .map((other) =>
+        printable(
+          `Run ${other.run} is at work in ${other.folder} too. A rollback cannot tell its changes from this run's.`,
+        ),
+      );
+    await prune(shelf).catch((error) => warnings.push(`Old snapshots could not be pruned: ${messageOf(error)}`));
+    let [files, notCovered] = [0, 0];
+    for (const entry of manifest.values()) {
+      if (entry.kind === "file" || entry.kind === "link") files++;
+      else if (entry.kind === "gap" && entry.why !== "repository" && entry.why !== "own") notCovered++;
+    }
+    return { files, notCovered, warnings };
+  } catch (error) {
+    const failure =
+      error instanceof InputError ? error.message : `${options.folder} could not be snapshotted: ${messageOf(error)}.`;
+    try {
+      if (record) writeRecord({ ...record, failure }, env);
+    } catch {
+      // A record with no start is refused just the same.
+    }
+    if (options.skip) return { files: 0, notCovered: 0, warnings: [] };
+    throw new InputError(failure, { cause: error });
+  }
+}
+
+function namesChanged(start: Manifest, end: Manifest): string[] {
+  const isFile = (manifest: Manifest, path: string) => manifest.has(path) && !isFolder(manifest.get(path));
+  return differences(start, end)
+    .filter((path) => isFile(start, path) || isFile(end, path))
+    .map(textOf);
+}
+
+/** The caller holds the shelf's lock, and `manifest` was saved. */
+export async function recordEnd(shelf: Shelf, record: RunRecord, manifest: Manifest): Promise<RunRecord> {
+  const repositories = shelf.put(JSON.stringify(await readRepositories(shelf, manifest)));
+  const end = { at: Date.now(), ...shelf.putManifest(manifest, record.start), repositories, indexes: [] };
+  return writeRecord({ ...record, end }, shelf.env);
+}
+
+/** Saves the folder as the run left it: whatever changes after this is not the agent's doing. The first call wins. */
+export async function markEnd(run: string, env = process.env): Promise<{ changed: string[] } | undefined> {
+  const found = readRecord(run, env);
+  if (!found?.start) return undefined;
+  const shelf = new Shelf(found.folder, env);
+  return shelf.locked(async () => {
+    const record = readRecord(run, env);
+    if (!record?.start) return undefined;
+    const start = shelf.manifestAt(record.start);
+    if (record.end) return { changed: namesChanged(start, shelf.manifestAt(record.end)) };
+    const end = await shelf.look(record, { cache: start, earlier: [start], save: true });
+    await recordEnd(shelf, record, end);
+    return { changed: namesChanged(start, end) };
+  });
+}
+
+/** The files that the run changed, or has changed so far. `undefined` if that cannot be known. Writes nothing. */
+export async function filesChanged(run: string, env = process.env): Promise<string[] | undefined> {
+  try {
+    const record = readRecord(run, env);
+    if (!record?.start) return undefined;
+    const shelf = new Shelf(record.folder, env);
+    const start = shelf.manifestAt(record.start);
+    if (record.end) return namesChanged(start, shelf.manifestAt(record.end));
+    return namesChanged(start, await shelf.look(record, { cache: start, earlier: [start], save: false }));
+  } catch {
+    return undefined;
+  }
+}
