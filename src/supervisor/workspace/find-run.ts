@@ -5,7 +5,7 @@ import { listRecords, readRecord, storeFolder } from "./records.js";
 
 /**
  * The run that `last`, `run:ID` or the start of an id means, from the snapshot store alone. `last` is the newest
- * supervised run in the folder that `cwd` is in, or if there was none, the newest anywhere.
+ * supervised run in, above or below `cwd`, or if there was none, the newest anywhere.
  */
 export async function findRun(
   target: string,
@@ -19,7 +19,8 @@ export async function findRun(
     const known = new Set(records.map(({ run }) => run));
     const outermost = records.filter(({ parent }) => !parent || !known.has(parent) || parent === env.KILLCORD_RUN);
     const here = workingFolder(options.cwd);
-    const last = outermost.find(({ folder }) => here !== undefined && isWithin(here, folder)) ?? outermost[0];
+    const isNear = (folder: string) => here !== undefined && (isWithin(here, folder) || isWithin(folder, here));
+    const last = outermost.find(({ folder }) => isNear(folder)) ?? outermost[0];
     if (last) return last.run;
     throw new InputError(`There is no snapshot in ${storeFolder(env)}. One is taken by: killcord run -- COMMAND`);
   }

@@ -1,0 +1,52 @@
+import { refuseInsideRun } from "../../operations/operator.js";
+import { describeRollback } from "../../supervisor/workspace/describe.js";
+import { findRun } from "../../supervisor/workspace/find-run.js";
+import { rollback } from "../../supervisor/workspace/rollback.js";
+import { defineCommand, EXIT } from "../command.js";
+import { print, printJson } from "../output.js";
+
+/** The snapshot store knows runs by id, so only the other kinds of target need a ledger that works. */
+async function runMeant(target: string): Promise<string> {
+  let unknown: unknown;
+  if (!/^(thread|agent|pid):/.test(target)) {
+    try {
+      return await findRun(target);
+    } catch (error) {
+      if (target === "last" || target.startsWith("run:")) throw error;
+      unknown = error;
+    }
+  }
+  const [{ openLedger }, { resolveRun }] = await Promise.all([
+    import("../../ledger/open.js"),
+    import("../../operations/target.js"),
+  ]);
+  try {
+    const ledger = await openLedger();
+    return (await resolveRun(ledger, target, { door: "supervisor" }).finally(() => ledger.close())).id;
+  } catch (error) {
+    throw unknown ?? error;
+  }
+}
+
+export default defineCommand({
+  usage: "rollback RUN [--dry-run] [--force] [--overwrite] [--json]\nrollback RUN --undo [--dry-run] [--json]",
+  about:
+    "Puts back the files that changed while RUN was going, and leaves alone those that have changed since. " +
+    'RUN is an id, the start of one, or "last": the newest run in this folder, or else the newest anywhere.',
+  options: {
+    "dry-run": { type: "boolean", about: "Only say what would change" },
+    undo: { type: "boolean", about: "Reverse the rollback" },
+    force: { type: "boolean", about: "Also roll back changes that may not be this run's" },
+    overwrite: { type: "boolean", about: "Also restore files that were edited again after the run" },
+    json: { type: "boolean", about: "Print the whole report as JSON" },
+  },
+  arity: [1, 1],
+  async run({ values, positionals: [target = ""] }) {
+    const { "dry-run": dryRun, undo, force, overwrite } = values;
+    if (!dryRun) refuseInsideRun("rollback");
+    const report = await rollback(await runMeant(target), { dryRun, undo, force, overwrite });
+    if (values.json) printJson(report);
+    else print(describeRollback(report).join("\n"));
+    return report.complete ? EXIT.fine : EXIT.failed;
+  },
+});

@@ -1,0 +1,60 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { InputError } from "../../errors.js";
+import { findProgram } from "../../host/find-program.js";
+import type { Confined, Confinement } from "./confinement.js";
+import type { Orders } from "./inside.js";
+import { keystrokeFilter } from "./keystrokes.js";
+import { mountsFor } from "./mounts.js";
+import { relay } from "./relay.js";
+
+const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
+
+const ISOLATION = ["--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"];
+
+/**
+ * When bubblewrap dies, so does all inside it. It therefore ignores the signals that ask an agent to finish, and Node
+ * gives the command their default handling back. The shell also opens the filter, whose path is `$0`.
+ */
+const WRAPPER = 'trap "" INT TERM HUP QUIT; exec "$@" 9<"$0"';
+
+export async function bubblewrap(
+  confinement: Confinement,
+  command: readonly string[],
+  hostEnv: NodeJS.ProcessEnv,
+): Promise<Confined> {
+  const { layout, doorway, open, keep } = confinement;
+  const program = findProgram("bwrap", hostEnv);
+  if (!program) {
+    throw new InputError("--sandbox needs bubblewrap, and bwrap is not on the PATH. Install the package bubblewrap.");
+  }
+  const ports = [];
+  for (const { host, port } of open ? [] : confinement.ports) {
+    const path = join(doorway, String(port));
+    keep(await relay({ path }, { host, port }));
+    ports.push({ port, path });
+  }
+  const proxy = confinement.proxy && join(doorway, "proxy");
+  if (proxy && confinement.proxy) keep(await confinement.proxy({ path: proxy }));
+
+  const filter = keystrokeFilter();
+  const filterFile = join(doorway, "filter");
+  writeFileSync(filterFile, filter ?? "");
+  const { NODE_OPTIONS, ...env } = confinement.env;
+  const orders: Orders = { ports, proxy, env: { NODE_OPTIONS } };
+  const sandbox = [
+    ...["/bin/sh", "-c", WRAPPER, filterFile, program, ...ISOLATION],
+    ...(open ? [] : ["--unshare-net"]),
+    ...(filter ? ["--seccomp", "9"] : ["--new-session"]),
+    ...mountsFor(confinement, command),
+    ...["--chdir", layout.folder, "--"],
+  ];
+  return {
+    means: "bubblewrap",
+    prefix: [...sandbox, process.execPath, INSIDE, JSON.stringify(orders)],
+    env,
+    trial: [...sandbox, process.execPath, "--version"],
+    advice: "It needs user namespaces, which some distributions and most containers forbid: see docs/sandbox.md.",
+  };
+}

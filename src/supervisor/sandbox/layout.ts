@@ -1,0 +1,81 @@
+import { existsSync, mkdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { InputError } from "../../errors.js";
+import { homeFolder } from "../../host/home.js";
+import { isWithin } from "../../host/within.js";
+
+export const PACKAGE = fileURLToPath(new URL("../../..", import.meta.url)).replace(/\/$/, "");
+
+/** What sets an agent's limits, or names commands that git or a coding agent will later run outside the sandbox. */
+const IN_WORKSPACE = [
+  ...["killcord.yaml", "killcord.yml", "killcord.json"],
+  ...[".claude", ".codex", ".cursor", ".gemini", ".mcp.json"],
+  ...[".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir"],
+];
+
+/** The agents keep their sessions beside these, so the folders themselves may be given to `--writable`. */
+const IN_HOME = [
+  ...[".claude/settings.json", ".claude/settings.local.json", ".claude/hooks"],
+  ...[".codex/hooks.json", ".codex/config.toml", ".cursor/hooks.json", ".cursor/mcp.json", ".gemini/settings.json"],
+  ...[".gitconfig", ".config/git/config"],
+];
+
+/** What the command may do with which files. */
+export interface Layout {
+  readonly folder: string;
+  readonly writable: readonly string[];
+  /** Inside what is writable, yet not to be changed. They may be links, or not exist. */
+  readonly guarded: readonly string[];
+  /** killcord's home. */
+  readonly hidden: string;
+}
+
+export function realIfThere(path: string): string | undefined {
+  return existsSync(path) ? realpathSync.native(path) : undefined;
+}
+
+function writablePath(path: string, hidden: string): string {
+  const real = realIfThere(path);
+  if (real === undefined) throw new InputError(`--writable ${path} does not exist. Create it first.`);
+  if (dirname(real) === real)
+    throw new InputError(`A sandbox that may write in ${real} holds nothing. Use a project's folder.`);
+  if (isWithin(real, hidden)) {
+    throw new InputError(`${real} is in killcord's own folder, which the sandbox hides. Set KILLCORD_HOME elsewhere.`);
+  }
+  return real;
+}
+
+export function layOut(options: {
+  readonly folder: string;
+  readonly writable: readonly string[];
+  readonly policyFile: string | undefined;
+  readonly env: NodeJS.ProcessEnv;
+}): Layout {
+  const { env, policyFile } = options;
+  mkdirSync(homeFolder(env), { recursive: true, mode: 0o700 });
+  const hidden = realpathSync.native(homeFolder(env));
+  const folder = writablePath(options.folder, hidden);
+  const writable = [
+    ...new Set([folder, ...options.writable.map((path) => writablePath(resolve(folder, path), hidden))]),
+  ];
+  const home = realIfThere(env.HOME ?? homedir());
+  const guarded = [
+    ...writable.flatMap((top) => (top === home ? [] : IN_WORKSPACE.map((name) => join(top, name)))),
+    ...(home ? [...IN_WORKSPACE.slice(0, 3), ...IN_HOME].map((name) => join(home, name)) : []),
+    ...(policyFile ? [resolve(folder, policyFile)] : []),
+    join(PACKAGE, "dist"),
+  ].filter((path) => writable.some((top) => isWithin(path, top) || isWithin(realIfThere(path) ?? path, top)));
+  return { folder, writable, guarded: [...new Set(guarded)], hidden };
+}
+
+/** The writable folders above what is guarded or hidden. Renaming one would let another take its place. */
+export function foldersToPin({ writable, guarded, hidden }: Layout): string[] {
+  const pinned = new Set<string>();
+  for (const path of [hidden, ...guarded.flatMap((path) => realIfThere(path) ?? [])]) {
+    for (let above = dirname(path); writable.some((top) => isWithin(above, top)); above = dirname(above))
+      pinned.add(above);
+  }
+  return [...pinned];
+}

@@ -1,0 +1,121 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { InputError, messageOf } from "../../errors.js";
+import { serveAgentLedger } from "../../ledger/http/serve.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { printable } from "../../text/printable.js";
+import { bubblewrap } from "./bubblewrap.js";
+import type { Confined, Confinement } from "./confinement.js";
+import type { SandboxSettings } from "./flags.js";
+import { isLocalhost } from "./hosts.js";
+import { type Layout, layOut, realIfThere } from "./layout.js";
+import { startProxy } from "./proxy.js";
+import { seatbelt } from "./seatbelt.js";
+
+const MAX_REFUSALS_NAMED = 10;
+
+export interface SandboxOptions {
+  readonly settings: SandboxSettings;
+  readonly command: readonly string[];
+  /** The workspace. */
+  readonly folder: string;
+  /** The command's environment. */
+  readonly env: NodeJS.ProcessEnv;
+  /** killcord's own ports on 127.0.0.1, which the command always reaches. */
+  readonly ports: readonly number[];
+  readonly policyFile?: string;
+  readonly ledger: Ledger;
+  readonly run: string;
+  /** The supervisor's environment. */
+  readonly hostEnv?: NodeJS.ProcessEnv;
+}
+
+export interface Sandbox {
+  /** What to start instead of the user's command. */
+  readonly command: string[];
+  readonly env: NodeJS.ProcessEnv;
+  readonly means: string;
+  /** Resolves with what the user should be told. */
+  close(): Promise<string[]>;
+}
+
+/** A socket's path may have about 100 bytes. */
+function makeDoorway(): string {
+  const base = realpathSync(tmpdir());
+  return mkdtempSync(join(Buffer.byteLength(base) > 70 ? realpathSync("/tmp") : base, "killcord-"));
+}
+
+function tryOut({ trial: [program = "", ...args], means, advice }: Confined): Promise<void> {
+  return new Promise((resolve, reject) => {
+    execFile(program, args, { env: {}, timeout: 30_000, killSignal: "SIGKILL" }, (error, _stdout, stderr) => {
+      if (!error) return resolve();
+      const why = printable(stderr.trim().split("\n")[0] || `it ended with ${error.signal ?? error.code}`);
+      reject(new InputError(`The sandbox (${means}) cannot start here, so nothing was run: ${why}. ${advice}`));
+    });
+  });
+}
+
+/** A mount can hold only what exists, and not a link's own name. So what it cannot prevent is at least told. */
+function watchGuarded({ guarded }: Layout): () => string[] {
+  const before = guarded.map(realIfThere);
+  return () =>
+    guarded
+      .filter((path, at) => realIfThere(path) !== before[at])
+      .map((path) => `${path} appeared or was replaced during the run. Read it before you run git or an agent there.`);
+}
+
+/** Prepares a sandbox and proves that it starts. Throws an InputError if it does not: there is no weaker fallback. */
+export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
+  const { settings, command, ledger, run, hostEnv = process.env } = options;
+  const system = process.platform === "linux" ? bubblewrap : process.platform === "darwin" ? seatbelt : undefined;
+  if (!system) throw new InputError("--sandbox works on Linux and macOS, so nothing was run. On Windows, use WSL 2.");
+
+  const closers: (() => unknown)[] = [];
+  const closeAll = async () => {
+    for (const close of closers.splice(0).reverse()) await close();
+  };
+  try {
+    const layout = layOut({ ...options, writable: settings.writable, policyFile: options.policyFile, env: hostEnv });
+    const doorway = makeDoorway();
+    closers.push(() => rmSync(doorway, { recursive: true, force: true }));
+    const served = await serveAgentLedger({ ledger, run, listen: { path: join(doorway, "ledger") } });
+    closers.push(() => served.close());
+
+    const hosts = settings.network === "open" ? [] : settings.network;
+    const loopback = new Map(options.ports.map((port) => [port, "127.0.0.1"]));
+    for (const { name, port } of hosts.filter(isLocalhost)) {
+      if (port && !loopback.has(port)) loopback.set(port, name.replace(/[[\]]/g, ""));
+    }
+    const refused = new Set<string>();
+    const onRefused = (destination: string) => refused.size < MAX_REFUSALS_NAMED && refused.add(destination);
+    const confinement: Confinement = {
+      layout,
+      env: { ...options.env, KILLCORD_URL: served.url, KILLCORD_KEY: served.key },
+      doorway,
+      open: settings.network === "open",
+      ports: [...loopback].map(([port, host]) => ({ host, port })),
+      proxy: hosts.length > 0 ? (at) => startProxy({ hosts, at, onRefused }) : undefined,
+      keep: (listener) => closers.push(listener.close),
+    };
+    const confined = await system(confinement, command, hostEnv);
+    await tryOut(confined);
+
+    const tampered = watchGuarded(layout);
+    return {
+      command: [...confined.prefix, ...command],
+      env: confined.env,
+      means: confined.means,
+      async close() {
+        await closeAll();
+        const blocked = `The sandbox refused connections to ${[...refused].join(", ")}. --network lists the hosts allowed.`;
+        return [...(refused.size > 0 ? [blocked] : []), ...tampered()].map(printable);
+      },
+    };
+  } catch (error) {
+    await closeAll();
+    if (error instanceof InputError) throw error;
+    throw new InputError(`The sandbox cannot be set up, so nothing was run: ${messageOf(error)}`, { cause: error });
+  }
+}
