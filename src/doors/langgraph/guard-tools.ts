@@ -1,0 +1,87 @@
+// Guards tools one by one, with nothing but LangChain's and LangGraph's public API.
+import type { Grounds } from "../../decision.js";
+import { Denied, Halted, InputError } from "../../errors.js";
+import { currentRun, type Run } from "../../gate/run.js";
+import { type GuardOptions, Source } from "./options.js";
+import { Passage } from "./passage.js";
+import { interceptorOf, placed, unintercepted } from "./seam/context.js";
+import type { Config, ToolUse } from "./seam/interceptor.js";
+import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";
+import { reviewRequest } from "./task.js";
+import { passTool } from "./tool.js";
+import { callWhole, GUARDED_TOOL, isGuardedTool } from "./whole-call.js";
+
+export interface Tool {
+  readonly name: string;
+  invoke(input: never, config?: never): unknown;
+}
+
+type Body = (config: Config) => Promise<unknown>;
+
+/**
+ * Copies of `tools` whose every call passes killcord's gate. A call inside a run belongs to that run, unless `options`
+ * name a policy or a cord. Any other call is a run of its own, on the thread that its config names.
+ */
+export function guardTools<const T extends readonly Tool[]>(tools: T, options: GuardOptions = {}): [...T] {
+  if (!Array.isArray(tools)) throw new InputError("guardTools() takes a list of tools, such as guardTools([search]).");
+  const separate = options.policy !== undefined || options.cord !== undefined;
+  // Without options the calls may all be made inside runs, and then no policy file is needed.
+  let source = Object.keys(options).length > 0 ? new Source(options, "guardTools()") : undefined;
+
+  async function alone(use: ToolUse, go: Body): Promise<unknown> {
+    const joined = separate ? undefined : currentRun();
+    if (joined) return pass(joined, use, go);
+    source ??= new Source(options, "guardTools()");
+    const run = await source.start(use.config);
+    try {
+      const result = await run.enter(() => pass(run, use, go));
+      await run.end(run.halted ? "halted" : "completed", groundsOf(run.halted));
+      return result;
+    } catch (error) {
+      if (error instanceof Halted) await run.end("halted", groundsOf(error));
+      else if (error instanceof Denied) await run.end("blocked", groundsOf(error));
+      else await run.end(controlFlowOf(error) === "pause" ? "paused" : "failed");
+      throw error;
+    }
+  }
+
+  return tools.map((tool: Tool, index: number) => {
+    if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {
+      throw new InputError(`guardTools(): item ${index} is not a tool. A tool has a name and an invoke() method.`);
+    }
+    if (isGuardedTool(tool)) throw new InputError(`guardTools(): the tool "${tool.name}" is guarded already.`);
+    async function invoke(input: unknown, given?: Config): Promise<unknown> {
+      const { ToolMessage } = await import("@langchain/core/messages");
+      const config = placed(given);
+      const interceptor = (!separate && interceptorOf(config)) || { tool: alone };
+      const message: ToolUse["message"] = (fields) => new ToolMessage(fields);
+      return callWhole(interceptor, { tool, input, config, message, parses: "all" }, async (inner) =>
+        unintercepted(tool, () => tool.invoke(input as never, inner as never)),
+      );
+    }
+    const own = new Map<string | symbol, unknown>([["invoke", invoke], ["call", invoke], [GUARDED_TOOL, true]]);
+    return new Proxy(tool, {
+      has: (target, key) => own.has(key) || key in target,
+      get: (target, key) => own.get(key) ?? Reflect.get(target, key),
+    });
+  }) as [...T];
+}
+
+async function pass(run: Run, use: ToolUse, go: Body): Promise<unknown> {
+  const { config } = use;
+  const passage = new Passage(run, [config.signal]);
+  const { signal } = passage;
+  const interrupt = canInterrupt(config) ? (await import("@langchain/langgraph")).interrupt : undefined;
+  // When `interrupt` returns, it is with a resume value, which counts for nothing: the ledger is asked again.
+  const hold = interrupt && ((review: string) => void interrupt(reviewRequest([review])));
+  try {
+    const place = { node: nodeOf(config), checkpoint: rootCheckpoint(config), signal, hold };
+    return await passTool(passage, use, place, () => go({ ...config, signal }));
+  } finally {
+    await passage.close();
+  }
+}
+
+function groundsOf(refusal: Grounds | undefined): Grounds | undefined {
+  return refusal && { cause: refusal.cause, rule: refusal.rule, reason: refusal.reason };
+}

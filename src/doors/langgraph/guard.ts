@@ -1,0 +1,79 @@
+import { InputError } from "../../errors.js";
+import { Invocation } from "./invocation.js";
+import { mend } from "./mend.js";
+import { type GuardOptions, Source } from "./options.js";
+import { Passage } from "./passage.js";
+import { intercepted, outerSignal } from "./seam/context.js";
+import { cover } from "./seam/cover.js";
+import type { Config } from "./seam/interceptor.js";
+import { type Agent, isGuarded, isPregel, type Pregel, pregelOf, type Stream, surround } from "./seam/pregel.js";
+import { isNewTurn, Words } from "./words.js";
+
+/** A compiled graph, or the agent that `createAgent` returns. */
+export type Graph = { invoke(input: never, config?: never): Promise<unknown> };
+
+const sources = new WeakMap<object, Source>();
+
+/** Where the runs of a guarded graph, or of any copy of it, come from. */
+export const sourceOf = (graph: Pregel): Source | undefined => sources.get(graph.constructor);
+
+/**
+ * A copy of `graph` in which every node, tool, model and retriever passes killcord's gate. Each invocation is a run.
+ * It throws `Halted` when the run is stopped, and a refused tool call goes back to the model as that call's result.
+ */
+export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G {
+  if (isGuarded(pregelOf(graph, "guard()"))) {
+    throw new InputError("guard() was given a graph that is guarded already. Guard the original, once for each policy.");
+  }
+  const source = new Source(options, "guard()");
+  const original = graph as unknown as Pregel | Agent;
+  const words = new Words(isPregel(original) ? undefined : original.options?.systemPrompt);
+  let covered: Promise<void> | undefined;
+
+  async function* invoke(self: Pregel, input: unknown, given: Config, stream: Stream): AsyncGenerator<unknown> {
+    covered ??= cover(self);
+    await covered;
+    const config = withBound(self.config, given);
+    const run = await source.start(config);
+    const passage = new Passage(run, [given.signal, outerSignal(given)]);
+    const listens = run.policy.readsUser && !run.subagent;
+    const invocation = new Invocation(passage, listens ? words : undefined);
+    // A caller who closes the stream aborts this signal, and may never call this generator again.
+    passage.signal.addEventListener("abort", () => queueMicrotask(() => invocation.end({ error: passage.signal.reason })));
+    let chunks: AsyncGenerator<unknown> | undefined;
+    try {
+      passage.signal.throwIfAborted();
+      const [texts, fresh] = [listens ? words.inInput(input) : [], isNewTurn(input)];
+      if (fresh || texts.length > 0) await run.hear(texts, { fresh });
+      const inner = stream(await mend(self, input, config), intercepted(given, passage.signal, invocation, run));
+      chunks = inner;
+      for (;;) {
+        const { done, value } = await run.enter(() => inner.next());
+        if (done) break;
+        yield value;
+      }
+      await invocation.end();
+      if (passage.halted) throw passage.halted;
+    } catch (error) {
+      await invocation.end({ error });
+      throw passage.halted ?? error;
+    } finally {
+      await invocation.end({ error: undefined });
+      await chunks?.return(undefined);
+    }
+  }
+
+  const guarded = surround(original, invoke);
+  sources.set(pregelOf(guarded, "guard()").constructor, source);
+  return guarded as unknown as G;
+}
+
+/** An invocation's config over the one that `withConfig` bound to the graph. */
+function withBound(bound: Config | undefined, given: Config): Config {
+  return {
+    ...bound,
+    ...given,
+    metadata: { ...bound?.metadata, ...given.metadata },
+    configurable: { ...bound?.configurable, ...given.configurable },
+  };
+}

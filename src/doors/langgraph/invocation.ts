@@ -1,0 +1,168 @@
+// One invocation of a guarded graph: the run that it is, and what becomes of each of its actions.
+import type { LLMResult } from "@langchain/core/outputs";
+import type { Grounds } from "../../decision.js";
+import { Denied, messageOf } from "../../errors.js";
+import type { Ticket } from "../../gate/action.js";
+import { Models } from "./model.js";
+import type { Passage, Place } from "./passage.js";
+import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
+import { canInterrupt, controlFlowOf, isFannedOut, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
+import { Steps } from "./steps.js";
+import { awaitsReview, Task } from "./task.js";
+import { passTool } from "./tool.js";
+import type { Words } from "./words.js";
+
+export class Invocation implements Interceptor {
+  readonly passage: Passage;
+  /** Absent when no rule asks what the user said. */
+  readonly #words: Words | undefined;
+  readonly #heard = new Set<string>();
+  readonly #models: Models;
+  readonly #steps = new Steps();
+  readonly #tasks = new WeakMap<object, Task>();
+  readonly #nodes = new Set<Promise<unknown>>();
+  #latest: Task | undefined;
+  /** How many tool calls and retrievals have begun, and how many steps nodes have given to loop detection. */
+  #calls = 0;
+  #fed = 0;
+  #finished = false;
+  #ending: Promise<void> | undefined;
+
+  constructor(passage: Passage, words: Words | undefined) {
+    this.passage = passage;
+    this.#words = words;
+    this.#models = new Models(passage);
+  }
+
+  node(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
+    const running = this.#runNode(state, config, go);
+    this.#nodes.add(running);
+    return running.finally(() => this.#nodes.delete(running));
+  }
+
+  async #runNode(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
+    const task = new Task(config);
+    this.#latest = task;
+    this.#adopt(config, task);
+    const name = nodeOf(config) ?? "";
+    const place = this.#place(config);
+    const before = this.#calls + this.#fed;
+    let ticket: Ticket | undefined;
+    let update: unknown;
+    try {
+      await task.resume();
+      ticket = await this.passage.require({ scope: "node", name, state }, place);
+      update = await this.passage.race(go);
+    } catch (error) {
+      if (place.signal.aborted) await task.suspend(error).catch(() => {});
+      else if (awaitsReview(error)) await task.suspend(error);
+      const status = place.signal.aborted ? "unknown" : controlFlowOf(error) ? "ok" : "error";
+      if (ticket) await this.passage.settle(ticket, { status });
+      throw error;
+    }
+    this.#words?.wrote(state, update);
+    const silent = this.#calls + this.#fed === before && !isFannedOut(config);
+    const step = silent ? this.#steps.of(name, state, update, task.reply) : undefined;
+    if (step) this.#fed++;
+    await this.passage.settle(ticket, { status: "ok", step });
+    return update;
+  }
+
+  tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown> {
+    this.#calls++;
+    const place = this.#place(use.config);
+    const config = place.signal === use.config.signal ? use.config : { ...use.config, signal: place.signal };
+    const pass = (body: () => Promise<unknown>) => passTool(this.passage, use, place, body);
+    const task = this.#taskOf(config);
+    return task ? task.call(use, config, go, pass, (inner) => this.#adopt(inner, task)) : pass(() => go(config));
+  }
+
+  async model(use: ModelUse, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
+    if (this.#words) await this.#hearPrompt(use, this.#words);
+    return this.#models.call(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
+  }
+
+  async *modelStream(use: ModelUse, go: Ask<AsyncGenerator<unknown>>): AsyncGenerator<unknown> {
+    if (this.#words) await this.#hearPrompt(use, this.#words);
+    yield* this.#models.stream(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
+  }
+
+  async retriever(name: string, query: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
+    this.#calls++;
+    const place = this.#place(config);
+    const ticket = await this.passage.require({ scope: "rag", name, args: { query } }, place);
+    try {
+      const result = await this.passage.race(go);
+      const step = { kind: "call", actor: place.node, name, args: { query }, result } as const;
+      await this.passage.settle(ticket, { status: "ok", result, step });
+      return result;
+    } catch (error) {
+      await this.passage.settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result: messageOf(error) });
+      throw error;
+    }
+  }
+
+  rested(finished: boolean): void {
+    this.#finished = finished;
+  }
+
+  /** Ends the run, by the error that ended the graph if there was one. Only the first call counts. */
+  end(failure?: { error: unknown }): Promise<void> {
+    this.#ending ??= (async () => {
+      if (failure && !controlFlowOf(failure.error)) this.passage.abort(failure.error);
+      await this.passage.close(() => Promise.allSettled(this.#nodes));
+      const [state, why] = this.#endState(failure);
+      await this.passage.run.end(state, why && { cause: why.cause, rule: why.rule, reason: why.reason });
+    })();
+    return this.#ending;
+  }
+
+  #endState(failure?: { error: unknown }): ["completed" | "failed" | "paused" | "blocked" | "halted", Grounds?] {
+    if (this.passage.halted) return ["halted", this.passage.halted];
+    if (!failure) return [this.#finished ? "completed" : "paused"];
+    const flow = controlFlowOf(failure.error);
+    if (flow) return [flow === "pause" ? "paused" : "completed"];
+    const denial = denialIn(failure.error, 8);
+    return denial ? ["blocked", denial] : ["failed"];
+  }
+
+  #adopt(config: Config, task: Task): void {
+    const key = taskKey(config);
+    if (key) this.#tasks.set(key, task);
+  }
+
+  #taskOf(config: Config): Task | undefined {
+    const key = taskKey(config);
+    return key && this.#tasks.get(key);
+  }
+
+  #place(config: Config, own = config.signal): Place {
+    const task = this.#taskOf(config);
+    // A task's signal follows the run's already. One that the caller put in its stead does not.
+    const signal = !own ? this.passage.signal : own === task?.config.signal ? own : AbortSignal.any([own, this.passage.signal]);
+    // The functional API's `task()` is no node, so it has no Task of its own.
+    const hold = (review: string) => (task ?? new Task(this.#latest?.config ?? config)).hold(review, config);
+    return { node: nodeOf(config), checkpoint: rootCheckpoint(config), signal, hold: canInterrupt(config) ? hold : undefined };
+  }
+
+  #listener(use: ModelUse): (text: string) => void {
+    return (text) => {
+      const task = this.#taskOf(use.config);
+      if (task) task.reply = text;
+    };
+  }
+
+  async #hearPrompt(use: ModelUse, words: Words): Promise<void> {
+    const pristine = this.#calls === 0 && isOpening(use.config);
+    const texts = use.prompts.flatMap((prompt) => words.inPrompt(prompt, pristine)).filter((text) => !this.#heard.has(text));
+    for (const text of texts) this.#heard.add(text);
+    if (texts.length > 0) await this.passage.run.hear(texts, { fresh: false });
+  }
+}
+
+/** Middleware wraps the errors that pass through it, and LangGraph gathers those of parallel nodes. */
+function denialIn(error: unknown, depth: number): Denied | undefined {
+  if (error instanceof Denied) return error;
+  if (!(error instanceof Error) || depth === 0) return undefined;
+  return denialIn(error instanceof AggregateError ? error.errors[0] : error.cause, depth - 1);
+}

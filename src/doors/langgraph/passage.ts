@@ -1,0 +1,118 @@
+// Takes the actions of one run through its gate, and cuts them off when the run is over.
+import { setMaxListeners } from "node:events";
+import { Denied, Halted } from "../../errors.js";
+import type { Action, Admission, Outcome, Ticket } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+
+/** Where an action is made. */
+export interface Place {
+  readonly node: string | undefined;
+  readonly checkpoint: string | undefined;
+  /** Aborts when the run is over, or the caller gives up. */
+  readonly signal: AbortSignal;
+  /** Interrupts the graph for a review, and returns only when it is time to ask again. Without it, the action waits. */
+  readonly hold: ((review: string) => void) | undefined;
+}
+
+export class Passage {
+  readonly run: Run;
+  readonly #controller = new AbortController();
+  readonly signal = this.#controller.signal;
+  readonly #open = new Set<Ticket>();
+  readonly #cutters = new Set<(reason: unknown) => void>();
+  readonly #notes: string[] = [];
+  readonly #unfollow: (() => void)[] = [];
+  #closed = false;
+
+  /** The passage closes when the run halts, or any of `outer` aborts. */
+  constructor(run: Run, outer: readonly (AbortSignal | undefined)[]) {
+    this.run = run;
+    setMaxListeners(0, this.signal);
+    for (const signal of new Set([run.signal, ...outer])) {
+      if (!signal) continue;
+      const abort = () => this.abort(signal.reason);
+      if (signal.aborted) abort();
+      signal.addEventListener("abort", abort);
+      this.#unfollow.push(() => signal.removeEventListener("abort", abort));
+    }
+  }
+
+  /** The stop that ended this run, or a run above it. */
+  get halted(): Halted | undefined {
+    return this.run.halted ?? (this.signal.reason instanceof Halted ? this.signal.reason : undefined);
+  }
+
+  abort(reason: unknown): void {
+    this.#controller.abort(reason);
+    for (const cut of this.#cutters) cut(this.signal.reason);
+  }
+
+  async admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
+    const { node, checkpoint, signal, hold } = place;
+    const placed = { ...action, node, actor: node, checkpoint };
+    for (;;) {
+      this.#throwIfOver(signal);
+      const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {
+        // Throwing is not enough: tool nodes, retry policies and the user's own code all catch errors.
+        this.abort(error);
+        throw error;
+      });
+      if (admission.kind === "allow" && !signal.aborted && !this.signal.aborted) this.#open.add(admission.ticket);
+      else if (admission.kind === "allow") await this.run.settle(admission.ticket, { status: "not-run" });
+      if (admission.kind !== "allow" || !this.#open.has(admission.ticket)) this.#throwIfOver(signal);
+      if (admission.kind !== "review") return admission;
+      hold?.(admission.review);
+    }
+  }
+
+  /** Admits an action that has no message in which to tell the model of a refusal. */
+  async require(action: Action, place: Place): Promise<Ticket> {
+    const admission = await this.admit(action, place);
+    if (admission.kind === "allow") return admission.ticket;
+    throw admission.kind === "deny" ? admission.error : new Denied({ cause: "effect", reason: admission.note });
+  }
+
+  /** Rejects as soon as the run is over, even if `work` ignores its signal. */
+  race<T>(work: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.signal.throwIfAborted();
+      const working = work();
+      this.#cutters.add(reject);
+      working.then(resolve, reject).then(() => this.#cutters.delete(reject));
+      this.signal.throwIfAborted();
+    });
+  }
+
+  async settle(ticket: Ticket, outcome: Outcome): Promise<void> {
+    if (this.#open.delete(ticket)) await this.run.settle(ticket, outcome);
+  }
+
+  /** Keeps a note for the model's next prompt. */
+  tell(note: string): void {
+    this.#notes.push(note);
+  }
+
+  /** Drains what the model has yet to be told. */
+  notes(): string[] {
+    return [...this.#notes.splice(0), ...this.run.notes()];
+  }
+
+  /** Refuses all that follows. What is still open once `quiet` resolves, such as an unread stream, is unknown. */
+  async close(quiet?: () => Promise<unknown>): Promise<void> {
+    for (const unfollow of this.#unfollow) unfollow();
+    this.#closed = true;
+    if (this.#open.size > 0) this.abort(runIsOver());
+    await quiet?.();
+    for (const ticket of this.#open) await this.settle(ticket, { status: "unknown" });
+  }
+
+  #throwIfOver(signal: AbortSignal): void {
+    this.signal.throwIfAborted();
+    signal.throwIfAborted();
+    if (this.#closed) throw runIsOver();
+  }
+}
+
+function runIsOver(): Denied {
+  return new Denied({ cause: "unavailable", reason: "The run that this action belongs to has ended. Await it inside its node." });
+}

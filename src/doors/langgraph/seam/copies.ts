@@ -1,0 +1,79 @@
+// One process can hold several copies of @langchain/core: its ES module and CommonJS builds, and other versions.
+import { createRequire } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+export type Core = typeof import("@langchain/core/tools") &
+  typeof import("@langchain/core/runnables") &
+  typeof import("@langchain/core/messages") &
+  typeof import("@langchain/core/retrievers") &
+  typeof import("@langchain/core/language_models/chat_models") &
+  typeof import("@langchain/core/language_models/llms");
+
+const PARTS = [
+  "tools/index",
+  "runnables/index",
+  "messages/index",
+  "retrievers/index",
+  "language_models/chat_models",
+  "language_models/llms",
+];
+const BASE = /^(.*[\\/]@langchain[\\/]core[\\/]dist[\\/])runnables[\\/]base\.(c?js)$/;
+
+const require = createRequire(import.meta.url);
+const join = (parts: readonly unknown[]): Core => Object.assign({}, ...parts);
+const loaded = new Map<string, Promise<Core>>();
+let nearest: Promise<Core | undefined> | undefined;
+
+/** A CommonJS app needs this build too: `initChatModel` and other lazy loaders `import()` their providers. */
+function nearestCopy(): Promise<Core | undefined> {
+  nearest ??= Promise.all([
+    import("@langchain/core/tools"),
+    import("@langchain/core/runnables"),
+    import("@langchain/core/messages"),
+    import("@langchain/core/retrievers"),
+    import("@langchain/core/language_models/chat_models"),
+    import("@langchain/core/language_models/llms"),
+  ]).then(join, () => undefined);
+  return nearest;
+}
+
+function load(folder: string, extension: string): Promise<Core> {
+  let core = loaded.get(folder + extension);
+  if (!core) {
+    const files = PARTS.map((part) => `${folder}${part}.${extension}`);
+    const parts = files.map((file) => (extension === "cjs" ? require(file) : import(pathToFileURL(file).href)));
+    core = Promise.all(parts).then(join);
+    loaded.set(folder + extension, core);
+  }
+  return core;
+}
+
+/** The file that defines the `Runnable` behind `runnable`, from the stack of an error that it is made to throw. */
+function fileOf(runnable: object): string {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  try {
+    Error.stackTraceLimit = 1;
+    Error.prepareStackTrace = (_, sites) => sites[0]?.getFileName() ?? "";
+    (runnable as { _getOptionsList?(options: unknown[], length: number): unknown })._getOptionsList?.([], 1);
+    return "";
+  } catch (error) {
+    const file = String((error as Error).stack);
+    return file.startsWith("file:") ? fileURLToPath(file) : file;
+  } finally {
+    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+  }
+}
+
+/** The copy that killcord resolves, every CommonJS copy that is loaded, and those that `runnables` come from. */
+export async function copiesOfCore(runnables: readonly object[]): Promise<Core[]> {
+  const near = await nearestCopy();
+  const foreign = runnables.filter((runnable) => !(near && runnable instanceof near.Runnable));
+  const copies = near ? [near] : [];
+  for (const file of [...Object.keys(require.cache), ...foreign.map(fileOf)]) {
+    const [, folder, extension] = (file.includes("runnables") && BASE.exec(file)) || [];
+    if (!folder || !extension) continue;
+    copies.push(await load(folder, extension));
+    if (extension === "cjs" && foreign.length > 0) copies.push(await load(folder, "js"));
+  }
+  return copies;
+}

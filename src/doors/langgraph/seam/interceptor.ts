@@ -1,0 +1,50 @@
+// What the seam hands to the rest of this door. Nothing outside seam/ touches LangChain's or LangGraph's internals.
+import type { ToolMessage, ToolMessageFields } from "@langchain/core/messages";
+import type { LLMResult } from "@langchain/core/outputs";
+import type { RunnableConfig } from "@langchain/core/runnables";
+
+export type Config = RunnableConfig<Record<string, unknown>>;
+
+export interface ToolUse {
+  readonly name: string;
+  /** Parsed by the tool's schema, so with its defaults and transforms. */
+  readonly args: unknown;
+  /** The model's id for the call. Without one there is no message in which to answer the model. */
+  readonly id: string | undefined;
+  /** The tool returns `[content, artifact]`. */
+  readonly paired: boolean;
+  readonly config: Config;
+  message(fields: ToolMessageFields): ToolMessage;
+}
+
+export interface ModelOptions {
+  readonly signal?: AbortSignal;
+  readonly tools?: unknown;
+}
+
+/** A chat model's messages, or a plain model's text. */
+export type Prompt = readonly unknown[] | string;
+
+export interface ModelUse {
+  readonly name: string;
+  readonly provider: string | undefined;
+  readonly maxTokens: number | undefined;
+  readonly prompts: readonly Prompt[];
+  readonly options: ModelOptions;
+  readonly config: Config;
+  /** The prompt, with `text` as the last thing that the model reads. */
+  extend(prompt: Prompt, text: string): Prompt;
+}
+
+export type Ask<T> = (prompts: readonly Prompt[], options: ModelOptions) => T;
+
+/** Stands in front of every node, tool, model and retriever of one invocation. */
+export interface Interceptor {
+  node(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown>;
+  tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown>;
+  model(use: ModelUse, go: Ask<Promise<LLMResult>>): Promise<LLMResult>;
+  modelStream(use: ModelUse, go: Ask<AsyncGenerator<unknown>>): AsyncGenerator<unknown>;
+  retriever(name: string, query: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown>;
+  /** A graph's loop has come to rest, at its end or at an interrupt. */
+  rested(finished: boolean): void;
+}

@@ -1,0 +1,179 @@
+// The prototypes that killcord patches. Outside a guarded invocation each patch calls straight through.
+import type { LLMResult } from "@langchain/core/outputs";
+import { callWhole } from "../whole-call.js";
+import { interceptorOf, placed, toolInterceptorOf } from "./context.js";
+import type { Core } from "./copies.js";
+import type { Config, Interceptor, ModelOptions, ModelUse, Prompt } from "./interceptor.js";
+
+type Call = (...args: unknown[]) => unknown;
+
+interface Tool {
+  name: string;
+  schema: unknown;
+  responseFormat?: string;
+  _call(args: unknown, manager: unknown, config: Config): unknown;
+}
+
+interface Model {
+  model?: unknown;
+  modelName?: unknown;
+  maxTokens?: unknown;
+  maxOutputTokens?: unknown;
+  disableStreaming?: boolean;
+  _llmType(): string;
+  getLsParams?(options: unknown): { ls_model_name?: string; ls_provider?: string; ls_max_tokens?: number };
+  _streamResponseChunks: Call;
+  _streamChatModelEvents: Call;
+}
+
+const patched = new WeakSet<object>();
+
+function patch<Self>(prototype: object, name: string, around: (self: Self, args: unknown[], original: Call) => unknown) {
+  const original: unknown = Reflect.get(prototype, name);
+  if (typeof original !== "function") throw new Error(`${prototype.constructor.name} has no method ${name}`);
+  Reflect.set(prototype, name, function (this: Self, ...args: unknown[]) {
+    return around(this, args, original as Call);
+  });
+}
+
+/** `target` with one method replaced. The others still run on `target` itself, where its private fields are. */
+function replacing<T extends object>(target: T, name: string, method: unknown): T {
+  return new Proxy(target, {
+    get(_, key) {
+      if (key === name) return method;
+      const value: unknown = Reflect.get(target, key);
+      return typeof value === "function" && key in Object.getPrototypeOf(target) && key !== "constructor"
+        ? value.bind(target)
+        : value;
+    },
+  });
+}
+
+/** A tool that is a generator does its work while it is read, so its call ends only when it is drained. */
+async function drain(result: unknown, manager: unknown, signal: AbortSignal | undefined): Promise<unknown> {
+  const generator = result as AsyncGenerator<unknown> | undefined;
+  if (typeof generator?.[Symbol.asyncIterator] !== "function" || typeof generator.next !== "function") return result;
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const { done, value } = await generator.next();
+      if (done) return value;
+      await (manager as { handleToolEvent(chunk: unknown): Promise<void> } | undefined)?.handleToolEvent(value);
+    }
+  } finally {
+    await generator.return?.(undefined);
+  }
+}
+
+function patchTools(core: Core): void {
+  const message = (fields: ConstructorParameters<Core["ToolMessage"]>[0] & object) => new core.ToolMessage(fields);
+
+  // `call` parses the arguments and hands them to `_call`, which every tool defines for itself.
+  patch<Tool>(core.StructuredTool.prototype, "call", (tool, args, original) => {
+    const interceptor = toolInterceptorOf(tool, args[1] as Config | undefined);
+    if (!interceptor) return original.apply(tool, args);
+    const gated = (parsed: unknown, manager: unknown, config: Config & { toolCall?: { id?: string } }) => {
+      const given = args[0] as { type?: unknown; id?: string } | undefined;
+      const id = (given?.type === "tool_call" && given.id) || config.toolCall?.id;
+      const paired = tool.responseFormat === "content_and_artifact";
+      const use = { name: tool.name, args: parsed, id, paired, config: placed(config), message };
+      return interceptor.tool(use, async (inner) => drain(await tool._call(parsed, manager, inner), manager, inner.signal));
+    };
+    return original.apply(replacing(tool, "_call", gated), args);
+  });
+
+  const like = core.RunnableToolLike.prototype;
+  patch<Tool>(like, "invoke", (tool, [input, config], original) => {
+    const interceptor = toolInterceptorOf(tool, config as Config | undefined);
+    if (!interceptor) return original.call(tool, input, config);
+    const invoke = async (inner: Config) => original.call(tool, input, inner);
+    return callWhole(interceptor, { tool, input, config: placed(config as Config), message, parses: "calls" }, invoke);
+  });
+  // These go around `invoke`. A plain Runnable's go through it.
+  for (const name of ["batch", "stream", "_streamIterator", "transform"]) {
+    const plain = Reflect.get(core.Runnable.prototype, name) as Call;
+    patch<Tool>(like, name, (tool, args, original) =>
+      (interceptorOf(args[1] as Config | undefined) ? plain : original).apply(tool, args),
+    );
+  }
+}
+
+function patchModels(core: Core): void {
+  const extend = (prompt: Prompt, text: string) =>
+    typeof prompt === "string" ? `${prompt}\n\n${text}` : [...prompt, new core.HumanMessage(text)];
+
+  function useOf(model: Model, prompts: unknown, options: unknown, config: unknown): ModelUse {
+    const stated = model.getLsParams?.(options);
+    const name = [stated?.ls_model_name, model.model, model.modelName].find((name) => typeof name === "string");
+    const most = [stated?.ls_max_tokens, model.maxTokens, model.maxOutputTokens].find((most) => Number(most) > 0);
+    return {
+      name: name ?? model._llmType(),
+      provider: stated?.ls_provider,
+      maxTokens: most === undefined ? undefined : Number(most),
+      prompts: prompts as Prompt[],
+      options: options as ModelOptions,
+      config: placed(config as Config | undefined),
+      extend,
+    };
+  }
+
+  function streaming(model: Model, name: keyof Model, interceptor: Interceptor, config: unknown): Model {
+    return replacing(model, name, (prompt: unknown, options: unknown, manager: unknown) =>
+      interceptor.modelStream(
+        useOf(model, [prompt], options, config),
+        ([extended], inner) => (model[name] as Call)(extended, inner, manager) as AsyncGenerator<unknown>,
+      ),
+    );
+  }
+
+  for (const base of [core.BaseChatModel.prototype, core.BaseLLM.prototype]) {
+    // Below `generate`, so that an answer from the model's cache costs nothing.
+    patch<Model>(base, "_generateUncached", (model, args, original) => {
+      const [prompts, options, config, ...rest] = args;
+      const interceptor = interceptorOf(config as Config | undefined);
+      if (!interceptor) return original.apply(model, args);
+      return interceptor.model(
+        useOf(model, prompts, options, config),
+        (extended, inner) => original.call(model, extended, inner, config, ...rest) as Promise<LLMResult>,
+      );
+    });
+    patch<Model>(base, "_streamIterator", (model, args, original) => {
+      // A model that cannot stream falls back on `invoke`, and is met there.
+      const streams = model._streamResponseChunks !== base._streamResponseChunks;
+      const interceptor = streams && interceptorOf(args[1] as Config | undefined);
+      return original.apply(interceptor ? streaming(model, "_streamResponseChunks", interceptor, args[1]) : model, args);
+    });
+  }
+  patch<Model>(core.BaseChatModel.prototype, "streamEvents", (model, args, original) => {
+    const config = args[1] as (Config & { version?: string }) | undefined;
+    const interceptor = config?.version !== "v1" && config?.version !== "v2" && interceptorOf(config);
+    return original.apply(interceptor ? streaming(model, "_streamChatModelEvents", interceptor, config) : model, args);
+  });
+}
+
+export function patchCore(core: Core): void {
+  if (patched.has(core.Runnable)) return;
+  patched.add(core.Runnable);
+  patchTools(core);
+  patchModels(core);
+  patch<{ getName(): string }>(core.BaseRetriever.prototype, "invoke", (retriever, args, original) => {
+    const config = args[1] as Config | undefined;
+    const interceptor = interceptorOf(config);
+    if (!interceptor) return original.apply(retriever, args);
+    return interceptor.retriever(retriever.getName(), args[0], placed(config), async () => original.apply(retriever, args));
+  });
+}
+
+/** Patches `PregelNode.prototype`, whose `getNode` gives each task the runnable that it will invoke. */
+export function patchNodes(prototype: object): void {
+  if (patched.has(prototype)) return;
+  patched.add(prototype);
+  patch<object>(prototype, "getNode", (node, args, original) => {
+    const task = original.apply(node, args) as { invoke(state: unknown, config: Config): Promise<unknown> } | undefined;
+    if (!task) return task;
+    return replacing(task, "invoke", (state: unknown, config: Config) => {
+      const interceptor = config.metadata?.langgraph_node !== "__start__" && interceptorOf(config);
+      return interceptor ? interceptor.node(state, config, () => task.invoke(state, config)) : task.invoke(state, config);
+    });
+  });
+}

@@ -1,0 +1,109 @@
+// What LangGraph keeps in the config of a task: one run of one node.
+import { randomUUID } from "node:crypto";
+import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import { withAmbientConfig } from "./context.js";
+import type { Config } from "./interceptor.js";
+
+const SCRATCHPAD = "__pregel_scratchpad";
+/** No graph has a channel of this name, so LangGraph stores these writes and applies none. */
+const MEMO = "__killcord__";
+
+interface Scratchpad {
+  resume: unknown[];
+  nullResume?: unknown;
+}
+
+interface TaskKeys {
+  thread_id?: string;
+  checkpoint_ns?: string;
+  checkpoint_map?: Record<string, string>;
+  __pregel_task_id?: string;
+  __pregel_checkpointer?: BaseCheckpointSaver;
+  __pregel_resuming?: boolean;
+  [SCRATCHPAD]?: Scratchpad;
+}
+
+export type PendingWrite = readonly [task: string, channel: string, value: unknown];
+
+const keysOf = (config: Config): TaskKeys => config.configurable ?? {};
+
+/** An object that all configs of one task share. */
+export const taskKey = (config: Config): object | undefined => keysOf(config)[SCRATCHPAD];
+export const taskId = (config: Config): string => keysOf(config).__pregel_task_id ?? "";
+export const nodeOf = (config: Config) => config.metadata?.langgraph_node as string | undefined;
+export const rootCheckpoint = (config: Config): string | undefined => keysOf(config).checkpoint_map?.[""];
+export const canInterrupt = (config: Config): boolean => Boolean(keysOf(config).__pregel_checkpointer);
+export const isResumed = (config: Config): boolean => canInterrupt(config) && keysOf(config).__pregel_resuming === true;
+
+/** The root graph's first node on a new thread: nothing has run before it. */
+export function isOpening(config: Config): boolean {
+  return config.metadata?.langgraph_step === 1 && !keysOf(config).checkpoint_ns?.includes("|");
+}
+
+/** One of the tasks that `Send` fanned out, other than the first. */
+export function isFannedOut(config: Config): boolean {
+  const path = config.metadata?.langgraph_path;
+  return Array.isArray(path) && path[0] === "__pregel_push" && path[1] !== 0;
+}
+
+function checkpointOf(config: Config): Config {
+  const { thread_id, checkpoint_ns = "", checkpoint_map } = keysOf(config);
+  const namespace = checkpoint_ns.slice(0, Math.max(0, checkpoint_ns.lastIndexOf("|")));
+  return { configurable: { thread_id, checkpoint_ns: namespace, checkpoint_id: checkpoint_map?.[namespace] } };
+}
+
+/** Stores `memo` beside the checkpoint that the task runs from. A write never replaces one under the same id. */
+export async function saveMemo(config: Config, memo: unknown): Promise<void> {
+  await keysOf(config).__pregel_checkpointer?.putWrites(checkpointOf(config), [[MEMO, memo]], randomUUID());
+}
+
+export async function pendingWrites(config: Config): Promise<readonly PendingWrite[]> {
+  return (await keysOf(config).__pregel_checkpointer?.getTuple(checkpointOf(config)))?.pendingWrites ?? [];
+}
+
+export function memosIn(writes: readonly PendingWrite[]): unknown[] {
+  return writes.filter(([, channel]) => channel === MEMO).map(([, , value]) => value);
+}
+
+/**
+ * Throws the resume value away if `ours` holds for the interrupt that it answers. LangGraph matches answers to
+ * interrupts by their order, so it would otherwise answer the next question that the node itself asks.
+ */
+export function discardAnswer(config: Config, writes: readonly PendingWrite[], ours: (value: unknown) => boolean): void {
+  const written = (channel: string) =>
+    writes.filter((write) => write[0] === taskId(config) && write[1] === channel).flatMap((write) => write[2]);
+  const asked = written("__interrupt__") as { value?: unknown }[];
+  const scratchpad = keysOf(config)[SCRATCHPAD];
+  if (!scratchpad || asked.length === 0 || !asked.every(({ value }) => ours(value))) return;
+  scratchpad.resume = written("__resume__");
+  scratchpad.nullResume = undefined;
+}
+
+/** Calls LangGraph's `interrupt` on a blank scratchpad, so that it always throws and takes no resume value. */
+export function interruptTask(config: Config, value: unknown): never {
+  const { interrupt } = config as { interrupt?: (value: unknown) => unknown };
+  const configurable = { ...config.configurable, [SCRATCHPAD]: { interruptCounter: -1, resume: [] } };
+  withAmbientConfig({ configurable }, () => interrupt?.(value));
+  throw new Error("killcord could not interrupt the graph for a review, so the action did not run.");
+}
+
+/**
+ * A config that reports when its holder starts a subgraph or task, or calls `interrupt`. LangGraph numbers those by
+ * their order in the node, so a call that took a number cannot be skipped when the node runs again.
+ */
+export function watchingNumbers(config: Config, taken: () => void): Config {
+  const scratchpad = keysOf(config)[SCRATCHPAD];
+  if (!scratchpad) return config;
+  const set = (target: Scratchpad, key: string | symbol, value: unknown) => {
+    taken();
+    return Reflect.set(target, key, value);
+  };
+  return { ...config, configurable: { ...config.configurable, [SCRATCHPAD]: new Proxy(scratchpad, { set }) } };
+}
+
+/** An interrupt, a drain or a command for the parent graph: LangGraph's control flow, and no failure. */
+export function controlFlowOf(error: unknown): "pause" | "handoff" | undefined {
+  const { is_bubble_up, name } = (error ?? {}) as { is_bubble_up?: boolean; name?: string };
+  if (is_bubble_up !== true) return undefined;
+  return name === "ParentCommand" ? "handoff" : "pause";
+}

@@ -1,0 +1,51 @@
+// What loop detection sees of a node. A tool call is a step already, so only a node without one adds its own.
+import type { Step } from "../../loops/step.js";
+import { conversationKey, conversationOf, readMessage, textOf } from "./messages.js";
+
+export class Steps {
+  /** How long the conversation was when each node last ran. */
+  readonly #lengths = new Map<string, number>();
+  #lastReply: { actor: string; text: string } | undefined;
+
+  /** `reply` is the last thing that a model said in the node. */
+  of(actor: string, state: unknown, update: unknown, reply: string | undefined): Step | undefined {
+    const before = conversationOf(state);
+    const last = conversationOf(update).at(-1);
+    const added = last === before.at(-1) ? undefined : readMessage(last);
+    if (added?.role === "tool") {
+      // A call that never reached a tool: its name is unknown, its arguments do not parse, or the node ran it itself.
+      const asked = before.findLast((message) => readMessage(message)?.calls.length);
+      const call = readMessage(asked)?.calls.find(({ id }) => id === added.answers);
+      const name = call?.name ?? added.name ?? actor;
+      return { kind: "call", actor, name, args: call?.args, result: added.content, failed: added.failed || undefined };
+    }
+    if (added) return added.calls.length > 0 ? undefined : { kind: "message", actor, text: textOf(added.content) };
+    if (reply !== undefined && this.#answersAnother(actor, state, reply)) return { kind: "message", actor, text: reply };
+
+    const key = conversationKey(state);
+    if (key === undefined && before.length === 0) return { kind: "state", actor, state: [state, update] };
+    // While a conversation grows, its messages and calls tell the story, and a new state at each turn would hide it.
+    const stalled = this.#lengths.get(actor) === before.length;
+    this.#lengths.set(actor, before.length);
+    if (!stalled) return undefined;
+    const rest = (value: unknown) => (key !== undefined && conversationKey(value) === key ? { ...(value as object), [key]: 0 } : value);
+    return { kind: "state", actor, state: [before.length, readMessage(before.at(-1))?.content, rest(state), rest(update)] };
+  }
+
+  /**
+   * Agents may talk through a transcript of plain text. A reply is a turn in that talk when the state ends a text or a
+   * list with another node's reply. The same label given to one document after another is not.
+   */
+  #answersAnother(actor: string, state: unknown, text: string): boolean {
+    const previous = this.#lastReply;
+    this.#lastReply = { actor, text };
+    if (!previous || previous.actor === actor || typeof state !== "object" || state === null) return false;
+    const said = previous.text.trim();
+    return Object.values(state).some((value) => {
+      if (typeof value === "string") return value.length > said.length && value.trimEnd().endsWith(said);
+      const last: unknown = Array.isArray(value) ? value.at(-1) : undefined;
+      const parts = typeof last === "object" && last !== null ? Object.values(last) : [last];
+      return parts.some((part) => typeof part === "string" && part.trimEnd().endsWith(said));
+    });
+  }
+}

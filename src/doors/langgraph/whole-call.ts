@@ -1,0 +1,36 @@
+// Guards a tool from outside, around its public `invoke`, where the arguments are not parsed yet.
+import type { Config, Interceptor, ToolUse } from "./seam/interceptor.js";
+
+export const GUARDED_TOOL = Symbol.for("killcord.guardedTool");
+
+export const isGuardedTool = (tool: object): boolean => GUARDED_TOOL in tool;
+
+interface StandardSchema {
+  "~standard"?: { validate(value: unknown): Promise<{ value?: unknown; issues?: unknown }> };
+}
+
+export interface WholeCall {
+  readonly tool: { readonly name: string; readonly schema?: unknown };
+  readonly input: unknown;
+  readonly config: Config;
+  readonly message: ToolUse["message"];
+  /** `asTool()` parses a model's calls only, and takes bare arguments as they are. */
+  readonly parses: "calls" | "all";
+}
+
+export async function callWhole(
+  interceptor: Pick<Interceptor, "tool">,
+  { tool, input, config, message, parses }: WholeCall,
+  invoke: (config: Config) => Promise<unknown>,
+): Promise<unknown> {
+  const given = input as { type?: unknown; id?: string; args?: unknown } | undefined;
+  const call = given?.type === "tool_call" ? given : undefined;
+  let args = call ? call.args : input;
+  const schema = (tool.schema as StandardSchema | undefined)?.["~standard"];
+  if (schema && (call || parses === "all")) {
+    // A tool of one string takes it bare, though its schema describes `{ input }`. What does not parse is judged as given.
+    const parsed = await schema.validate(typeof args === "string" ? { input: args } : args);
+    if (!parsed.issues) args = parsed.value;
+  }
+  return interceptor.tool({ name: tool.name, args, id: call?.id, paired: false, config, message }, invoke);
+}
