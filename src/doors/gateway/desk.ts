@@ -1,0 +1,91 @@
+import type { Objection } from "../../decision.js";
+import type { Run } from "../../gate/run.js";
+import { openPolicy } from "../../policy/load.js";
+import { fitsAnyGlob } from "../../text/glob.js";
+import { Estimator } from "./estimate.js";
+import type { Withheld } from "./formats/responses-output.js";
+import { Hearing } from "./hearing.js";
+import { Recent } from "./recent.js";
+import { Fault } from "./refusal.js";
+import { ToolCalls } from "./tool-calls.js";
+
+/** What the gateway keeps for one run, between its requests. */
+export class Desk {
+  readonly calls: ToolCalls;
+  readonly hearing: Hearing;
+  readonly estimator = new Estimator();
+  readonly withheld: Withheld = new Recent(10_000);
+  /** Hosted tools that the policy has refused. */
+  readonly withdrawn = new Recent<string, true>(1000);
+  /** Notes whose request failed, so that the model has yet to read them. */
+  readonly untold: string[] = [];
+  /** The run has no policy of its own: only flags. */
+  readonly open: boolean;
+  private readonly allowed: readonly string[];
+  private readonly working = new Map<AbortController, Promise<unknown>>();
+  private loginNoted = false;
+
+  constructor(
+    readonly run: Run,
+    env: NodeJS.ProcessEnv,
+    readonly warn: (text: string) => void,
+  ) {
+    this.open = run.policy.path === undefined && run.policy.version === openPolicy(run.policy.agent).version;
+    this.allowed = env.KILLCORD_UNMETERED?.split(",").map((entry) => entry.trim()) ?? [];
+    this.calls = new ToolCalls(run, (policy) => this.trusts(policy), warn);
+    this.hearing = new Hearing(run);
+    run.signal.addEventListener("abort", () => this.cut(run.signal.reason));
+  }
+
+  /** Whether a door with that policy enforces all that this run's would. */
+  trusts(policy: string): boolean {
+    return this.open || policy === this.run.policy.version;
+  }
+
+  /** Whether a limit on dollars or tokens applies. */
+  get metered(): boolean {
+    return this.run.budgets.some(({ terms }) => terms.measure === "usd" || terms.measure === "tokens");
+  }
+
+  /** Objects to a path or a feature whose cost cannot be counted, if there is a budget that it would slip past. */
+  objectTo(unmetered: readonly string[]): Objection | undefined {
+    const name = unmetered.find((name) => !fitsAnyGlob(this.allowed, name));
+    if (name === undefined || !this.metered) return undefined;
+    const reason = `The cost of "${name}" cannot be counted against the budget. To let it through uncounted, start killcord with KILLCORD_UNMETERED=${name}.`;
+    return { kind: "deny", cause: "budget", rule: "unmetered", reason };
+  }
+
+  async noteLogin(): Promise<void> {
+    if (this.loginNoted) return;
+    this.loginNoted = true;
+    await this.run.note("login", { dollars: "at list prices: the client has its own login" }, { merge: true });
+  }
+
+  get sawLogin(): boolean {
+    return this.loginNoted;
+  }
+
+  /** Runs one request's work, which `control` cuts when the run stops. It rejects with the reason for a cut. */
+  async attend(control: AbortController, work: () => Promise<void>): Promise<void> {
+    const done = work();
+    this.working.set(control, done);
+    try {
+      await done;
+    } catch (error) {
+      throw control.signal.aborted ? control.signal.reason : error;
+    } finally {
+      this.working.delete(control);
+    }
+  }
+
+  private cut(reason: unknown): void {
+    for (const control of this.working.keys()) control.abort(reason);
+  }
+
+  /** Cuts what is in flight, and settles all that is open. */
+  async close(): Promise<void> {
+    this.cut(new Fault(403, "its run has ended."));
+    await Promise.allSettled(this.working.values());
+    await this.calls.drop(undefined, "unknown");
+  }
+}

@@ -1,0 +1,86 @@
+// What a request may use, before it is sent. No tokenizer is public for most models, so these err on the high side.
+import type { Estimate } from "../../gate/action.js";
+import type { Usage } from "../../prices/price.js";
+import type { Dialogue } from "./formats/format.js";
+import { type Fields, isFields, listOf, stringOf } from "./json.js";
+import { Recent } from "./recent.js";
+
+/** Prose has about four. No tokenizer goes below one. */
+const BYTES_PER_TOKEN = 2;
+/** Providers add instructions of their own to a request that offers tools. */
+const TOOL_PREAMBLE = 600;
+const ATTACHMENT = 5000;
+const DOCUMENT_BYTES_PER_TOKEN = 20;
+
+/** The most that a model can write when it is given no cap. */
+const CEILINGS: readonly (readonly [RegExp, number])[] = [
+  [/(^|[:/])gpt-(3\.5|4(-|$)|4o-2024-05)/, 4096],
+  [/(^|[:/])(gpt-4o|chatgpt-|gpt-5[.\d]*-chat)/, 16_384],
+  [/(^|[:/])gpt-4\.1/, 32_768],
+  [/(^|[:/])o\d/, 100_000],
+];
+const HIGHEST_CEILING = 128_000;
+
+const ATTACHED = new Set<unknown>(["image", "image_url", "input_image", "computer_screenshot"]);
+const DOCUMENTS = new Set<unknown>(["file", "input_file", "document"]);
+
+function isEncoded(part: Fields): boolean {
+  return !isFields(part.source) || (part.source.type !== "text" && part.source.type !== "content");
+}
+
+/** Tokens to add to a count made from bytes: a picture's price has little to do with its size in base64. */
+function attachments(parts: unknown, depth = 0): number {
+  if (depth > 3) return 0;
+  let tokens = 0;
+  for (const part of isFields(parts) ? [parts] : listOf(parts)) {
+    if (ATTACHED.has(part.type) || (DOCUMENTS.has(part.type) && isEncoded(part))) {
+      const bytes = JSON.stringify(part).length;
+      const pages = DOCUMENTS.has(part.type) ? bytes / DOCUMENT_BYTES_PER_TOKEN : 0;
+      tokens += ATTACHMENT + pages - bytes / BYTES_PER_TOKEN;
+    } else {
+      tokens += attachments(part.content, depth + 1);
+    }
+  }
+  return tokens;
+}
+
+export interface Forecast {
+  readonly estimate: Estimate;
+  /** Corrects later estimates by what this call used. `cap` is the output that was reserved for it. */
+  learn(usage: Usage, cap: number, id: string | undefined): void;
+}
+
+export class Estimator {
+  /** By model: the most by which its input has passed the count, and the most that it has written over a cap. */
+  private readonly surplus = new Recent<string, number>(1000);
+  private readonly overrun = new Recent<string, number>(1000);
+  /** The size of each history that the provider holds. */
+  private readonly histories = new Recent<string, number>(10_000);
+
+  /** `capped` is false when the provider accepts no output cap, so that the whole output must be affordable. */
+  forecast(body: Fields, bytes: number, { turns, output, continues }: Dialogue, capped: boolean): Forecast {
+    const model = stringOf(body.model);
+    const counted = Math.ceil(
+      bytes / BYTES_PER_TOKEN +
+        turns.reduce((tokens, turn) => tokens + attachments(turn.content), 0) +
+        (body.tools ? TOOL_PREAMBLE : 0) +
+        (this.histories.get(continues ?? "") ?? 0),
+    );
+    const ceiling = CEILINGS.find(([family]) => family.test(model))?.[1] ?? HIGHEST_CEILING;
+    const most = output ? (output.asked ?? ceiling) * output.times : 0;
+    const least = output && capped ? Math.min(most, output.least * output.times) : most;
+    const overrun = this.overrun.get(model) ?? 0;
+    return {
+      estimate: {
+        inputTokens: counted + (this.surplus.get(model) ?? 0),
+        outputTokens: Math.max(most, overrun),
+        leastOutputTokens: Math.max(least, overrun),
+      },
+      learn: ({ inputTokens, outputTokens }, cap, id) => {
+        if (inputTokens - counted > (this.surplus.get(model) ?? 0)) this.surplus.set(model, inputTokens - counted);
+        if (outputTokens > Math.max(cap, this.overrun.get(model) ?? 0)) this.overrun.set(model, outputTokens);
+        if (id) this.histories.set(id, inputTokens + outputTokens);
+      },
+    };
+  }
+}

@@ -1,0 +1,126 @@
+import { countOf, type Fields, fieldsOf, isFields, listOf, stringOf } from "../json.js";
+import { judgeChoice } from "./chat-choice.js";
+import type { Judge, Reading, StreamEvent, StreamFilter } from "./format.js";
+import { openaiUsage } from "./usage.js";
+
+/** The calls of one choice, as far as they have come. */
+class Draft {
+  readonly chunks: StreamEvent[] = [];
+  readonly calls: Fields[] = [];
+  legacy: Fields | undefined;
+  finish: unknown = null;
+  /** Clients would not all piece these chunks together alike, so they get the calls whole, as they were judged. */
+  irregular = false;
+  private readonly open = new Map<unknown, Fields>();
+
+  add(delta: Fields): void {
+    if (isFields(delta.function_call)) this.legacy = this.extend(this.legacy, delta.function_call, "arguments");
+    for (const { index, function: fn, custom, ...rest } of listOf(delta.tool_calls)) {
+      let call = this.open.get(index);
+      if (!call || (rest.id && call.id && rest.id !== call.id)) {
+        this.irregular ||= index !== this.calls.length;
+        call = {};
+        this.calls.push(call);
+        this.open.set(index, call);
+      }
+      for (const [name, value] of Object.entries(rest)) call[name] ||= value;
+      if (isFields(fn)) call.function = this.extend(call.function, fn, "arguments");
+      if (isFields(custom)) call.custom = this.extend(call.custom, custom, "input");
+    }
+  }
+
+  private extend(soFar: unknown, more: Fields, field: string): Fields {
+    const { name = "", [field]: text = "" } = fieldsOf(soFar);
+    const parsed = isFields(more[field]);
+    this.irregular ||= parsed || Boolean(name && more.name);
+    return {
+      name: more.name === name ? name : `${name}${stringOf(more.name)}`,
+      [field]: `${text}${parsed ? JSON.stringify(more[field]) : stringOf(more[field])}`,
+    };
+  }
+}
+
+const hasCalls = (delta: Fields) => listOf(delta.tool_calls).length > 0 || isFields(delta.function_call);
+
+/** Passes text at once, and holds tool calls until the stream ends: only then is a call known to be whole. */
+export class ChatStream implements StreamFilter {
+  private readonly drafts = new Map<number, Draft>();
+  private readonly spoke = new Set<number>();
+  private readonly trailing: StreamEvent[] = [];
+  private head: Fields = {};
+  private finished = false;
+
+  constructor(
+    private readonly judge: Judge,
+    private readonly reading: Reading,
+    private readonly emit: (event: StreamEvent) => void,
+    private readonly wantsUsage: boolean,
+  ) {
+    reading.usedHosted = true;
+  }
+
+  push(event: StreamEvent, chunk: Fields): void {
+    const choices = listOf(chunk.choices);
+    this.finished ||= choices.some((choice) => choice.finish_reason);
+    const usage = openaiUsage(chunk.usage);
+    // Some servers give a running total in every chunk.
+    if (usage) Object.assign(this.reading, { usage, final: this.finished && choices.length === 0 });
+    if (choices.length === 0) {
+      if (chunk.usage && !chunk.error && !this.wantsUsage) return;
+      if (this.drafts.size > 0 && !chunk.error) this.trailing.push(event);
+      else this.emit(event);
+    } else if (choices.length > 1 && (this.drafts.size > 0 || choices.some(({ delta }) => hasCalls(fieldsOf(delta))))) {
+      for (const choice of choices) this.take({ data: JSON.stringify({ ...chunk, choices: [choice] }) }, chunk, choice);
+    } else {
+      this.take(event, chunk, fieldsOf(choices[0]));
+    }
+  }
+
+  private take(event: StreamEvent, chunk: Fields, choice: Fields): void {
+    const index = countOf(choice.index) ?? 0;
+    const delta = fieldsOf(choice.delta);
+    if (delta.content) this.spoke.add(index);
+    if (!hasCalls(delta) && !(choice.finish_reason && this.drafts.has(index))) {
+      this.emit(event);
+      return;
+    }
+    const draft = this.drafts.get(index) ?? new Draft();
+    this.drafts.set(index, draft);
+    this.head = chunk;
+    draft.add(delta);
+    draft.finish = choice.finish_reason ?? draft.finish;
+    const { tool_calls, function_call, ...said } = delta;
+    if (Object.entries(said).some(([name, value]) => value && name !== "role")) {
+      draft.irregular = true;
+      this.say(index, said);
+    } else {
+      draft.chunks.push(event);
+    }
+  }
+
+  private say(index: number, delta: Fields, finish_reason: unknown = null, usage?: unknown): void {
+    this.emit({ data: JSON.stringify({ ...this.head, usage, choices: [{ index, delta, finish_reason }] }) });
+  }
+
+  async end(): Promise<void> {
+    this.reading.final ||= this.finished;
+    for (const [index, draft] of this.drafts) {
+      const message: Fields = { function_call: draft.legacy };
+      if (draft.calls.length > 0) message.tool_calls = draft.calls;
+      const refusals = await judgeChoice(message, this.judge);
+      if (!refusals && !draft.irregular) {
+        for (const chunk of draft.chunks) this.emit(chunk);
+        continue;
+      }
+      if (refusals)
+        this.say(index, { role: "assistant", content: `${this.spoke.has(index) ? "\n\n" : ""}${refusals}` });
+      const role = refusals ? undefined : "assistant";
+      const tool_calls = message.tool_calls && listOf(message.tool_calls).map((call, index) => ({ ...call, index }));
+      const calling = tool_calls || message.function_call;
+      if (calling) this.say(index, { role, ...message, tool_calls });
+      this.say(index, {}, calling ? draft.finish : "stop", this.head.usage);
+    }
+    this.drafts.clear();
+    for (const event of this.trailing.splice(0)) this.emit(event);
+  }
+}

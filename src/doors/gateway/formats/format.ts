@@ -1,0 +1,91 @@
+// What the gateway must know of a model API. A format reads and rewrites, and decides nothing.
+import type { Usage } from "../../../prices/price.js";
+import type { Fields } from "../json.js";
+
+export type Provider = "openai" | "anthropic";
+
+export interface ToolCall {
+  readonly id: string;
+  readonly name: string;
+  /** Absent when they are not a JSON object, as when the output cap cut them short. */
+  readonly args: unknown;
+}
+
+export interface ToolResult {
+  readonly id: string;
+  readonly content: unknown;
+  readonly failed?: boolean;
+}
+
+/** A message of the history. `tool` stands for any that carries a tool's result, whatever its role. */
+export interface Turn {
+  readonly role: "system" | "user" | "assistant" | "tool";
+  readonly content: unknown;
+  readonly results?: readonly ToolResult[];
+}
+
+/** A tool that the provider runs itself, so that only the offer of it can be judged. */
+export interface HostedTool {
+  readonly scope: "tool" | "mcp";
+  readonly name: string;
+  readonly args: unknown;
+  withdraw(): void;
+}
+
+/** Resolves with the text that takes a refused call's place, or with nothing for a call that may go on. */
+export type Judge = (call: ToolCall) => Promise<string | undefined>;
+
+/** What has been learnt of a reply so far. */
+export interface Reading {
+  /** Only `final` usage is the whole bill. */
+  usage?: Usage;
+  final?: boolean;
+  /** The id by which a later request can continue from this reply. */
+  id?: string;
+  usedHosted?: boolean;
+}
+
+export interface StreamEvent {
+  readonly event?: string | undefined;
+  readonly id?: string | undefined;
+  readonly data: string;
+}
+
+export interface StreamFilter {
+  push(event: StreamEvent, data: Fields): void | Promise<void>;
+  /** The upstream has said all that it will. */
+  end(): void | Promise<void>;
+}
+
+/** One request, and the reply to it. */
+export interface Dialogue {
+  readonly turns: readonly Turn[];
+  readonly hosted: readonly HostedTool[];
+  /** Features in use whose cost the price table does not give. */
+  readonly unpriced: readonly string[];
+  /** The id of a history that the provider holds and will bill as input. */
+  readonly continues?: string;
+  /** Absent when the request has no output cap to lower. */
+  readonly output?: {
+    readonly asked: number | undefined;
+    readonly least: number;
+    /** How many completions the cap applies to. */
+    readonly times: number;
+    limit(tokens: number): void;
+  };
+  /** The request is no longer what the client sent. */
+  readonly rewritten: boolean;
+  /** Puts `text` where the model will read it. */
+  tell(text: string): void;
+  /** Judges a reply that came in one piece, and changes it in place. Resolves with whether it did. */
+  whole(reply: Fields, judge: Judge, reading: Reading): Promise<boolean>;
+  stream(judge: Judge, reading: Reading, emit: (event: StreamEvent) => void): StreamFilter;
+}
+
+/** Below this many tokens of output, a call is not worth its input. */
+export const LEAST_OUTPUT = 256;
+
+export const named = (data: Fields & { type: string }): StreamEvent => ({
+  event: data.type,
+  data: JSON.stringify(data),
+});

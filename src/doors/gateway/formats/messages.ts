@@ -1,0 +1,77 @@
+// Anthropic's Messages.
+import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { roleOf, withText } from "./content.js";
+import { type Dialogue, type HostedTool, LEAST_OUTPUT, type Turn } from "./format.js";
+import { judgeMessage, MessagesStream } from "./messages-reply.js";
+import { anthropicUsage } from "./usage.js";
+
+/** Tools whose calls come back to the client, or that reach nothing outside the request. */
+const NOT_HOSTED = /^(custom$|bash_|text_editor_|computer_|browser_|memory_|tool_search_|wait_|mcp_toolset$)/;
+const LEAST_THINKING = 1024;
+
+function turnOf({ role, content }: Fields): Turn {
+  const results = listOf(content)
+    .filter((block) => block.type === "tool_result")
+    .map((block) => ({ id: stringOf(block.tool_use_id), content: block.content, failed: block.is_error === true }));
+  return results.length > 0 ? { role: "tool", content, results } : { role: roleOf(role), content };
+}
+
+function hostedTools(body: Fields): HostedTool[] {
+  const drop = (list: string, unwanted: (entry: Fields) => boolean) => {
+    const kept = listOf(body[list]).filter((entry) => !unwanted(entry));
+    body[list] = kept.length > 0 ? kept : undefined;
+    if (!body.tools) body.tool_choice = undefined;
+  };
+  const tools = listOf(body.tools).filter(({ type }) => typeof type === "string" && !NOT_HOSTED.test(type));
+  return [
+    ...tools.map((tool) => ({
+      scope: "tool" as const,
+      name: stringOf(tool.type).replace(/_\d+$/, ""),
+      args: tool,
+      withdraw() {
+        if (tool.name && fieldsOf(body.tool_choice).name === tool.name) body.tool_choice = undefined;
+        drop("tools", (other) => other === tool);
+      },
+    })),
+    ...listOf(body.mcp_servers).map(({ name, url }) => ({
+      scope: "mcp" as const,
+      name: stringOf(name),
+      args: { url },
+      withdraw() {
+        drop("mcp_servers", (server) => server.name === name);
+        drop("tools", (tool) => tool.mcp_server_name === name);
+      },
+    })),
+  ];
+}
+
+export function messages(body: Fields): Dialogue {
+  const history = listOf(body.messages);
+  const thinking = fieldsOf(body.thinking);
+  const thoughts = countOf(thinking.budget_tokens);
+  return {
+    turns: [{ role: "system", content: body.system }, ...history.map(turnOf)],
+    hosted: hostedTools(body),
+    unpriced: body.speed === "fast" ? ["fast"] : [],
+    output: {
+      asked: countOf(body.max_tokens),
+      least: LEAST_OUTPUT + (thoughts ? LEAST_THINKING : 0),
+      times: 1,
+      limit(tokens) {
+        body.max_tokens = tokens;
+        // The API wants the cap above the thinking budget.
+        if (thoughts && thoughts >= tokens) thinking.budget_tokens = Math.max(LEAST_THINKING, tokens - LEAST_OUTPUT);
+      },
+    },
+    rewritten: false,
+    tell(text) {
+      const last = history.findLast((message) => message.role === "user");
+      if (last) last.content = withText(last.content, text);
+    },
+    whole(reply, judge, reading) {
+      Object.assign(reading, { usage: anthropicUsage(reply.usage), final: true });
+      return judgeMessage(reply, judge, reading);
+    },
+    stream: (judge, reading, emit) => new MessagesStream(judge, reading, emit),
+  };
+}

@@ -1,0 +1,102 @@
+import { randomUUID } from "node:crypto";
+import { type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { argumentsOf } from "./content.js";
+import type { Judge, Reading, ToolCall } from "./format.js";
+import { openaiUsage } from "./usage.js";
+
+/** How the id of a message that stands in for a refused call begins. */
+export const STAND_IN = "msg_killcord_";
+
+/** Refused calls, by the id of the message that stood in for one, and by that of their response or conversation. */
+export type Withheld = Map<string, readonly { readonly call: Fields; readonly result: Fields }[]>;
+
+/** An item that asks the client to act has a `call_id`, whatever its type, so a type yet to come is judged too. */
+export function isCall({ type, call_id, execution, environment }: Fields): boolean {
+  if (type === "function_call" || type === "mcp_approval_request") return true;
+  if (execution === "server" || stringOf(fieldsOf(environment).type).startsWith("container")) return false;
+  return stringOf(type).endsWith("_call") && type !== "tool_search_call" && call_id !== undefined;
+}
+
+function callOf(item: Fields): ToolCall {
+  const id = stringOf(item.call_id ?? item.id);
+  const namespace = stringOf(item.namespace).replace(/__$/, "");
+  const name = `${namespace && `${namespace}__`}${stringOf(item.name) || stringOf(item.type).replace(/_call$/, "")}`;
+  if (item.type === "custom_tool_call") return { id, name, args: { input: item.input } };
+  if (item.actions) return { id, name, args: { actions: item.actions } };
+  return { id, name, args: argumentsOf(item.action ?? item.operation ?? item.arguments) };
+}
+
+function resultOf(call: Fields, text: string): Fields {
+  const { type, call_id, id } = call;
+  const result = { type: `${type}_output`, call_id };
+  switch (type) {
+    case "mcp_approval_request":
+      return { type: "mcp_approval_response", approval_request_id: id, approve: false, reason: text };
+    case "shell_call":
+      return { ...result, output: [{ stdout: "", stderr: text, outcome: { type: "exit", exit_code: 1 } }] };
+    case "apply_patch_call":
+      return { ...result, status: "failed", output: text };
+    default:
+      return { ...result, output: text };
+  }
+}
+
+/** The output items of one response. A stream shows each several times, and each is judged once. */
+export class Output {
+  private readonly verdicts = new Map<string, Fields | undefined>();
+  private readonly refused: { call: Fields; result: Fields }[] = [];
+
+  constructor(
+    private readonly judge: Judge,
+    private readonly reading: Reading,
+    private readonly withheld: Withheld,
+    private readonly conversation: string,
+  ) {}
+
+  /** The message that takes the place of `item`, if it is a refused call. */
+  async standIn(item: Fields): Promise<Fields | undefined> {
+    if (!isCall(item)) {
+      this.reading.usedHosted ||= stringOf(item.type).endsWith("_call");
+      return undefined;
+    }
+    const call = callOf(item);
+    const key = JSON.stringify(call);
+    if (this.verdicts.has(key)) return this.verdicts.get(key);
+    const text = await this.judge(call);
+    let message: Fields | undefined;
+    if (text) {
+      const id = `${STAND_IN}${randomUUID().replaceAll("-", "")}`;
+      const content = [{ type: "output_text", text, annotations: [] }];
+      message = { type: "message", id, role: "assistant", status: "completed", content };
+      const withheld = { call: item, result: resultOf(item, text) };
+      this.refused.push(withheld);
+      this.withheld.set(id, [withheld]);
+    }
+    this.verdicts.set(key, message);
+    return message;
+  }
+
+  /** Rewrites a view of the response. Resolves with whether it had to. */
+  async rewrite(response: Fields): Promise<boolean> {
+    const items = listOf(response.output);
+    let changed = false;
+    for (const [index, item] of items.entries()) {
+      const message = await this.standIn(item);
+      if (!message) continue;
+      items[index] = message;
+      changed = true;
+    }
+    if (changed) response.output = items;
+    return changed;
+  }
+
+  /** Rewrites the last view. */
+  async finish(response: Fields): Promise<boolean> {
+    const id = this.conversation || stringOf(response.id);
+    Object.assign(this.reading, { id, usage: openaiUsage(response.usage), final: true });
+    const changed = await this.rewrite(response);
+    if (id && this.refused.length > 0) this.withheld.set(id, this.refused);
+    else this.withheld.delete(id);
+    return changed;
+  }
+}

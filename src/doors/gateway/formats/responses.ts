@@ -1,0 +1,90 @@
+// OpenAI's Responses.
+import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { roleOf } from "./content.js";
+import { type Dialogue, type HostedTool, LEAST_OUTPUT, type Turn } from "./format.js";
+import { Output, STAND_IN, type Withheld } from "./responses-output.js";
+import { ResponsesStream } from "./responses-stream.js";
+
+/** Tools whose calls come back to the client, or that reach nothing outside the request. */
+const NOT_HOSTED = /^(function|custom|namespace|local_shell|apply_patch|computer.*|tool_search|programmatic_.*)$/;
+
+function turnOf(item: Fields): Turn {
+  const id = item.type === "mcp_approval_response" ? item.approval_request_id : (item.call_id ?? item.id);
+  if (!/_(output|response)$/.test(stringOf(item.type))) return { role: roleOf(item.role), content: item.content };
+  const content = item.output ?? item.tools ?? item.approve;
+  return { role: "tool", content, results: [{ id: stringOf(id), content, failed: item.status === "failed" }] };
+}
+
+function isHosted({ type, environment }: Fields): boolean {
+  if (type === "shell") return stringOf(fieldsOf(environment).type).startsWith("container");
+  return !NOT_HOSTED.test(stringOf(type));
+}
+
+function hostedTool(body: Fields, list: Fields, tool: Fields): HostedTool {
+  const { authorization, headers, ...args } = tool;
+  const mcp = tool.type === "mcp";
+  return {
+    scope: mcp ? "mcp" : "tool",
+    name: mcp ? stringOf(tool.server_label) : stringOf(tool.type).replace(/(_preview)?(_\d+)*$/, ""),
+    args,
+    withdraw() {
+      const kept = listOf(list.tools).filter((other) => other !== tool);
+      list.tools = kept;
+      if (kept.length === 0 || fieldsOf(body.tool_choice).type === tool.type) body.tool_choice = undefined;
+    },
+  };
+}
+
+/**
+ * The provider remembers a refused call and wants a result for it, and has never seen the message that stood in for
+ * it. Returns whether the request had to be mended.
+ */
+function mendHistory(body: Fields, input: Fields[], continues: string, withheld: Withheld): boolean {
+  const owed = withheld.get(continues)?.map(({ result }) => result) ?? [];
+  const isStandIn = (item: Fields) => stringOf(item.id).startsWith(STAND_IN);
+  if (owed.length === 0 && !input.some(isStandIn)) return false;
+  const mended = input.flatMap((item) => {
+    if (!isStandIn(item)) return [item];
+    const [original] = withheld.get(stringOf(item.id)) ?? [];
+    if (original) return continues ? [] : [original.call, original.result];
+    return item.content ? [{ ...item, id: undefined }] : [];
+  });
+  body.input = [...owed, ...mended];
+  return true;
+}
+
+function inputOf({ input }: Fields): Fields[] {
+  return typeof input === "string" ? [{ role: "user", content: input }] : listOf(input);
+}
+
+export function responses(body: Fields, withheld: Withheld): Dialogue {
+  const input = inputOf(body);
+  const conversation = stringOf(body.conversation) || stringOf(fieldsOf(body.conversation).id);
+  const continues = conversation || stringOf(body.previous_response_id);
+  const lists = [body, ...input.filter((item) => item.type === "additional_tools")];
+  return {
+    turns: [{ role: "system", content: body.instructions }, ...input.map(turnOf)],
+    hosted: lists.flatMap((list) =>
+      listOf(list.tools)
+        .filter(isHosted)
+        .map((tool) => hostedTool(body, list, tool)),
+    ),
+    unpriced: [...(body.service_tier === "priority" ? ["priority"] : []), ...(body.background ? ["background"] : [])],
+    continues: continues || undefined,
+    output: {
+      asked: countOf(body.max_output_tokens) || undefined,
+      least: LEAST_OUTPUT,
+      times: 1,
+      limit(tokens) {
+        body.max_output_tokens = tokens;
+      },
+    },
+    rewritten: mendHistory(body, input, continues, withheld),
+    tell(text) {
+      const note = { type: "message", role: "developer", content: [{ type: "input_text", text }] };
+      body.input = [...inputOf(body), note];
+    },
+    whole: (reply, judge, reading) => new Output(judge, reading, withheld, conversation).finish(reply),
+    stream: (judge, reading, emit) => new ResponsesStream(new Output(judge, reading, withheld, conversation), emit),
+  };
+}

@@ -1,0 +1,40 @@
+import type { Usage } from "../../../prices/price.js";
+import { countOf, type Fields, fieldsOf, listOf } from "../json.js";
+
+/** Chat Completions and Responses differ only in names. Counts that are missing or absurd are no usage at all. */
+export function openaiUsage(reported: unknown): Usage | undefined {
+  const usage = fieldsOf(reported);
+  const inputTokens = countOf(usage.prompt_tokens ?? usage.input_tokens);
+  const written = countOf(usage.completion_tokens ?? usage.output_tokens);
+  if (!inputTokens || written === undefined) return undefined;
+  const details = fieldsOf(usage.prompt_tokens_details ?? usage.input_tokens_details);
+  return {
+    inputTokens,
+    // Some compatible servers count reasoning only in the total.
+    outputTokens: Math.max(written, (countOf(usage.total_tokens) ?? 0) - inputTokens),
+    cacheReadTokens: countOf(details.cached_tokens) ?? 0,
+    cacheWriteTokens: countOf(details.cache_write_tokens) ?? 0,
+  };
+}
+
+export function anthropicUsage(reported: unknown): Usage | undefined {
+  const usage = fieldsOf(reported);
+  if (countOf(usage.input_tokens) === undefined || countOf(usage.output_tokens) === undefined) return undefined;
+  // Compaction and advisors are billed, but stand only among the iterations, which then make up the whole.
+  const sum = (count: (part: Fields) => unknown) =>
+    Math.max(
+      countOf(count(usage)) ?? 0,
+      listOf(usage.iterations).reduce((total, part) => total + (countOf(count(part)) ?? 0), 0),
+    );
+  const cacheReadTokens = sum((part) => part.cache_read_input_tokens);
+  const cacheWriteTokens = sum((part) => part.cache_creation_input_tokens);
+  const inputTokens = sum((part) => part.input_tokens) + cacheReadTokens + cacheWriteTokens;
+  if (inputTokens === 0) return undefined;
+  return {
+    inputTokens,
+    outputTokens: sum((part) => part.output_tokens),
+    cacheReadTokens,
+    cacheWriteTokens,
+    longCacheWriteTokens: sum((part) => fieldsOf(part.cache_creation).ephemeral_1h_input_tokens),
+  };
+}

@@ -1,0 +1,116 @@
+// The gateway as a client: one request to an upstream, with the real key.
+import {
+  Agent,
+  type ClientRequest,
+  request as httpRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type RequestOptions,
+} from "node:http";
+import { Fault } from "./refusal.js";
+import { KEY_PREFIX, type Upstream } from "./upstreams.js";
+import { VOUCHER_HEADER } from "./vouch.js";
+
+/** Longer than the ten minutes for which the official clients wait. */
+const SILENCE_MS = 15 * 60_000;
+/** Idle connections are dropped before servers drop them: a request lost on a dead one would stay charged. */
+const POOL = { keepAlive: true, timeout: 4000 };
+
+const KEY_HEADERS = ["authorization", "x-api-key", "api-key"];
+const NOT_FORWARDED = new Set([
+  ...["connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding"],
+  ...["upgrade", "host", "expect", "content-length", "content-encoding", "accept-encoding", "alt-svc", VOUCHER_HEADER],
+]);
+
+export function endToEnd(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
+  const kept: OutgoingHttpHeaders = {};
+  for (const name in headers) if (!NOT_FORWARDED.has(name)) kept[name] = headers[name];
+  return kept;
+}
+
+export interface Credentials {
+  readonly headers: OutgoingHttpHeaders;
+  /** The client signed in to a subscription, and is not billed by the token. */
+  readonly login: boolean;
+}
+
+/** Swaps a key that this gateway gave out for the real one. Nothing else ever gets the real key. */
+export function authorize(sent: IncomingHttpHeaders, { keys }: Upstream): Credentials {
+  const headers = endToEnd(sent);
+  const login = "chatgpt-account-id" in sent || /^Bearer sk-ant-oat/.test(sent.authorization ?? "");
+  let known = false;
+  let stale = false;
+  for (const name of KEY_HEADERS) {
+    const value = String(sent[name] ?? "");
+    const given = value.replace(/^Bearer +/i, "");
+    const real = keys.get(given);
+    if (real) headers[name] = value.replace(given, () => real);
+    known ||= real !== undefined;
+    stale ||= !real && given.startsWith(KEY_PREFIX);
+  }
+  if (known || (!stale && (login || keys.size === 0))) return { headers, login };
+  throw new Fault(401, "that key is not this run's. Use the one that killcord put in the API key's variable.");
+}
+
+/** The upstream gave no answer. It may have `received` the request, and may then bill it. */
+export class NoAnswer extends Fault {
+  constructor(
+    url: URL,
+    cause: NodeJS.ErrnoException,
+    readonly received: boolean,
+  ) {
+    super(502, `no answer from ${url.origin}: ${cause.code ?? cause.message}.`);
+  }
+}
+
+export interface Outgoing {
+  readonly url: URL;
+  readonly method: string;
+  readonly headers: OutgoingHttpHeaders;
+  readonly body: Buffer;
+}
+
+type Transport = { request: (url: URL, options: RequestOptions) => ClientRequest; agent: Agent };
+
+export class Forwarder {
+  private readonly plain: Transport = { request: httpRequest, agent: new Agent(POOL) };
+  private secure: Promise<Transport> | undefined;
+
+  constructor(private readonly env: NodeJS.ProcessEnv) {}
+
+  /** Resolves when the reply begins. `signal` cuts the request, and the reply while it is read. */
+  async send({ url, method, headers, body }: Outgoing, signal: AbortSignal): Promise<IncomingMessage> {
+    const tls = url.protocol === "https:";
+    const { request, agent } = tls ? await this.overTls() : this.plain;
+    const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+      if (signal.aborted) throw new NoAnswer(url, new Error("it was not asked"), false);
+      const length = body.length > 0 || method === "POST" ? { "content-length": body.length } : {};
+      const outgoing = request(url, { method, agent, headers: { ...headers, ...length }, timeout: SILENCE_MS });
+      let received = false;
+      outgoing.on("socket", (socket) => {
+        if (outgoing.reusedSocket) received = true;
+        else socket.once(tls ? "secureConnect" : "connect", () => (received = true));
+      });
+      outgoing.on("finish", () => (received ||= !outgoing.destroyed));
+      outgoing.on("timeout", () => outgoing.destroy(new Error("it fell silent")));
+      outgoing.on("error", (error) => reject(new NoAnswer(url, error, received)));
+      outgoing.on("response", resolve);
+      signal.addEventListener("abort", () => outgoing.destroy(new Error("it was cut off")));
+      outgoing.end(body);
+    });
+    return reply.on("error", () => {});
+  }
+
+  private overTls(): Promise<Transport> {
+    // `proxyEnv` makes the versions of Node that know it honour HTTPS_PROXY.
+    const options = { ...POOL, proxyEnv: this.env };
+    this.secure ??= import("node:https").then((https) => ({ request: https.request, agent: new https.Agent(options) }));
+    return this.secure;
+  }
+
+  async close(): Promise<void> {
+    this.plain.agent.destroy();
+    (await this.secure)?.agent.destroy();
+  }
+}

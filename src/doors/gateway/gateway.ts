@@ -1,0 +1,151 @@
+// The model gateway: a loopback server that stands where a client expects its model's API.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { InputError, messageOf } from "../../errors.js";
+import type { Run } from "../../gate/run.js";
+import { BODY_LIMIT, readRequest, tooLarge } from "./body.js";
+import { Desk } from "./desk.js";
+import { authorize, Forwarder } from "./forward.js";
+import { parseFields } from "./json.js";
+import { ModelCall } from "./model-call.js";
+import { makeOtherCall } from "./other-call.js";
+import { routeOf } from "./paths.js";
+import { Fault, refuse } from "./refusal.js";
+import { Upstream } from "./upstreams.js";
+
+const MOST_CONNECTIONS = 1024;
+/** For how long the rest of a refused body is thrown away, so that its sender gets to read the refusal. */
+const LINGER_MS = 5000;
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
+/** A ChatGPT login is good only here, where a request may not cap its output. */
+const CHATGPT = new URL("https://chatgpt.com/backend-api/codex");
+
+export interface GatewayOptions {
+  readonly run: Run;
+  /** Holds the upstreams' base URLs and the real keys. */
+  readonly env: NodeJS.ProcessEnv;
+  readonly port?: number;
+  warn(text: string): void;
+  /** Asked at each request once the run is halted. It resolves with the run that takes over, if one may. */
+  successor?(halted: Run): Promise<Run | undefined>;
+}
+
+export class Gateway {
+  readonly upstreams: Record<"openai" | "anthropic", Upstream>;
+  /** How many model calls clients have asked for. */
+  modelCalls = 0;
+  desk: Desk;
+  private succession: Promise<void> | undefined;
+  private readonly forwarder: Forwarder;
+  private readonly noticePath = `/${randomBytes(18).toString("base64url")}`;
+  private readonly server = createServer({ keepAliveTimeout: 60_000 });
+
+  private constructor(private readonly options: GatewayOptions) {
+    const { run, env, warn } = options;
+    this.upstreams = { openai: new Upstream("openai", env), anthropic: new Upstream("anthropic", env) };
+    this.desk = new Desk(run, env, warn);
+    this.forwarder = new Forwarder(env);
+    this.server.maxConnections = MOST_CONNECTIONS;
+    const answer = (request: IncomingMessage, response: ServerResponse) => {
+      this.answer(request, response).catch((error) => {
+        refuse(response, error);
+        if (request.complete) return;
+        request.unpipe().resume();
+        setTimeout(() => request.complete || request.socket.destroy(), LINGER_MS).unref();
+      });
+    };
+    this.server.on("request", answer).on("checkContinue", answer);
+    // A WebSocket would carry calls that are not judged. On this status Codex falls back to HTTP.
+    this.server.on("upgrade", (_request, socket) => {
+      socket.on("error", () => {}).resume();
+      socket.end("HTTP/1.1 426 Upgrade Required\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", () =>
+        socket.destroy(),
+      );
+    });
+  }
+
+  static async start(options: GatewayOptions): Promise<Gateway> {
+    const gateway = new Gateway(options);
+    try {
+      await once(gateway.server.listen(options.port ?? 0, "127.0.0.1"), "listening");
+    } catch (error) {
+      throw new InputError(`The gateway cannot listen: ${messageOf(error)}. Choose another port with --port.`);
+    }
+    const { port } = gateway;
+    if (Object.values(gateway.upstreams).some(({ base }) => LOOPBACK.test(base.host) && base.port === `${port}`)) {
+      await gateway.close();
+      throw new InputError(`A base URL points at the gateway itself, on port ${port}. Set it to the model's API.`);
+    }
+    return gateway;
+  }
+
+  get port(): number {
+    return (this.server.address() as AddressInfo).port;
+  }
+
+  /** What a client needs in its environment. */
+  get variables(): Record<string, string> {
+    const origin = `http://127.0.0.1:${this.port}`;
+    const { openai, anthropic } = this.upstreams;
+    return { ...openai.variables(origin), ...anthropic.variables(origin), KILLCORD_GATEWAY: origin + this.noticePath };
+  }
+
+  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = "GET", url: target = "/", headers } = request;
+    if (!LOOPBACK.test(headers.host ?? "") || /^(https?:|null$)/.test(headers.origin ?? "")) {
+      throw new Fault(403, "it answers programs on this machine, not web pages.");
+    }
+    if (Number(headers["content-length"]) > BODY_LIMIT) throw tooLarge(413);
+    if (target === this.noticePath) {
+      await this.desk.calls.notice(parseFields((await readRequest(request)).toString()) ?? {});
+      response.writeHead(204).end();
+      return;
+    }
+    const route = routeOf(method, target, headers);
+    const upstream = this.upstreams[route.provider];
+    const credentials = authorize(headers, upstream);
+    const control = new AbortController();
+    response.on("close", () => response.writableEnded || control.abort(new Fault(400, "the client hung up.")));
+    if (headers.expect) response.writeContinue();
+    const bytes = await readRequest(request);
+    if (this.desk.run.halted) await this.succeed();
+
+    const { desk, forwarder } = this;
+    const chatgpt = "chatgpt-account-id" in headers && route.provider === "openai";
+    const url = upstream.url(route.path, route.search, chatgpt && upstream.official ? CHATGPT : undefined);
+    const nested = this.options.env.KILLCORD_GATEWAY?.startsWith(`${url.origin}/`) ?? false;
+    const { signal } = control;
+    const visit = { ...credentials, desk, route, upstream, forwarder, url, nested, request, bytes, response, signal };
+    await desk.attend(control, async () => {
+      if (route.api === "free" || route.api === "unmetered") return makeOtherCall({ ...visit, capped: false });
+      this.modelCalls++;
+      return new ModelCall({ ...visit, capped: !chatgpt }).make();
+    });
+  }
+
+  private succeed(): Promise<void> {
+    const { env, warn, successor } = this.options;
+    const replace = async () => {
+      const halted = this.desk;
+      const run = await successor?.(halted.run);
+      if (!run) return;
+      this.desk = new Desk(run, env, warn);
+      await halted.close();
+      await halted.run.end("halted", halted.run.halted);
+    };
+    this.succession ??= replace().finally(() => {
+      this.succession = undefined;
+    });
+    return this.succession;
+  }
+
+  /** Cuts what is in flight and settles it. The keys that were given out are worth nothing afterwards. */
+  async close(): Promise<void> {
+    this.server.close();
+    await this.desk.close();
+    this.server.closeAllConnections();
+    await this.forwarder.close();
+  }
+}

@@ -1,0 +1,152 @@
+// One model call, from the client's request to its settlement.
+import type { IncomingMessage } from "node:http";
+import { Denied, Halted, messageOf } from "../../errors.js";
+import type { Outcome, Ticket } from "../../gate/action.js";
+import { collect, decoded } from "./body.js";
+import { dialogueOf } from "./formats/dialogue.js";
+import type { Dialogue, Judge, Reading } from "./formats/format.js";
+import { NoAnswer } from "./forward.js";
+import { conversationOf } from "./hearing.js";
+import { admitHosted } from "./hosted-tools.js";
+import { sessionMarks } from "./inner-doors.js";
+import { type Fields, listOf, parseFields, stringOf } from "./json.js";
+import { Fault } from "./refusal.js";
+import { relayEvents, relayFailure, relayWhole } from "./relay.js";
+import type { Outstanding } from "./tool-calls.js";
+import type { Visit } from "./visit.js";
+import { readVoucher, VOUCHER_HEADER, writeVoucher } from "./vouch.js";
+
+/** Caps to fall back on when a model, whose ceiling is not known, rejects the one that the gateway added. */
+const MODEST_CAPS = [16_384, 4096];
+
+export class ModelCall {
+  private readonly body: Fields;
+  private readonly dialogue: Dialogue;
+  private readonly reading: Reading = {};
+  private readonly passed: Outstanding[] = [];
+  private rewritten: boolean;
+  /** The provider may have done work that it bills. */
+  private billable = false;
+  private delivered = false;
+
+  constructor(private readonly visit: Visit) {
+    const body = parseFields(visit.bytes.toString());
+    if (!body || !stringOf(body.model)) throw new Fault(400, 'the body must be a JSON object with a "model".');
+    this.body = body;
+    this.dialogue = dialogueOf(visit.route.api, body, visit.desk.withheld);
+    this.rewritten = this.dialogue.rewritten;
+  }
+
+  async make(): Promise<void> {
+    const { visit, body, dialogue, reading } = this;
+    const { desk, signal, request, response } = visit;
+    const { run, calls } = desk;
+    const voucher = readVoucher(request.headers[VOUCHER_HEADER]);
+    const guarded = voucher !== undefined && desk.trusts(voucher.policy);
+    const offersTools =
+      listOf(body.tools ?? body.functions).length > 0 || dialogue.turns.some(({ results }) => results);
+    const actor = conversationOf(dialogue.turns);
+
+    // The results come first: they may show a loop, which then stops this very call.
+    await calls.settle(dialogue.turns);
+    if (!guarded && offersTools) await desk.hearing.listen(dialogue.turns, actor, calls.runningBeside(actor));
+    if (visit.login) await desk.noteLogin();
+
+    const hosted: Ticket[] = [];
+    const asking = { actor, marks: sessionMarks(request.headers, body), signal, passed: this.passed };
+    let finish: (() => void) | undefined;
+    try {
+      if (await admitHosted(dialogue.hosted, visit, hosted)) this.rewritten = true;
+      const forecast = desk.estimator.forecast(body, visit.bytes.length, dialogue, visit.capped);
+      const admission = await run.admit(
+        {
+          scope: "model",
+          name: stringOf(body.model),
+          args: body,
+          estimate: { ...forecast.estimate, provider: visit.upstream.seller },
+          objection: desk.objectTo(dialogue.unpriced),
+          takes: voucher && { run: voucher.run, action: voucher.action },
+        },
+        { signal },
+      );
+      if (admission.kind !== "allow") throw admission.kind === "deny" ? admission.error : new Fault(403, "refused.");
+      const { ticket } = admission;
+      const reserved = ticket.outputTokens ?? forecast.estimate.outputTokens;
+      try {
+        const reply = await this.send(ticket, reserved < forecast.estimate.outputTokens ? reserved : undefined);
+        finish = await this.relay(reply, guarded ? async () => undefined : (call) => calls.judge(call, asking));
+      } finally {
+        if (reading.final && reading.usage) forecast.learn(reading.usage, reserved, reading.id);
+        await run.settle(ticket, this.outcome(reserved));
+      }
+    } finally {
+      const status = this.billable && (reading.usedHosted || !finish) ? (finish ? "ok" : "unknown") : "not-run";
+      // What a hosted tool found is not seen. What led to it tells one use from the next.
+      for (const ticket of hosted) await run.settle(ticket, { status, result: dialogue.turns.at(-1)?.content });
+      if (!this.delivered && (!finish || signal.aborted)) await calls.drop(this.passed, "not-run");
+    }
+    signal.throwIfAborted();
+    finish();
+    if (!response.writableEnded) response.end();
+  }
+
+  private async send(ticket: Ticket, cap: number | undefined): Promise<IncomingMessage> {
+    const { desk, forwarder, url, bytes, nested, signal } = this.visit;
+    const { output } = this.dialogue;
+    const notes = output ? [...desk.untold.splice(0), ...desk.run.notes()] : [];
+    if (notes.length > 0) this.dialogue.tell(notes.join("\n"));
+    const headers = { ...this.visit.headers, ...(nested && { [VOUCHER_HEADER]: writeVoucher(desk.run, ticket) }) };
+    let each = cap !== undefined && output ? Math.floor(cap / output.times) : undefined;
+    try {
+      for (;;) {
+        if (each !== undefined) output?.limit(each);
+        const same = !this.rewritten && each === undefined && notes.length === 0;
+        const body = same ? bytes : Buffer.from(JSON.stringify(this.body));
+        const reply = await forwarder.send({ url, method: "POST", headers, body }, signal);
+        this.billable = (reply.statusCode ?? 0) < 300;
+        const added = reply.statusCode === 400 && output?.asked === undefined ? each : undefined;
+        each = MODEST_CAPS.find((modest) => added !== undefined && modest < added);
+        if (each === undefined) return reply;
+        reply.resume();
+      }
+    } catch (error) {
+      this.billable = !(error instanceof NoAnswer) || error.received;
+      throw error;
+    } finally {
+      if (!this.billable) desk.untold.push(...notes);
+    }
+  }
+
+  /** Resolves with the last step of the answer, which waits until the call is settled. */
+  private async relay(reply: IncomingMessage, judge: Judge): Promise<() => void> {
+    const { response, upstream, signal } = this.visit;
+    const { dialogue, reading } = this;
+    if (!this.billable) return relayFailure(reply, response, upstream);
+    const type = reply.headers["content-type"] ?? "";
+    try {
+      if (type.includes("event-stream") || (this.body.stream && !type.includes("json"))) {
+        this.delivered = true;
+        await relayEvents(reply, response, signal, (emit) => dialogue.stream(judge, reading, emit));
+        return () => {};
+      }
+      const bytes = await collect(await decoded(reply), 502);
+      const parsed = parseFields(bytes.toString());
+      if (!parsed) throw new Error("it is not a JSON object");
+      const sent = (await dialogue.whole(parsed, judge, reading)) ? JSON.stringify(parsed) : bytes;
+      return () => relayWhole(reply, response, sent);
+    } catch (error) {
+      reply.destroy();
+      if (error instanceof Fault || error instanceof Halted || error instanceof Denied) throw error;
+      throw new Fault(502, `the reply from ${upstream.base.origin} could not be judged: ${messageOf(error)}.`);
+    }
+  }
+
+  /** A reply that was cut short may have run on to its cap, so it is charged for all of that. */
+  private outcome(reserved: number): Outcome {
+    const { usage, final } = this.reading;
+    if (!this.billable) return { status: "error" };
+    if (usage && final) return { status: "ok", usage };
+    if (usage) return { status: "unknown", usage: { ...usage, outputTokens: Math.max(usage.outputTokens, reserved) } };
+    return { status: final ? "ok" : "unknown" };
+  }
+}

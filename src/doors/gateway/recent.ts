@@ -1,0 +1,19 @@
+/** A map that forgets its oldest entry when it is full. */
+export class Recent<Key, Value> extends Map<Key, Value> {
+  constructor(
+    private readonly limit: number,
+    private readonly forgotten?: (value: Value) => void,
+  ) {
+    super();
+  }
+
+  override set(key: Key, value: Value): this {
+    this.delete(key);
+    for (const [oldest, held] of this) {
+      if (this.size < this.limit) break;
+      this.delete(oldest);
+      this.forgotten?.(held);
+    }
+    return super.set(key, value);
+  }
+}

@@ -1,0 +1,134 @@
+// The tool calls that a reply asks for: admitted as they pass, and settled by the results in a later request.
+import { isDeepStrictEqual } from "node:util";
+import type { Action, Ticket } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+import { printable } from "../../text/printable.js";
+import { plain } from "./formats/content.js";
+import type { ToolCall, ToolResult, Turn } from "./formats/format.js";
+import { InnerDoors, isPrefixed } from "./inner-doors.js";
+import { type Fields, fieldsOf, stringOf } from "./json.js";
+
+const MOST_OUTSTANDING = 10_000;
+/** A call that has had no result for this long is taken not to be running. */
+const RUNNING_MS = 30 * 60_000;
+
+const UNREADABLE = {
+  kind: "deny",
+  cause: "rule",
+  reason: "The call's arguments are not a whole JSON object, so it could not be judged. Make the call again.",
+} as const;
+
+/** A call that the client has been given, and has yet to answer. */
+export interface Outstanding {
+  readonly id: string;
+  readonly action: Action;
+  readonly at: number;
+  /** Absent when the call is another door's. */
+  ticket?: Ticket | undefined;
+  /** Another door has said that it is admitting the call. */
+  claimed?: boolean;
+}
+
+export interface Asking {
+  readonly actor: string;
+  /** See `sessionMarks`. */
+  readonly marks: string;
+  readonly signal: AbortSignal;
+  /** Collects the calls that were let through. */
+  readonly passed: Outstanding[];
+}
+
+export class ToolCalls {
+  /** Oldest first. Some servers give every call the same id, so an id is no key. */
+  private readonly outstanding = new Set<Outstanding>();
+  private readonly doors = new InnerDoors();
+
+  constructor(
+    private readonly run: Run,
+    /** Whether a door with that policy enforces all that this run's policy would. */
+    private readonly trusts: (policy: string) => boolean,
+    private readonly warn: (text: string) => void,
+  ) {}
+
+  /** Resolves with the text for the model when the call may not go on. */
+  async judge({ id, name, args }: ToolCall, { actor, marks, signal, passed }: Asking): Promise<string | undefined> {
+    const action: Action = { scope: "tool", name, args, actor, objection: args === undefined ? UNREADABLE : undefined };
+    let ticket: Ticket | undefined;
+    if (action.objection || !this.doors.cover(name, marks)) {
+      const admission = await this.run.admit(action, { signal });
+      const call = `The call to ${name} was not made.`;
+      if (admission.kind === "deny") return `${call} ${admission.error.message}`;
+      if (admission.kind === "review") return `${call} ${admission.reason}`;
+      if (admission.kind === "repeat") return `${call} ${admission.note}\n${textOf(admission.result)}`;
+      ticket = admission.ticket;
+    }
+    const call = { id, action, at: Date.now(), ticket };
+    passed.push(call);
+    this.outstanding.add(call);
+    const [oldest] = this.outstanding;
+    if (oldest && this.outstanding.size > MOST_OUTSTANDING) await this.drop([oldest], "unknown");
+    return undefined;
+  }
+
+  async settle(turns: readonly Turn[]): Promise<void> {
+    if (this.outstanding.size === 0) return;
+    const results = new Map(turns.flatMap((turn) => turn.results ?? []).map((result) => [result.id, result]));
+    for (const call of this.outstanding) {
+      const result = results.get(call.id);
+      if (!result) continue;
+      results.delete(call.id);
+      this.outstanding.delete(call);
+      const ticket = call.ticket ?? (call.claimed ? undefined : await this.admitLate(call.action, result));
+      if (ticket)
+        await this.run.settle(ticket, { status: result.failed ? "error" : "ok", result: plain(result.content) });
+    }
+  }
+
+  /** The call was left to a hook or proxy that never saw it. */
+  private async admitLate(action: Action, { failed, content }: ToolResult): Promise<Ticket | undefined> {
+    // Claude Code answers so for a call that it rejected itself, before any hook.
+    if (failed && textOf(plain(content)).startsWith("<tool_use_error>")) return undefined;
+    if (this.doors.miss(action.name)) {
+      const name = printable(action.name);
+      this.warn(`A call to ${name} did not pass killcord's hook or MCP proxy. The gateway judges ${name} from now on.`);
+    }
+    await this.run.note("unjudged", { tool: action.name });
+    const admission = await this.run.admit(action, { reviews: "return" });
+    return admission.kind === "allow" ? admission.ticket : undefined;
+  }
+
+  /** Takes a `Notice` from a hook or proxy. A call that it is about to admit is given back first. */
+  async notice({ policy, session, tools, call }: Fields): Promise<void> {
+    if (this.trusts(stringOf(policy))) this.doors.add(session, tools);
+    const { id, name, args } = fieldsOf(call);
+    if (typeof name !== "string") return;
+    const fits = ({ id: given, action }: Outstanding) =>
+      id
+        ? id === given
+        : (action.name === name || isPrefixed(action.name, name)) && isDeepStrictEqual(action.args, args);
+    const found = [...this.outstanding].find((other) => !other.claimed && fits(other));
+    if (!found) return;
+    found.claimed = true;
+    const { ticket } = found;
+    // A door with another policy might not charge what this one does, so the ticket then stands.
+    if (!ticket || !this.trusts(stringOf(policy))) return;
+    found.ticket = undefined;
+    await this.run.settle(ticket, { status: "not-run" });
+  }
+
+  /** Whether a tool is running now, in a conversation other than `actor`'s. */
+  runningBeside(actor: string): boolean {
+    const since = Date.now() - RUNNING_MS;
+    for (const { action, at } of this.outstanding) if (action.actor !== actor && at > since) return true;
+    return false;
+  }
+
+  /** Settles calls whose result will never come: all of them, unless told which. */
+  async drop(calls: readonly Outstanding[] | undefined, status: "not-run" | "unknown"): Promise<void> {
+    for (const call of calls ?? this.outstanding) {
+      if (this.outstanding.delete(call) && call.ticket) await this.run.settle(call.ticket, { status });
+    }
+  }
+}
+
+const textOf = (result: unknown) => (typeof result === "string" ? result : (JSON.stringify(result) ?? ""));
