@@ -20,7 +20,6 @@ const PRCTL: Partial<Record<string, number>> = {
 const PERLS = ["/usr/bin/perl", "/bin/perl", "/usr/local/bin/perl", "/run/current-system/sw/bin/perl"];
 
 // The command and its environment come over descriptor 3, so that neither changes how Perl itself behaves.
-
 const PROGRAM = String.raw`
 syscall(0 + $ARGV[0], 36, 1, 0, 0, 0) == 0 or exit 1;
 $0 = "killcord-subreaper";

@@ -1,0 +1,52 @@
+import { printable } from "../text/printable.js";
+import { proportionalMemory } from "./tree/linux.js";
+import type { ProcessEntry } from "./tree/system.js";
+
+const MOST_LISTED = 1000;
+const MOST_NAMED = 10;
+
+export interface Counted {
+  readonly pid: number;
+  readonly parent: number;
+  readonly name: string;
+  /** Resident bytes. */
+  readonly memory: number;
+}
+
+/** A tree at one moment. */
+export interface Census {
+  readonly count: number;
+  /** Resident bytes, summed. */
+  readonly memory: number;
+  /** The oldest 1,000. */
+  readonly processes: readonly Counted[];
+}
+
+export function counted({ pid, parent, name, memory }: Counted): Counted {
+  return { pid, parent, name, memory };
+}
+
+export function censusOf(members: readonly ProcessEntry[]): Census {
+  return {
+    count: members.length,
+    memory: members.reduce((sum, entry) => sum + entry.memory, 0),
+    processes: members.slice(0, MOST_LISTED).map(counted),
+  };
+}
+
+/** The tree's memory if it is over `limit`. A sum of resident sizes counts shared pages many times, so it is checked. */
+export function memoryOver(members: readonly ProcessEntry[], limit: number): number | undefined {
+  if (censusOf(members).memory <= limit) return undefined;
+  const used = members.reduce((sum, entry) => sum + (proportionalMemory(entry) ?? entry.memory), 0);
+  return used > limit ? used : undefined;
+}
+
+export function howMany(count: number): string {
+  return count === 1 ? "1 process" : `${count} processes`;
+}
+
+/** Such as `node (412), sleep (415) and 3 more`. */
+export function named(processes: readonly Counted[], most = MOST_NAMED): string {
+  const names = processes.slice(0, most).map(({ name, pid }) => `${printable(name)} (${pid})`);
+  return names.join(", ") + (processes.length > most ? ` and ${processes.length - most} more` : "");
+}

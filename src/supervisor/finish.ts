@@ -1,0 +1,110 @@
+import { messageOf } from "../errors.js";
+import type { Run } from "../gate/run.js";
+import { printable } from "../text/printable.js";
+import type { Killed } from "./aftermath.js";
+import { censusOf, howMany, named } from "./census.js";
+import type { Order } from "./roster.js";
+import { type Ended, endTree } from "./tree/end.js";
+import type { Exit } from "./tree/launch.js";
+import type { Verdict, Watched } from "./watchdog.js";
+
+export interface Finishing extends Pick<Watched, "run" | "station" | "tree" | "grace" | "say"> {
+  readonly env: NodeJS.ProcessEnv;
+  /** What becomes of processes that outlive a command that killcord did not stop. */
+  readonly leftovers: "keep" | "end";
+  /** A stop latch that the command was given time to heed. */
+  readonly stopping?: Order;
+  readonly force?: AbortSignal;
+  /** Called once the tree is dead or let go, before the run is ended. */
+  readonly close?: () => Promise<void>;
+}
+
+export interface Finished {
+  /** Present if killcord stopped the agent. */
+  readonly killed?: Killed;
+  /** False if a process that had to end did not. */
+  readonly verified: boolean;
+}
+
+const GONE: Ended = { survivors: [], verified: true };
+
+/** A command that exits because killcord refused it was stopped by killcord, even if it was quicker than the news. */
+async function stopBehind(run: Run, exit: Exit): Promise<Order | undefined> {
+  const [standing] = await run.ledger.standing({ runs: [run.id] }).catch(() => []);
+  const latch = standing?.latch?.level === "pause" ? undefined : standing?.latch;
+  const held = latch ?? run.halted;
+  if (held) return { grounds: { cause: held.cause, rule: held.rule, reason: held.reason }, by: latch?.by };
+  if (!("code" in exit) || exit.code === 0) return undefined;
+  // A loop or a budget latches only the guarded run inside, whose `Halted` then ends the program.
+  const below = await run.ledger.runs({ target: `run:${run.id}`, limit: 100 }).catch(() => []);
+  const last = below.find(({ parent }) => parent === run.id);
+  return last?.state === "halted" && last.grounds ? { grounds: last.grounds } : undefined;
+}
+
+/** Claims the polite signals for this process. If another was quicker, its order stands. */
+function claim({ station, run, tree }: Finishing, order: Order): { order: Order; ours: boolean } {
+  const counted = { ...order, census: censusOf(tree.members()) };
+  try {
+    if (station.roster.give(run.id, counted)) return { order: counted, ours: true };
+  } catch {
+    return { order: counted, ours: true };
+  }
+  const first = station.roster.orderFor(run.id) ?? counted;
+  return { order: first, ours: first.delegated === true };
+}
+
+async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordered" }): Promise<Finished> {
+  const { run, tree, station, force, env } = finishing;
+  const { order, ours } = verdict.order.census ? verdict : claim(finishing, verdict.order);
+  const ending = endTree(tree, { grace: order.grace ?? finishing.grace, asked: !ours, force });
+  // After the first signal, since a locked ledger keeps this waiting.
+  const tripping = verdict.trip && run.trip("kill", order.grounds).catch(() => {});
+  const ended = await ending;
+  await tripping;
+  if (ended.verified) tree.dissolve();
+  await finishing.close?.();
+
+  const { afterKill } = await import("./aftermath.js");
+  const killed = await afterKill({ post: station.post, order, ended, ledger: run.ledger, env });
+  const { processes, survivors, files_modified, rollback_applied } = killed.incident;
+  const summary = { file: killed.file, processes, survivors, filesChanged: files_modified?.length, rollback_applied };
+  await run.note("incident", summary).catch((error) => {
+    finishing.say(`The ledger has no record of this kill: ${printable(messageOf(error))}`);
+  });
+  await run.end("halted", order.grounds);
+  station.leave(ended.verified ? undefined : tree.handle);
+  return { killed, verified: ended.verified };
+}
+
+/** Carries out a watchdog's verdict, and ends the run. */
+export async function finish(finishing: Finishing, verdict: Verdict): Promise<Finished> {
+  if (verdict.kind === "ordered") return stopTree(finishing, verdict);
+  const { run, tree, station, say, grace, force, env } = finishing;
+  const exit = verdict.kind === "exited" ? verdict.exit : undefined;
+  const order = finishing.stopping ?? (exit && (await stopBehind(run, exit)));
+  if (order) return stopTree(finishing, { kind: "ordered", order, ours: true });
+
+  const left = tree.members();
+  const keep = !exit || finishing.leftovers === "keep";
+  const ended = keep || (left.length === 0 && !tree.occupied) ? GONE : await endTree(tree, { grace, force });
+  if (ended.verified) tree.dissolve();
+  const kept = exit && keep ? tree.members() : [];
+  await finishing.close?.();
+  if (kept.length > 0) {
+    say(`Left running, unwatched: ${named(kept)}. To end ${kept.length === 1 ? "it" : "them"}: killcord kill ${run.id}`);
+  } else if (!ended.verified) {
+    say(`The command left behind what could NOT be ended: ${named(ended.survivors, ended.survivors.length)}.`);
+  } else if (!keep && left.length > 0) {
+    say(`Ended ${howMany(left.length)} that the command left behind: ${named(left)}.`);
+  }
+
+  try {
+    await (await import("./workspace/snapshot.js")).markEnd(run.id, env);
+  } catch (error) {
+    say(`The changed files could not be listed: ${printable(messageOf(error))}`);
+  }
+  const fine = !exit || ("code" in exit ? exit.code === 0 : "lost" in exit && station.post.adopted);
+  await run.end(fine ? "completed" : "failed");
+  station.leave(kept.length > 0 || !ended.verified ? tree.handle : undefined);
+  return { verified: ended.verified };
+}

@@ -1,0 +1,62 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Cause } from "../decision.js";
+import { homeFolder } from "../host/home.js";
+import type { Counted } from "./census.js";
+import type { Means } from "./tree/tree.js";
+import type { RollbackReport } from "./workspace/rollback.js";
+
+export interface LastAction {
+  readonly at: string;
+  readonly run: string;
+  readonly scope: string;
+  readonly name: string;
+  readonly decision: string;
+}
+
+/** The record of one kill. A field that could not be learned is null. */
+export interface Incident {
+  readonly type: "EMERGENCY_STOP";
+  readonly timestamp: string;
+  readonly run: string;
+  readonly agent: string;
+  readonly pid: number;
+  readonly cause: Cause;
+  readonly reason: string;
+  readonly by: string | null;
+  readonly duration_seconds: number;
+  readonly memory_usage_mb: number;
+  readonly files_modified: readonly string[] | null;
+  readonly rollback_applied: boolean;
+  readonly rollback: RollbackReport | null;
+  readonly means: Means;
+  readonly processes: number;
+  readonly tree: readonly Counted[];
+  readonly survivors: readonly Counted[];
+  /** Whether every process was seen to be gone. */
+  readonly verified: boolean;
+  readonly last_actions: readonly LastAction[] | null;
+  /** What went wrong after the kill itself. */
+  readonly problems: readonly string[];
+}
+
+export function incidentFile(run: string, env: NodeJS.ProcessEnv): string {
+  return join(homeFolder(env), "incidents", `${encodeURIComponent(run)}.json`);
+}
+
+export function saveIncident(incident: Incident, env: NodeJS.ProcessEnv): string {
+  const file = incidentFile(incident.run, env);
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  const draft = `${file}.${process.pid}`;
+  writeFileSync(draft, `${JSON.stringify(incident, null, 2)}\n`, { mode: 0o600 });
+  renameSync(draft, file);
+  return file;
+}
+
+export function readIncident(run: string, env: NodeJS.ProcessEnv): Incident | undefined {
+  try {
+    return JSON.parse(readFileSync(incidentFile(run, env), "utf8"));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,65 @@
+// Which processes a kill reaches.
+import { hostname } from "node:os";
+import { InputError } from "../errors.js";
+import { isAlive } from "../host/process-identity.js";
+import type { RunEntry } from "../ledger/entities.js";
+import type { Aim } from "../ledger/ledger.js";
+import { splitTarget } from "../operations/target.js";
+import { printable } from "../text/printable.js";
+import { type Post, thisSpace } from "./roster.js";
+import { DEFAULT_GRACE } from "./tree/end.js";
+import { idOf, thisSystem } from "./tree/this-system.js";
+import { Tree } from "./tree/tree.js";
+
+/** Their process is not the agent: it serves many, or lives for one call. */
+const SERVING_DOORS = ["supervisor", "gateway", "hook", "replay"];
+
+export function postsUnder(posts: readonly Post[], aim: Aim): Post[] {
+  const { kind, name } = splitTarget(aim.target);
+  return posts.filter((post) => kind === "all" || (post[kind] === name && (aim.agent ?? post.agent) === post.agent));
+}
+
+/** What was typed, read against the roster alone, for when the ledger cannot say what it means. */
+export function postsNamed(posts: readonly Post[], typed: string): Post[] {
+  if (typed === "all") return [...posts];
+  if (typed === "last") return posts.filter((post) => post.supervisor).slice(0, 1);
+  const [, kind, name = typed] = /^(run|thread|agent|pid):(.+)$/s.exec(typed) ?? [];
+  const readings = {
+    run: posts.filter((post) => post.run === name),
+    agent: posts.filter((post) => post.agent === name),
+    thread: posts.filter((post) => post.thread === name && (kind || post.run !== name)),
+    pid: posts.filter((post) => String(post.root.pid) === name),
+  };
+  let found = Object.entries(readings).flatMap(([as, some]) => ((kind ?? as) === as && some.length > 0 ? [some] : []));
+  if (found.length === 0 && (kind ?? "run") === "run" && name !== "") {
+    found = posts.filter((post) => post.run.startsWith(name)).map((post) => [post]);
+  }
+  if (found.length <= 1) return found[0] ?? [];
+  const runs = found.flat().map((post) => `run:${post.run}`);
+  throw new InputError(`"${printable(typed)}" matches more than one target. Say which: ${runs.join(", ")}`);
+}
+
+/** A post for the process of a run that has no supervisor, or why that process is left running. */
+export function postFor(run: RunEntry, reached: readonly RunEntry[], live: readonly RunEntry[]): Post | string {
+  const identity = run.process;
+  if (!identity || SERVING_DOORS.some((door) => run.door.startsWith(door))) return "killcord does not know its process";
+  const entry = identity.host === hostname() ? thisSystem.find(identity.pid) : undefined;
+  // Outside Linux the ledger has no start time, but a process that began before the run and is alive is the same one.
+  const same = process.platform === "linux" ? isAlive(identity) : startedBy(entry, run.started);
+  if (!entry || !same) return "its process is not on this machine";
+  const others = live.filter(({ id, process }) => {
+    return process?.pid === identity.pid && process.space === identity.space && !reached.some((one) => one.id === id);
+  });
+  if (others.length > 0) return `its process, ${identity.pid}, also serves ${others.length} other live run(s)`;
+  const root = idOf(entry);
+  if (new Tree({ known: [root] }).members().length === 0) return `its process, ${identity.pid}, is the one that asked`;
+  const { id, agent, thread, started } = run;
+  const handle = { known: [root] };
+  return { run: id, agent, thread, began: started, space: thisSpace(), root, handle, grace: DEFAULT_GRACE, rollback: false };
+}
+
+function startedBy(entry: { started: number } | undefined, time: number): boolean {
+  // Windows counts from 1601.
+  const epoch = process.platform === "win32" ? 11_644_473_600_000 : 0;
+  return entry !== undefined && entry.started - epoch <= time;
+}

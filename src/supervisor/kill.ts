@@ -1,0 +1,183 @@
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { InputError, messageOf } from "../errors.js";
+import type { Latch, RunEntry } from "../ledger/entities.js";
+import type { Aim, Ledger } from "../ledger/ledger.js";
+import { MOST_LISTED, resolveTarget } from "../operations/target.js";
+import { printable } from "../text/printable.js";
+import { type Counted, censusOf } from "./census.js";
+import type { Incident } from "./incident.js";
+import { postFor, postsNamed, postsUnder } from "./kill-targets.js";
+import { type Post, Roster } from "./roster.js";
+import { Strike } from "./strike.js";
+import { DEFAULT_GRACE } from "./tree/end.js";
+import { Tree } from "./tree/tree.js";
+import type { RollbackReport } from "./workspace/rollback.js";
+
+/** How long a ledger may take to say what the target means before the roster alone decides. */
+const LEDGER_PATIENCE_MS = 1000;
+/** How long a supervisor elsewhere is given, beyond the grace, to report that its tree is dead. */
+const REMOTE_MS = 10_000;
+
+export interface KillOptions {
+  readonly by: string;
+  readonly reason?: string;
+  /** Whose thread is meant. */
+  readonly agent?: string;
+  /** Milliseconds. Default: each run's own. */
+  readonly grace?: number;
+  readonly rollback?: boolean;
+  readonly dryRun?: boolean;
+  /** A Chain of Consciousness file for the incidents. */
+  readonly chain?: string;
+  /** Cuts the grace short. */
+  readonly force?: AbortSignal;
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+export interface KilledTree {
+  readonly run: string;
+  readonly pid: number;
+  /** Those that were ended, or would be. */
+  readonly processes: readonly Counted[];
+  readonly survivors: readonly Counted[];
+  /** Absent in a dry run, and when the caller is inside the tree and so cannot see it die. */
+  readonly incident?: Incident;
+  /** Where the incident was written. */
+  readonly file?: string;
+  /** In a dry run, what a rollback would do. */
+  readonly rollback?: RollbackReport;
+}
+
+export interface KillReport {
+  readonly target: string;
+  readonly dryRun: boolean;
+  /** Absent if it could not be used, in which case nothing is latched. */
+  readonly ledger?: string;
+  readonly latches: readonly Latch[];
+  /** The live runs under those latches. */
+  readonly reached: readonly RunEntry[];
+  readonly trees: readonly KilledTree[];
+  /** Runs that are latched, and whose processes were left running or not seen to end. */
+  readonly spared: readonly { readonly run: string; readonly why: string }[];
+  /** What could not be written down. */
+  readonly unrecorded: readonly string[];
+}
+
+async function foresee(post: Post, options: KillOptions): Promise<KilledTree> {
+  const { processes } = censusOf(new Tree(post.handle).members());
+  const tree = { run: post.run, pid: post.root.pid, processes, survivors: [] };
+  if (!post.rollback && !options.rollback) return tree;
+  const { rollback } = await import("./workspace/rollback.js");
+  return { ...tree, rollback: await rollback(post.run, { env: options.env, dryRun: true }).catch(() => undefined) };
+}
+
+/** Waits for supervisors that are not on the roster to end their runs, and returns the runs that go on. */
+async function stillRunning(ledger: Ledger, runs: readonly RunEntry[], limit: number): Promise<readonly RunEntry[]> {
+  const deadline = Date.now() + limit;
+  let left = runs;
+  while (left.length > 0 && Date.now() < deadline) {
+    await sleep(100);
+    const live = await ledger.runs({ state: "running", limit: MOST_LISTED }).catch(() => left);
+    left = left.filter((run) => live.some(({ id }) => id === run.id));
+  }
+  return left;
+}
+
+/** Latches a target, ends its trees and verifies that they are gone. The trees die even if the ledger is unusable. */
+export async function kill(
+  source: Ledger | (() => Promise<Ledger>),
+  target: string,
+  options: KillOptions,
+): Promise<KillReport> {
+  const { by, reason, grace, rollback, dryRun = false, env = process.env } = options;
+  if (grace !== undefined && !(Number.isFinite(grace) && grace >= 0)) {
+    throw new InputError('"grace" must be a number of milliseconds, 0 or more.');
+  }
+  const chain = options.chain ?? env.KILLCORD_CHAIN;
+  const grounds = { cause: "operator", reason: reason ?? `Killed by ${by}.` } as const;
+  const order = { grounds, by, grace, rollback, chain: chain ? resolve(chain) : undefined };
+  const roster = new Roster(env);
+  const hit = new Map<string, Post>();
+  const strikes: Strike[] = [];
+  const strike = (posts: readonly Post[]) => {
+    for (const post of posts.filter(({ run }) => !hit.has(run))) {
+      hit.set(post.run, post);
+      if (dryRun) continue;
+      const one = new Strike(post, order, env);
+      strikes.push(one);
+      // A supervisor that was told first would end this process before it had set the latch.
+      if (!one.delegated) one.begin(options.force);
+    }
+  };
+
+  let ledger: Ledger | undefined;
+  let aim: Aim | undefined;
+  let latched: { latches: Latch[]; reached: RunEntry[] } = { latches: [], reached: [] };
+  const unrecorded: string[] = [];
+  const impatience = setTimeout(() => {
+    if (/^(all$|(run|thread|agent|pid):)/.test(target)) void attempt(() => strike(postsNamed(roster.list(), target)));
+  }, LEDGER_PATIENCE_MS);
+  try {
+    const opened = typeof source === "function" ? await source() : source;
+    ledger = opened;
+    aim = await resolveTarget(opened, target, { agent: options.agent });
+    // The signals go first, since a locked ledger keeps the latch waiting.
+    strike(postsUnder(roster.list(), aim));
+    latched = await opened.latch({ ...aim, by, reason, level: "kill", dryRun });
+  } catch (error) {
+    const unmatched = ledger !== undefined && aim === undefined && error instanceof InputError;
+    // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
+    if (!aim && !(unmatched && error.message.includes("more than one"))) strike(postsNamed(roster.list(), target));
+    if (hit.size === 0 && unmatched) throw error;
+    unrecorded.push(`No latch was set, so nothing stops a new run: ${messageOf(error)}`);
+    ledger = undefined;
+  } finally {
+    clearTimeout(impatience);
+  }
+
+  const { latches, reached } = latched;
+  const named = new Set([...reached.map(({ id }) => `run:${id}`), ...latches.map((latch) => latch.target)]);
+  const posts = roster.list();
+  strike(posts.filter((post) => named.has(`run:${post.run}`)));
+
+  const spared: { run: string; why: string }[] = [];
+  const elsewhere = reached.filter((run) => run.door === "supervisor" && !hit.has(run.id));
+  const live = reached.length > 0 ? await ledger?.runs({ state: "running", limit: MOST_LISTED }).catch(() => undefined) : [];
+  const everyRun = new Map([...(live ?? []), ...reached].map((run) => [run.id, run]));
+  const supervisedAbove = (run: RunEntry | undefined): RunEntry | undefined =>
+    !run || run.door === "supervisor" ? run : supervisedAbove(everyRun.get(run.parent ?? ""));
+  for (const run of reached) {
+    const above = supervisedAbove(run);
+    if (above) strike(posts.filter((post) => post.run === above.id));
+    if (above || [...hit.values()].some((post) => post.root.pid === run.process?.pid)) continue;
+    const post = live ? postFor(run, reached, live) : "the ledger could not say what else its process serves";
+    if (typeof post === "string") spared.push({ run: run.id, why: post });
+    else strike([post]);
+  }
+  for (const one of strikes) if (one.delegated) one.begin();
+
+  const trees = dryRun
+    ? await Promise.all([...hit.values()].map((post) => foresee(post, options)))
+    : await Promise.all(
+        strikes.map(async (one): Promise<KilledTree> => {
+          const killed = await one.outcome(ledger);
+          unrecorded.push(...one.unrecorded);
+          const { tree = [], survivors = [] } = killed?.incident ?? {};
+          return { run: one.post.run, pid: one.post.root.pid, processes: tree, survivors, ...killed };
+        }),
+      );
+  const waitFor = dryRun || !ledger ? 0 : (grace ?? DEFAULT_GRACE) + REMOTE_MS;
+  for (const run of ledger ? await stillRunning(ledger, elsewhere, waitFor) : []) {
+    const host = printable(run.process?.host ?? "another machine");
+    spared.push({ run: run.id, why: `its supervisor on ${host} ${dryRun ? "would end it" : "has not reported its end"}` });
+  }
+  return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, latches, reached, trees, spared, unrecorded };
+}
+
+/** A failure here is met again, and reported, on the path that waits for the ledger. */
+async function attempt(step: () => void): Promise<void> {
+  try {
+    step();
+  } catch {}
+}

@@ -1,0 +1,141 @@
+// What `kill` and the dead man's switch must know of live supervisors. It is kept in plain files, apart from the ledger,
+// so that a ledger that is locked, full or corrupt cannot keep a tree alive.
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Grounds } from "../decision.js";
+import { homeFolder } from "../host/home.js";
+import { identify } from "../host/process-identity.js";
+import type { Census } from "./census.js";
+import type { ProcessId } from "./tree/system.js";
+import { isRunning } from "./tree/this-system.js";
+import { type Handle, Tree } from "./tree/tree.js";
+
+/** One supervised tree. */
+export interface Post {
+  readonly run: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly began: number;
+  /** Where its pids have their meaning. */
+  readonly space: string;
+  /** Absent once the run has ended and left processes behind. */
+  readonly supervisor?: ProcessId;
+  /** The process was running before its supervisor was. */
+  readonly adopted?: boolean;
+  readonly root: ProcessId;
+  readonly handle: Handle;
+  readonly grace: number;
+  readonly rollback: boolean;
+  /** A Chain of Consciousness file for its incident. */
+  readonly chain?: string;
+}
+
+/** A decision to end a tree. The first one written stands, and its writer sends the polite signals. */
+export interface Order {
+  readonly grounds: Grounds;
+  readonly by?: string;
+  readonly grace?: number;
+  readonly rollback?: boolean;
+  readonly chain?: string;
+  /** The writer is inside the tree, and leaves the signals to the supervisor. */
+  readonly delegated?: boolean;
+  /** The tree as it was before the first signal. */
+  readonly census?: Census;
+}
+
+/** On Linux a start time counts from the boot. Elsewhere it is a date, and needs no such help. */
+export function thisSpace(): string {
+  return process.platform === "linux" ? identify(process.pid).space : "";
+}
+
+export function isSupervised(post: Post): boolean {
+  return post.supervisor !== undefined && isRunning(post.supervisor);
+}
+
+export class Roster {
+  private readonly folder: string;
+
+  constructor(env: NodeJS.ProcessEnv = process.env) {
+    this.folder = join(homeFolder(env), "supervised");
+  }
+
+  write(post: Post): void {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    const draft = this.file(post.run, "draft");
+    writeFileSync(draft, JSON.stringify(post), { mode: 0o600 });
+    renameSync(draft, this.file(post.run, "json"));
+  }
+
+  read(run: string): Post | undefined {
+    const post = readJson(this.file(run, "json")) as Partial<Post> | undefined;
+    const whole = post?.run === run && typeof post.root?.pid === "number" && Array.isArray(post.handle?.known);
+    return whole && post.space === thisSpace() ? (post as Post) : undefined;
+  }
+
+  /** Those with a supervisor or a process left, newest first. The others are cleared away. */
+  list(): Post[] {
+    const names = existsSync(this.folder) ? readdirSync(this.folder) : [];
+    return names
+      .flatMap((name) => (/^[\w-]+\.json$/.test(name) ? (this.read(name.slice(0, -".json".length)) ?? []) : []))
+      .filter((post) => {
+        if (isSupervised(post)) return true;
+        const tree = new Tree(post.handle);
+        if (tree.members().length > 0 || tree.occupied || tree.holdsUs) return true;
+        tree.dissolve();
+        this.remove(post.run);
+        return false;
+      })
+      .sort((a, b) => b.began - a.began);
+  }
+
+  remove(run: string): void {
+    for (const kind of ["json", "draft", "order", "release"]) {
+      try {
+        rmSync(this.file(run, kind), { force: true });
+      } catch {
+        // A post with nothing alive behind it is ignored.
+      }
+    }
+  }
+
+  /** False if another order came first. Throws if not even an empty file can be made. */
+  give(run: string, order: Order): boolean {
+    const file = this.file(run, "order");
+    try {
+      writeFileSync(file, JSON.stringify(order), { flag: "wx", mode: 0o600 });
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+      if (!existsSync(file)) throw error;
+    }
+    return true;
+  }
+
+  /** An order that a full disk left empty is an order all the same. */
+  orderFor(run: string): Order | undefined {
+    const file = this.file(run, "order");
+    if (!existsSync(file)) return undefined;
+    const order = readJson(file) as Order | undefined;
+    return order?.grounds ? order : { grounds: { cause: "operator", reason: "An operator killed it." } };
+  }
+
+  /** Asks the supervisor of an adopted process to stop watching it. */
+  release(run: string): void {
+    writeFileSync(this.file(run, "release"), "", { mode: 0o600 });
+  }
+
+  isReleased(run: string): boolean {
+    return existsSync(this.file(run, "release"));
+  }
+
+  private file(run: string, kind: string): string {
+    return join(this.folder, `${encodeURIComponent(run)}.${kind}`);
+  }
+}
+
+function readJson(file: string): unknown {
+  try {
+    return JSON.parse(readFileSync(file, "utf8"));
+  } catch {
+    return undefined;
+  }
+}

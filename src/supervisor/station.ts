@@ -1,0 +1,74 @@
+import { resolve } from "node:path";
+import { InputError, messageOf } from "../errors.js";
+import type { Run } from "../gate/run.js";
+import { printable } from "../text/printable.js";
+import { DeadMansSwitch } from "./dead-mans-switch.js";
+import { type Post, Roster, thisSpace } from "./roster.js";
+import { idOf, thisSystem } from "./tree/this-system.js";
+
+export interface Duty {
+  readonly grace: number;
+  readonly rollback: boolean;
+  readonly chain?: string;
+  readonly adopted?: boolean;
+  readonly env: NodeJS.ProcessEnv;
+  readonly say: (line: string) => void;
+}
+
+/** A supervisor's post, kept where `kill` and the dead man's switch will find it. */
+export class Station {
+  readonly roster: Roster;
+  post: Post;
+  private readonly switch: DeadMansSwitch;
+  private sent = "";
+  private warned = false;
+
+  constructor(
+    run: Run,
+    private readonly duty: Duty,
+  ) {
+    const { grace, rollback, adopted, env } = duty;
+    const self = thisSystem.find(process.pid);
+    if (!self) throw new InputError("This system's processes cannot be listed, so none can be supervised. Is /proc mounted?");
+    const chain = duty.chain ?? env.KILLCORD_CHAIN;
+    this.roster = new Roster(env);
+    this.post = {
+      run: run.id,
+      agent: run.agent,
+      thread: run.thread,
+      began: Date.now(),
+      space: thisSpace(),
+      supervisor: idOf(self),
+      adopted,
+      root: { pid: 0, started: 0 },
+      handle: { known: [] },
+      grace,
+      rollback,
+      chain: chain ? resolve(chain) : undefined,
+    };
+    this.switch = new DeadMansSwitch(env, adopted ? "ignore" : "inherit");
+    if (!this.switch.held) throw new InputError("The dead man's switch could not be started. It needs /bin/sh.");
+  }
+
+  update(change: Partial<Post>): void {
+    this.post = { ...this.post, ...change };
+    const text = JSON.stringify(this.post);
+    if (text === this.sent) return;
+    this.sent = text;
+    this.switch.arm(this.post);
+    if (this.post.root.pid === 0) return;
+    try {
+      this.roster.write(this.post);
+    } catch (error) {
+      if (!this.warned) this.duty.say(`"killcord kill" can reach this run only through the ledger: ${printable(messageOf(error))}`);
+      this.warned = true;
+    }
+  }
+
+  /** With a handle, the post stays on the roster, so that `kill` still finds what the run left running. */
+  leave(handle?: Post["handle"]): void {
+    this.switch.disarm();
+    if (handle) this.update({ handle, supervisor: undefined, rollback: false });
+    else this.roster.remove(this.post.run);
+  }
+}

@@ -1,0 +1,109 @@
+import { constants } from "node:os";
+import { isatty } from "node:tty";
+import type { Run } from "../gate/run.js";
+import { type Finished, finish } from "./finish.js";
+import type { Limits } from "./limits.js";
+import { writeAll } from "./notice.js";
+import { type Duty, Station } from "./station.js";
+import { type Exit, launch, meansFrom } from "./tree/launch.js";
+import { isRunning, thisSystem } from "./tree/this-system.js";
+import type { Means } from "./tree/tree.js";
+import { Watchdog } from "./watchdog.js";
+
+const ENDING: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
+const PASSED_ON: readonly NodeJS.Signals[] =
+  process.platform === "win32" ? ["SIGINT", "SIGHUP"] : [...ENDING, "SIGUSR1", "SIGUSR2"];
+/** Undoes what a full-screen program would have on its way out: colours, cursor, mouse, paste, keys and second screen. */
+const TIDY_TERMINAL = "\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?1047l";
+
+export interface Supervision extends Omit<Duty, "adopted"> {
+  readonly run: Run;
+  readonly command: readonly string[];
+  readonly folder: string;
+  /** The command's whole environment. */
+  readonly commandEnv: NodeJS.ProcessEnv;
+  readonly limits: Limits;
+  /** Unless told, they are kept only after a command with no limits has exited by itself. */
+  readonly leftovers?: "keep" | "end";
+  /** The command is a wrapper that ignores signals, so they go to its whole tree. */
+  readonly wrapped?: boolean;
+  readonly onStart: (started: { pid: number; means: Means }) => void;
+  /** Called once the tree is dead, before the run is ended. */
+  readonly close: () => Promise<void>;
+}
+
+export interface Supervised extends Finished {
+  /** Absent if killcord had to end the command. */
+  readonly exit?: Exit;
+  /** Ctrl-C was pressed at the terminal. */
+  readonly interrupted: boolean;
+}
+
+/** Runs a command on this process's own terminal and pipes until it ends or is ended, and ends its run. */
+export async function supervise(supervision: Supervision): Promise<Supervised> {
+  const { run, command, folder, limits, grace, env, say } = supervision;
+  const means = meansFrom(env);
+  const terminal = () => (process.platform === "win32" ? "foreground" : thisSystem.find(process.pid)?.terminal);
+  const output = limits.stall === undefined ? undefined : new (await import("./output.js")).Output();
+  const station = new Station(run, supervision);
+  // With a terminal the command stays in our process group, which is how Ctrl-C, Ctrl-Z and a resize reach it.
+  const detached = terminal() === "none";
+  const { root, tree, exit, child } = await launch({
+    command,
+    cwd: folder,
+    env: supervision.commandEnv,
+    stdio: output?.stdio ?? [0, 1, 2],
+    detached,
+    means,
+    announce: (handle) => station.update({ handle }),
+  });
+  station.update({ root, handle: tree.handle, began: Date.now() });
+  output?.connect(child);
+
+  // A full-screen program may answer Ctrl-Z by stopping only itself. The shell waits for us, so we must follow.
+  const onSuspended = detached ? undefined : () => terminal() === "foreground" && process.kill(0, "SIGTSTP");
+  const wrote = output && (() => output.moved(tree));
+  const watched = { run, station, tree, root, exit, limits, grace, say, keepsAlive: true, wrote, onSuspended };
+  const watchdog = new Watchdog(watched);
+  const force = new AbortController();
+  let phase: "watching" | "ending" = "watching";
+  let signalled = false;
+  let interrupted = false;
+
+  const onSignal = (signal: NodeJS.Signals) => {
+    const typed = (signal === "SIGINT" || signal === "SIGQUIT") && terminal() === "foreground";
+    if (ENDING.includes(signal)) {
+      signalled = true;
+      interrupted = typed && signal === "SIGINT";
+      if (phase === "ending") return signal === "SIGINT" ? force.abort() : undefined;
+      // A suspended command cannot answer a signal.
+      if (watchdog.paused) return watchdog.conclude({ kind: "exited", exit: { signal: constants.signals[signal] } });
+    }
+    // What was typed has reached the command already, and a second Ctrl-C means more to it than a first.
+    if (typed) return;
+    const entry = isRunning(root) ? thisSystem.find(root.pid) : undefined;
+    tree.system.signal(supervision.wrapped ? tree.members() : entry ? [entry] : [], signal);
+  };
+  for (const signal of PASSED_ON) process.on(signal, onSignal);
+  if (root.pid > 0) supervision.onStart({ pid: root.pid, means: tree.means });
+
+  const verdict = await watchdog.watch();
+  phase = "ending";
+  const ownExit = verdict.kind === "exited" ? verdict.exit : undefined;
+  const limited = Object.values(limits).some((limit) => limit !== undefined);
+  const byItself = ownExit !== undefined && "code" in ownExit && !signalled;
+  const leftovers = watchdog.paused ? "end" : (supervision.leftovers ?? (byItself && !limited ? "keep" : "end"));
+  const close = async () => {
+    if (verdict.kind === "ordered" && isatty(1) && terminal() === "foreground" && env.TERM !== "dumb") {
+      void writeAll(1, Buffer.from(TIDY_TERMINAL));
+    }
+    await supervision.close();
+  };
+  const finished = await finish(
+    { ...watched, env, leftovers, stopping: watchdog.stopping, force: force.signal, close },
+    verdict,
+  );
+  for (const signal of PASSED_ON) process.off(signal, onSignal);
+  await output?.drained();
+  return { ...finished, exit: ownExit, interrupted };
+}
