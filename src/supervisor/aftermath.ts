@@ -101,7 +101,8 @@ export async function describeKill({ incident, file }: Killed): Promise<string[]
       ];
   const changed = incident.files_modified?.length ?? 0;
   if (rollback) lines.push(...(await import("./workspace/describe.js")).describeRollback(rollback));
-  else if (changed > 0) lines.push(`${changed} ${changed === 1 ? "file" : "files"} changed. To undo: killcord rollback ${run}`);
+  else if (changed > 0)
+    lines.push(`${changed} ${changed === 1 ? "file" : "files"} changed. To undo: killcord rollback ${run}`);
   lines.push(...incident.problems.map(printable));
   if (file) lines.push(`Incident: ${printable(file)}`);
   return lines;

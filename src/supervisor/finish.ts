@@ -91,7 +91,9 @@ export async function finish(finishing: Finishing, verdict: Verdict): Promise<Fi
   const kept = exit && keep ? tree.members() : [];
   await finishing.close?.();
   if (kept.length > 0) {
-    say(`Left running, unwatched: ${named(kept)}. To end ${kept.length === 1 ? "it" : "them"}: killcord kill ${run.id}`);
+    say(
+      `Left running, unwatched: ${named(kept)}. To end ${kept.length === 1 ? "it" : "them"}: killcord kill ${run.id}`,
+    );
   } else if (!ended.verified) {
     say(`The command left behind what could NOT be ended: ${named(ended.survivors, ended.survivors.length)}.`);
   } else if (!keep && left.length > 0) {

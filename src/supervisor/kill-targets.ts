@@ -55,7 +55,17 @@ export function postFor(run: RunEntry, reached: readonly RunEntry[], live: reado
   if (new Tree({ known: [root] }).members().length === 0) return `its process, ${identity.pid}, is the one that asked`;
   const { id, agent, thread, started } = run;
   const handle = { known: [root] };
-  return { run: id, agent, thread, began: started, space: thisSpace(), root, handle, grace: DEFAULT_GRACE, rollback: false };
+  return {
+    run: id,
+    agent,
+    thread,
+    began: started,
+    space: thisSpace(),
+    root,
+    handle,
+    grace: DEFAULT_GRACE,
+    rollback: false,
+  };
 }
 
 function startedBy(entry: { started: number } | undefined, time: number): boolean {

@@ -47,6 +47,16 @@ export interface KilledTree {
   readonly file?: string;
   /** In a dry run, what a rollback would do. */
   readonly rollback?: RollbackReport;
+  /** In a dry run, why there could be no rollback. */
+  readonly problem?: string;
+}
+
+/** A run that is latched, and whose processes were left running or were not seen to end. */
+export interface Spared {
+  readonly run: string;
+  readonly why: string;
+  /** Its supervisor should have ended it, and has not said so. */
+  readonly unconfirmed?: true;
 }
 
 export interface KillReport {
@@ -58,8 +68,7 @@ export interface KillReport {
   /** The live runs under those latches. */
   readonly reached: readonly RunEntry[];
   readonly trees: readonly KilledTree[];
-  /** Runs that are latched, and whose processes were left running or not seen to end. */
-  readonly spared: readonly { readonly run: string; readonly why: string }[];
+  readonly spared: readonly Spared[];
   /** What could not be written down. */
   readonly unrecorded: readonly string[];
 }
@@ -69,7 +78,10 @@ async function foresee(post: Post, options: KillOptions): Promise<KilledTree> {
   const tree = { run: post.run, pid: post.root.pid, processes, survivors: [] };
   if (!post.rollback && !options.rollback) return tree;
   const { rollback } = await import("./workspace/rollback.js");
-  return { ...tree, rollback: await rollback(post.run, { env: options.env, dryRun: true }).catch(() => undefined) };
+  return rollback(post.run, { env: options.env, dryRun: true }).then(
+    (report) => ({ ...tree, rollback: report }),
+    (error) => ({ ...tree, problem: `Nothing could be rolled back: ${messageOf(error)}` }),
+  );
 }
 
 /** Waits for supervisors that are not on the roster to end their runs, and returns the runs that go on. */
@@ -141,9 +153,10 @@ export async function kill(
   const posts = roster.list();
   strike(posts.filter((post) => named.has(`run:${post.run}`)));
 
-  const spared: { run: string; why: string }[] = [];
+  const spared: Spared[] = [];
   const elsewhere = reached.filter((run) => run.door === "supervisor" && !hit.has(run.id));
-  const live = reached.length > 0 ? await ledger?.runs({ state: "running", limit: MOST_LISTED }).catch(() => undefined) : [];
+  const live =
+    reached.length > 0 ? await ledger?.runs({ state: "running", limit: MOST_LISTED }).catch(() => undefined) : [];
   const everyRun = new Map([...(live ?? []), ...reached].map((run) => [run.id, run]));
   const supervisedAbove = (run: RunEntry | undefined): RunEntry | undefined =>
     !run || run.door === "supervisor" ? run : supervisedAbove(everyRun.get(run.parent ?? ""));
@@ -170,7 +183,11 @@ export async function kill(
   const waitFor = dryRun || !ledger ? 0 : (grace ?? DEFAULT_GRACE) + REMOTE_MS;
   for (const run of ledger ? await stillRunning(ledger, elsewhere, waitFor) : []) {
     const host = printable(run.process?.host ?? "another machine");
-    spared.push({ run: run.id, why: `its supervisor on ${host} ${dryRun ? "would end it" : "has not reported its end"}` });
+    spared.push({
+      run: run.id,
+      why: `its supervisor on ${host} ${dryRun ? "would end it" : "has not reported its end"}`,
+      unconfirmed: true,
+    });
   }
   return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, latches, reached, trees, spared, unrecorded };
 }

@@ -50,7 +50,10 @@ export class LimitKeeper {
     }
     const used = memory !== undefined && members ? memoryOver(members, memory) : undefined;
     if (memory !== undefined && used !== undefined) {
-      return { cause: "memory", reason: `It used ${formatSize(used)} of memory, over its limit of ${formatSize(memory)}.` };
+      return {
+        cause: "memory",
+        reason: `It used ${formatSize(used)} of memory, over its limit of ${formatSize(memory)}.`,
+      };
     }
     if (stall === undefined) return undefined;
     if (waited || this.wrote()) this.quiet = 0;

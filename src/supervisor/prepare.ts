@@ -14,7 +14,8 @@ export async function snapshotFor(
     const { warnings } = await takeSnapshot({ run: run.id, folder, env, skip: !options.snapshot, onProgress: say });
     for (const warning of warnings) say(warning);
   } catch (error) {
-    if (options.rollback) throw new InputError(`A rollback needs a snapshot, so nothing was started. ${messageOf(error)}`);
+    if (options.rollback)
+      throw new InputError(`A rollback needs a snapshot, so nothing was started. ${messageOf(error)}`);
     if (options.snapshot) say(`This run cannot be rolled back. ${printable(messageOf(error))}`);
   }
 }

@@ -29,7 +29,8 @@ export class Station {
   ) {
     const { grace, rollback, adopted, env } = duty;
     const self = thisSystem.find(process.pid);
-    if (!self) throw new InputError("This system's processes cannot be listed, so none can be supervised. Is /proc mounted?");
+    if (!self)
+      throw new InputError("This system's processes cannot be listed, so none can be supervised. Is /proc mounted?");
     const chain = duty.chain ?? env.KILLCORD_CHAIN;
     this.roster = new Roster(env);
     this.post = {
@@ -60,7 +61,8 @@ export class Station {
     try {
       this.roster.write(this.post);
     } catch (error) {
-      if (!this.warned) this.duty.say(`"killcord kill" can reach this run only through the ledger: ${printable(messageOf(error))}`);
+      if (!this.warned)
+        this.duty.say(`"killcord kill" can reach this run only through the ledger: ${printable(messageOf(error))}`);
       this.warned = true;
     }
   }

@@ -5,8 +5,8 @@ import { afterKill, type Killed } from "./aftermath.js";
 import { censusOf } from "./census.js";
 import { incidentFile, readIncident } from "./incident.js";
 import { isSupervised, type Order, type Post, Roster } from "./roster.js";
-import { signalPid } from "./tree/system.js";
 import { type Ended, endTree } from "./tree/end.js";
+import { signalPid } from "./tree/system.js";
 import { Tree } from "./tree/tree.js";
 
 /** How long a supervisor is given to record a kill, and to roll back. */

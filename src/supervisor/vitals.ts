@@ -20,7 +20,13 @@ export async function vitals(env: NodeJS.ProcessEnv = process.env): Promise<Map<
       const tree = new Tree(post.handle);
       const { count, memory } = censusOf(tree.members());
       const changed = await (await import("./workspace/snapshot.js")).filesChanged(post.run, env);
-      found.set(post.run, { pid: post.root.pid, means: tree.means, processes: count, memory, filesChanged: changed?.length });
+      found.set(post.run, {
+        pid: post.root.pid,
+        means: tree.means,
+        processes: count,
+        memory,
+        filesChanged: changed?.length,
+      });
     }
   } catch {
     // A status with fewer columns is better than none.

@@ -49,12 +49,16 @@ function adoptable(pid: number, env: NodeJS.ProcessEnv): ProcessEntry {
   const entry = Number.isSafeInteger(pid) && pid > 0 ? thisSystem.find(pid) : undefined;
   if (!entry) throw new InputError(`No process has the pid ${printable(String(pid))}.`);
   if (!new Tree({ known: [entry] }).members().some((member) => member.pid === pid)) {
-    throw new InputError(`Process ${pid} is pid 1, killcord itself or one of its ancestors, and those are never signalled.`);
+    throw new InputError(
+      `Process ${pid} is pid 1, killcord itself or one of its ancestors, and those are never signalled.`,
+    );
   }
   try {
     process.kill(pid, 0);
   } catch {
-    throw new InputError(`Process ${pid} belongs to another user, so killcord could not stop it. Watch it as that user.`);
+    throw new InputError(
+      `Process ${pid} belongs to another user, so killcord could not stop it. Watch it as that user.`,
+    );
   }
   const post = new Roster(env)
     .list()
@@ -86,7 +90,8 @@ export async function watchProcess(gate: Gate, pid: number, options: WatchOption
   }
   const entry = adoptable(pid, env);
   const folder = folderOf(pid, options.cwd);
-  if (rollback && (!snapshot || !folder)) throw new InputError("A rollback needs a snapshot of a folder. Give its cwd.");
+  if (rollback && (!snapshot || !folder))
+    throw new InputError("A rollback needs a snapshot of a folder. Give its cwd.");
   const means = meansFrom(env);
   const warnings: string[] = [];
   const say = (line: string) => void (warnings.length < 100 && warnings.push(line));

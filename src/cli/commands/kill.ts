@@ -1,0 +1,73 @@
+import type { Ledger } from "../../ledger/ledger.js";
+import { operatorName } from "../../operations/operator.js";
+import { targetWords } from "../../operations/target.js";
+import { describeKill, rollbackFailed } from "../../supervisor/aftermath.js";
+import { howMany, named } from "../../supervisor/census.js";
+import { type KilledTree, type KillReport, kill } from "../../supervisor/kill.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { print, printJson, tell } from "../output.js";
+import { CHAIN_FLAG, GRACE_FLAG, graceOf } from "../supervising.js";
+import { reach } from "../views/words.js";
+
+async function describeTree(tree: KilledTree, dryRun: boolean): Promise<string[]> {
+  const { run, processes, incident, file, rollback, problem } = tree;
+  if (incident) return describeKill({ incident, file });
+  if (!dryRun) return [`Run ${run} holds this very process, so its supervisor is ending it.`];
+  const files = rollback ? (await import("../../supervisor/workspace/describe.js")).describeRollback(rollback) : [];
+  const would = `Would end ${howMany(processes.length)} of run ${run}: ${named(processes, processes.length)}.`;
+  return [would, ...files, ...(problem ? [printable(problem)] : [])];
+}
+
+async function describe(report: KillReport): Promise<void> {
+  const { ledger, latches, reached, trees, spared, dryRun } = report;
+  for (const tree of trees) for (const line of await describeTree(tree, dryRun)) print(line);
+  for (const { run, why } of spared)
+    print(`No process of run ${printable(run)} ${dryRun ? "would be" : "was"} ended here: ${why}.`);
+  if (trees.length === 0 && spared.length === 0) print(`No process of ${printable(report.target)} is running here.`);
+  if (ledger !== undefined) print(reach({ ledger, reached }, dryRun ? "would reach" : "reached"));
+  if (dryRun) print("Nothing was changed.");
+  else if (latches.length > 0) {
+    tell(`To carry on: ${latches.map((latch) => `killcord reset ${targetWords(latch)}`).join(" && ")}`);
+  }
+}
+
+export default defineCommand({
+  usage: "kill TARGET|all [--reason R] [--grace D] [--rollback] [--dry-run]",
+  about: `It sends SIGTERM, then SIGINT, then SIGKILL to the whole tree, and checks that it is gone. Ctrl-C skips to SIGKILL.
+It works even when the ledger does not. It exits with 1 if a process survived, or a rollback failed.`,
+  options: {
+    reason: { type: "string", value: "R", about: "Why, for the record" },
+    ...GRACE_FLAG,
+    rollback: { type: "boolean", about: "Then restore the folder" },
+    "dry-run": { type: "boolean", about: "Show what would die and what would be restored, and change nothing" },
+    ...CHAIN_FLAG,
+    agent: { type: "string", value: "A", about: "Whose thread, when several agents have one of that id" },
+    json: { type: "boolean", about: "Print JSON" },
+  },
+  arity: [1, 1],
+  async run({ values, positionals: [target = ""] }) {
+    const { reason, agent, rollback, chain } = values;
+    const options = { reason, agent, rollback, chain, grace: graceOf(values.grace), dryRun: values["dry-run"] };
+    const force = new AbortController();
+    process.once("SIGINT", () => force.abort());
+    let ledger: Ledger | undefined;
+    // Loaded inside the kill, which goes on even if the database's driver does not load.
+    const open = async () => {
+      ledger = await (await import("../../ledger/open.js")).openLedger();
+      return ledger;
+    };
+    const report = await kill(open, target, { ...options, by: operatorName(), force: force.signal });
+    await ledger?.close().catch(() => {});
+
+    if (values.json) printJson(report);
+    else await describe(report);
+    for (const line of report.unrecorded) tell(`killcord: ${printable(line)}`);
+    const failed = report.trees.some(
+      ({ incident }) => incident && (!incident.verified || rollbackFailed({ incident })),
+    );
+    const nothingDone = report.ledger === undefined && report.trees.length === 0;
+    const unconfirmed = !report.dryRun && report.spared.some(({ unconfirmed }) => unconfirmed);
+    return failed || nothingDone || unconfirmed ? EXIT.failed : EXIT.fine;
+  },
+});

@@ -1,0 +1,47 @@
+import { InputError } from "../../errors.js";
+import { spanOf } from "../../operations/spans.js";
+import { SANDBOX_OPTIONS, sandboxSettings } from "../../supervisor/sandbox/flags.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand } from "../command.js";
+import { flagBudgets } from "../flag-budgets.js";
+import { SUPERVISOR_FLAGS, supervisorSettings } from "../supervising.js";
+
+function leftoversOf(typed: string | undefined): "keep" | "end" | undefined {
+  if (typed === undefined || typed === "keep" || typed === "end") return typed;
+  throw new InputError(`--leftovers is "keep" or "end", not "${printable(typed)}".`);
+}
+
+export default defineCommand({
+  usage: "run [options] -- COMMAND [ARGUMENT…]",
+  about: `The command keeps its terminal, its pipes and its exit code. When it is stopped, all that it started is ended.
+It exits with 3 if killcord stopped the command, and with 1 if a process survived that.`,
+  options: {
+    usd: { type: "string", value: "N", about: "Stop it when its model calls have cost this many dollars" },
+    tokens: { type: "string", value: "N", about: "Stop it when its model calls have used this many tokens" },
+    stall: { type: "string", value: "D", about: "Kill it after this long with no output and no action" },
+    ...SUPERVISOR_FLAGS,
+    leftovers: { type: "string", value: "keep|end", about: "What becomes of processes that outlive the command" },
+    unattended: { type: "boolean", about: "Nobody is there to answer: sets KILLCORD_UNATTENDED=1" },
+    ...SANDBOX_OPTIONS,
+  },
+  async run({ values, positionals, rest }) {
+    if (positionals.length > 0 && rest.length > 0) {
+      throw new InputError(
+        `"run" has no use for "${printable(positionals[0] ?? "")}" before the --. See: killcord run --help`,
+      );
+    }
+    const command = [...positionals, ...rest];
+    if (!command[0]) throw new InputError("Say what to run, as in: killcord run --timeout 10m -- node agent.js");
+    const settings = {
+      ...supervisorSettings(values),
+      command,
+      policy: values.policy,
+      stall: spanOf("--stall", values.stall),
+      budgets: flagBudgets(values),
+      leftovers: leftoversOf(values.leftovers),
+      unattended: values.unattended ?? false,
+      sandbox: sandboxSettings(values),
+    };
+    return (await import("../running.js")).runCommand(settings);
+  },
+});

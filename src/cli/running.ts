@@ -1,0 +1,139 @@
+// Puts a supervised run together: its policy, gateway, snapshot and sandbox, around the supervisor.
+import { basename } from "node:path";
+import { checkMeterable, superviseModels } from "../doors/gateway/supervised.js";
+import { messageOf } from "../errors.js";
+import { openGate } from "../gate/gate.js";
+import type { Run } from "../gate/run.js";
+import { homeFolder } from "../host/home.js";
+import { findPolicy, loadPolicy, openPolicy } from "../policy/load.js";
+import type { BudgetTerms } from "../policy/policy.js";
+import { notice } from "../supervisor/notice.js";
+import { abandon, clearance, snapshotFor } from "../supervisor/prepare.js";
+import type { SandboxSettings } from "../supervisor/sandbox/flags.js";
+import { type Supervised, supervise } from "../supervisor/supervise.js";
+import { DEFAULT_GRACE } from "../supervisor/tree/end.js";
+import { meansFrom } from "../supervisor/tree/launch.js";
+import { printable } from "../text/printable.js";
+import { EXIT } from "./command.js";
+import type { supervisorSettings } from "./supervising.js";
+
+export interface RunSettings extends ReturnType<typeof supervisorSettings> {
+  readonly command: string[];
+  readonly policy?: string;
+  readonly stall?: number;
+  readonly budgets: BudgetTerms[];
+  readonly leftovers?: "keep" | "end";
+  readonly unattended: boolean;
+  readonly sandbox?: SandboxSettings;
+}
+
+const say = (line: string) => void notice(line);
+
+async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised> {
+  const { env } = process;
+  const { budgets, timeout, stall, memory, rollback, snapshot } = settings;
+  const folder = process.cwd();
+  const closers: (() => Promise<void>)[] = [];
+  const close = async () => {
+    for (const closer of closers.splice(0).reverse()) await closer().catch((error) => say(printable(messageOf(error))));
+  };
+  try {
+    await clearance(run, say);
+    await snapshotFor(run, { folder, snapshot, rollback, env, say });
+    const models = await superviseModels({ run, command: settings.command, env, budgets, warn: say });
+    closers.push(() => models.close());
+    let { command } = models;
+    let commandEnv: NodeJS.ProcessEnv = {
+      ...models.env,
+      KILLCORD_RUN: run.id,
+      // A relative path would name another ledger once the command changes its folder.
+      ...(env.KILLCORD_HOME && { KILLCORD_HOME: homeFolder(env) }),
+      ...(settings.unattended && { KILLCORD_UNATTENDED: "1" }),
+    };
+    let within = "";
+    if (settings.sandbox) {
+      const { openSandbox } = await import("../supervisor/sandbox/sandbox.js");
+      const sandbox = await openSandbox({
+        settings: settings.sandbox,
+        command,
+        folder,
+        env: commandEnv,
+        ports: [models.port],
+        policyFile: run.policy.path,
+        ledger: run.ledger,
+        run: run.id,
+      });
+      closers.push(async () => (await sandbox.close()).forEach(say));
+      ({ command, env: commandEnv } = sandbox);
+      within = `, sandboxed by ${sandbox.means}`;
+    }
+    // A snapshot can take long enough for a latch to arrive.
+    await clearance(run, say);
+    return await supervise({
+      run,
+      command,
+      folder,
+      commandEnv,
+      env,
+      limits: { timeout, stall, memory },
+      grace: settings.grace ?? DEFAULT_GRACE,
+      rollback,
+      chain: settings.chain,
+      leftovers: settings.leftovers,
+      wrapped: settings.sandbox !== undefined,
+      say,
+      close,
+      onStart({ pid, means }) {
+        say(`Run ${run.id}, pid ${pid}, tree kept by ${means}${within}.`);
+        run.note("supervising", { pid, means }, { merge: true }).catch(() => {});
+      },
+    });
+  } catch (error) {
+    await close();
+    await abandon(run, error, env);
+    throw error;
+  }
+}
+
+async function exitCodeOf({ killed, verified, exit, interrupted }: Supervised, program: string): Promise<number> {
+  if (killed) {
+    const { describeKill } = await import("../supervisor/aftermath.js");
+    await notice(...(await describeKill(killed)));
+  }
+  if (!verified) return EXIT.failed;
+  if (killed || !exit) return EXIT.stopped;
+  if ("code" in exit) return exit.code;
+  if ("signal" in exit) {
+    // A shell goes on with its loop or its script unless the program that it waited for died of the Ctrl-C.
+    if (interrupted && exit.signal === 2) process.once("exit", () => process.kill(process.pid, "SIGINT"));
+    return 128 + exit.signal;
+  }
+  if ("lost" in exit) {
+    say("The command has ended. Its exit code is lost, because the process that waited for it was killed.");
+    return EXIT.failed;
+  }
+  const missing = exit.error === "ENOENT";
+  say(`${printable(program)}: ${missing ? "command not found" : `could not be started (${exit.error})`}.`);
+  return missing ? 127 : 126;
+}
+
+/** Resolves with the exit code. */
+export async function runCommand(settings: RunSettings): Promise<number> {
+  const { command, agent, thread, budgets, unattended } = settings;
+  const program = basename(command[0] ?? "");
+  const file = settings.policy ?? findPolicy(process.cwd());
+  const policy = file === undefined ? openPolicy(agent ?? program) : loadPolicy(file);
+  meansFrom(process.env);
+  checkMeterable(command, process.env, [...budgets, ...policy.budgets.map(({ terms }) => terms)]);
+  const gate = await openGate({ policy });
+  try {
+    // The arguments are left out: they often hold a prompt, and sometimes a secret.
+    const details = { program, cwd: process.cwd(), ...(unattended && { unattended }) };
+    const run = await gate.startRun({ door: "supervisor", agent, thread, budgets, details });
+    if (file === undefined) say("No policy file: only supervising, and enforcing the flags.");
+    return await exitCodeOf(await superviseRun(run, settings), command[0] ?? "");
+  } finally {
+    await gate.close().catch(() => {});
+    await notice();
+  }
+}
