@@ -6,27 +6,31 @@ import { wordsOf } from "./similarity.js";
 export type Purpose = "send" | "write" | "read" | "sleep" | "poll" | "unknown";
 
 const verbs = (list: string) => new Set(list.split(" "));
-const SENDS = verbs("send post notify reply publish comment create");
-const WRITES = verbs("write edit editor patch replace insert append add update set put save delete remove move rename");
+const SENDS = verbs("send post notify reply publish comment create message email");
+const WRITES = verbs("write edit editor patch replace insert append add update set put save delete remove move mark");
 const READS = verbs("search find grep glob lookup query get read list fetch retrieve view show describe check");
 
 const SLEEPING_TOOL = /^(?:\w+_)?(?:sleep|wait|delay)$/i;
-const HANDOVER_TOOL = /^(?:transfer_?(?:back_?)?to|hand_?(?:off|over)|delegate|wait_?(?:for|on)_?agent)/i;
+const HANDOVER_TOOL = /^(?:transfer_?(?:back_?)?to|hand_?(?:off|over))/i;
+const DELEGATING_TOOL = /^(?:delegate|(?:re)?assign_?task)/i;
 const SEARCH_KEY = /^(?:q|query|queries|search\w*|key_?words?|terms?|pattern|question)$/i;
 
 const SLEEPING_COMMAND = /^sleep [\d.]+[smh]?$/;
 const POLLING_COMMAND = /(?:^|[;&] ?)sleep \d/;
 const READING_COMMAND = /^(?:cd \S+ && )?(?:select|show|desc|describe|grep|rg|find|ls|cat|head|tail|which)\s/i;
 const WRITING_COMMAND =
-  /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl) -\w{0,3}i|\btee\s|^(?:insert into|update \S+ set|delete from)\s/i;
+  /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl) -\w{0,3}i|\btee\s|<<-? ?['"]?[A-Z]{2}|\.write\w{0,8}\(|\bgit apply\b|^(?:insert into|update \S+ set|delete from)\s/i;
 
-/** Whether the tool passes the task to another agent. */
-export const handsOver = (tool: string) => HANDOVER_TOOL.test(tool);
+/** Whether the tool passes the turn, or only a task, to another agent. */
+export function passingOf(tool: string): "handover" | "delegation" | undefined {
+  if (HANDOVER_TOOL.test(tool)) return "handover";
+  return DELEGATING_TOOL.test(tool) ? "delegation" : undefined;
+}
 
 /** A value in the arguments, under the name of its field. */
 export type Field = readonly [key: string, value: string];
 
-/** The first 200 values, each cut to 2,000 characters, without those that are new on every try. */
+/** The first 200 values, each cut to 2,000 characters, without those that are new on every try unless they are all. */
 export function fieldsOf(args: unknown): Field[] {
   const fields: Field[] = [];
   const queue: [string, unknown][] = [["", args]];
@@ -35,22 +39,22 @@ export function fieldsOf(args: unknown): Field[] {
     else if (!ArrayBuffer.isView(value)) {
       for (const [name, inner] of Object.entries(value)) {
         if (queue.length >= 200) break;
-        if (!VOLATILE_KEY.test(name)) queue.push([Array.isArray(value) ? key : name, inner]);
+        queue.push([Array.isArray(value) ? key : name, inner]);
       }
     }
   }
-  return fields;
+  const lasting = fields.filter(([key]) => !VOLATILE_KEY.test(key));
+  return lasting.length > 0 ? lasting : fields;
 }
 
 export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
   const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
-  if (SLEEPING_TOOL.test(tool) || has(SLEEPING_COMMAND)) return "sleep";
-  if (has(WRITING_COMMAND)) return "write";
-  for (const word of wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))) {
-    if (SENDS.has(word)) return "send";
-    if (WRITES.has(word)) return "write";
-    if (READS.has(word)) return "read";
-  }
+  if ((SLEEPING_TOOL.test(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
+  const words = [...wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))];
+  const verb = words.find((word) => SENDS.has(word) || READS.has(word));
+  if (verb && SENDS.has(verb)) return "send";
+  if (words.some((word) => WRITES.has(word)) || has(WRITING_COMMAND)) return "write";
+  if (verb) return "read";
   if (has(POLLING_COMMAND)) return "poll";
   return has(READING_COMMAND) || fields.some(([key]) => SEARCH_KEY.test(key)) ? "read" : "unknown";
 }

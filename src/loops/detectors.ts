@@ -1,7 +1,7 @@
 // One question, asked of each step: did the run learn or change anything?
 import type { Answer } from "./answers.js";
 import type { Purpose } from "./calls.js";
-import { identityIn, lengthIn, outcomeIn, signatureIn, subjectIn } from "./marks.js";
+import { identityIn, outcomeIn, shapeIn, signatureIn, subjectIn } from "./marks.js";
 import type { Thresholds } from "./settings.js";
 import { agreement } from "./signature.js";
 import type { Sketch, Talk } from "./sketch.js";
@@ -16,14 +16,14 @@ export interface Fruitless {
   readonly similarity: number;
   /** A half when a healthy run might well do the same. */
   readonly weight: 1 | 0.5;
-  /** It counts, but cannot be the step that stops the run: one more look at many things is not yet a loop. */
+  /** It goes back to a step from before the fruitless stretch, so no circle is closed yet. */
   readonly revisit?: boolean;
 }
 
-/** A `change` is in the world, and `news` is in what the agent knows. `unclear` is neither for the run nor against it. */
+/** A `change` is in the world, and `news` is in what the agent knows. `unclear` counts neither way. */
 export type Verdict = "change" | "news" | "unclear" | Fruitless;
 
-/** A call this much like an earlier one is a small correction of it. */
+/** A call this much like a failed one is a small correction of it. */
 const CORRECTION = 0.7;
 
 function nearest(marks: string, among: readonly Memory[]): { like?: number; theirs?: string; similarity: number } {
@@ -48,67 +48,84 @@ function returnTo(earlier: Memory, lane: Lane, detector: Detector): Verdict {
   return { detector, like, similarity: 1, weight: 1, revisit };
 }
 
+/** The same call has had this result before. */
 function judgeRepeat(earlier: Memory, purpose: Purpose, lane: Lane): Verdict {
-  const running = earlier === lane.seen.at(-1);
-  if (purpose === "sleep" && !running) return "unclear";
-  if (purpose === "sleep" || purpose === "poll" || (lane.slept ?? 0) > earlier[0])
-    return returnTo(earlier, lane, "poll");
-  return returnTo(earlier, lane, running ? "repeat" : "cycle");
+  const last = lane.seen.at(-1);
+  if (purpose === "sleep") return lane.slept === last?.[0] ? returnTo(earlier, lane, "poll") : "unclear";
+  if (purpose === "poll" || (lane.slept ?? 0) > earlier[0]) return returnTo(earlier, lane, "poll");
+  return returnTo(earlier, lane, earlier === last ? "repeat" : "cycle");
 }
 
-function judgeCall(marks: string, purpose: Purpose, answer: Answer, lane: Lane, thresholds: Thresholds): Verdict {
+/** No call has had this result before. */
+function judgeNewResult(marks: string, answer: Answer, lane: Lane): Verdict {
+  if (sharing(identityIn, marks, lane.seen).length > 0) return "change";
+  if (answer !== "error") return answer === "nothing" ? "unclear" : "news";
+  const corrected = nearest(marks, sharing(subjectIn, marks, lane.seen));
+  return corrected.similarity >= CORRECTION ? { detector: "error", ...corrected, weight: 0.5 } : "unclear";
+}
+
+/** A new call got the brief answer of those in `lately`, from a tool that may do its work in silence. */
+function judgeSilence(marks: string, lately: readonly Memory[], lane: Lane, alike: number): Verdict {
+  // With a look in between, it is edit and test.
+  if (lately.at(-1) !== lane.seen.at(-1)) return "change";
+  const { theirs, ...wording } = nearest(marks, sharing(subjectIn, marks, lately));
+  if (theirs === undefined || wording.similarity < alike) return "change";
+  return shapeIn(theirs) === shapeIn(marks) ? "unclear" : { detector: "reworded", ...wording, weight: 1 };
+}
+
+/** A new call got the answer of those in `lately`, and that answer was no success. */
+function judgeOldResult(marks: string, answer: Answer, lately: readonly Memory[], alike: number): Verdict {
+  const detector = answer === "error" ? "error" : "reworded";
+  const wording = nearest(marks, sharing(subjectIn, marks, lately));
+  if (wording.like !== undefined && wording.similarity >= alike) return { detector, ...wording, weight: 1 };
+  // Another subject in a call of the same shape is the next item of a list, or the next page.
+  const listed = sharing(shapeIn, marks, lately).length > 0;
+  const other = nearest(marks, lately);
+  if (!listed && other.similarity >= 2 * alike) return { detector, ...other, weight: 1 };
+  return answer === "error" || (answer === "long" && !listed) ? { detector, ...other, weight: 0.5 } : "unclear";
+}
+
+function judgeCall(marks: string, purpose: Purpose, answer: Answer, lane: Lane, alike: number): Verdict {
   const sameResult = sharing(outcomeIn, marks, lane.seen);
   const [same] = sharing(identityIn, marks, sameResult);
   if (same) return judgeRepeat(same, purpose, lane);
   if (purpose === "sleep") return "unclear";
 
-  // Different writes all succeed in the same few words, or in none.
   const writes = purpose === "write" || purpose === "send" || (purpose === "unknown" && answer === "done");
-  if (writes && answer !== "error" && (answer !== "long" || sameResult.length === 0)) return "change";
+  if (sameResult.length === 0) return writes ? "change" : judgeNewResult(marks, answer, lane);
+  // Different writes all succeed in the same few words, or in none.
+  if (writes && answer !== "error" && answer !== "long") return "change";
 
-  if (sameResult.length === 0) {
-    if (sharing(identityIn, marks, lane.seen).length > 0) return "change";
-    if (answer !== "error") return answer === "nothing" ? "unclear" : "news";
-    const corrected = nearest(marks, sharing(subjectIn, marks, lane.seen));
-    return !writes && corrected.similarity >= CORRECTION ? { detector: "error", ...corrected, weight: 0.5 } : "unclear";
-  }
-
-  // A new call with an old result. From a tool of unknown purpose, a brief one may be a silent success.
-  const mayHaveWorked = writes ? answer === "long" : purpose !== "read" && answer === "brief";
   const lately = sameResult.filter(([step]) => step >= lane.changed);
-  if (lately.length === 0) return mayHaveWorked ? "change" : "unclear";
-  const detector = answer === "error" ? "error" : "reworded";
-  const wording = nearest(marks, sharing(subjectIn, marks, lately));
-  if (wording.theirs !== undefined && wording.similarity >= thresholds.reworded) {
-    const listed = mayHaveWorked && !writes && lengthIn(wording.theirs) === lengthIn(marks);
-    return listed ? "unclear" : { detector, ...wording, weight: 1 };
-  }
-  if (answer === "error" || answer === "long") return { detector, ...nearest(marks, lately), weight: 0.5 };
-  return mayHaveWorked ? "change" : "unclear";
+  if (purpose !== "read" && answer === "brief") return judgeSilence(marks, lately, lane, alike);
+  if (lately.length === 0) return writes && answer === "long" ? "change" : "unclear";
+  return judgeOldResult(marks, answer, lately, alike);
 }
 
-function judgeTalk(marks: string, talk: Talk, lane: Lane, thresholds: Thresholds): Verdict {
-  if (talk === "handover") {
-    // The note that goes with the task may be new. The task has still come back to where it was.
-    const [like] = sharing(subjectIn, marks, sharing(outcomeIn, marks, lane.seen)).at(-1) ?? [-1];
-    return like < lane.changed ? "unclear" : { detector: "deadlock", like, similarity: 1, weight: 1 };
-  }
-  const earlier = nearest(marks, sharing(subjectIn, marks, lane.seen));
-  const restated = earlier.like !== undefined && earlier.similarity >= thresholds.restated;
-  const evidence = restated ? earlier : { similarity: earlier.similarity };
+function judgeTalk(marks: string, talk: Talk, lane: Lane, alike: number): Verdict {
   const last = lane.seen.at(-1);
-  if (talk === "wait" && last && outcomeIn(last[1]) !== outcomeIn(marks)) {
-    return { detector: "deadlock", ...evidence, weight: 1 };
+  const turnTaken = last !== undefined && shapeIn(last[1]) !== shapeIn(marks);
+  const sameSubject = sharing(subjectIn, marks, lane.seen);
+  if (talk === "handover" || talk === "delegation") {
+    // The note that goes with the task may be new, yet the task is back where it was. One agent that hands out many
+    // tasks is no ring.
+    const earlier = sharing(talk === "handover" || turnTaken ? outcomeIn : identityIn, marks, sameSubject).at(-1);
+    if (!earlier || earlier[0] < lane.changed) return "unclear";
+    return { detector: "deadlock", like: earlier[0], similarity: 1, weight: 1 };
   }
+  const earlier = nearest(marks, sameSubject);
+  const restated = earlier.like !== undefined && earlier.similarity >= alike;
+  const evidence = restated ? earlier : { similarity: earlier.similarity };
+  if (talk === "wait" && turnTaken) return { detector: "deadlock", ...evidence, weight: 1 };
   return restated || talk === "courtesy" ? { detector: "chatter", ...evidence, weight: 1 } : "news";
 }
 
 export function judge(sketch: Sketch, lane: Lane, thresholds: Thresholds): Verdict {
   switch (sketch[0]) {
     case "calls":
-      return judgeCall(sketch[1], sketch[3], sketch[4], lane, thresholds);
+      return judgeCall(sketch[1], sketch[3], sketch[4], lane, thresholds.reworded);
     case "talk":
-      return judgeTalk(sketch[1], sketch[3], lane, thresholds);
+      return judgeTalk(sketch[1], sketch[3], lane, thresholds.restated);
     case "states": {
       const same = lane.seen.find(([, theirs]) => theirs === sketch[1]);
       return same ? returnTo(same, lane, "state") : "change";

@@ -55,7 +55,9 @@ const RUNGS: Readonly<Record<Detector, Rung>> = {
 };
 
 const MOST_EVIDENCE = 24;
-const FRESH: Omit<Stretch, "from"> = { weight: 0, score: 0, steps: [], likeness: 0 };
+/** One more look at many things, as after a context is compacted, can take a run only this far towards a stop. */
+const MOST_FROM_REVISITS = 0.6;
+const FRESH: Omit<Stretch, "from"> = { weight: 0, score: 0, revisits: 0, steps: [], likeness: 0 };
 
 export function climb(
   before: Stretch | undefined,
@@ -73,10 +75,17 @@ export function climb(
   steps.sort((a, b) => a - b);
   if (steps.length > MOST_EVIDENCE) steps.splice(1, 1);
   // The first try is not fruitless, so a threshold of 5 is reached by 4 more.
-  const score = old.score + weight / (limit - 1);
-  const stretch = { ...old, steps, score, weight: old.weight + weight, likeness: old.likeness + weight * similarity };
+  const share = Math.min(weight / (limit - 1), revisit ? MOST_FROM_REVISITS - old.revisits : 1);
+  const stretch = {
+    from: old.from,
+    weight: old.weight + weight,
+    score: old.score + share,
+    revisits: old.revisits + (revisit ? share : 0),
+    steps,
+    likeness: old.likeness + weight * similarity,
+  };
 
-  const stuck = score > 1 - 1e-9 && !revisit;
+  const stuck = stretch.score > 1 - 1e-9;
   const nudge = thresholds.nudge === false ? Infinity : thresholds.nudge - 1;
   if (!stuck && !(old.weight < nudge && stretch.weight >= nudge)) return { stretch };
   const found = rung.found(printable(tool), Math.max(steps.length, Math.floor(stretch.weight) + 1));

@@ -12,21 +12,21 @@ export function fingerprint(key: string, ...parts: string[]): string {
 export interface Marks {
   /** The call, text or state itself. */
   readonly identity: string;
-  /** A call's result, masked; or who spoke. */
+  /** A call's result, masked. */
   readonly outcome: string;
   /** What it is about. */
   readonly subject: string;
-  /** How many words a call has. */
-  readonly length: string;
+  /** How many words a call has; or who spoke. */
+  readonly shape: string;
   readonly signature: string;
 }
 
-export function pack({ identity, outcome, subject, length, signature }: Marks): string {
-  return identity + outcome + subject.slice(0, 6) + length.slice(0, 6) + signature;
+export function pack({ identity, outcome, subject, shape, signature }: Marks): string {
+  return identity + outcome + subject.slice(0, 6) + shape.slice(0, 6) + signature;
 }
 
 export const identityIn = (marks: string) => marks.slice(0, 8);
 export const outcomeIn = (marks: string) => marks.slice(8, 16);
 export const subjectIn = (marks: string) => marks.slice(16, 22);
-export const lengthIn = (marks: string) => marks.slice(22, 28);
+export const shapeIn = (marks: string) => marks.slice(22, 28);
 export const signatureIn = (marks: string) => marks.slice(28);

@@ -1,42 +1,53 @@
-// What differs between two runs of the same step without meaning anything. Every pattern is linear: each repetition
-// that could backtrack has a bound.
+// What differs between two tries of the same step without meaning anything. Each repetition that could backtrack has
+// a bound.
 
-const PASSING = "(?:request|req|trace|span|correlation|message|msg|event|call|invocation|execution|chunk)[ _-]?id";
+const TRACING = "(?:request|req|trace|span|correlation)[ _-]?id";
+const RECEIPT = "(?:message|msg|event|call|invocation|execution|chunk)[ _-]?id";
 const TIMES = "timestamp|ts|now|(?:created|updated|sent|checked|fetched|generated)[_-]?at";
 const SPANS = "(?:duration|elapsed|latency|took|uptime)(?:[_-]?(?:time|ms|s|secs?|seconds|millis))?|time[_-]?ms";
 
 /** The names of fields, in arguments or a state, that are new on every try. */
-export const VOLATILE_KEY = new RegExp(`^(?:(?:x-)?${PASSING}|${TIMES}|${SPANS}|pid|nonce|idempotency[_-]?key)$`, "i");
+export const VOLATILE_KEY = new RegExp(`^(?:(?:x-)?${TRACING}|${TIMES}|${SPANS}|nonce|idempotency[_-]?key)$`, "i");
 
-const VOLATILE = new RegExp(
-  [
-    // A named field, in JSON (escaped or not) or in prose.
-    String.raw`\b(?:${PASSING}|${TIMES}|${SPANS}|id|p?pid|nonce)\\?["']?\s?[:=]\s{0,2}\\?["']?[\w.:+@<>/=-]{1,80}`,
-    String.raw`\b(?:${PASSING}|id|p?pid|process|request) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
-    String.raw`\b(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
-    // A time, with its date if it has one. A date alone is data.
-    String.raw`\b(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`,
-    String.raw`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
-    String.raw`\b1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
-    String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
-    String.raw`\b0x[\da-f]{8,16}\b`,
-    String.raw`\b(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]?s|secs?|(?:milli)?seconds?)\b`,
-  ].join("|"),
-  "gi",
+/** One of these fields with its value, in JSON (escaped or not) or in prose. */
+const field = (names: string) => String.raw`\b(?:${names})\\?["']?\s?[:=]\s{0,2}\\?["']?[\w.:+@<>/=-]{1,80}`;
+const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"), "gi");
+
+const CLOCKS = anyOf(
+  field(`${TIMES}|${SPANS}|${TRACING}|p?pid|nonce`),
+  String.raw`\b(?:${TRACING}|p?pid|process|request) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
+  // A time, with its date if it has one. A date alone is data.
+  String.raw`\b(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`,
+  String.raw`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
+  String.raw`\b1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
+  String.raw`\b0x[\da-f]{8,16}\b`,
+  String.raw`\b(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]?s|secs?|(?:milli)?seconds?)\b`,
 );
 
-// A countdown is progress, though it is written like a duration.
-const COUNTDOWN_BEFORE = /\b(?:eta|remaining|left|ready in|done in about)\W{0,4}$/i;
-const COUNTDOWN_AFTER = /^ (?:remaining|left|to go)\b/i;
+const IDS = anyOf(
+  field(`${RECEIPT}|id`),
+  String.raw`\b(?:${RECEIPT}|id) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
+  String.raw`\b(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
+  String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
+);
+
+/** With more ids than this, a text is a list of things, and its ids are the data. */
+const MOST_IDS = 2;
+
+// A countdown or a byte count is progress, though it is written like a duration or a time.
+const PROGRESS_BEFORE = /(?:\beta|remaining|left|ready in|bytes|size|offset)\W{0,4}$/i;
+const PROGRESS_AFTER = /^(?: (?:remaining|left|to go|bytes)\b|(?: of |\/)\d)/i;
 
 /** `text` with its times, durations and passing ids blanked. */
 export function mask(text: string): string {
-  return text.replace(VOLATILE, (found: string, at: number) => {
+  const blank = (found: string, at: number, whole: string) => {
     const end = at + found.length;
-    const countdown =
-      COUNTDOWN_BEFORE.test(text.slice(Math.max(0, at - 20), at)) || COUNTDOWN_AFTER.test(text.slice(end, end + 12));
-    return countdown ? found : "#";
-  });
+    const [before, after] = [whole.slice(Math.max(0, at - 16), at), whole.slice(end, end + 12)];
+    return PROGRESS_BEFORE.test(before) || PROGRESS_AFTER.test(after) ? found : "#";
+  };
+  const timeless = text.replace(CLOCKS, blank);
+  const ids = timeless.match(IDS)?.length ?? 0;
+  return ids === 0 || ids > MOST_IDS ? timeless : timeless.replace(IDS, blank);
 }
 
 /** A receipt says that something was sent. Whatever in it holds a digit only numbers that sending. */

@@ -1,6 +1,6 @@
 import { fitsAnyGlob } from "../text/glob.js";
 import { type Answer, answerOf } from "./answers.js";
-import { fieldsOf, handsOver, lengthOf, type Purpose, purposeOf, subjectOf } from "./calls.js";
+import { fieldsOf, lengthOf, type Purpose, passingOf, purposeOf, subjectOf } from "./calls.js";
 import { fingerprint, pack } from "./marks.js";
 import { edgesOf, mask, maskReceipt, VOLATILE_KEY } from "./mask.js";
 import { onlyWaits, saysNothing } from "./phrases.js";
@@ -10,7 +10,7 @@ import { signatureOf } from "./signature.js";
 import { wordsOf } from "./similarity.js";
 import type { Step } from "./step.js";
 
-export type Talk = "handover" | "courtesy" | "wait" | "message";
+export type Talk = "handover" | "delegation" | "courtesy" | "wait" | "message";
 
 /** A step reduced to keyed fingerprints: plain JSON of a bounded size, with no content. */
 export type Sketch =
@@ -19,7 +19,7 @@ export type Sketch =
   | readonly [lane: "states", marks: string, tool: ""];
 
 const LONGEST_NAME = 128;
-const HANDED_OVER = /transferr|hand(?:ed|ing)|delegat|wait|^\W*$/i;
+const HANDED_OVER = /transferr|hand(?:ed|ing)|delegat|assign|^\W*ok\W*$|^\W*$/i;
 
 const asSet = (items: string[]) => [...new Set(items)].sort().join("\n");
 
@@ -35,13 +35,15 @@ function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
     identity: fingerprint(key, actor, name, render(step.args)),
     outcome: fingerprint(key, name, result, middle),
     subject: fingerprint(key, asSet(subjectOf(fields))),
-    length: fingerprint(key, String(lengthOf(fields))),
+    shape: fingerprint(key, String(lengthOf(fields))),
     signature: signatureOf(words, 32, key),
   };
   const tool = name.slice(0, LONGEST_NAME);
-  // A handover that brings back the other agent's work is a call like any other.
-  const handover = handsOver(name) && answer !== "error" && edges.length < 120 && HANDED_OVER.test(edges);
-  return handover ? ["talk", pack(marks), tool, "handover"] : ["calls", pack(marks), tool, purpose, answer];
+  // Agents also talk through tools. But a handover that brings back the other's work is a call like any other.
+  const waits = purpose === "send" && actor !== "" && fields.some(([, value]) => onlyWaits(value));
+  const talk = waits ? "wait" : edges.length < 120 && HANDED_OVER.test(edges) && passingOf(name);
+  if (!talk || answer === "error") return ["calls", pack(marks), tool, purpose, answer];
+  return ["talk", pack({ ...marks, shape: fingerprint(key, actor) }), tool, talk];
 }
 
 function sketchMessage({ text, actor = "" }: Step & { kind: "message" }, key: string): Sketch {
@@ -50,12 +52,12 @@ function sketchMessage({ text, actor = "" }: Step & { kind: "message" }, key: st
   const words = wordsOf(masked);
   // In a short message, such as "Row 12 is done", a new number is the news.
   const numbers = words.size <= 12 ? [...words].filter((word) => /\d/.test(word)) : [];
-  const subject = fingerprint(key, asSet(numbers));
+  const identity = fingerprint(key, masked, middle);
   const marks = pack({
-    identity: fingerprint(key, masked, middle),
-    outcome: fingerprint(key, actor),
-    subject,
-    length: subject,
+    identity,
+    outcome: identity,
+    subject: fingerprint(key, asSet(numbers)),
+    shape: fingerprint(key, actor),
     signature: signatureOf(words, 64, key),
   });
   return ["talk", marks, "", saysNothing(edges) ? "courtesy" : onlyWaits(edges) ? "wait" : "message"];

@@ -9,6 +9,8 @@ export interface Stretch {
   readonly weight: number;
   /** Each adds its share of its own threshold. At 1 the run is stuck. */
   readonly score: number;
+  /** The part of the score that came from going back to steps before `from`. */
+  readonly revisits: number;
   /** The evidence: those steps, and the earlier ones that they are like. */
   readonly steps: readonly number[];
   /** The sum of their likeness to those earlier steps, by weight. */
