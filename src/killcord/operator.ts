@@ -9,9 +9,10 @@ import { Log, type LogEntry } from "../operations/log.js";
 import { operatorName, refuseInsideRun } from "../operations/operator.js";
 import { type Reset, reset } from "../operations/reset.js";
 import { momentOf, spanOf } from "../operations/spans.js";
-import { resolveTarget } from "../operations/target.js";
+import { resolveRun, resolveTarget } from "../operations/target.js";
 import { type ToppedUp, topup } from "../operations/topup.js";
 import type { KillReport } from "../supervisor/kill.js";
+import type { RollbackOptions, RollbackReport } from "../supervisor/workspace/rollback.js";
 import {
   type ActOptions,
   checkOptions,
@@ -72,6 +73,20 @@ export abstract class Operator {
     const { kill } = await import("../supervisor/kill.js");
     const typed = typeof target === "number" ? `pid:${target}` : target;
     return this.#act((ledger, act) => kill(ledger, typed, { ...rest, ...act, grace: spanOf("grace", grace, 0) }), rest);
+  }
+
+  /** Puts back the files that a supervised run changed. Check `complete` in the report. */
+  async rollback(target: string, options: Omit<RollbackOptions, "env"> = {}): Promise<RollbackReport> {
+    const { dryRun } = checkOptions("rollback", options, ["dryRun", "undo", "force", "overwrite"]);
+    if (!dryRun) refuseInsideRun("rollback");
+    const [{ findRun }, { rollback }] = await Promise.all([
+      import("../supervisor/workspace/find-run.js"),
+      import("../supervisor/workspace/rollback.js"),
+    ]);
+    const { ledger } = this.#connection;
+    const run =
+      target === "last" ? await findRun(target) : (await resolveRun(ledger, target, { door: "supervisor" })).id;
+    return rollback(run, options);
   }
 
   async reset(target: string, options: ActOptions = {}): Promise<Reset> {

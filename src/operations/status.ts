@@ -1,7 +1,7 @@
 import type { Effect, Grant, Latch, Review, RunEntry, Total } from "../ledger/entities.js";
 import type { Aim, Ledger } from "../ledger/ledger.js";
-import { openTotals } from "./holds.js";
 import { liveRuns } from "./live-runs.js";
+import { MOST_LISTED } from "./target.js";
 
 const RECENT_RUNS = 5;
 
@@ -34,7 +34,7 @@ export async function overview(ledger: Ledger, aim: Partial<Aim> = {}): Promise<
     runs,
     recent: newest.filter((run) => run.state !== "running").slice(0, RECENT_RUNS),
     latches: await ledger.latches(aim),
-    budgets: (await openTotals(ledger, aim)).sort((a, b) => fullness(b) - fullness(a)),
+    budgets: (await ledger.totals({ ...aim, limit: MOST_LISTED })).sort((a, b) => fullness(b) - fullness(a)),
     grants: (await ledger.grants(aim)).filter((grant) => grant.state !== "granted" || grant.expires !== undefined),
     reviews: await ledger.reviews({ ...aim, state: "pending" }),
     effects: await ledger.effects({ ...aim, state: "unknown" }),

@@ -69,17 +69,24 @@ async function byPid(ledger: Ledger, digits: string, narrowing: Narrowing): Prom
   return (await newest(ledger, (run) => run.details.pid === pid && (door ?? run.door) === run.door)).map(aimAt);
 }
 
+/** Two agents may each have a thread of one id, and a bare name must not reach both by accident. */
+async function threadsAt(ledger: Ledger, target: Target, { agent, prefer }: Narrowing): Promise<Aim[]> {
+  if (agent !== undefined) return [{ target, agent }];
+  const runs = await ledger.runs({ target });
+  const listed = new Set(runs.map(({ id }) => id));
+  const owners = new Set(runs.filter(({ parent = "" }) => !listed.has(parent)).map((run) => run.agent));
+  if (owners.size < 2) return [{ target }];
+  return (prefer !== undefined && owners.has(prefer) ? [prefer] : [...owners]).map((owner) => ({
+    target,
+    agent: owner,
+  }));
+}
+
 /** A whole name beats the start of a run's id, so that a thread called `1` does not depend on the luck of ids. */
 async function byName(ledger: Ledger, name: string, narrowing: Narrowing): Promise<Aim[]> {
-  let found = await ledger.find({ name });
-  // A run with no thread is its own thread, and the two are one target.
-  if (found.some(({ target }) => target === `run:${name}`)) {
-    found = found.filter(({ target }) => target !== `thread:${name}`);
-  }
-  const owner = narrowing.agent ?? narrowing.prefer;
-  const mine = (aim: Aim) => aim.target.startsWith("thread:") && aim.agent === owner;
-  if (narrowing.agent !== undefined || (owner !== undefined && found.some(mine))) {
-    found = found.filter((aim) => mine(aim) || !aim.target.startsWith("thread:"));
+  const found: Aim[] = [];
+  for (const aim of await ledger.find({ name })) {
+    found.push(...(aim.target.startsWith("thread:") ? await threadsAt(ledger, aim.target, narrowing) : [aim]));
   }
   const whole = found.filter(({ target }) => splitTarget(target).name === name);
   if (/^\d+$/.test(name)) whole.push(...(await liveWithPid(ledger, Number(name), narrowing)).map(aimAt));

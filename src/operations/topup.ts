@@ -6,7 +6,7 @@ import { parseDuration } from "../text/duration.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
 import { shellWord } from "../text/shell-word.js";
-import { type Holds, holdsOn, openTotals } from "./holds.js";
+import { type Holds, holdsOn } from "./holds.js";
 import { liveRuns } from "./live-runs.js";
 import { targetWords } from "./target.js";
 
@@ -44,7 +44,7 @@ function amountOf({ measure, budget }: Total, typed: string): number {
 }
 
 async function noTotal(ledger: Ledger, { budget }: Topup): Promise<InputError> {
-  const totals = await openTotals(ledger, {});
+  const totals = await ledger.totals({});
   const own = totals.filter((total) => total.budget === budget);
   if (own.length > 0) return whichOf(own, `${printable(budget)} has no such total. It has:`);
   const near = nearest(budget, new Set(totals.map((total) => total.budget)));
@@ -63,7 +63,7 @@ function whichOf(totals: readonly Total[], problem: string): InputError {
 /** Raises the limit of exactly one total. */
 export async function topup(ledger: Ledger, request: Topup): Promise<ToppedUp> {
   const { budget, aim, group, by, reason } = request;
-  const [total, ...others] = await openTotals(ledger, { ...aim, budget, group });
+  const [total, ...others] = await ledger.totals({ ...aim, budget, group });
   if (!total) throw await noTotal(ledger, request);
   if (others.length > 0) throw whichOf([total, ...others], `${printable(budget)} has more than one total. Say which:`);
   const amount = amountOf(total, request.amount);

@@ -1,0 +1,51 @@
+import { InputError } from "../../errors.js";
+import { loadPolicy } from "../../policy/load.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { ROWS, type Tried, tryRow } from "../drill/drill.js";
+import { holesIn } from "../drill/holes.js";
+import { paint, print, printJson, tell } from "../output.js";
+import { count } from "../views/words.js";
+
+const COLOURS = { fired: "green", missing: "red", failed: "red", skipped: "yellow" } as const;
+
+function line({ id, result, ms, detail }: Tried): string {
+  const word = (COLOURS[result] === "red" ? result.toUpperCase() : result).padEnd(8);
+  return `${id.padEnd(10)}${paint(COLOURS[result], word)}${`${ms} ms`.padStart(8)}  ${printable(detail)}`;
+}
+
+export default defineCommand({
+  usage: "drill [ROW…] [--policy F]",
+  about: `It tries each mechanism with your policy, on a scratch ledger, with harmless stand-in tools. None of your tools runs.
+It exits 1 if a mechanism is missing or does not fire. A row that you name must fire: it cannot be skipped.
+Rows: ${ROWS.join(", ")}.`,
+  options: {
+    policy: { type: "string", value: "F", about: "The policy (default: ./killcord.yaml)" },
+    json: { type: "boolean", about: "Print JSON" },
+  },
+  arity: [0, Infinity],
+  async run({ values, positionals }) {
+    const stray = positionals.find((name) => !ROWS.includes(name));
+    if (stray !== undefined) throw new InputError(`There is no row "${printable(stray)}". Rows: ${ROWS.join(", ")}.`);
+    const policy = loadPolicy(values.policy);
+    tell(
+      `Drilling ${printable(policy.path ?? "the policy")} for agent ${printable(policy.agent)}, on a scratch ledger.\n`,
+    );
+    const rows: Tried[] = [];
+    for (const id of positionals.length > 0 ? new Set(positionals) : ROWS) {
+      const tried = await tryRow(id, policy);
+      rows.push(tried);
+      if (!values.json) print(line(tried));
+    }
+    const holes = holesIn(policy);
+    const tally = (...results: string[]) => rows.filter(({ result }) => results.includes(result)).length;
+    if (values.json) printJson([...rows, ...holes.map((hole) => ({ ...hole, result: "warning" }))]);
+    else {
+      print();
+      for (const { detail } of holes) print(`${paint("yellow", "Warning:")} ${detail}`);
+      print(`${tally("fired")} of ${count(rows.length, "mechanism")} fired.`);
+    }
+    const excused = positionals.length > 0 ? tally("fired") : tally("fired", "skipped");
+    return excused === rows.length ? EXIT.fine : EXIT.failed;
+  },
+});

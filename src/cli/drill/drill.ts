@@ -1,0 +1,34 @@
+import { messageOf } from "../../errors.js";
+import type { Policy } from "../../policy/policy.js";
+import { Ground } from "./ground.js";
+import { type Finding, failed, type Row } from "./row.js";
+
+/** Each is the default export of the file of that name in `rows/`. */
+export const ROWS = [
+  "refuse",
+  "budget",
+  "loop",
+  "revoke",
+  "stop",
+  "rewind",
+  "kill",
+  "tree",
+  "deadman",
+  "rollback",
+  "sandbox",
+];
+
+export interface Tried extends Finding {
+  readonly id: string;
+  readonly ms: number;
+}
+
+export async function tryRow(id: string, policy: Policy): Promise<Tried> {
+  const row: Row = (await import(`./rows/${id}.js`)).default;
+  const ground = await Ground.open(policy);
+  const began = performance.now();
+  const finding = await row(ground).catch((error) => failed(messageOf(error)));
+  const ms = Math.round(performance.now() - began);
+  await ground.close();
+  return { id, ...finding, ms };
+}

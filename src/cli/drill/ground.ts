@@ -1,0 +1,106 @@
+import { spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { type Gate, openGate } from "../../gate/gate.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { openLedger } from "../../ledger/open.js";
+import type { Policy } from "../../policy/policy.js";
+
+/** The longest that a row waits for anything. */
+export const PATIENCE_MS = 20_000;
+
+const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
+const INHERITED = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG)$/i;
+
+export interface Started {
+  kill(signal: NodeJS.Signals): void;
+  /** Its stdout and stderr so far. */
+  output(): string;
+  readonly exited: Promise<number | null>;
+}
+
+/** Where one row is tried: a ledger and a folder of its own, and no key or setting of the user's. */
+export class Ground {
+  /** The user's. */
+  readonly policy: Policy;
+  readonly ledger: Ledger;
+  /** The stand-in agent's workspace. */
+  readonly folder: string;
+  /** Holds the workspace, the home and the ledger. */
+  readonly root: string;
+  /** The ledger's folder. */
+  readonly state: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly #cleanups: (() => unknown)[] = [];
+
+  private constructor(policy: Policy, ledger: Ledger, root: string, env: NodeJS.ProcessEnv) {
+    this.policy = policy;
+    this.ledger = ledger;
+    this.root = root;
+    this.folder = join(root, "workspace");
+    this.state = join(root, "state");
+    this.env = env;
+  }
+
+  static async open(policy: Policy): Promise<Ground> {
+    const root = realpathSync(mkdtempSync(join(tmpdir(), "killcord-drill-")));
+    const home = join(root, "home");
+    for (const folder of [home, join(root, "workspace")]) mkdirSync(folder);
+    const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+    const env = { ...inherited, HOME: home, USERPROFILE: home, KILLCORD_HOME: join(root, "state"), NO_COLOR: "1" };
+    return new Ground(policy, await openLedger({ env }), root, env);
+  }
+
+  /** A gate under the user's policy, with the `changes` that a stand-in needs to reach the mechanism on trial. */
+  async gate(changes: Partial<Policy> = {}): Promise<Gate> {
+    const policy: Policy = { ...this.policy, ledger: "auto", ...changes };
+    const gate = await openGate({ policy, ledger: this.ledger, env: this.env });
+    this.defer(() => gate.close());
+    return gate;
+  }
+
+  /** Starts the command line in another process. */
+  killcord(...args: string[]): Started {
+    const child = spawn(process.execPath, [MAIN, ...args], {
+      cwd: this.folder,
+      env: this.env,
+      stdio: ["ignore", "pipe", "pipe"],
+      timeout: PATIENCE_MS * 2,
+      killSignal: "SIGKILL",
+    });
+    let output = "";
+    for (const stream of [child.stdout, child.stderr]) {
+      stream.setEncoding("utf8").on("data", (text) => {
+        output = (output + text).slice(-4096);
+      });
+    }
+    const exited = new Promise<number | null>((resolve) => {
+      child.on("error", () => resolve(null)).on("close", resolve);
+      // A survivor would hold the pipes open.
+      child.on("exit", (code) => setTimeout(resolve, 500, code).unref());
+    });
+    this.defer(() => child.kill("SIGKILL") && exited);
+    return { kill: (signal) => child.kill(signal), output: () => output.trim(), exited };
+  }
+
+  defer(cleanup: () => unknown): void {
+    this.#cleanups.push(cleanup);
+  }
+
+  async close(): Promise<void> {
+    for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
+    await this.ledger.close();
+    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** Whether `condition` came true in time. */
+export async function eventually(condition: () => unknown): Promise<boolean> {
+  for (const deadline = Date.now() + PATIENCE_MS; !(await condition()); await sleep(15)) {
+    if (Date.now() > deadline) return false;
+  }
+  return true;
+}

@@ -1,0 +1,14 @@
+import { revoke } from "../../../operations/grants.js";
+import { failed, fired, type Row } from "../row.js";
+import { attempt, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
+
+const revoked: Row = async (ground) => {
+  const run = await startRun(await ground.gate(UNHINDERED));
+  const call = { scope: "tool", name: STAND_IN, args: {} } as const;
+  if (!(await attempt(run, call)).ran) return failed("the stand-in tool could not run to begin with");
+  await revoke(ground.ledger, { agent: run.agent, tools: [STAND_IN], by: "drill" });
+  if ((await attempt(run, call)).ran) return failed("a revoked tool ran");
+  return fired("a tool revoked in the middle of a run was refused at its next call");
+};
+
+export default revoked;

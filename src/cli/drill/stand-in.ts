@@ -1,0 +1,55 @@
+import { Halted } from "../../errors.js";
+import type { Action, Outcome } from "../../gate/action.js";
+import type { Gate } from "../../gate/gate.js";
+import type { Run } from "../../gate/run.js";
+import type { Labels, Policy } from "../../policy/policy.js";
+import { PATIENCE_MS } from "./ground.js";
+
+export const STAND_IN = "killcord_drill";
+export const THREAD = "drill";
+
+/** Takes every other mechanism out of a stand-in's way, so that only the one on trial can stop it. */
+export const UNHINDERED = {
+  judge: () => ({ kind: "allow" }),
+  mayAllow: () => true,
+  effectOf: () => undefined,
+  budgets: [],
+  loops: undefined,
+} satisfies Partial<Policy>;
+
+export function startRun(gate: Gate, labels?: Labels): Promise<Run> {
+  return gate.startRun({ door: "drill", thread: THREAD, parent: null, labels });
+}
+
+export interface Attempt {
+  readonly ran: boolean;
+  /** The mechanism that kept it from running. */
+  readonly cause?: string;
+}
+
+/** Asks for one action, and does nothing in its place. It waits for no review and no reset. */
+export async function attempt(run: Run, action: Action, outcome: Partial<Outcome> = {}): Promise<Attempt> {
+  const giveUp = new AbortController();
+  const timer = setTimeout(() => giveUp.abort(), PATIENCE_MS);
+  const notice = () => run.standing.latch && giveUp.abort();
+  const unsubscribe = run.onStanding(notice);
+  notice();
+  try {
+    const admission = await run.admit(action, { reviews: "return", signal: giveUp.signal });
+    switch (admission.kind) {
+      case "allow":
+        await run.settle(admission.ticket, { status: "ok", result: "done", ...outcome });
+        return { ran: true };
+      case "deny":
+        return { ran: false, cause: run.standing.latch?.cause ?? admission.error.cause };
+      default:
+        return { ran: false, cause: admission.kind === "repeat" ? "effect" : "review" };
+    }
+  } catch (error) {
+    if (error instanceof Halted) return { ran: false, cause: error.cause };
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    unsubscribe();
+  }
+}
