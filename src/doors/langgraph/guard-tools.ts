@@ -1,5 +1,4 @@
 // Guards tools one by one, with nothing but LangChain's and LangGraph's public API.
-import type { Grounds } from "../../decision.js";
 import { Denied, Halted, InputError } from "../../errors.js";
 import { currentRun, type Run } from "../../gate/run.js";
 import { type GuardOptions, Source } from "./options.js";
@@ -35,13 +34,15 @@ export function guardTools<const T extends readonly Tool[]>(tools: T, options: G
     const run = await source.start(use.config);
     try {
       const result = await run.enter(() => pass(run, use, go));
-      await run.end(run.halted ? "halted" : "completed", groundsOf(run.halted));
+      await run.end(run.halted ? "halted" : "completed", run.halted);
       return result;
     } catch (error) {
-      if (error instanceof Halted) await run.end("halted", groundsOf(error));
-      else if (error instanceof Denied) await run.end("blocked", groundsOf(error));
+      if (error instanceof Halted) await run.end("halted", error);
+      else if (error instanceof Denied) await run.end("blocked", error);
       else await run.end(controlFlowOf(error) === "pause" ? "paused" : "failed");
       throw error;
+    } finally {
+      await source.deliver();
     }
   }
 
@@ -80,8 +81,4 @@ async function pass(run: Run, use: ToolUse, go: Body): Promise<unknown> {
   } finally {
     await passage.close();
   }
-}
-
-function groundsOf(refusal: Grounds | undefined): Grounds | undefined {
-  return refusal && { cause: refusal.cause, rule: refusal.rule, reason: refusal.reason };
 }

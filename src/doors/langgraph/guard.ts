@@ -60,6 +60,7 @@ export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G 
     } finally {
       await invocation.end({ error: undefined });
       await chunks?.return(undefined);
+      await source.deliver();
     }
   }
 

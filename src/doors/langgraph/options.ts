@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { InputError } from "../../errors.js";
 import { type Gate, openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
-import { gateOf, type Killcord } from "../../killcord.js";
+import type { Killcord } from "../../killcord.js";
 import { loadPolicy } from "../../policy/load.js";
 import type { Labels } from "../../policy/policy.js";
 import { nearest } from "../../text/nearest.js";
@@ -19,6 +19,12 @@ export interface GuardOptions {
   readonly cord?: Killcord;
 }
 
+interface Opened {
+  readonly gate: Gate;
+  readonly labels?: Labels;
+  deliver?(): Promise<void>;
+}
+
 const NAMES = ["policy", "labels", "ledger", "cord"];
 
 /** An app may guard a new graph for each request, and there is no call with which to close one. */
@@ -27,37 +33,43 @@ const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(
 /** Where a guard's runs come from. The policy is read at once, and the ledger is opened on first use. */
 export class Source {
   readonly #labels: GuardOptions["labels"];
-  readonly #open: () => Promise<Gate>;
-  #gate: Promise<Gate> | undefined;
+  readonly #open: () => Promise<Opened>;
+  #opened: Promise<Opened> | undefined;
 
   constructor(options: GuardOptions, caller: string) {
     check(options, caller);
     const { cord, ledger, labels } = options;
     this.#labels = labels;
-    if (cord) this.#open = async () => gateOf(cord);
+    if (cord) this.#open = async () => (await import("../../killcord.js")).guardingOf(cord);
     else {
       const policy = loadPolicy(options.policy);
       this.#open = async () => {
         const gate = await openGate({ policy, ledger });
         unused.register(this, gate);
-        return gate;
+        return { gate };
       };
     }
   }
 
-  gate(): Promise<Gate> {
-    this.#gate ??= this.#open().catch((error) => {
-      this.#gate = undefined;
+  open(): Promise<Opened> {
+    this.#opened ??= this.#open().catch((error) => {
+      this.#opened = undefined;
       throw error;
     });
-    return this.#gate;
+    return this.#opened;
   }
 
   async start(config: Config): Promise<Run> {
-    const labels = typeof this.#labels === "function" ? this.#labels(config) : this.#labels;
+    const own = typeof this.#labels === "function" ? this.#labels(config) : this.#labels;
     const thread = config.configurable?.thread_id;
-    const gate = await this.gate();
+    const { gate, labels: shared } = await this.open();
+    const labels = { ...shared, ...own };
     return gate.startRun({ door: "langgraph", thread: thread == null ? undefined : String(thread), labels });
+  }
+
+  /** Resolves once a cord's listeners have heard of all that has happened. */
+  async deliver(): Promise<void> {
+    await (await this.open()).deliver?.();
   }
 }
 

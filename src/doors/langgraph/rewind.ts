@@ -1,6 +1,6 @@
 import type { StateSnapshot } from "@langchain/langgraph";
 import { InputError } from "../../errors.js";
-import { gateOf, type Killcord } from "../../killcord.js";
+import type { Killcord } from "../../killcord.js";
 import type { Effect } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
@@ -8,6 +8,7 @@ import { operatorName } from "../../operations/operator.js";
 import { type Graph, sourceOf } from "./guard.js";
 import { unanswered } from "./mend.js";
 import { conversationOf } from "./messages.js";
+import { Source } from "./options.js";
 import { type Pregel, pregelOf } from "./seam/pregel.js";
 
 export interface RewindOptions {
@@ -39,7 +40,8 @@ const idOf = (config: StateSnapshot["config"] | undefined): string | undefined =
  */
 export async function rewind(graph: Graph, thread: string, options: RewindOptions = {}): Promise<Rewound> {
   const pregel = pregelOf(graph, "rewind()");
-  const gate = options.cord ? await gateOf(options.cord) : await sourceOf(pregel)?.gate();
+  const source = options.cord ? new Source({ cord: options.cord }, "rewind()") : sourceOf(pregel);
+  const gate = (await source?.open())?.gate;
   if (gate) return rewindOn(gate.ledger, gate.policy.agent, pregel, thread, options);
   const ledger = await openLedger();
   try {

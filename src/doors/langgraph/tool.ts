@@ -39,7 +39,7 @@ export async function passTool(passage: Passage, use: ToolUse, place: Place, go:
   } catch (error) {
     // LangGraph runs a tool that called `interrupt` again from its start, and requires it to have done nothing yet.
     const flow = controlFlowOf(error);
-    const status = flow === "pause" ? "not-run" : flow ? "ok" : place.signal.aborted ? "unknown" : "error";
+    const status = flow === "pause" || use.unfit ? "not-run" : flow ? "ok" : place.signal.aborted ? "unknown" : "error";
     await passage.settle(admission.ticket, { status, result: flow ? undefined : messageOf(error) });
     throw error;
   }

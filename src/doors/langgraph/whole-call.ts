@@ -26,11 +26,13 @@ export async function callWhole(
   const given = input as { type?: unknown; id?: string; args?: unknown } | undefined;
   const call = given?.type === "tool_call" ? given : undefined;
   let args = call ? call.args : input;
+  let unfit = false;
   const schema = (tool.schema as StandardSchema | undefined)?.["~standard"];
   if (schema && (call || parses === "all")) {
     // A tool of one string takes it bare, though its schema describes `{ input }`. What does not parse is judged as given.
     const parsed = await schema.validate(typeof args === "string" ? { input: args } : args);
-    if (!parsed.issues) args = parsed.value;
+    unfit = Boolean(parsed.issues);
+    if (!unfit) args = parsed.value;
   }
-  return interceptor.tool({ name: tool.name, args, id: call?.id, paired: false, config, message }, invoke);
+  return interceptor.tool({ name: tool.name, args, id: call?.id, paired: false, unfit, config, message }, invoke);
 }

@@ -13,6 +13,8 @@ export interface ToolUse {
   readonly id: string | undefined;
   /** The tool returns `[content, artifact]`. */
   readonly paired: boolean;
+  /** The arguments do not fit the schema, and the tool has yet to find that out. */
+  readonly unfit?: boolean;
   readonly config: Config;
   message(fields: ToolMessageFields): ToolMessage;
 }
