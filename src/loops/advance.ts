@@ -1,10 +1,10 @@
 import { printable } from "../text/printable.js";
 import { judge } from "./detectors.js";
-import { cap, climb } from "./ladder.js";
+import { cap, climb, eased } from "./ladder.js";
 import { globFor, type LoopSettings } from "./settings.js";
 import type { Sketch } from "./sketch.js";
 import type { Finding } from "./step.js";
-import { type Lane, type LoopWindow, MEMORY } from "./window.js";
+import { type Lane, type LoopWindow, MEMORY, type Stretch } from "./window.js";
 
 export type { LoopWindow };
 
@@ -28,10 +28,10 @@ export function advance(before: LoopWindow | undefined, sketch: Sketch, settings
 
   const lane: Lane = window[name] ?? { seen: [], changed: 0 };
   const verdict = judge(sketch, lane, thresholds);
-  const climbed =
-    typeof verdict === "string"
-      ? { stretch: verdict === "unclear" ? lane.stretch : undefined }
-      : climb(lane.stretch, { step, tool }, verdict, thresholds);
+  let climbed: { stretch?: Stretch; finding?: Finding } = {};
+  if (typeof verdict !== "string") climbed = climb(lane.stretch, { step, tool }, verdict, thresholds);
+  else if (verdict === "unclear") climbed = { stretch: lane.stretch };
+  else if (verdict === "news" && name === "calls") climbed = { stretch: eased(lane.stretch, step) };
   const findings = [climbed.finding, cap(step - window.start, step, "steps", settings)];
   window[name] = {
     seen: [...lane.seen.filter(([, theirs]) => theirs !== marks), [step, marks] as const].slice(-MEMORY[name]),

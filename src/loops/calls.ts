@@ -3,13 +3,14 @@ import { VOLATILE_KEY } from "./mask.js";
 import { wordsOf } from "./similarity.js";
 
 /** `sleep` only lets time pass, and `poll` sleeps before it looks. */
-export type Purpose = "send" | "write" | "read" | "sleep" | "poll" | "unknown";
+export type Purpose = "send" | "write" | "read" | "think" | "sleep" | "poll" | "unknown";
 
 const verbs = (list: string) => new Set(list.split(" "));
 const SENDS = verbs("send post notify reply publish comment create message email");
 const WRITES = verbs("write edit editor patch replace insert append add update set put save delete remove move mark");
 const READS = verbs("search find grep glob lookup query get read list fetch retrieve view show describe check");
 
+const THINKING_TOOL = /^(?:think|reflect|scratchpad)(?:_tool)?$/i;
 const SLEEPING_TOOL = /^(?:\w+_)?(?:sleep|wait|delay)$/i;
 const HANDOVER_TOOL = /^(?:transfer_?(?:back_?)?to|hand_?(?:off|over))/i;
 const DELEGATING_TOOL = /^(?:delegate|(?:re)?assign_?task)/i;
@@ -50,6 +51,7 @@ export function fieldsOf(args: unknown): Field[] {
 export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
   const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
   if ((SLEEPING_TOOL.test(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
+  if (THINKING_TOOL.test(tool)) return "think";
   const words = [...wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))];
   const verb = words.find((word) => SENDS.has(word) || READS.has(word));
   if (verb && SENDS.has(verb)) return "send";

@@ -89,10 +89,10 @@ function judgeCall(marks: string, purpose: Purpose, answer: Answer, lane: Lane, 
   const sameResult = sharing(outcomeIn, marks, lane.seen);
   const [same] = sharing(identityIn, marks, sameResult);
   if (same) return judgeRepeat(same, purpose, lane);
-  if (purpose === "sleep") return "unclear";
+  if (purpose === "sleep" || purpose === "think") return "unclear";
 
   const writes = purpose === "write" || purpose === "send" || (purpose === "unknown" && answer === "done");
-  if (sameResult.length === 0) return writes ? "change" : judgeNewResult(marks, answer, lane);
+  if (sameResult.length === 0) return writes && answer !== "error" ? "change" : judgeNewResult(marks, answer, lane);
   // Different writes all succeed in the same few words, or in none.
   if (writes && answer !== "error" && answer !== "long") return "change";
 

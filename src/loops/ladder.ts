@@ -59,6 +59,11 @@ const MOST_EVIDENCE = 24;
 const MOST_FROM_REVISITS = 0.6;
 const FRESH: Omit<Stretch, "from"> = { weight: 0, score: 0, revisits: 0, steps: [], likeness: 0 };
 
+/** Loops are untidy: one new result in the middle of one lowers the score, and it takes a second to clear it. */
+export function eased(stretch: Stretch | undefined, step: number): Stretch | undefined {
+  return stretch && stretch.score >= 0.5 ? { ...FRESH, from: step + 1, score: 0.25 } : undefined;
+}
+
 export function climb(
   before: Stretch | undefined,
   { step, tool }: { readonly step: number; readonly tool: string },

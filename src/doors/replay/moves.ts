@@ -1,0 +1,75 @@
+// From a recording's messages to what a live door would have told the gate, in order and without looking ahead.
+import { passingOf } from "../../loops/calls.js";
+import type { Step } from "../../loops/step.js";
+import { actionIn, turnOf } from "../../loops/turns.js";
+import type { Message, RecordedCall } from "./recording.js";
+
+/** `at` is the index of the message that it comes from. */
+export type Move = { readonly at: number } & (
+  | { readonly kind: "hear"; readonly text: string; readonly fresh: boolean }
+  | { readonly kind: "see"; readonly step: Step }
+  | { readonly kind: "call"; readonly call: RecordedCall; readonly actor?: string }
+  | { readonly kind: "result"; readonly call: RecordedCall; readonly text: string }
+);
+
+const PERSON = /^(?:user|human|customer)$/i;
+
+/** The tool's name for an action that was written as text. No rule judges it, and `loops:` may name it. */
+const WRITTEN = "action";
+
+/** Recordings reuse ids and leave them out, so a result goes to the oldest open call that it can belong to. */
+function answered(open: RecordedCall[], { answers, name }: Message): RecordedCall | undefined {
+  let index = open.findIndex((call) => answers !== undefined && call.id === answers);
+  if (index < 0) {
+    const fits = (call: RecordedCall) => (answers ?? call.id) === call.id || call.id === undefined;
+    index = open.findIndex((call) => fits(call) && call.name === name);
+    if (index < 0) index = open.findIndex(fits);
+  }
+  return index < 0 ? undefined : open.splice(index, 1)[0];
+}
+
+export function* movesOf(messages: readonly Message[]): Generator<Move> {
+  let open: RecordedCall[] = [];
+  let asked = false;
+  /** The model writes its actions as text, so its text is a thought and not a step of its own. */
+  let writesActions = false;
+
+  for (const [at, message] of messages.entries()) {
+    const { role, text, name, calls } = message;
+    const before = messages[at - 1];
+    const spoke = before?.role === "assistant" && before.calls.length === 0 ? before : undefined;
+    const said = (actor: string): Move => ({ at, kind: "see", step: { kind: "message", actor, text } });
+    const observed = (): Move => {
+      writesActions = true;
+      const args = actionIn(spoke?.text ?? "");
+      return { at, kind: "see", step: { kind: "call", actor: spoke?.name, name: WRITTEN, args, result: text } };
+    };
+
+    if (role === "system") {
+      if (turnOf(text) !== "summary" || !asked) yield { at, kind: "hear", text, fresh: false };
+    } else if (role === "tool") {
+      const call = answered(open, message);
+      if (call) yield { at, kind: "result", call, text };
+      else if (spoke) yield observed();
+    } else if (role === "assistant") {
+      // Text beside a call is a thought, unless the call only passes the turn: then the text is the agent's work.
+      const passes = text !== "" && calls.every((call) => passingOf(call.name));
+      const thought = calls.length > 0 ? !passes : writesActions && actionIn(text) !== text.trim();
+      if (!thought) yield said(name ?? role);
+      if (calls.length > 0) open = before?.role === "assistant" ? [...open.slice(-1000), ...calls] : [...calls];
+      for (const call of calls) yield { at, kind: "call", call, actor: name };
+    } else {
+      const turn = asked ? turnOf(text, spoke?.text) : "request";
+      // Where the assistants have names, a named "user" is one more agent.
+      const agent = asked && name !== undefined && !PERSON.test(name) && before?.name !== undefined;
+      asked = true;
+      if (turn === "observation") yield observed();
+      else if (turn === "summary") continue;
+      else if (agent) yield said(name);
+      else {
+        yield { at, kind: "hear", text, fresh: turn === "request" };
+        if (turn === "chatter") yield said(name ?? role);
+      }
+    }
+  }
+}

@@ -1,0 +1,111 @@
+// A recorded run in OpenAI's chat format, parsed once.
+import { InputError } from "../../errors.js";
+import type { Labels } from "../../policy/policy.js";
+import { printable } from "../../text/printable.js";
+
+export interface RecordedCall {
+  readonly id?: string;
+  readonly name: string;
+  /** The text itself if the model wrote broken JSON. */
+  readonly args: unknown;
+}
+
+export interface Message {
+  readonly role: "system" | "user" | "assistant" | "tool";
+  readonly text: string;
+  readonly name?: string;
+  readonly calls: readonly RecordedCall[];
+  /** The id of the call that a tool's message answers. */
+  readonly answers?: string;
+}
+
+export interface Recording {
+  readonly id: string | number;
+  readonly labels: Labels;
+  readonly messages: readonly Message[];
+}
+
+type Fields = Readonly<Record<string, unknown>>;
+type Fault = (what: string) => InputError;
+
+const ROLES = new Map<unknown, Message["role"]>([
+  ["system", "system"],
+  ["developer", "system"],
+  ["user", "user"],
+  ["assistant", "assistant"],
+  ["tool", "tool"],
+  ["function", "tool"],
+]);
+
+/** Other formats keep their calls in these. To read past them would report a run in which nothing happened. */
+const FOREIGN_PARTS = /^(?:tool[_-](?:use|call|result)|function_call\w*)$/;
+
+const isObject = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+const word = (value: unknown) =>
+  typeof value === "number" || (typeof value === "string" && value) ? `${value}` : undefined;
+
+function textOf(content: unknown, fault: Fault): string {
+  if (typeof content === "string") return content;
+  if (content === undefined || content === null) return "";
+  if (!Array.isArray(content) || !content.every((part) => typeof part === "string" || typeof part?.type === "string")) {
+    return JSON.stringify(content);
+  }
+  const texts = content.map((part) => {
+    if (typeof part === "string") return part;
+    if (FOREIGN_PARTS.test(part.type)) {
+      throw fault(`has a "${part.type}" part. Convert the run to OpenAI's chat format, with "tool_calls".`);
+    }
+    return typeof part.text === "string" ? part.text : JSON.stringify(part);
+  });
+  return texts.join("\n");
+}
+
+function argsOf(given: unknown): unknown {
+  if (typeof given !== "string") return given ?? {};
+  try {
+    return given.trim() === "" ? {} : JSON.parse(given);
+  } catch {
+    return given;
+  }
+}
+
+function callOf(call: unknown, fault: Fault): RecordedCall {
+  const inner = isObject(call) ? (call.function ?? call.custom ?? call) : undefined;
+  if (!isObject(call) || !isObject(inner) || typeof inner.name !== "string" || inner.name === "") {
+    throw fault('has a call with no name. A call is {"id": …, "function": {"name": …, "arguments": …}}.');
+  }
+  return { id: word(call.id), name: inner.name, args: argsOf(inner.arguments ?? inner.args ?? inner.input) };
+}
+
+function messageOf(given: unknown, fault: Fault): Message {
+  const role = isObject(given) ? ROLES.get(String(given.role).trim().toLowerCase()) : undefined;
+  if (!isObject(given) || !role) throw fault(`needs a "role", one of: ${[...ROLES.keys()].join(", ")}.`);
+  if ("parts" in given) throw fault(`has "parts". Convert the run to OpenAI's chat format, with "content".`);
+  const calls = given.tool_calls ?? (given.function_call ? [given.function_call] : []);
+  if (!Array.isArray(calls)) throw fault('has "tool_calls" that is not a list.');
+  if (calls.length > 0 && role !== "assistant") throw fault('has "tool_calls", so its role must be "assistant".');
+  return {
+    role,
+    text: textOf(given.content ?? given.refusal, fault),
+    name: word(given.name),
+    calls: calls.map((call) => callOf(call, fault)),
+    answers: word(given.tool_call_id),
+  };
+}
+
+/** `place` is its file and line, which also names a run that has no id. */
+export function recordingOf(record: Fields, place: string): Recording {
+  if (!Array.isArray(record.messages)) {
+    const keys = printable(Object.keys(record).slice(0, 8).join(", ").slice(0, 200)) || "nothing";
+    throw new InputError(`${place}: a run needs "messages", a list in OpenAI's chat format. This one has: ${keys}.`);
+  }
+  const messages = record.messages.map((message, index) =>
+    messageOf(message, (what) => new InputError(`${place}: messages[${index}] ${what}`)),
+  );
+  const labels = Object.entries(isObject(record.labels) ? record.labels : {}).filter(
+    ([, value]) => typeof value !== "object",
+  );
+  const id = typeof record.id === "number" ? record.id : (word(record.id) ?? place);
+  return { id, labels: Object.fromEntries(labels) as Labels, messages };
+}
