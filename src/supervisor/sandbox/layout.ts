@@ -11,9 +11,10 @@ export const PACKAGE = fileURLToPath(new URL("../../..", import.meta.url)).repla
 /** What sets an agent's limits, or names commands that git or a coding agent will later run outside the sandbox. */
 const IN_WORKSPACE = [
   ...["killcord.yaml", "killcord.yml", "killcord.json"],
-  ...[".claude", ".codex", ".cursor", ".gemini", ".mcp.json"],
-  ...[".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir"],
+  ...[".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir", ".mcp.json"],
 ];
+
+const AGENT_FOLDERS = [".claude", ".codex", ".cursor", ".gemini"];
 
 /** The agents keep their sessions beside these, so the folders themselves may be given to `--writable`. */
 const IN_HOME = [
@@ -62,8 +63,9 @@ export function layOut(options: {
   ];
   const home = realIfThere(env.HOME ?? homedir());
   const guarded = [
-    ...writable.flatMap((top) => (top === home ? [] : IN_WORKSPACE.map((name) => join(top, name)))),
-    ...(home ? [...IN_WORKSPACE.slice(0, 3), ...IN_HOME].map((name) => join(home, name)) : []),
+    ...writable.flatMap((top) => IN_WORKSPACE.map((name) => join(top, name))),
+    ...(folder === home ? [] : AGENT_FOLDERS.map((name) => join(folder, name))),
+    ...(home ? IN_HOME.map((name) => join(home, name)) : []),
     ...(policyFile ? [resolve(folder, policyFile)] : []),
     join(PACKAGE, "dist"),
   ].filter((path) => writable.some((top) => isWithin(path, top) || isWithin(realIfThere(path) ?? path, top)));

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { blobId, namesIn, writeWhole } from "./disk.js";
 import { type GitPlace, type GitProcess, gitProgram, runGit, startGit } from "./git.js";
@@ -18,24 +18,22 @@ const CONFIG = `[core]
  * hook or setting of the user's has a say in them.
  */
 export class Contents {
-  readonly git: GitPlace;
+  readonly #path: string;
+  readonly #env: NodeJS.ProcessEnv;
   readonly #packs: string;
 
   constructor(path: string, env: NodeJS.ProcessEnv) {
+    this.#path = path;
+    this.#env = env;
     this.#packs = join(path, "objects", "pack");
-    this.git = {
-      program: gitProgram(env),
-      cwd: path,
-      env: {
-        PATH: env.PATH,
-        SYSTEMROOT: env.SYSTEMROOT,
-        HOME: path,
-        GIT_DIR: path,
-        GIT_CONFIG_NOSYSTEM: "1",
-        // Otherwise glibc hands zlib's buffers back to the kernel after every file.
-        MALLOC_TRIM_THRESHOLD_: String(16 * 2 ** 20),
-      },
-    };
+  }
+
+  get git(): GitPlace {
+    const { PATH, SYSTEMROOT } = this.#env;
+    const own = { HOME: this.#path, GIT_DIR: this.#path, GIT_CONFIG_NOSYSTEM: "1" };
+    // Otherwise glibc hands zlib's buffers back to the kernel after every file.
+    const tuning = { MALLOC_TRIM_THRESHOLD_: String(16 * 2 ** 20) };
+    return { program: gitProgram(this.#env), cwd: this.#path, env: { PATH, SYSTEMROOT, ...own, ...tuning } };
   }
 
   /** Laid out by hand, since `git init` would copy the system's templates and hooks. */
@@ -70,6 +68,7 @@ export class Contents {
       if (batch.length > 0) await flush();
       importer?.child.stdin.end("done\n");
       await importer?.done;
+      if (importer) this.takeStock(this.#stock());
       return result;
     } catch (error) {
       importer?.child.kill("SIGKILL");
@@ -123,12 +122,29 @@ export class Contents {
     return namesIn(this.#packs).filter((name) => name.endsWith(".pack")).length;
   }
 
+  /** Whether all that was written since the last `takeStock` is still there, so that it need not be written again. */
+  get intact(): boolean {
+    const stock = this.#stock();
+    return stock.length > 0 && stock.every((name) => existsSync(join(this.#packs, name)));
+  }
+
+  takeStock(expected: readonly string[] = []): void {
+    const present = namesIn(this.#packs).filter((name) => name.startsWith("pack-"));
+    writeWhole(join(this.#path, "stock"), [...new Set([...expected, ...present])].join("\n"));
+  }
+
+  #stock(): string[] {
+    const file = join(this.#path, "stock");
+    return existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean) : [];
+  }
+
   /** The old packs go only once the new one is whole. */
   async keepOnly(ids: ReadonlySet<string>): Promise<void> {
     const input = [...ids].map((id) => `${id}\n`).join("");
     const name = (await runGit(this.git, ["pack-objects", "-q", "--window=0", "objects/pack/pack"], { input })).trim();
     if (!existsSync(join(this.#packs, `pack-${name}.idx`))) throw new Error("git wrote no pack");
     this.#removePacks((file) => !file.startsWith(`pack-${name}.`));
+    this.takeStock();
   }
 
   #removePacks(unwanted: (name: string) => boolean): void {

@@ -73,20 +73,20 @@ function summaryOf({ run, folder, dryRun, undo, complete, restored, removed, lef
 
 /** The report as lines for a terminal. */
 export function describeRollback(report: RollbackReport): string[] {
-  const { run, dryRun, undo, restored, removed, left, failed } = report;
+  const { run, dryRun, undo, restored, removed, failed } = report;
+  const gaps = new Set(report.notCovered.map(({ path }) => path));
+  const left = report.left.filter(({ path }) => !gaps.has(path));
   const changed = !dryRun && restored.length + removed.length > 0;
   return [
     summaryOf(report),
     ...section(dryRun ? "Would restore" : "Restored", restored),
     ...section(dryRun ? "Would remove" : "Removed", removed),
-    ...[...new Set(left.map(({ why }) => why))]
-      .filter((hold) => hold !== "not-covered" || undo)
-      .flatMap((hold) =>
-        section(
-          `Left alone, ${headingOf(hold, report)}`,
-          left.filter(({ why }) => why === hold).map(({ path }) => path),
-        ),
+    ...[...new Set(left.map(({ why }) => why))].flatMap((hold) =>
+      section(
+        `Left alone, ${headingOf(hold, report)}`,
+        left.filter(({ why }) => why === hold).map(({ path }) => path),
       ),
+    ),
     ...section(
       "Not covered, so neither restored nor removed",
       report.notCovered

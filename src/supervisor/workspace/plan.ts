@@ -48,7 +48,7 @@ export function plan({ wanted, now, interrupted, overwrite, doubt }: PlanOptions
     if (same(found, to)) continue;
     const step = { path, from: found, to };
     let hold: Hold | undefined;
-    if (to?.kind === "gap" || found?.kind === "gap") hold = "not-covered";
+    if (to?.kind === "gap" || found?.kind === "gap" || (from?.kind === "gap" && !overwrite)) hold = "not-covered";
     else if (!overwrite && !same(found, from) && !isHalfway(interrupted.get(path), found)) hold = "changed-later";
     else if (to && path !== "" && willBe(parentOf(path))?.kind !== "folder") hold = "no-folder";
     else hold = doubt?.(step);

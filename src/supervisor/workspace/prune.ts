@@ -68,7 +68,11 @@ function expired(records: readonly RunRecord[], limits: Limits): RunRecord[] {
 /** Keeps the store within its limits, dropping the least recently used runs first and never a live one. */
 export async function prune(current: Shelf): Promise<void> {
   const { env, limits } = current;
-  const byUse = () => listRecords(env).records.sort((a, b) => usedAt(b) - usedAt(a));
+  const byUse = () => {
+    const { records, faults } = listRecords(env);
+    if (faults.length > 0) throw faults[0];
+    return records.sort((a, b) => usedAt(b) - usedAt(a));
+  };
   const inFolder = (records: RunRecord[], folder: string) => records.filter((record) => record.folder === folder);
 
   const old = expired(byUse(), limits);

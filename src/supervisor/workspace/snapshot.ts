@@ -45,7 +45,7 @@ function newestMark(shelf: Shelf, records: readonly RunRecord[]): { mark?: Mark;
   const record = records.find(({ folder, start }) => folder === shelf.folder && start);
   const mark = record?.end ?? record?.start;
   try {
-    if (mark && shelf.contents.packCount > 0) return { mark, cache: shelf.manifestAt(mark) };
+    if (mark && shelf.contents.intact) return { mark, cache: shelf.manifestAt(mark) };
   } catch {
     // Without a cache, every file is read and stored again.
   }
@@ -57,6 +57,7 @@ async function markStart(shelf: Shelf, record: RunRecord, options: SnapshotOptio
   const { mark, cache } = newestMark(shelf, listRecords(shelf.env).records);
   const manifest = await shelf.look(record, { cache, earlier: [], save: true, onProgress: options.onProgress });
   if (manifest.get("")?.kind !== "folder") throw new Error("it is not a folder that can be read");
+  if (!mark) shelf.contents.takeStock();
   const states = (await readRepositories(shelf, manifest)).map((state) => withIndex(shelf, state));
   const start = {
     at: Date.now(),
@@ -68,52 +69,50 @@ async function markStart(shelf: Shelf, record: RunRecord, options: SnapshotOptio
   return manifest;
 }
 
+/** Writes the run's record and then lists the others, so that of two runs that start together one sees the other. */
+function enrol({ run, supervisor = process.pid }: SnapshotOptions, folder: string, env: NodeJS.ProcessEnv) {
+  if (readRecord(run, env)) throw new Error(`run ${run} has one already`);
+  const known = { run, parent: env.KILLCORD_RUN, folder, startedAt: Date.now(), supervisor: identify(supervisor) };
+  const record = writeRecord({ format: FORMAT, ...known, outputs: outputsIn(folder), alongside: [] }, env);
+  const overlaps = (other: RunRecord) => isWithin(other.folder, folder) || isWithin(folder, other.folder);
+  const others = listRecords(env).records.filter((other) => other.run !== run && overlaps(other) && mayBeLive(other));
+  return { record: { ...record, alongside: others.map((other) => other.run) }, others };
+}
+
+function countsOf(manifest: Manifest): Omit<Snapshot, "warnings"> {
+  let [files, notCovered] = [0, 0];
+  for (const entry of manifest.values()) {
+    if (entry.kind === "file" || entry.kind === "link") files++;
+    else if (entry.kind === "gap" && entry.why !== "repository" && entry.why !== "own") notCovered++;
+  }
+  return { files, notCovered };
+}
+
 /** Saves the folder before a run begins. Throws an InputError if it cannot, and the run then has no snapshot. */
 export async function takeSnapshot(options: SnapshotOptions): Promise<Snapshot> {
-  const { run, env = process.env } = options;
-  let record: RunRecord | undefined;
+  const { env = process.env } = options;
+  let noteFailure: ((failure: string) => Promise<void>) | undefined;
   try {
     const folder = realpathSync.native(options.folder);
-    if (readRecord(run, env)) throw new Error(`run ${run} has one already`);
-    const supervisor = identify(options.supervisor ?? process.pid);
-    const known = { run, parent: env.KILLCORD_RUN, folder, startedAt: Date.now(), supervisor };
-    // Written before the others are listed, so that of two runs that start together at least one sees the other.
-    record = writeRecord({ format: FORMAT, ...known, outputs: outputsIn(folder), alongside: [] }, env);
-    const others = listRecords(env).records.filter(
-      (other) =>
-        other.run !== run && (isWithin(other.folder, folder) || isWithin(folder, other.folder)) && mayBeLive(other),
-    );
-    const begun = { ...record, alongside: others.map((other) => other.run) };
-    record = begun;
-    if (options.skip) {
-      writeRecord({ ...record, failure: "It ran with --no-snapshot." }, env);
-      return { files: 0, notCovered: 0, warnings: [] };
-    }
+    const { record, others } = enrol(options, folder, env);
+    noteFailure = async (failure) => {
+      writeRecord({ ...record, failure }, env);
+      await prune(new Shelf(folder, env, options.limits));
+    };
+    if (options.skip) throw new InputError("It ran with --no-snapshot.");
 
     const shelf = new Shelf(folder, env, options.limits);
-    const manifest = await shelf.locked(() => markStart(shelf, begun, options));
+    const manifest = await shelf.locked(() => markStart(shelf, record, options));
     const warnings = others
-      .filter((other) => other.run !== begun.parent)
-      .map((other) =>
-        printable(
-          `Run ${other.run} is at work in ${other.folder} too. A rollback cannot tell its changes from this run's.`,
-        ),
-      );
+      .filter(({ run }) => run !== record.parent)
+      .map(({ run, folder }) => `Run ${run} is at work in ${folder} too. A rollback cannot tell whose a change is.`);
     await prune(shelf).catch((error) => warnings.push(`Old snapshots could not be pruned: ${messageOf(error)}`));
-    let [files, notCovered] = [0, 0];
-    for (const entry of manifest.values()) {
-      if (entry.kind === "file" || entry.kind === "link") files++;
-      else if (entry.kind === "gap" && entry.why !== "repository" && entry.why !== "own") notCovered++;
-    }
-    return { files, notCovered, warnings };
+    return { ...countsOf(manifest), warnings: warnings.map(printable) };
   } catch (error) {
     const failure =
       error instanceof InputError ? error.message : `${options.folder} could not be snapshotted: ${messageOf(error)}.`;
-    try {
-      if (record) writeRecord({ ...record, failure }, env);
-    } catch {
-      // A record with no start is refused just the same.
-    }
+    // If even this fails, a record with no start is refused just the same.
+    await noteFailure?.(failure).catch(() => {});
     if (options.skip) return { files: 0, notCovered: 0, warnings: [] };
     throw new InputError(failure, { cause: error });
   }
