@@ -1,0 +1,51 @@
+import type { Scope } from "../decision.js";
+import { InputError } from "../errors.js";
+import { fitsAnyGlob } from "../text/glob.js";
+import { readExpression, valuer } from "./cel/expression.js";
+import { BadExpression } from "./cel/tree.js";
+import { BY_GIVES, SUM_GIVES, type WrittenBudget } from "./format/budgets.js";
+import type { Budget, BudgetTerms, Measure } from "./policy.js";
+
+export { defaultBudgetId } from "./format/ids.js";
+
+const SCOPES: Partial<Record<Measure, readonly Scope[]>> = {
+  calls: ["tool", "mcp"],
+  sum: ["tool", "mcp"],
+  tokens: ["model"],
+  usd: ["model"],
+};
+
+const ONE = { value: 1 };
+const UNGROUPED = { value: "" };
+
+export function budgetOf({ terms, sum, by }: WrittenBudget, folder?: string): Budget {
+  const scopes = SCOPES[terms.measure];
+  const amountOf = sum && valuer<number>(sum, folder);
+  const groupOf = by && valuer<string | number | boolean>(by, folder);
+  return {
+    terms,
+    covers: (scope, name) => !scopes || (scopes.includes(scope) && (!terms.tools || fitsAnyGlob(terms.tools, name))),
+    amount(subject) {
+      const amount = amountOf?.(subject) ?? ONE;
+      if ("invalid" in amount) return amount;
+      if (amount.value < 0) return { invalid: `${terms.sum} must not be negative` };
+      return amount.value > Number.MAX_SAFE_INTEGER ? { invalid: `${terms.sum} is too large to add up` } : amount;
+    },
+    group(subject) {
+      if (!groupOf) return UNGROUPED;
+      const group = groupOf(subject);
+      return "invalid" in group ? group : { value: String(group.value) };
+    },
+  };
+}
+
+/** For terms that did not come from this process's policy: an ancestor's, or a flag's. */
+export function compileBudget(terms: BudgetTerms): Budget {
+  try {
+    const sum = terms.sum === undefined ? undefined : readExpression(terms.sum, SUM_GIVES);
+    const by = terms.by === undefined ? undefined : readExpression(terms.by, BY_GIVES);
+    return budgetOf({ terms, sum, by });
+  } catch (error) {
+    throw error instanceof BadExpression ? new InputError(`In the budget ${terms.id}: ${error.message}`) : error;
+  }
+}

@@ -1,0 +1,43 @@
+// The functions that killcord adds to CEL.
+import { fitsGlob } from "../../text/glob.js";
+import { isInside } from "../checks/inside.js";
+import { tokensOfValue } from "../tokens.js";
+import type { Callable } from "./standard.js";
+import { Broken, kindOf, wrongType } from "./values.js";
+
+export const NOT_BUILT: readonly string[] = ["pii", "secrets", "runs_only", "runs_any"];
+
+export const FUNCTIONS: Readonly<Record<string, Callable>> = {
+  called: {
+    takes: [["text"]],
+    gives: "bool",
+    example: 'called("read_*")',
+    apply: ([glob]: [string], _, { subject }) => subject.called().some((name) => fitsGlob(glob, name)),
+  },
+  from_user: {
+    takes: [["text", "number", "list", "null"]],
+    gives: "bool",
+    example: "from_user(args.account)",
+    apply([value]: [unknown], { texts }, { subject }) {
+      const items = Array.isArray(value) ? value : [value];
+      const wasSaid = (item: unknown) => {
+        if (item === null) return false;
+        if (typeof item !== "string" && kindOf(item) !== "number") {
+          throw wrongType(`each item of ${texts[0]}`, "text or a number", item);
+        }
+        return tokensOfValue(item as string | number).some((tokens) => subject.said(tokens));
+      };
+      return items.length > 0 && items.every(wasSaid);
+    },
+  },
+  inside: {
+    takes: [["text"], ["text"]],
+    gives: "bool",
+    example: 'inside(args.path, "src")',
+    apply([path, folder]: [string, string], { texts }, frame) {
+      const answer = isInside(path, frame.subject.cwd, folder, frame.folder);
+      if (answer === undefined) throw new Broken(`${texts[0]} does not name one place`);
+      return answer;
+    },
+  },
+};

@@ -1,0 +1,67 @@
+import { dirname } from "node:path";
+import type { Decision, Scope } from "../decision.js";
+import { fitsAnyGlob } from "../text/glob.js";
+import { budgetOf } from "./budget.js";
+import { capturer } from "./capture.js";
+import { valuer } from "./cel/expression.js";
+import type { Document } from "./format/document.js";
+import type { Effect } from "./format/settings.js";
+import type { EffectRule, Policy, Subject } from "./policy.js";
+import { Rulebook } from "./rulebook.js";
+
+function effectRuleOf({ key, per, window }: Effect, folder: string): EffectRule {
+  const identity = key ? valuer<unknown>(key, folder) : (subject: Subject) => ({ value: subject.args ?? {} });
+  return { per, ...(window !== undefined && { window }), identity };
+}
+
+/** A policy, with the document that it was compiled from. Its methods work detached, as in `{ ...policy, agent }`. */
+export class CompiledPolicy implements Policy {
+  readonly version: string;
+  readonly agent: string;
+  readonly mode: Policy["mode"];
+  readonly ledger: Policy["ledger"];
+  readonly budgets: Policy["budgets"];
+  readonly children: Policy["children"];
+  readonly loops: Policy["loops"];
+  readonly reviewExpires: number;
+  readonly prices: Policy["prices"];
+  readonly readsUser: boolean;
+  readonly captured: Policy["captured"];
+  readonly #rulebook: Rulebook;
+  readonly #effects: readonly (readonly [tools: readonly string[], rule: EffectRule])[];
+
+  constructor(
+    readonly document: Document,
+    readonly path?: string,
+  ) {
+    const folder = path ? dirname(path) : process.cwd();
+    this.version = document.digest;
+    this.agent = document.agent;
+    this.mode = document.mode;
+    this.ledger = document.ledger;
+    this.budgets = document.budgets.map((budget) => budgetOf(budget, folder));
+    this.children = document.children;
+    this.loops = document.loops || undefined;
+    this.reviewExpires = document.reviewExpires;
+    this.prices = document.prices;
+    this.readsUser = [
+      ...document.rules.map((rule) => rule.when),
+      ...document.budgets.flatMap((budget) => [budget.sum, budget.by]),
+      ...document.effects.map((effect) => effect.key),
+    ].some((expression) => expression?.uses.includes("from_user"));
+    this.captured = capturer(document.capture);
+    this.#rulebook = new Rulebook(document.rules, folder);
+    this.#effects = document.effects.map((effect) => [effect.tools, effectRuleOf(effect, folder)]);
+  }
+
+  readonly judge = (subject: Subject): Decision => this.#rulebook.judge(subject);
+
+  readonly mayAllow = (scope: Scope, name: string): boolean => this.#rulebook.mayAllow(scope, name);
+
+  /** An entry with the exact name wins over a glob. */
+  readonly effectOf = (scope: Scope, name: string): EffectRule | undefined => {
+    if (scope !== "tool" && scope !== "mcp") return undefined;
+    const exact = this.#effects.find(([tools]) => tools.includes(name));
+    return (exact ?? this.#effects.find(([tools]) => fitsAnyGlob(tools, name)))?.[1];
+  };
+}

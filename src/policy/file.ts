@@ -1,0 +1,42 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { InputError, messageOf } from "../errors.js";
+import { printable } from "../text/printable.js";
+
+export const POLICY_NAMES: readonly string[] = ["killcord.yaml", "killcord.yml", "killcord.json"];
+
+const MOST_BYTES = 4 * 1024 * 1024;
+
+/** The policy file in `folder` itself, if it has one. */
+export function findPolicy(folder: string): string | undefined {
+  const [found, other] = POLICY_NAMES.map((name) => join(resolve(folder), name)).filter((path) => existsSync(path));
+  if (other) throw new InputError(`There are two policies, ${found} and ${other}. Remove one, or name the one to use.`);
+  return found;
+}
+
+/** Windows tools write a BOM, and PowerShell's `>` writes UTF-16. */
+function decode(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return bytes.toString("utf16le", 2);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff && bytes.length % 2 === 0) return bytes.swap16().toString("utf16le", 2);
+  return bytes.toString("utf8").replace(/^\ufeff/, "");
+}
+
+export function readPolicyFile(path: string): string {
+  const name = printable(path);
+  let text: string;
+  try {
+    const stats = statSync(path);
+    if (stats.isDirectory()) throw new Error(`it is a folder. Name the file, such as ${join(name, "killcord.yaml")}`);
+    if (stats.size > MOST_BYTES) throw new Error("it is larger than 4 MB");
+    text = decode(readFileSync(path));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") {
+      throw new InputError(`There is no policy at ${name}. Check the path, or write one with: killcord init`);
+    }
+    throw new InputError(`Cannot read the policy ${name}: ${messageOf(error)}.`);
+  }
+  // A name or a text that was decoded wrongly would make a rule that never matches.
+  const garbled = text.split("\n").findIndex((line) => /[\0\ufffd]/.test(line) && !/^\s*#/.test(line));
+  if (garbled >= 0) throw new InputError(`${name}:${garbled + 1}: This line is not UTF-8. Save the file as UTF-8.`);
+  return text;
+}

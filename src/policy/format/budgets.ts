@@ -1,0 +1,114 @@
+import type { Expression } from "../cel/expression.js";
+import type { BudgetTerms, Per, Window } from "../policy.js";
+import { nameBudgets } from "./ids.js";
+import { choice, dollars, duration, expression, glob, number, share, text } from "./scalars.js";
+import {
+  branch,
+  described,
+  list,
+  mistake,
+  oneOrMore,
+  oneRequired,
+  record,
+  refined,
+  type Shape,
+  theOneOf,
+} from "./shape.js";
+
+/** A budget's terms, with their expressions parsed. */
+export interface WrittenBudget {
+  readonly terms: BudgetTerms;
+  readonly sum?: Expression;
+  readonly by?: Expression;
+}
+
+export const SUM_GIVES = ["number"] as const;
+export const BY_GIVES = ["text", "number", "bool"] as const;
+
+const MEASURES = ["calls", "steps", "tokens", "usd", "time", "sum"] as const;
+
+export const per: Shape<Per> = choice(["run", "thread", "agent", "all"]);
+
+export const window: Shape<Window> = branch(
+  (value) => typeof value === "string" && /^(day|month)$/i.test(value),
+  choice(["day", "month"]),
+  duration("day, month or a duration such as 24h"),
+);
+
+const count = number({ integer: true });
+
+const written = record(
+  {
+    calls: described("The most tool and MCP calls.", count),
+    steps: described("The most actions of any kind, refused ones too.", count),
+    tokens: described("The most model tokens, input and output together.", count),
+    usd: described("The most dollars spent on models.", dollars),
+    time: described(
+      "The most running time. Pauses and reviews do not count.",
+      duration("a duration such as 90m", true),
+    ),
+    sum: described("A CEL expression to add up over calls, to at most `limit`.", expression(SUM_GIVES, "args.cents")),
+    limit: described("The most that `sum` may add up to.", number()),
+    tools: described("The tools that count, or for tokens and usd the models. The default is all.", oneOrMore(glob)),
+    per: described("What shares one total. The default is thread.", per),
+    by: described("A CEL expression. Each of its values has its own total.", expression(BY_GIVES, "labels.customer")),
+    window: described("A rolling duration, or day or month by the UTC calendar. The default is for ever.", window),
+    then: described(
+      "What happens at the limit. The default is stop, or deny with `by`.",
+      choice(["deny", "review", "revoke", "pause", "stop", "kill"]),
+    ),
+    warn: described("The share of the limit from which the model is told what is left.", share),
+    id: described("The name under which the total is kept.", text),
+  },
+  {
+    noun: "a budget",
+    example: "- usd: 5",
+    hints: {
+      max: 'Did you mean "limit"?',
+      name: 'Did you mean "id"?',
+      cost: 'Did you mean "usd"?',
+      dollars: 'Did you mean "usd"?',
+      seconds: 'Did you mean "time"?',
+      period: 'Did you mean "window"?',
+      model: 'Name models under "tools".',
+      models: 'Name models under "tools".',
+      when: "Put the condition in the sum, as in: sum: 'args.live ? 1 : 0'",
+    },
+  },
+);
+
+const budget = refined(
+  written,
+  (given, path) => {
+    const measure = theOneOf(MEASURES, given, path, "A budget");
+    const { id, sum, by, tools, window, warn, per = "thread", then = by ? "deny" : "stop" } = given;
+    const limit = measure === "sum" ? given.limit : given[measure];
+    const refuse = (key: string, message: string) => mistake([...path, key], message);
+    if (limit === undefined) throw refuse("sum", "A sum needs a limit. Add one, as in: limit: 100000");
+    if (!sum && "limit" in given) throw refuse("limit", `${measure} is this budget's limit already. Take limit out.`);
+    if (tools && (measure === "steps" || measure === "time")) {
+      throw refuse("tools", `${measure} covers every action, so it takes no tools. To count some tools, use calls.`);
+    }
+    if (by && then === "revoke") {
+      throw refuse("then", "With by, then cannot be revoke: one value's cap would cut off all the others. Use deny.");
+    }
+    return { terms: { id, measure, limit, tools, sum: sum?.source, per, by: by?.source, window, then, warn }, sum, by };
+  },
+  () => ({
+    ...oneRequired(MEASURES),
+    dependencies: {
+      sum: ["limit"],
+      limit: ["sum"],
+      tools: { not: { anyOf: [{ required: ["steps"] }, { required: ["time"] }] } },
+      by: { properties: { then: { not: choice(["revoke"]).schema() } } },
+    },
+  }),
+);
+
+const withoutBlanks = <T extends object>(value: T) =>
+  Object.fromEntries(Object.entries(value).filter(([, field]) => field !== undefined)) as T;
+
+export const budgets: Shape<WrittenBudget[]> = refined(list(budget), (all, path) => {
+  const unnamed = all.map(({ terms }) => terms);
+  return nameBudgets(unnamed, path).map((terms, index) => ({ ...all[index], terms: withoutBlanks(terms) }));
+});

@@ -1,0 +1,105 @@
+import { DEFAULT_LOOPS, type LoopSettings } from "../../loops/settings.js";
+import type { Price } from "../../prices/price.js";
+import type { ChildLimits, Policy } from "../policy.js";
+import { budgets, type WrittenBudget } from "./budgets.js";
+import { type Rule, rules } from "./rules.js";
+import { choice, duration, text } from "./scalars.js";
+import { capture, children, type Effect, effects, loops, prices } from "./settings.js";
+import { described, record, type Schema, type Shape, unfit } from "./shape.js";
+
+/** A policy that has been read and checked, with its defaults filled in. It is plain JSON. */
+export interface Document {
+  /** The policy's version: a digest of all the rest. */
+  readonly digest: string;
+  readonly agent: string;
+  readonly mode: Policy["mode"];
+  readonly ledger: Policy["ledger"];
+  readonly rules: readonly Rule[];
+  readonly budgets: readonly WrittenBudget[];
+  readonly effects: readonly Effect[];
+  readonly loops: LoopSettings | false;
+  readonly children: ChildLimits;
+  readonly reviewExpires: number;
+  readonly prices: Readonly<Record<string, Price>>;
+  readonly capture: boolean | readonly string[];
+}
+
+const REVIEW_EXPIRES = 10 * 60_000;
+
+const version: Shape<1> = {
+  read(value, path) {
+    if (value === 1 || value === "1") return 1;
+    throw unfit(path, value, "1", "It is the format's version, not the policy's. A later one needs a newer killcord.");
+  },
+  schema: () => ({ enum: [1, "1"] }),
+};
+
+const reviews = record(
+  { expires: described("How long a review stays open. The default is 10m.", duration("a duration such as 30m")) },
+  { noun: "the review settings", example: "reviews: { expires: 30m }", hints: { timeout: 'Did you mean "expires"?' } },
+);
+
+const underRules = 'It belongs under "rules", in an item that starts with "- ".';
+const underBudgets = 'It belongs under "budgets", in an item that starts with "- ".';
+
+const FORMAT = record(
+  {
+    $schema: described("Where an editor finds this schema.", text),
+    version: described("The version of the format.", version),
+    agent: described("The application's name. The default is the name of the policy's folder.", text),
+    mode: described("With observe, refusals are recorded but only an operator blocks.", choice(["enforce", "observe"])),
+    ledger: described("With server, the local ledger is never used instead.", choice(["auto", "server"])),
+    rules: described("What may run. A tool or MCP call that no allow or review rule matches is denied.", rules),
+    budgets: described("Limits on what many calls add up to.", budgets),
+    effects: described("Tool calls that must not happen twice.", effects),
+    reviews: described("How reviews work.", reviews),
+    loops: described("Loop detection, which is on by default.", loops),
+    children: described("Caps on runs that are started inside a run.", children),
+    prices: described("Prices that add to, or replace, the built-in ones, by a model's name or a glob.", prices),
+    capture: described("The content to keep in the log: none (the default), all, or these fields.", capture),
+  },
+  {
+    noun: "a policy",
+    example: "rules: [{ allow: search_tickets }]",
+    notBuilt: ["alerts"],
+    hints: {
+      name: 'Did you mean "agent"?',
+      limits: 'Did you mean "budgets"?',
+      ...Object.fromEntries(["allow", "deny", "halt", "when"].map((key) => [key, underRules])),
+      ...Object.fromEntries(["calls", "steps", "tokens", "usd", "time", "limit"].map((key) => [key, underBudgets])),
+    },
+  },
+);
+
+function digestOf(meaning: object): string {
+  // An expression counts by its tree alone, so that its spacing does not.
+  const json = JSON.stringify(meaning, (_, value) => {
+    if (value?.tree?.op) return value.tree;
+    return typeof value?.op === "string" ? { ...value, text: undefined } : value;
+  });
+  return process.getBuiltinModule("node:crypto").createHash("sha256").update(json).digest("hex").slice(0, 16);
+}
+
+/** Throws `Mistakes`. `agent` stands in if the policy names none. */
+export function readDocument(value: unknown, agent: string): Document {
+  const given = FORMAT.read(value, []);
+  const meaning = {
+    agent: given.agent ?? agent,
+    mode: given.mode ?? "enforce",
+    ledger: given.ledger ?? "auto",
+    rules: given.rules ?? [],
+    budgets: given.budgets ?? [],
+    effects: given.effects ?? [],
+    loops: given.loops ?? DEFAULT_LOOPS,
+    children: given.children ?? {},
+    reviewExpires: given.reviews?.expires ?? REVIEW_EXPIRES,
+    prices: given.prices ?? {},
+    capture: given.capture ?? false,
+  };
+  return { digest: digestOf(meaning), ...meaning };
+}
+
+/** What `schema.json` holds. */
+export function policySchema(): Schema {
+  return { $schema: "http://json-schema.org/draft-07/schema#", title: "killcord policy", ...FORMAT.schema() };
+}

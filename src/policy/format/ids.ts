@@ -1,0 +1,87 @@
+import { formatDuration } from "../../text/duration.js";
+import type { BudgetTerms } from "../policy.js";
+import type { Rule } from "./rules.js";
+import { mistake, type Path } from "./shape.js";
+
+type Unnamed<T> = Omit<T, "id"> & { readonly id?: string };
+
+/** Four characters that tell two texts apart (FNV-1a). */
+function mark(text: string): string {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return (hash >>> 0).toString(36).slice(-4);
+}
+
+/** `text` as a word that a shell leaves alone. */
+function word(text: string): string {
+  const plain = text.replaceAll("*", "any").replace(/\s+/g, "");
+  if (plain.length <= 48 && /^[\w.+-]+$/.test(plain)) return plain;
+  const start = plain.replace(/[^\w.+]+/g, "_").slice(0, 32);
+  return `${start.replace(/^_+|[_+.]+$/g, "")}.${mark(plain)}`;
+}
+
+const namesWord = (names: readonly string[]) => word([...names].sort().join("+"));
+
+function refuseRepeats(ids: readonly (string | undefined)[], path: Path, fix: (id: string) => string): void {
+  const seen = new Set<string>();
+  for (const [index, id] of ids.entries()) {
+    if (id === undefined) continue;
+    if (seen.has(id)) throw mistake([...path, index, "id"], fix(id));
+    seen.add(id);
+  }
+}
+
+/** `deny-send_email`. Rules that would share an id are told apart by their conditions, not by their places. */
+export function nameRules(rules: readonly Unnamed<Rule>[], path: Path): Rule[] {
+  refuseRepeats(
+    rules.map((rule) => rule.id),
+    path,
+    (id) => `Two rules have the id "${id}". Give each its own.`,
+  );
+  const plainId = (rule: Unnamed<Rule>) => {
+    const scope = rule.scopes.includes("tool") ? "" : `${rule.scopes.join("+")}-`;
+    return rule.id ?? `${rule.kind}-${scope}${namesWord(rule.names)}`;
+  };
+  const counts = new Map<string, number>();
+  for (const id of rules.map(plainId)) counts.set(id, (counts.get(id) ?? 0) + 1);
+  return rules.map((rule) => {
+    const id = plainId(rule);
+    const shared = rule.id === undefined && counts.get(id) !== 1;
+    return { ...rule, id: shared && rule.when ? `${id}-${mark(rule.when.source)}` : id };
+  });
+}
+
+/** `usd-per-agent-by-labels.customer`. Neither the limit nor the place is in it, so editing them empties nothing. */
+export function defaultBudgetId({ measure, sum, tools, per, by }: Unnamed<BudgetTerms>): string {
+  return [measure, sum && word(sum), tools && namesWord(tools), "per", per, by && `by-${word(by)}`]
+    .filter(Boolean)
+    .join("-");
+}
+
+const SEVERITY = ["kill", "stop", "revoke", "pause", "deny", "review"];
+const DAY = 86_400_000;
+
+const lengthOf = ({ window }: Unnamed<BudgetTerms>) =>
+  window === "day" ? DAY - 1 : window === "month" ? 31 * DAY : (window ?? Number.MAX_SAFE_INTEGER);
+
+/** Of budgets that would share an id, the one with the shortest window, then the hardest consequence, keeps it. */
+export function nameBudgets(budgets: readonly Unnamed<BudgetTerms>[], path: Path): BudgetTerms[] {
+  const named = budgets.map((budget) => {
+    if (budget.id !== undefined) return { ...budget, id: budget.id };
+    const id = defaultBudgetId(budget);
+    const twins = budgets.filter((other) => other.id === undefined && defaultBudgetId(other) === id);
+    const { window = "ever", then } = budget;
+    const longer = twins.some((twin) => lengthOf(twin) < lengthOf(budget));
+    const softer = twins.some(
+      (twin) => twin.window === budget.window && SEVERITY.indexOf(twin.then) < SEVERITY.indexOf(then),
+    );
+    const span = typeof window === "number" ? word(formatDuration(window)) : window;
+    return { ...budget, id: [id, longer && span, softer && then].filter(Boolean).join("-") };
+  });
+  refuseRepeats(
+    named.map((budget) => budget.id),
+    path,
+    (id) => `Two budgets would share the total "${id}". Remove one, or give this one an id of its own.`,
+  );
+  return named;
+}

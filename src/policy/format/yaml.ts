@@ -1,0 +1,92 @@
+import type * as Yaml from "yaml";
+import { InputError, messageOf } from "../../errors.js";
+import { printable } from "../../text/printable.js";
+import { lazily } from "../library.js";
+import { type Document, readDocument } from "./document.js";
+import { Mistakes, type Path } from "./shape.js";
+
+const yaml = lazily<typeof Yaml>("yaml");
+
+const MOST_SHOWN = 10;
+
+/** Many mistakes are reported together, but not so many that the first scrolls away. */
+export function reportOf(entries: readonly string[]): InputError {
+  const more = entries.length - MOST_SHOWN;
+  return new InputError([...entries.slice(0, MOST_SHOWN), ...(more > 0 ? [`…and ${more} more.`] : [])].join("\n"));
+}
+
+const QUOTE_IT = "Put the whole value in single quotes, as in: when: '!called(\"login\")'";
+
+function hintFor(line: string, code: string): string {
+  if (code === "DUPLICATE_KEY") return 'Keep one, or start a new item with "- ".';
+  if (code === "MULTIPLE_DOCS") return 'A policy is one document: take out the "---".';
+  if (/^\s*\t/.test(line)) return "Indent with spaces.";
+  if (/[:,[-]\s*\*/.test(line)) return 'Put a glob that starts with * in quotes: "*".';
+  if (/\b(when|sum|by|key|reason):\s+(["'![{@`]|.*: )/.test(line)) return QUOTE_IT;
+  return "Check the indentation, quotes and brackets here and on the line before.";
+}
+
+/** The offset of the deepest part of `path` that the file has. */
+function offsetOf(tree: Yaml.Document, path: Path): number {
+  const { isAlias, isMap, isNode, isScalar, isSeq } = yaml();
+  let node: unknown = tree.contents;
+  let offset = tree.contents?.range?.[0] ?? 0;
+  for (const part of path) {
+    if (isAlias(node)) node = node.resolve(tree);
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === part) : undefined;
+    const item = isSeq(node) && typeof part === "number" ? node.items[part] : undefined;
+    const marker = pair?.key ?? item;
+    if (!isNode(marker)) break;
+    offset = marker.range?.[0] ?? offset;
+    node = pair ? pair.value : item;
+  }
+  return offset;
+}
+
+/** Reads YAML, or JSON, which is YAML too. `file` is what messages call it. */
+export function readText(written: string, file: string, agent: string): Document {
+  // Text pasted from a web page is indented with no-break spaces, which YAML takes for part of a key.
+  const text = written.replace(/\r\n?/g, "\n").replace(/[\u00a0\u202f]/g, " ");
+  const lines = text.split("\n");
+  const lineAt = (offset: number) => text.slice(0, offset).split("\n").length;
+  const entry = (offset: number, message: string | ((line: string) => string)) => {
+    const number = lineAt(offset);
+    const line = lines[number - 1] ?? "";
+    const said = printable(typeof message === "string" ? message : message(line));
+    const quoted = line.trim() ? `\n  ${number} | ${printable(line.replaceAll("\t", " ").slice(0, 160))}` : "";
+    return `${printable(file)}:${number}: ${said}${quoted}`;
+  };
+
+  const tree = yaml().parseDocument(text, { prettyErrors: false, merge: true, logLevel: "error" });
+  const [error] = tree.errors;
+  if (error) {
+    const what = error.code === "MULTIPLE_DOCS" ? "A second document starts here" : error.message;
+    throw reportOf([entry(error.pos[0], (line) => `${what}. ${hintFor(line, error.code)}`)]);
+  }
+  yaml().visit(tree, {
+    Node(_, node) {
+      const refuse = (message: string) => reportOf([entry(node.range?.[0] ?? 0, message)]);
+      // `when: ! called("x")` is valid YAML, and means the condition without its "!".
+      if (node.tag) throw refuse(`YAML takes a leading "!" for a tag and drops it. ${QUOTE_IT}`);
+      if (yaml().isAlias(node) && !node.resolve(tree)) {
+        throw refuse(`YAML takes a leading "*" for a reference. Put the glob in quotes: "*${node.source}".`);
+      }
+    },
+  });
+
+  let value: unknown;
+  try {
+    value = tree.toJS({ maxAliasCount: 1000 });
+  } catch (error) {
+    throw reportOf([entry(0, `${messageOf(error)}.`)]);
+  }
+  try {
+    return readDocument(value, agent);
+  } catch (error) {
+    if (!(error instanceof Mistakes)) throw error;
+    const shown = error.list.map(({ path, message }, i) =>
+      i < MOST_SHOWN ? entry(offsetOf(tree, path), message) : "",
+    );
+    throw reportOf(shown);
+  }
+}

@@ -1,0 +1,43 @@
+import { basename, dirname, relative, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { InputError } from "../errors.js";
+import { printable } from "../text/printable.js";
+import { CompiledPolicy } from "./compiled.js";
+import { findPolicy, readPolicyFile } from "./file.js";
+import { type Document, readDocument } from "./format/document.js";
+import { Mistakes } from "./format/shape.js";
+import { readText, reportOf } from "./format/yaml.js";
+
+export { findPolicy };
+
+function fromObject(source: object): Document {
+  try {
+    return readDocument(source, "agent");
+  } catch (error) {
+    if (!(error instanceof Mistakes)) throw error;
+    const step = (part: string | number) => (typeof part === "number" ? `[${part}]` : `.${part}`);
+    throw reportOf(error.list.map(({ path, message }) => printable(`policy${path.map(step).join("")}: ${message}`)));
+  }
+}
+
+function fromFile(path: string): CompiledPolicy {
+  const near = relative(process.cwd(), path);
+  const agent = basename(dirname(path)) || "agent";
+  return new CompiledPolicy(readText(readPolicyFile(path), near.startsWith("..") ? path : near, agent), path);
+}
+
+/** A file's path, or the same format as an object. The default is the policy in the current folder. */
+export function loadPolicy(source?: string | object): CompiledPolicy {
+  if (source instanceof CompiledPolicy) return source;
+  if (source instanceof URL) return fromFile(fileURLToPath(source));
+  if (typeof source === "string") return fromFile(resolve(source));
+  if (source !== undefined) return new CompiledPolicy(fromObject(source));
+  const found = findPolicy(process.cwd());
+  if (found) return fromFile(found);
+  throw new InputError(`There is no killcord.yaml in ${printable(process.cwd())}. Write one with: killcord init`);
+}
+
+/** Every tool allowed, loop detection at its defaults, and no budget. */
+export function openPolicy(agent: string): CompiledPolicy {
+  return loadPolicy({ agent, rules: [{ allow: "*" }] });
+}
