@@ -32,6 +32,8 @@ export interface Action {
   /** Where relative paths in `args` start, if not in this process's folder. */
   readonly cwd?: string;
   readonly estimate?: Estimate;
+  /** The same model call, as a run below this one had it admitted. What the two share is charged once. */
+  readonly takes?: { readonly run: string; readonly action: number };
   /** An objection that the door's format raised. It is weighed with the rules: the stricter wins. */
   readonly objection?: Objection;
 }
@@ -64,8 +66,8 @@ export type Admission =
 
 export interface Outcome {
   /**
-   * `error` with no `usage` gives a model call's reservation back, as does `not-run`. `unknown`, or `ok` with no
-   * `usage`, keeps it.
+   * `error` with no `usage` gives a model call's reservation back. `unknown`, or `ok` with no `usage`, keeps it.
+   * `not-run` gives it back too, and also the charges of an effect or of an action that was admitted with `call`.
    */
   readonly status: OutcomeStatus;
   /** What it returned, or the message of what it threw. */

@@ -45,19 +45,26 @@ export interface Opened {
   readonly subagent: boolean;
   /** The user's words so far, as fingerprints. */
   readonly said: readonly string[];
+  /** It only observes, and nothing above it enforces: it may go on without the ledger. */
+  readonly lenient: boolean;
   readonly latch?: Latch;
 }
 
 export interface Charge {
   readonly budget: number;
   readonly group: string;
+  /** Ignored for `time`, which the ledger measures itself. */
   readonly amount: number;
+  /** Why the amount or the group cannot be known. */
+  readonly invalid?: string;
   /** Makes `amount` an estimate, which the ledger may lower this far when less is left. */
   readonly floor?: number;
 }
 
 export interface Claim {
   readonly run: string;
+  /** The version of the policy that gave the verdict. */
+  readonly policy: string;
   readonly scope: Scope;
   readonly name: string;
   readonly node?: string;
@@ -79,6 +86,8 @@ export interface Claim {
   readonly captured?: unknown;
   /** The review that this action has been waiting for. */
   readonly awaited?: string;
+  /** The same model call, as a run below this one had it admitted. What the two share is charged once. */
+  readonly takes?: { readonly run: string; readonly action: number };
   /** The caller will wait no longer: refuse instead of answering `wait`. */
   readonly impatient?: boolean;
   /** Outcomes that needed no answer, riding along to save a transaction each. */
@@ -108,10 +117,12 @@ export type Ruling = { readonly signalled?: true } & (
   | { readonly kind: "wait" }
   | { readonly kind: "stale"; readonly called: readonly string[] }
   | { readonly kind: "needs-content" }
+  /** The run has since been joined under another policy. */
+  | { readonly kind: "outdated" }
 );
 
 export interface Settlement {
-  /** The action's `seq`, or the `call` that it was claimed with. */
+  /** The action's `seq`, the `call` that it was claimed with, or 0 for a step that was no action. */
   readonly action: number | string;
   readonly name: string;
   readonly status: OutcomeStatus;
@@ -125,7 +136,6 @@ export interface Settlement {
 }
 
 export interface Settled {
-  readonly warnings: readonly Warning[];
   readonly nudge?: string;
   readonly latch?: Latch;
   readonly signalled?: true;
@@ -133,7 +143,7 @@ export interface Settled {
 
 export interface Pulse {
   readonly run: string;
-  /** Time spent since the last charge. */
+  /** Its `time` budgets. */
   readonly charges: readonly Charge[];
   readonly settled?: readonly Settlement[];
 }

@@ -82,7 +82,7 @@ export interface Effect {
   readonly thread: string;
   readonly run: string;
   readonly tool: string;
-  readonly state: "running" | "done" | "unknown";
+  readonly state: "running" | "done" | "unknown" | "not-run";
   readonly at: number;
   /** The framework's checkpoint that it ran from. */
   readonly checkpoint?: string;
@@ -131,7 +131,7 @@ export type RecordBody =
     }
   | {
       readonly kind: "outcome";
-      /** The `seq` of its action. */
+      /** The `seq` of its action, or 0 for a message or a state that loop detection saw. */
       readonly action: number;
       readonly name: string;
       readonly status: OutcomeStatus;

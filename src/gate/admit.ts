@@ -1,0 +1,130 @@
+// The path of one action: judge it here, put the claim to the ledger, and wait if the ledger says to.
+import type { Grounds } from "../decision.js";
+import { Denied, Halted, messageOf, Unavailable } from "../errors.js";
+import type { Claim, Ruling } from "../ledger/claims.js";
+import type { Action, Admission, Patience } from "./action.js";
+import { outputRange, tariffFor } from "./charges.js";
+import { isCall } from "./claimant.js";
+import { type Notes, signed } from "./notes.js";
+import type { Session } from "./session.js";
+import { send } from "./settle.js";
+
+/** The longest wait for other calls: for their estimates to settle, or for the same effect to end. */
+const LONGEST_WAIT = 120_000;
+/** A wait ends at the ledger's signal. This is the poll behind that. */
+const POLL = 1000;
+
+export async function admit(session: Session, notes: Notes, action: Action, patience: Patience): Promise<Admission> {
+  try {
+    return await negotiate(session, notes, action, patience);
+  } catch (error) {
+    if (session.halted) throw session.halted;
+    if (session.shrugsOff(error)) return { kind: "allow", ticket: { id: 0, action, began: 0, effect: false } };
+    return { kind: "deny", error: error instanceof Denied ? error : new Unavailable(messageOf(error)) };
+  }
+}
+
+async function negotiate(session: Session, notes: Notes, action: Action, patience: Patience): Promise<Admission> {
+  const claimant = session.claimant ?? (await session.open());
+  const tariff = action.scope === "model" ? await tariffFor(session.policy, action) : undefined;
+  const rest = (ms: number): Promise<void> => session.lookout.sleep(ms, [session.signal, patience.signal]);
+  let shown = false;
+  let awaited: string | undefined;
+  let waited = 0;
+  for (;;) {
+    if (session.halted) throw session.halted;
+    // Judged afresh each time round, so that what is admitted is the arguments as they stand now.
+    const claim = claimant.claim(action, tariff, shown);
+    const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
+    const ruling = await ask(session, { ...claim, awaited, impatient, settled: session.takeUnsent() });
+    switch (ruling.kind) {
+      case "allow": {
+        notes.warn(ruling.warnings);
+        if (session.standing.waiting) session.update({ run: session.id, waiting: false });
+        const { least, most } = outputRange(action.estimate);
+        const outputTokens = action.estimate && least + Math.floor(ruling.share * (most - least) + 1e-9);
+        const effect = claim.effect !== undefined;
+        return {
+          kind: "allow",
+          ticket: { id: ruling.seq, action, began: performance.now(), effect, tariff, outputTokens },
+        };
+      }
+      case "repeat": {
+        const result: unknown = ruling.result === undefined ? undefined : JSON.parse(ruling.result);
+        await watchUnrun(session, notes, action, ruling.seq, { result });
+        const told = ruling.result === undefined ? "Its result was not kept." : "This is the result that it had then.";
+        return {
+          kind: "repeat",
+          result,
+          note: signed(`This is a repeat: ${action.name} has already run, and was not run again. ${told}`),
+        };
+      }
+      case "deny":
+        await watchUnrun(session, notes, action, ruling.seq, { result: ruling.grounds.reason, failed: true });
+        return { kind: "deny", error: refusal(ruling.grounds) };
+      case "halt":
+        session.hold(ruling.latch);
+        throw session.halted ?? new Halted(ruling.latch);
+      case "outdated":
+        throw new Unavailable("The policy changed while this call was being judged. Try it again.");
+      case "review":
+        if (patience.reviews === "return")
+          return { kind: "review", review: ruling.review, reason: ruling.grounds.reason };
+        awaited = ruling.review;
+        session.update({ run: session.id, waiting: true });
+        await rest(Math.max(50, Math.min(POLL, ruling.expires - Date.now())));
+        break;
+      case "pause":
+        session.hold(ruling.latch);
+        if (impatient) throw new Denied({ ...ruling.latch, reason: `The run is paused: ${ruling.latch.reason}` });
+        await rest(POLL);
+        break;
+      case "wait": {
+        const from = performance.now();
+        await rest(Math.min(20 + waited / 10, 250));
+        waited += performance.now() - from;
+        break;
+      }
+      case "stale":
+        claimant.called = ruling.called;
+        break;
+      case "needs-content":
+        if (shown) throw new Unavailable("Its arguments cannot be shown to a reviewer.");
+        shown = true;
+        break;
+    }
+  }
+}
+
+async function ask(session: Session, claim: Claim): Promise<Ruling> {
+  let ruling: Ruling;
+  try {
+    ruling = await session.ledger.admit(claim);
+  } catch (error) {
+    session.postpone(claim.settled);
+    throw error;
+  }
+  // The action may have latched the runs above this one too. They learn of it before the door does.
+  if (ruling.signalled && ruling.kind !== "allow") await session.lookout.refresh();
+  return ruling;
+}
+
+function refusal(grounds: Grounds): Denied {
+  return grounds.cause === "unavailable" ? new Unavailable(grounds.reason, grounds.rule) : new Denied(grounds);
+}
+
+/** A call that did not run still counts towards a loop. */
+async function watchUnrun(
+  session: Session,
+  notes: Notes,
+  action: Action,
+  seq: number,
+  outcome: { result: unknown; failed?: true },
+): Promise<void> {
+  if (!isCall(action) || !session.claimant || !session.policy.loops) return;
+  const { name, args, actor } = action;
+  const ticket = { id: seq, action, began: Number.NaN, effect: false };
+  const step = { kind: "call", actor, name, args, ...outcome } as const;
+  await send(session, notes, session.claimant.settlement(ticket, { status: "not-run", step }));
+  if (session.halted) throw session.halted;
+}

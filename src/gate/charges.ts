@@ -1,0 +1,81 @@
+// What an action would cost each budget.
+import type { Charge } from "../ledger/claims.js";
+import type { Budget, Policy, Subject } from "../policy/policy.js";
+import type { Tariff } from "../prices/price.js";
+import { fingerprint } from "../text/fingerprint.js";
+import type { Action, Estimate } from "./action.js";
+
+const MOST_TARIFFS = 200;
+const tariffs = new WeakMap<Policy, Map<string, Promise<Tariff | undefined>>>();
+
+export function tariffFor(policy: Policy, { name, estimate }: Action): Promise<Tariff | undefined> {
+  let known = tariffs.get(policy);
+  if (!known || known.size >= MOST_TARIFFS) {
+    known = new Map();
+    tariffs.set(policy, known);
+  }
+  const provider = estimate?.provider;
+  const key = `${provider} ${name}`;
+  let tariff = known.get(key);
+  if (!tariff) {
+    // A table that fails prices nothing, which a dollar budget refuses.
+    tariff = import("../prices/tariff.js")
+      .then(({ tariffOf }) => tariffOf(name, { provider, prices: policy.prices }))
+      .catch(() => undefined);
+    known.set(key, tariff);
+  }
+  return tariff;
+}
+
+/** A count from a door or a provider, as a whole number that cannot lower a total. */
+export const counted = (count: number | undefined): number =>
+  Number.isFinite(count) ? Math.min(Math.max(Math.ceil(count as number), 0), 1e12) : 0;
+
+export function outputRange(estimate: Estimate | undefined): { least: number; most: number } {
+  const most = counted(estimate?.outputTokens);
+  return { most, least: Math.min(most, counted(estimate?.leastOutputTokens ?? most)) };
+}
+
+function costOf(budget: Budget, subject: Subject, estimate: Estimate | undefined, tariff: Tariff | undefined) {
+  const { measure, id } = budget.terms;
+  if (measure !== "tokens" && measure !== "usd") {
+    const amount = budget.amount(subject);
+    return "invalid" in amount ? { amount: 0, invalid: amount.invalid } : { amount: amount.value };
+  }
+  const input = counted(estimate?.inputTokens);
+  const { least, most } = outputRange(estimate);
+  if (measure === "tokens") return { amount: input + most, floor: input + least };
+  if (tariff) return { amount: tariff.most(input, most), floor: tariff.most(input, least) };
+  const line = `prices: { ${JSON.stringify(subject.name)}: { input: DOLLARS, output: DOLLARS } }`;
+  const invalid = `The model ${subject.name} has no known price, so the budget "${id}" cannot count it. Add its price for a million tokens to the policy: ${line}`;
+  return { amount: 0, invalid };
+}
+
+/** A label is the app's own word, and is kept as it is. Any other value of `by` is content. */
+function groupName(by: string | undefined, value: string, key: string): string {
+  if (by === undefined) return "";
+  const plain = /^\s*labels(\.\w+|\[["'][^"']*["']\])\s*$/.test(by) && /^[^#\p{C}][^\p{C}]{0,199}$/u.test(value);
+  return plain ? value : `#${fingerprint(key, value)}`;
+}
+
+export function chargesFor(
+  budgets: readonly Budget[],
+  subject: Subject,
+  { key, estimate, tariff }: { key: string; estimate?: Estimate; tariff?: Tariff },
+): Charge[] {
+  const charges: Charge[] = [];
+  for (const [index, budget] of budgets.entries()) {
+    if (!budget.covers(subject.scope, subject.name)) continue;
+    const group = budget.group(subject);
+    charges.push(
+      "invalid" in group
+        ? { budget: index, group: "", amount: 0, invalid: group.invalid }
+        : {
+            budget: index,
+            group: groupName(budget.terms.by, group.value, key),
+            ...costOf(budget, subject, estimate, tariff),
+          },
+    );
+  }
+  return charges;
+}

@@ -1,0 +1,162 @@
+// The part of a decision that is made in the agent's process: it turns content into a verdict, fingerprints and amounts.
+import type { Decision } from "../decision.js";
+import { messageOf } from "../errors.js";
+import type { Charge, Claim, Opened, Settlement } from "../ledger/claims.js";
+import { type Sketch, sketch } from "../loops/sketch.js";
+import type { Step } from "../loops/step.js";
+import { compileBudget } from "../policy/budget.js";
+import type { Budget, Policy, Subject } from "../policy/policy.js";
+import type { Tariff, Usage } from "../prices/price.js";
+import { fingerprint } from "../text/fingerprint.js";
+import type { Action, Outcome, Ticket } from "./action.js";
+import { canonical } from "./canonical.js";
+import { chargesFor, counted } from "./charges.js";
+import { Words } from "./words.js";
+
+const LONGEST_NAME = 256;
+/** The most that is kept of an effect's result, or shown to a reviewer, in characters of JSON. */
+const LONGEST_CONTENT = 1_000_000;
+const STRICTNESS: Record<Decision["kind"], number> = { allow: 0, review: 1, deny: 2, halt: 3 };
+
+const stricter = (a: Decision, b: Decision | undefined): Decision =>
+  b && STRICTNESS[b.kind] > STRICTNESS[a.kind] ? b : a;
+
+const unjudged = (reason: string): Decision => ({ kind: "deny", cause: "unavailable", reason });
+
+const clipped = (name: string): string => name.slice(0, LONGEST_NAME).replace(/[\0\p{Cs}]/gu, "\ufffd");
+
+export function isCall({ scope }: Action): boolean {
+  return scope === "tool" || scope === "mcp" || scope === "rag";
+}
+
+function usageOf(usage: Usage | undefined): Usage | undefined {
+  if (!Number.isFinite(usage?.inputTokens) || !Number.isFinite(usage?.outputTokens)) return undefined;
+  const counts = Object.entries(usage ?? {}).flatMap(([name, count]) =>
+    count === undefined ? [] : [[name, counted(count)]],
+  );
+  return Object.fromEntries(counts) as Usage;
+}
+
+function jsonOf(result: unknown): string | undefined {
+  try {
+    const json = JSON.stringify(result) as string | undefined;
+    return json !== undefined && json.length <= LONGEST_CONTENT ? json : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export class Claimant {
+  readonly budgets: readonly Budget[];
+  readonly words: Words;
+  /** The tools called so far, as the ledger last told. */
+  called: readonly string[] = [];
+
+  constructor(
+    readonly run: { readonly id: string; readonly agent: string; readonly policy: Policy },
+    readonly opened: Opened,
+  ) {
+    const own = new Map(run.policy.budgets.map((budget) => [JSON.stringify(budget.terms), budget]));
+    this.budgets = opened.budgets.map((terms) => own.get(JSON.stringify(terms)) ?? compileBudget(terms));
+    this.words = new Words(opened.key, opened.said);
+  }
+
+  #subject({ scope, name, args, state, cwd }: Action, called: () => readonly string[]): Subject {
+    const said = (tokens: readonly string[]): boolean => this.words.said(tokens);
+    const { labels } = this.opened;
+    return { scope, name, args, state, agent: this.run.agent, labels, cwd: cwd ?? process.cwd(), called, said };
+  }
+
+  /** With `shown`, the claim carries the content for a reviewer. It never throws: what it cannot judge, it denies. */
+  claim(action: Action, tariff: Tariff | undefined, shown: boolean): Claim {
+    const { id: run, policy } = this.run;
+    const { key } = this.opened;
+    const { scope, name, estimate, takes } = action;
+    let asked = false;
+    const subject = this.#subject(action, () => {
+      asked = true;
+      return this.called;
+    });
+    let verdict = stricter(policy.judge(subject), action.objection);
+    if (name.length > LONGEST_NAME)
+      verdict = stricter(verdict, unjudged(`Its name is over ${LONGEST_NAME} characters long.`));
+
+    let content: string | undefined;
+    let effect: Claim["effect"];
+    let charges: Charge[] = [];
+    let captured: unknown;
+    try {
+      charges = chargesFor(this.budgets, subject, { key, estimate, tariff });
+      // A prompt or a state is long, and only a review needs to tell one from another.
+      if (shown || isCall(action)) content = canonical(action.args ?? action.state);
+      if (shown && (content?.length ?? 0) > LONGEST_CONTENT) throw new Error("they are too long to show to a reviewer");
+      const rule = policy.effectOf(scope, name);
+      const identity = rule?.identity(subject);
+      if (identity && "invalid" in identity) {
+        verdict = stricter(verdict, { kind: "deny", cause: "effect", reason: identity.invalid });
+      } else if (rule && identity) {
+        const sameness = fingerprint(key, canonical(identity.value));
+        effect = { fingerprint: sameness, per: rule.per, window: rule.window, checkpoint: action.checkpoint };
+      }
+      captured = policy.captured({ args: action.args });
+    } catch (error) {
+      content = undefined;
+      verdict = stricter(verdict, unjudged(`Its arguments cannot be judged: ${messageOf(error)}.`));
+    }
+    return {
+      run,
+      policy: policy.version,
+      scope,
+      name: clipped(name),
+      node: action.node && clipped(action.node),
+      call: action.call && clipped(action.call),
+      fingerprint: fingerprint(key, `${scope} ${JSON.stringify(name)} ${content ?? ""}`),
+      verdict,
+      called: asked ? this.called.length : undefined,
+      charges,
+      effect,
+      content: shown ? content : undefined,
+      captured,
+      takes,
+    };
+  }
+
+  /** The run's `time` budgets, for a moment between actions. */
+  timeCharges(): Charge[] {
+    const timed = (index: number): boolean => this.budgets[index]?.terms.measure === "time";
+    if (!this.budgets.some((_, index) => timed(index))) return [];
+    const subject = this.#subject({ scope: "node", name: "" }, () => this.called);
+    return chargesFor(this.budgets, subject, { key: this.opened.key }).filter((charge) => timed(charge.budget));
+  }
+
+  sketch(step: Step): Sketch | undefined {
+    const { loops } = this.run.policy;
+    try {
+      return loops && sketch(step, loops, this.opened.key);
+    } catch {
+      // A result that cannot be read says nothing about a loop, and must not keep its action from being settled.
+      return undefined;
+    }
+  }
+
+  settlement({ id, action, began, effect, tariff }: Ticket, outcome: Outcome): Settlement {
+    const { status, result } = outcome;
+    const { name, args, actor } = action;
+    const usage = usageOf(outcome.usage);
+    const ran = isCall(action) && (status === "ok" || status === "error");
+    const step =
+      outcome.step ??
+      (ran ? { kind: "call", actor, name, args, result, failed: status === "error" || undefined } : undefined);
+    return {
+      action: typeof id === "string" ? clipped(id) : id,
+      name: clipped(name),
+      status,
+      ms: Number.isNaN(began) ? undefined : Math.round(performance.now() - began),
+      usage,
+      usd: usage && tariff?.cost(usage),
+      result: effect && status === "ok" ? jsonOf(result) : undefined,
+      sketch: step && this.sketch(step),
+      captured: result === undefined ? undefined : this.run.policy.captured({ result }),
+    };
+  }
+}

@@ -1,0 +1,126 @@
+import { InputError } from "../errors.js";
+import { identify, type ProcessIdentity } from "../host/process-identity.js";
+import type { Opening } from "../ledger/claims.js";
+import type { Ledger } from "../ledger/ledger.js";
+import { memoryLedger, openLedger } from "../ledger/open.js";
+import { newId } from "../ledger/rules/settings.js";
+import { loadPolicy } from "../policy/load.js";
+import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
+import { currentRun, Run } from "./run.js";
+import { Session } from "./session.js";
+
+/** A run whose process cannot be looked for is lost after this long without a sign of life. */
+const LEASE = 60_000;
+const LONGEST_NAME = 512;
+const MOST_LABELS = 64;
+
+export interface GateOptions {
+  /** A path, an object, or a compiled policy. The default is `./killcord.yaml`. */
+  readonly policy?: string | object;
+  /** The default is the user's ledger. Any other is deaf to `KILLCORD_*`, unless `env` is given. */
+  readonly ledger?: "memory" | Ledger;
+  readonly env?: NodeJS.ProcessEnv;
+}
+
+export interface RunStart {
+  readonly door: string;
+  /** An id that is already in the ledger joins that run. */
+  readonly id?: string;
+  /** Instead of the policy's. */
+  readonly agent?: string;
+  readonly thread?: string;
+  readonly labels?: Labels;
+  readonly details?: Readonly<Record<string, unknown>>;
+  /** The default is the run that this is called inside, or else `KILLCORD_RUN`. */
+  readonly parent?: Run | string | null;
+  /** Added to the policy's. */
+  readonly budgets?: readonly BudgetTerms[];
+  /** The run outlives this process, and is lost only after so many milliseconds of silence. */
+  readonly lease?: number;
+}
+
+function checkName(what: string, name: string | undefined): void {
+  if (name === undefined) return;
+  if (typeof name !== "string" || name === "" || name.length > LONGEST_NAME || /[\0\p{Cs}]/u.test(name)) {
+    throw new InputError(`A run's ${what} must be text of 1 to ${LONGEST_NAME} characters, with no NUL in it.`);
+  }
+}
+
+function checkedLabels(labels: Labels): Labels {
+  const entries = Object.entries(labels).filter(([, value]) => value !== undefined);
+  if (entries.length > MOST_LABELS)
+    throw new InputError(`A run can have ${MOST_LABELS} labels, not ${entries.length}.`);
+  for (const [name, value] of entries) {
+    const fits =
+      typeof value === "string" ? value.length <= LONGEST_NAME : typeof value === "boolean" || Number.isFinite(value);
+    if (!fits) {
+      throw new InputError(
+        `The label "${name}" must be a number, a boolean, or text of up to ${LONGEST_NAME} characters.`,
+      );
+    }
+  }
+  return Object.fromEntries(entries);
+}
+
+let self: ProcessIdentity | undefined;
+
+/** A policy and a ledger, on which runs start. */
+export class Gate {
+  constructor(
+    readonly policy: Policy,
+    readonly ledger: Ledger,
+    private readonly options: { readonly ownsLedger: boolean; readonly supervisor: string | undefined },
+  ) {}
+
+  /** Throws `Denied` if a cap on children forbids the run. A run that a latch already holds starts halted. */
+  async startRun(start: RunStart): Promise<Run> {
+    const { policy } = this;
+    const { id = newId(), agent = policy.agent, thread, door, details = {}, lease } = start;
+    for (const [what, name] of Object.entries({ id, agent, thread })) checkName(what, name);
+    const parent = start.parent === undefined ? (currentRun() ?? this.options.supervisor) : (start.parent ?? undefined);
+    self ??= identify(process.pid);
+    const opening: Opening = {
+      id,
+      agent,
+      thread,
+      parent: parent instanceof Run ? parent.id : parent,
+      door,
+      labels: checkedLabels(start.labels ?? {}),
+      terms: {
+        policy: policy.version,
+        observe: policy.mode === "observe",
+        budgets: [...policy.budgets.map((budget) => budget.terms), ...(start.budgets ?? [])],
+        children: policy.children,
+        loops: policy.loops,
+        reviewExpires: policy.reviewExpires,
+      },
+      process: lease === undefined ? self : undefined,
+      lease: lease ?? LEASE,
+      details,
+      readsUser: policy.readsUser,
+    };
+    const above = parent instanceof Run ? parent : undefined;
+    const session = new Session(above?.ledger ?? this.ledger, policy, opening);
+    try {
+      await session.open();
+    } catch (error) {
+      if (!session.shrugsOff(error)) throw error;
+    }
+    return new Run(session, above);
+  }
+
+  async close(): Promise<void> {
+    if (this.options.ownsLedger) await this.ledger.close();
+  }
+}
+
+const isCompiled = (policy: unknown): policy is Policy => typeof (policy as Policy | undefined)?.judge === "function";
+
+export async function openGate(options: GateOptions = {}): Promise<Gate> {
+  const policy = isCompiled(options.policy) ? options.policy : loadPolicy(options.policy);
+  const given = options.ledger;
+  if (given === "memory") return new Gate(policy, await memoryLedger(), { ownsLedger: true, supervisor: undefined });
+  const env = options.env ?? (given ? {} : process.env);
+  const ledger = given ?? (await openLedger({ env, require: policy.ledger === "server" ? "server" : undefined }));
+  return new Gate(policy, ledger, { ownsLedger: !given, supervisor: env.KILLCORD_RUN || undefined });
+}

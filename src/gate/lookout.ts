@@ -1,0 +1,140 @@
+// One for each ledger. It tells this process's runs of a stop from elsewhere, and tells the ledger that they are alive.
+import type { Pulse, Standing } from "../ledger/claims.js";
+import type { Ledger } from "../ledger/ledger.js";
+
+const TICK = 250;
+const MOST_AT_ONCE = 500;
+
+export interface Watched {
+  readonly id: string;
+  /** Its sign of life, if one is due, and what to call should that not reach the ledger. */
+  beat(now: number): { pulse: Pulse; failed: () => void } | undefined;
+  update(standing: Standing): void;
+}
+
+function batches<T>(items: readonly T[]): T[][] {
+  const count = Math.ceil(items.length / MOST_AT_ONCE);
+  return Array.from({ length: count }, (_, index) => items.slice(index * MOST_AT_ONCE, (index + 1) * MOST_AT_ONCE));
+}
+
+export class Lookout {
+  static readonly #all = new WeakMap<Ledger, Lookout>();
+
+  static of(ledger: Ledger): Lookout {
+    const lookout = Lookout.#all.get(ledger) ?? new Lookout(ledger);
+    Lookout.#all.set(ledger, lookout);
+    return lookout;
+  }
+
+  readonly #runs = new Set<Watched>();
+  readonly #sleepers = new Set<() => void>();
+  #stop: (() => void) | undefined;
+  #opening = 0;
+  #signals = 0;
+  #seen = 0;
+  #refreshing: Promise<void> | undefined;
+  #pulsing = false;
+
+  private constructor(readonly ledger: Ledger) {}
+
+  /** Opens a run and watches it, missing no signal that comes between the two. */
+  async watch<T>(run: Watched, open: () => Promise<T>): Promise<T> {
+    this.#start();
+    const before = this.#signals;
+    this.#opening++;
+    try {
+      const opened = await open();
+      this.#runs.add(run);
+      if (this.#signals !== before) void this.refresh();
+      return opened;
+    } finally {
+      this.#opening--;
+    }
+  }
+
+  release(run: Watched): void {
+    this.#runs.delete(run);
+  }
+
+  #start(): void {
+    if (this.#stop) return;
+    const unsubscribe = this.ledger.subscribe(() => void this.refresh());
+    const timer = setInterval(() => void this.#tick(), TICK).unref();
+    this.#stop = () => {
+      unsubscribe();
+      clearInterval(timer);
+      this.#stop = undefined;
+    };
+  }
+
+  #tell(standings: readonly Standing[]): void {
+    const byRun = new Map(standings.map((standing) => [standing.run, standing]));
+    for (const run of [...this.#runs]) {
+      const standing = byRun.get(run.id);
+      if (standing) run.update(standing);
+    }
+  }
+
+  /** Asks where every run stands. */
+  refresh(): Promise<void> {
+    this.#signals++;
+    this.#refreshing ??= this.#catchUp().finally(() => {
+      this.#refreshing = undefined;
+    });
+    return this.#refreshing;
+  }
+
+  async #catchUp(): Promise<void> {
+    try {
+      while (this.#seen !== this.#signals) {
+        const signals = this.#signals;
+        for (const runs of batches([...this.#runs].map((run) => run.id))) {
+          this.#tell(await this.ledger.standing({ runs }));
+        }
+        this.#seen = signals;
+        this.wake();
+      }
+    } catch {
+      // The next tick asks again. Until the ledger answers, it admits nothing either.
+    }
+  }
+
+  async #tick(): Promise<void> {
+    if (this.#runs.size === 0 && this.#opening === 0) return this.#stop?.();
+    if (this.#seen !== this.#signals) void this.refresh();
+    if (this.#pulsing) return;
+    this.#pulsing = true;
+    const now = performance.now();
+    for (const beats of batches([...this.#runs].flatMap((run) => run.beat(now) ?? []))) {
+      try {
+        const signals = this.#signals;
+        const standings = await this.ledger.pulse({ pulses: beats.map((beat) => beat.pulse) });
+        // An answer that a signal has overtaken may be out of date.
+        if (signals === this.#signals) this.#tell(standings);
+      } catch {
+        for (const beat of beats) beat.failed();
+      }
+    }
+    this.#pulsing = false;
+  }
+
+  /** Something has changed that a waiting action may care about. */
+  wake(): void {
+    for (const sleeper of [...this.#sleepers]) sleeper();
+  }
+
+  /** Resolves at the next change, after `ms`, or when a signal aborts. It keeps the process alive. */
+  sleep(ms: number, signals: readonly (AbortSignal | undefined)[]): Promise<void> {
+    return new Promise((resolve) => {
+      const done = (): void => {
+        clearTimeout(timer);
+        this.#sleepers.delete(done);
+        for (const signal of signals) signal?.removeEventListener("abort", done);
+        resolve();
+      };
+      const timer = setTimeout(done, signals.some((signal) => signal?.aborted) ? 0 : ms);
+      this.#sleepers.add(done);
+      for (const signal of signals) signal?.addEventListener("abort", done);
+    });
+  }
+}

@@ -1,0 +1,192 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Grounds, Level } from "../decision.js";
+import { type Halted, messageOf, Unavailable } from "../errors.js";
+import type { Ending, Standing } from "../ledger/claims.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Step } from "../loops/step.js";
+import type { Budget, Labels, Policy } from "../policy/policy.js";
+import type { Action, Admission, Outcome, Patience, Ticket } from "./action.js";
+import { admit } from "./admit.js";
+import { Notes } from "./notes.js";
+import type { Session } from "./session.js";
+import { send, settle } from "./settle.js";
+
+const inside = new AsyncLocalStorage<Run>();
+
+/**
+ * The run whose work this is. A callback can outlive the run that registered it, so one that has ended is passed over,
+ * unless it was halted: what it left behind must halt too.
+ */
+export function currentRun(): Run | undefined {
+  let run = inside.getStore();
+  while (run?.ended && !run.halted) run = run.parent;
+  return run;
+}
+
+/** One invocation of an agent, as its door sees it. */
+export class Run {
+  readonly id: string;
+  readonly agent: string;
+  readonly policy: Policy;
+  readonly ledger: Ledger;
+  /** Aborts, with a `Halted` as its reason, on a stop or a kill from anywhere. */
+  readonly signal: AbortSignal;
+  ended = false;
+  readonly #session: Session;
+  readonly #notes = new Notes();
+
+  constructor(
+    session: Session,
+    readonly parent: Run | undefined,
+  ) {
+    this.#session = session;
+    this.id = session.id;
+    this.agent = session.opening.agent;
+    this.policy = session.policy;
+    this.ledger = session.ledger;
+    this.signal = session.signal;
+  }
+
+  get thread(): string {
+    return this.#session.claimant?.opened.thread ?? this.#session.opening.thread ?? this.id;
+  }
+
+  get labels(): Labels {
+    return this.#session.claimant?.opened.labels ?? this.#session.opening.labels;
+  }
+
+  /** Another agent's run stands above it, so its prompts are not the user's words. */
+  get subagent(): boolean {
+    return this.#session.claimant?.opened.subagent ?? this.parent !== undefined;
+  }
+
+  /** Its own, its flags' and its ancestors'. */
+  get budgets(): readonly Budget[] {
+    return this.#session.claimant?.budgets ?? this.policy.budgets;
+  }
+
+  get halted(): Halted | undefined {
+    return this.#session.halted;
+  }
+
+  get standing(): Standing {
+    return this.#session.standing;
+  }
+
+  onStanding(listener: (standing: Standing) => void): () => void {
+    return this.#session.onStanding(listener);
+  }
+
+  /** Runs `work` inside this run: a run that it starts is this one's child. */
+  enter<T>(work: () => T): T {
+    return inside.run(this, work);
+  }
+
+  /** Throws only `Halted`. It waits out a pause. */
+  admit(action: Action, patience: Patience = {}): Promise<Admission> {
+    return admit(this.#session, this.#notes, action, patience);
+  }
+
+  /** Never throws. A loop that it finds sets `halted`. */
+  settle(ticket: Ticket, outcome: Outcome): Promise<void> {
+    return settle(this.#session, this.#notes, ticket, outcome);
+  }
+
+  /** Admits, runs and settles. A stop does not wait for `work`, whose outcome is then unknown. */
+  async perform<T>(action: Action, work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
+    const admission = await this.admit(action);
+    if (admission.kind === "deny") throw admission.error;
+    if (admission.kind === "review") throw new Unavailable(admission.reason);
+    if (admission.kind === "repeat") {
+      this.#notes.repeat(admission.note);
+      return admission.result as T;
+    }
+    const { ticket } = admission;
+    if (this.halted) {
+      await this.settle(ticket, { status: "not-run" });
+      throw this.halted;
+    }
+    let result: T;
+    try {
+      result = await this.#unlessHalted(work(this.signal));
+    } catch (error) {
+      await this.settle(ticket, this.halted ? { status: "unknown" } : { status: "error", result: messageOf(error) });
+      throw this.halted ?? error;
+    }
+    await this.settle(ticket, { status: "ok", result });
+    return result;
+  }
+
+  #unlessHalted<T>(pending: T | Promise<T>): T | Promise<T> {
+    if (typeof (pending as Promise<T> | undefined)?.then !== "function") return pending;
+    return new Promise<T>((resolve, reject) => {
+      const halt = (): void => reject(this.halted);
+      this.signal.addEventListener("abort", halt);
+      if (this.halted) halt();
+      Promise.resolve(pending)
+        .then(resolve, reject)
+        .finally(() => this.signal.removeEventListener("abort", halt));
+    });
+  }
+
+  /** For settling a call that another process admitted under the same `call`. */
+  ticketFor(action: Action & { readonly call: string }): Ticket {
+    const effect = this.policy.effectOf(action.scope, action.name) !== undefined;
+    return { id: action.call, action, began: Number.NaN, effect };
+  }
+
+  /** Shows loop detection a step that was no action. */
+  async see(step: Step): Promise<void> {
+    const sketch = this.#session.claimant?.sketch(step);
+    const name = (step.kind === "call" ? step.name : (step.actor ?? step.kind)).slice(0, 256);
+    if (sketch) await send(this.#session, this.#notes, { action: 0, name, status: "ok", sketch });
+  }
+
+  /** Takes in the user's and the system's words. A `fresh` message from the user also clears the loop window. */
+  async hear(texts: readonly string[], { fresh }: { readonly fresh: boolean }): Promise<void> {
+    const { claimant } = this.#session;
+    if (!claimant || this.subagent) return;
+    const said = this.policy.readsUser ? claimant.words.hear(texts) : [];
+    // If the ledger is away, the next action is refused in any case.
+    if (fresh || said.length > 0) await this.ledger.hear({ run: this.id, said, fresh }).catch(() => {});
+  }
+
+  /** The nudges and warnings that the model has yet to read. Each is returned once. */
+  notes(): string[] {
+    return this.#notes.drain();
+  }
+
+  /** Latches this run. If the ledger cannot take that, the run halts all the same, and this rejects. */
+  async trip(level: Level, grounds: Grounds): Promise<void> {
+    try {
+      this.#session.hold(await this.ledger.trip({ run: this.id, level, grounds }));
+    } catch (error) {
+      if (level !== "pause") this.#session.hold({ ...grounds, level, target: `run:${this.id}`, at: Date.now() });
+      throw error;
+    }
+  }
+
+  async note(name: string, details: object, { merge }: { readonly merge?: boolean } = {}): Promise<void> {
+    await this.ledger.note({ run: this.id, name, details: { ...details }, merge });
+  }
+
+  /** Never throws: a run whose end cannot be recorded is lost once its process is gone. */
+  async end(state: Ending["state"], grounds?: Grounds): Promise<void> {
+    if (this.ended) return;
+    this.ended = true;
+    const session = this.#session;
+    session.lookout.release(session);
+    if (!session.claimant) return;
+    const why = grounds ?? (state === "halted" ? this.halted : undefined);
+    const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
+    await this.ledger.endRun({ ...session.pulse(), state, grounds: plain }).catch(() => {});
+  }
+
+  /** Lets go of a run that another process will carry on. */
+  async leave(): Promise<void> {
+    const session = this.#session;
+    session.lookout.release(session);
+    const pulse = session.pulse();
+    if (pulse.settled) await this.ledger.pulse({ pulses: [pulse] }).catch(() => {});
+  }
+}

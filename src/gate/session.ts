@@ -1,0 +1,110 @@
+// A run's line to the ledger: what it was told when it opened, where it stands, and the outcomes not yet sent.
+import { setMaxListeners } from "node:events";
+import { Halted, Unavailable } from "../errors.js";
+import type { Opening, Pulse, Settlement, Standing } from "../ledger/claims.js";
+import type { Latch } from "../ledger/entities.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Policy } from "../policy/policy.js";
+import { printable } from "../text/printable.js";
+import { Claimant } from "./claimant.js";
+import { Lookout, type Watched } from "./lookout.js";
+
+/** Past this, the oldest unsent outcome is dropped: its reservation stays spent and its effect unknown. */
+const MOST_UNSENT = 1000;
+const HEARTBEAT = 10_000;
+const WHILE_WAITING = 1000;
+
+export class Session implements Watched {
+  readonly id: string;
+  readonly lookout: Lookout;
+  /** Undefined only while an observing run has not reached its ledger. */
+  claimant: Claimant | undefined;
+  standing: Standing;
+  halted: Halted | undefined;
+  readonly #abort = new AbortController();
+  readonly #listeners = new Set<(standing: Standing) => void>();
+  #unsent: Settlement[] = [];
+  #beaten = performance.now();
+  #warned = false;
+
+  constructor(
+    readonly ledger: Ledger,
+    readonly policy: Policy,
+    readonly opening: Opening,
+  ) {
+    this.id = opening.id;
+    this.lookout = Lookout.of(ledger);
+    this.standing = { run: this.id, waiting: false };
+    setMaxListeners(0, this.#abort.signal);
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  async open(): Promise<Claimant> {
+    const { id, agent } = this.opening;
+    const opened = await this.lookout.watch(this, () => this.ledger.openRun(this.opening));
+    this.claimant = new Claimant({ id, agent, policy: this.policy }, opened);
+    if (opened.latch) this.hold(opened.latch);
+    return this.claimant;
+  }
+
+  /** Whether the run goes on in spite of this error, because it only observes. It says so once. */
+  shrugsOff(error: unknown): boolean {
+    const { terms, parent } = this.opening;
+    const lenient =
+      this.claimant?.opened.lenient ?? (terms.observe && !parent && !terms.budgets.some(({ flag }) => flag));
+    if (!lenient || !(error instanceof Unavailable)) return false;
+    if (!this.#warned)
+      process.emitWarning(printable(`${error.reason} The policy only observes, so the run goes on.`), "killcord");
+    this.#warned = true;
+    return true;
+  }
+
+  /** Takes in a latch that an answer named. */
+  hold(latch: Latch): void {
+    this.update({ run: this.id, latch, waiting: latch.level === "pause" });
+  }
+
+  update(standing: Standing): void {
+    const { latch, waiting } = standing;
+    const before = this.standing;
+    if (waiting === before.waiting && latch?.level === before.latch?.level && latch?.target === before.latch?.target)
+      return;
+    this.standing = standing;
+    // A reset starts nothing, so a run that has halted stays so.
+    if (latch && latch.level !== "pause" && !this.halted) {
+      this.halted = new Halted(latch);
+      this.#abort.abort(this.halted);
+    }
+    for (const listener of [...this.#listeners]) listener(standing);
+  }
+
+  onStanding(listener: (standing: Standing) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Keeps outcomes to ride along with the next request. */
+  postpone(settlements: readonly Settlement[] | undefined): void {
+    if (settlements) this.#unsent = [...this.#unsent, ...settlements].slice(-MOST_UNSENT);
+  }
+
+  takeUnsent(): Settlement[] | undefined {
+    return this.#unsent.length > 0 ? this.#unsent.splice(0) : undefined;
+  }
+
+  pulse(): Pulse {
+    return { run: this.id, charges: this.claimant?.timeCharges() ?? [], settled: this.takeUnsent() };
+  }
+
+  beat(now: number): ReturnType<Watched["beat"]> {
+    const timed = this.claimant?.budgets.some(({ terms }) => terms.measure === "time") && !this.halted;
+    const every = timed || this.#unsent.length > 0 ? 0 : this.standing.waiting ? WHILE_WAITING : HEARTBEAT;
+    if (now - this.#beaten < every) return undefined;
+    this.#beaten = now;
+    const pulse = this.pulse();
+    return { pulse, failed: () => this.postpone(pulse.settled) };
+  }
+}

@@ -1,0 +1,57 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, Unavailable } from "../../errors.js";
+import type { Ledger } from "../ledger.js";
+import { Endpoint } from "./endpoint.js";
+import { AGENT_REQUESTS, errorOf, type Failure, OPERATOR_REQUESTS, PREFIX } from "./protocol.js";
+import { Signals } from "./signals.js";
+
+/** The pauses before each new try. They ride out a dropped connection or a restart, not an outage. */
+const BACK_OFF = [10, 100, 400, 1000];
+/** No new try begins later than this. */
+const LATEST_TRY = 20_000;
+
+const isPassing = (status: number): boolean => status === 408 || status === 429 || status >= 502;
+
+/** The ledger at `KILLCORD_URL`, as `KILLCORD_KEY` may use it. */
+export async function httpLedger(env: NodeJS.ProcessEnv): Promise<Ledger> {
+  const endpoint = await Endpoint.from(env);
+  const signals = new Signals(endpoint);
+  const { where } = endpoint;
+  let closed = false;
+
+  async function ask(name: string, writes: boolean, request: object): Promise<unknown> {
+    const body = JSON.stringify(writes ? { receipt: randomUUID(), ...request } : request);
+    const began = performance.now();
+    for (let tries = 0; !closed; tries++) {
+      const answer = await endpoint.send("POST", PREFIX + name, body).catch((error: NodeJS.ErrnoException) => {
+        const failure: Failure = { error: { message: messageOf(error) || (error.code ?? "it cannot be reached") } };
+        return { status: 503, body: failure };
+      });
+      if (answer.status === 200) return answer.body;
+      const pause = BACK_OFF[tries];
+      if (!isPassing(answer.status) || pause === undefined || performance.now() - began > LATEST_TRY) {
+        throw errorOf(answer.status, answer.body as Failure, where);
+      }
+      await sleep(pause);
+    }
+    throw new Unavailable(`The ledger at ${where} cannot be used: it has been closed.`);
+  }
+
+  const methods = Object.entries({ ...AGENT_REQUESTS, ...OPERATOR_REQUESTS }).map(([name, writes]) => [
+    name,
+    (request: object) => ask(name, writes, request),
+  ]);
+  return {
+    ...Object.fromEntries(methods),
+    where,
+    subscribe: (listener) => signals.subscribe(listener),
+    // A process that is frozen in the middle of a request holds no lock.
+    whileLocked: async (action) => action(),
+    async close() {
+      closed = true;
+      signals.close();
+      endpoint.close();
+    },
+  };
+}

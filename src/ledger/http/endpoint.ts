@@ -1,0 +1,90 @@
+// Where an HTTP ledger is, and how to talk to it.
+import { type Agent, type ClientRequest, Agent as HttpAgent, type IncomingMessage, request } from "node:http";
+import { InputError } from "../../errors.js";
+import { type Failure, LARGEST_BODY } from "./protocol.js";
+
+const LONGEST_ANSWER = 15_000;
+const MOST_SOCKETS = 64;
+
+const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/.test(host);
+
+function urlOf(text: string, env: NodeJS.ProcessEnv): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+    throw new InputError("KILLCORD_URL must be a server's address, such as https://killcord.example.com.");
+  }
+  if (url.protocol === "http:" && !isLoopback(url.hostname) && env.KILLCORD_ALLOW_HTTP !== "1") {
+    throw new InputError(
+      `KILLCORD_URL would send the key to ${url.host} unencrypted. Use https, or set KILLCORD_ALLOW_HTTP=1 if you trust that network.`,
+    );
+  }
+  return url;
+}
+
+export class Endpoint {
+  /** Its address, without credentials. */
+  readonly where: string;
+  readonly #socketPath: string | undefined;
+  readonly #base: string;
+  readonly #key: string;
+  readonly #agent: Agent;
+
+  static async from(env: NodeJS.ProcessEnv): Promise<Endpoint> {
+    const { KILLCORD_URL: text = "", KILLCORD_KEY: key = "" } = env;
+    if (!/^[\x21-\x7e]+$/.test(key.trim()))
+      throw new InputError("KILLCORD_URL is set, so KILLCORD_KEY must hold a key for it.");
+    const socketPath = text.startsWith("unix:") ? text.slice("unix:".length) : undefined;
+    const url = socketPath === undefined ? urlOf(text, env) : new URL("http://localhost");
+    const Pool = url.protocol === "https:" ? (await import("node:https")).Agent : HttpAgent;
+    return new Endpoint(url, socketPath, key.trim(), new Pool({ keepAlive: true, maxSockets: MOST_SOCKETS }));
+  }
+
+  private constructor(url: URL, socketPath: string | undefined, key: string, agent: Agent) {
+    this.#base = url.origin + url.pathname.replace(/\/+$/, "");
+    this.where = socketPath === undefined ? this.#base : `unix:${socketPath}`;
+    this.#socketPath = socketPath;
+    this.#key = key;
+    this.#agent = agent;
+  }
+
+  /** Begins a request. It follows no redirect, so the key goes nowhere else. */
+  begin(method: string, path: string, onResponse: (response: IncomingMessage) => void): ClientRequest {
+    const headers = { authorization: `Bearer ${this.#key}`, "content-type": "application/json" };
+    return request(
+      this.#base + path,
+      { method, headers, agent: this.#agent, socketPath: this.#socketPath },
+      onResponse,
+    );
+  }
+
+  /** One exchange of JSON. It rejects only when no whole answer came. */
+  send(method: string, path: string, body?: string): Promise<{ status: number; body: unknown }> {
+    return new Promise((resolve, reject) => {
+      const outgoing = this.begin(method, path, (response) => {
+        const chunks: Buffer[] = [];
+        let size = 0;
+        response.on("error", reject).on("data", (chunk: Buffer) => {
+          size += chunk.length;
+          if (size > 8 * LARGEST_BODY) outgoing.destroy(new Error("its answer is too long"));
+          else chunks.push(chunk);
+        });
+        response.on("end", () => {
+          const status = response.statusCode ?? 0;
+          try {
+            resolve({ status, body: JSON.parse(Buffer.concat(chunks).toString()) });
+          } catch {
+            const failure: Failure = { error: { message: `it answered with status ${status} and no JSON` } };
+            resolve({ status: status === 200 || status === 400 ? 404 : status, body: failure });
+          }
+        });
+      });
+      const timer = setTimeout(() => outgoing.destroy(new Error("it did not answer in time")), LONGEST_ANSWER);
+      outgoing.on("error", reject).on("close", () => clearTimeout(timer));
+      outgoing.end(body);
+    });
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+}

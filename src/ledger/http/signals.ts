@@ -1,0 +1,58 @@
+import type { ClientRequest } from "node:http";
+import type { Endpoint } from "./endpoint.js";
+import { KEEP_ALIVE, PREFIX, SIGNALS } from "./protocol.js";
+
+/** While the stream is down, listeners are called this often instead, and it is tried again. */
+const RETRY = 1000;
+/** A run that ends sooner, as a hook's does, never opens the stream. */
+const FIRST = 25;
+
+/** Follows a server's signals. It keeps no process alive. */
+export class Signals {
+  readonly #listeners = new Set<() => void>();
+  #stream: ClientRequest | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly endpoint: Endpoint) {}
+
+  subscribe(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    if (!this.#stream) this.#timer ??= setTimeout(() => this.#connect(), FIRST).unref();
+    return () => {
+      this.#listeners.delete(listener);
+      if (this.#listeners.size === 0) this.close();
+    };
+  }
+
+  #tell(): void {
+    for (const listener of [...this.#listeners]) listener();
+  }
+
+  #connect(): void {
+    this.#timer = undefined;
+    const stream = this.endpoint.begin("GET", PREFIX + SIGNALS, (response) => {
+      if (response.statusCode !== 200) return void stream.destroy();
+      // The server begins with a signal, for what was missed. A comment, which starts with a colon, only shows life.
+      response.setEncoding("latin1").on("error", () => {});
+      response.on("data", (text: string) => /[^:\s]/.test(text) && this.#tell());
+    });
+    this.#stream = stream;
+    stream.on("socket", (socket) => socket.unref()).on("error", () => {});
+    stream.setTimeout(2.5 * KEEP_ALIVE, () => stream.destroy());
+    stream.on("close", () => {
+      if (this.#stream !== stream) return;
+      this.#stream = undefined;
+      this.#timer = setTimeout(() => this.#connect(), RETRY * (0.5 + Math.random())).unref();
+      this.#tell();
+    });
+    stream.end();
+  }
+
+  close(): void {
+    this.#listeners.clear();
+    clearTimeout(this.#timer);
+    const stream = this.#stream;
+    this.#stream = this.#timer = undefined;
+    stream?.destroy();
+  }
+}

@@ -1,0 +1,197 @@
+// The path of one claim: latch, grant, rules, effects, budgets, review, record.
+import type { Grounds } from "../../decision.js";
+import type { Claim, Ruling } from "../claims.js";
+import type { Latch, RecordBody } from "../entities.js";
+import { charge, closeLines, crowded, exceeded, type Line, openLines, shareOf } from "./budgets.js";
+import { SUPERVISOR } from "./context.js";
+import { adopt, beginEffect, type Precedent, precedentOf } from "./effects.js";
+import { ungranted } from "./grants.js";
+import { calledIn, noteCalled } from "./history.js";
+import { holding } from "./latches.js";
+import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacles.js";
+import { openPending, takeOver } from "./pending.js";
+import { record } from "./records.js";
+import { consult, joined, spendApproval } from "./reviews.js";
+import { loadRun, type RunRow, saveRun } from "./run-row.js";
+import { loseDeadRuns, revive } from "./runs.js";
+import { applySettlement } from "./settle.js";
+import type { Transaction, Work } from "./transaction.js";
+import { beginWait, endWaits } from "./waiting.js";
+
+/** A paused action asks again well within this time. */
+const PAUSE_NOTICE = 5000;
+
+type ActionBody = Extract<RecordBody, { kind: "action" }>;
+
+/** One claim on its way through. */
+interface Case {
+  readonly tx: Transaction;
+  readonly run: RunRow;
+  readonly claim: Claim;
+}
+
+export function* admit(tx: Transaction, claim: Claim): Work<Ruling> {
+  const run = yield* loadRun(tx, claim.run);
+  if (run.state === "lost") yield* revive(run);
+  for (const settlement of claim.settled ?? []) yield* applySettlement(tx, run, settlement);
+  const ruling = yield* rule({ tx, run, claim });
+  yield* saveRun(tx, run);
+  // What is in the way may belong to a process that has died.
+  if (ruling.kind === "wait") yield* loseDeadRuns(tx, run.context.id);
+  return tx.signalled ? { ...ruling, signalled: true } : ruling;
+}
+
+function* rule(it: Case): Work<Ruling> {
+  const { tx, run, claim } = it;
+  const latch = yield* holding(run.context);
+  if (latch) return yield* held(it, latch);
+  if (claim.policy !== run.policy) return { kind: "outdated" };
+  if (run.state !== "running") {
+    return yield* deny(it, { cause: "unavailable", reason: "Its run has ended. Start a new run for new work." });
+  }
+  if (claim.called !== undefined) {
+    const called = yield* calledIn(run.context);
+    if (called.length !== claim.called) return { kind: "stale", called };
+  }
+  const obstacles = yield* objections(it);
+  const { effect } = claim;
+  const precedent: Precedent =
+    effect && !obstacles.some(refuses) ? yield* precedentOf(tx, run.context, { ...claim, effect }) : { kind: "none" };
+  const counted = claim.takes ? yield* takeOver(tx, run.context, claim) : undefined;
+  const lines = yield* openLines(tx, run, claim.charges);
+  const due = counted ? lines.filter((line) => !counted.has(line.total.id)) : lines;
+  const ruling = yield* weigh(it, obstacles, precedent, due);
+  const warnings = yield* closeLines(tx, run, lines);
+  return ruling.kind === "allow" ? { ...ruling, warnings } : ruling;
+}
+
+/** What the grants and the rules say, and the amounts that could not be worked out. */
+function* objections({ tx, run: { context }, claim }: Case): Work<Obstacle[]> {
+  const obstacles: Obstacle[] = [];
+  const lack = yield* ungranted(tx, context, claim.scope, claim.name);
+  if (lack) obstacles.push({ then: "deny", ...lack });
+  if (claim.verdict.kind !== "allow") {
+    const { kind, cause, rule, reason } = claim.verdict;
+    obstacles.push({ then: kind, grounds: { cause, rule, reason }, enforced: !context.observe });
+  }
+  for (const { budget, invalid } of claim.charges) {
+    const { terms, enforced = true } = context.budgets[budget] ?? {};
+    if (invalid)
+      obstacles.push({ then: "deny", grounds: { cause: "budget", rule: terms?.id, reason: invalid }, enforced });
+  }
+  return obstacles;
+}
+
+function* weigh(it: Case, obstacles: Obstacle[], precedent: Precedent, lines: readonly Line[]): Work<Ruling> {
+  const { tx, run, claim } = it;
+  const { context } = run;
+  const enforced = !context.observe;
+  if (precedent.kind === "running" && enforced && !claim.impatient) return { kind: "wait" };
+  if ("grounds" in precedent) {
+    obstacles.push({ then: precedent.kind === "reworded" ? "review" : "deny", grounds: precedent.grounds, enforced });
+  }
+  const repeat = precedent.kind === "done" && enforced ? precedent : undefined;
+
+  // An action that will not run counts as a step, and costs nothing else.
+  const always = lines.filter(({ held: { terms } }) => terms.measure === "steps" || terms.measure === "time");
+  obstacles.push(...exceeded(repeat || obstacles.some(refuses) ? always : lines));
+  const countStep = (): Work<unknown> =>
+    charge(
+      tx,
+      always.filter((line) => line.spent < line.limit),
+      1,
+    );
+
+  const binding = obstacles.filter((obstacle) => obstacle.enforced);
+  const worst = gravest(binding);
+  if (worst && worst.then !== "review") {
+    for (const obstacle of refuses(worst) ? binding.filter(refuses) : [worst]) yield* enforce(tx, context, obstacle);
+    if (worst.then !== "pause") yield* countStep();
+    const latch = decisionOf(worst) === "halt" ? yield* holding(context) : undefined;
+    return latch ? yield* held(it, latch) : yield* deny(it, worst.grounds);
+  }
+  if (repeat && claim.effect) {
+    yield* countStep();
+    yield* adopt(repeat.id, context, { ...claim, effect: claim.effect });
+    return { kind: "repeat", seq: yield* note(it, { decision: "repeat" }), effect: repeat.id, result: repeat.result };
+  }
+
+  let review: string | undefined;
+  if (worst) {
+    const asked = binding.map((obstacle) => obstacle.grounds);
+    const answer = yield* consult(tx, context, claim, asked);
+    if (answer.kind === "needs-content") return answer;
+    review = answer.id;
+    if (answer.kind === "refused") {
+      yield* countStep();
+      yield* endWaits(tx, run);
+      return yield* deny(it, answer.grounds, review);
+    }
+    if (answer.kind === "pending") {
+      const grounds = joined(asked);
+      if (answer.opened) yield* record(tx, run, bodyOf(claim, { decision: "review", ...grounds, review }));
+      yield* beginWait(tx, run, answer.expires);
+      return { kind: "review", review: answer.id, expires: answer.expires, grounds };
+    }
+  }
+
+  const share = shareOf(lines, claim.impatient === true);
+  if (typeof share !== "number") {
+    if (!claim.impatient) return { kind: "wait" };
+    yield* countStep();
+    return yield* deny(it, crowded(share));
+  }
+  if (review) yield* spendApproval(tx, review);
+  const observed = gravest(obstacles.filter((obstacle) => !obstacle.enforced));
+  const decided: Partial<ActionBody> = observed
+    ? { decision: decisionOf(observed), observed: true, ...observed.grounds }
+    : precedent.kind === "done"
+      ? { decision: "repeat", observed: true }
+      : { rule: claim.verdict.rule, review };
+  return yield* allow(it, lines, share, decided);
+}
+
+function* allow(it: Case, lines: readonly Line[], share: number, decided: Partial<ActionBody>): Work<Ruling> {
+  const { tx, run, claim } = it;
+  const { context } = run;
+  const holds = yield* charge(tx, lines, share);
+  const amounts = holds.length > 0 ? Object.fromEntries(holds.map((hold) => [hold.budget, hold.amount])) : undefined;
+  const seq = yield* note(it, { decision: "allow", ...decided, amounts });
+  const effect = claim.effect && (yield* beginEffect(tx, context, { ...claim, effect: claim.effect }));
+  const model = claim.scope === "model" || undefined;
+  const behindGateway = model && context.ancestors.some((member) => member.door === SUPERVISOR);
+  if (effect || claim.call !== undefined || behindGateway || holds.some((hold) => hold.estimate)) {
+    yield* openPending(context.id, seq, claim.call, { holds, effect, model });
+  }
+  if (claim.scope === "tool" || claim.scope === "mcp") yield* noteCalled(context, claim.name);
+  yield* endWaits(tx, run);
+  return { kind: "allow", seq, share, warnings: [] };
+}
+
+function* held(it: Case, latch: Latch): Work<Ruling> {
+  if (latch.level === "pause") {
+    it.run.clock = it.tx.now;
+    yield* beginWait(it.tx, it.run, it.tx.now + PAUSE_NOTICE);
+    return { kind: "pause", latch };
+  }
+  it.run.refused++;
+  yield* note(it, { decision: "halt", cause: latch.cause, rule: latch.rule, reason: latch.reason });
+  return { kind: "halt", latch };
+}
+
+function* deny(it: Case, grounds: Grounds, review?: string): Work<Ruling> {
+  it.run.refused++;
+  return { kind: "deny", seq: yield* note(it, { decision: "deny", ...grounds, review }), grounds };
+}
+
+type Decided = Partial<ActionBody> & Pick<ActionBody, "decision">;
+
+function bodyOf({ scope, name, node, fingerprint, captured }: Claim, decided: Decided): ActionBody {
+  return { kind: "action", scope, name, node, fingerprint, ...decided, captured };
+}
+
+function* note({ tx, run, claim }: Case, decided: Decided): Work<number> {
+  run.steps++;
+  run.active = tx.now;
+  return yield* record(tx, run, bodyOf(claim, decided));
+}

@@ -1,0 +1,124 @@
+// What a run is given when it opens, from its own terms and its ancestors'. It does not change from action to action.
+import { Denied } from "../../errors.js";
+import type { BudgetTerms, ChildLimits, Per } from "../../policy/policy.js";
+import { digest } from "../../text/fingerprint.js";
+import type { Opening, Terms } from "../claims.js";
+import type { Target } from "../entities.js";
+
+export const SUPERVISOR = "supervisor";
+const MOST_DEPTH = 32;
+
+export interface Member {
+  readonly id: string;
+  readonly agent: string;
+  readonly thread: string;
+  /** Stands for the agent and the thread together. */
+  readonly place: string;
+  readonly door: string;
+  readonly observe: boolean;
+  readonly children: ChildLimits;
+}
+
+/** A budget, tied to the total that it draws on. */
+export interface Held {
+  readonly terms: BudgetTerms;
+  /** The start of its totals' ids. The value of `by` is the rest. */
+  readonly total: string;
+  readonly target: Target;
+  /** The run that declared it, and that run's agent. */
+  readonly owner: string;
+  readonly agent: string;
+  readonly enforced: boolean;
+}
+
+export interface Context extends Member {
+  /** Nearest first. */
+  readonly ancestors: readonly Member[];
+  readonly root: string;
+  /** Its thread has a name of its own, so that other runs can be on it. */
+  readonly named: boolean;
+  readonly subagent: boolean;
+  /** It has no process of its own, and lives by its lease. */
+  readonly leased: boolean;
+  /** The place of its loop window. */
+  readonly window: string;
+  readonly terms: Omit<Terms, "budgets">;
+  readonly budgets: readonly Held[];
+}
+
+export const lineageOf = (context: Context): readonly Member[] => [context, ...context.ancestors];
+
+export const threadPlace = (agent: string, thread: string): string => digest(JSON.stringify([agent, thread]));
+
+/** What `per` means for this run, and a string that is the same for all the runs that share it. */
+export function reachOf(per: Per, run: Member): { target: Target; key: string } {
+  if (per === "all") return { target: "all", key: "all" };
+  if (per === "thread") return { target: `thread:${run.thread}`, key: run.place };
+  const target: Target = per === "run" ? `run:${run.id}` : `agent:${run.agent}`;
+  return { target, key: target };
+}
+
+function hold(terms: BudgetTerms, run: Member, inherited: readonly Held[]): Held {
+  const own = { terms, owner: run.id, agent: run.agent, enforced: !run.observe || terms.flag === true };
+  // A sub-agent under the same policy gets no fresh allowance for being a run of its own.
+  const above = inherited.find((held) => held.terms.per === "run" && sameBudget(held.terms, terms));
+  if (above) return { ...own, total: above.total, target: above.target };
+  const { target, key } = reachOf(terms.per, run);
+  return { ...own, target, total: digest(JSON.stringify([terms.id, terms.measure, key])).slice(0, 20) };
+}
+
+const sameBudget = (a: BudgetTerms, b: BudgetTerms): boolean =>
+  a.id === b.id && a.measure === b.measure && a.per === b.per && !a.flag && !b.flag;
+
+function memberOf({ id, agent, thread, place, door, observe, children }: Member): Member {
+  return { id, agent, thread, place, door, observe, children };
+}
+
+export function contextFor(opening: Opening, parent: Context | undefined): Context {
+  const { id, agent, door } = opening;
+  const { budgets, ...terms } = opening.terms;
+  // The agents that one supervised command starts are separate jobs, unless the command was given a thread.
+  const inherits = parent !== undefined && (parent.named || parent.door !== SUPERVISOR);
+  const thread = opening.thread ?? (inherits ? parent.thread : id);
+  const place = threadPlace(agent, thread);
+  const self: Member = { id, agent, thread, place, door, observe: terms.observe, children: terms.children };
+  const ancestors = parent ? lineageOf(parent).map(memberOf) : [];
+  const agents = ancestors.filter((member) => member.door !== SUPERVISOR);
+  const inherited = parent?.budgets ?? [];
+  const twin = (a: Held, b: Held): boolean =>
+    a.total === b.total && a.enforced === b.enforced && JSON.stringify(a.terms) === JSON.stringify(b.terms);
+  const own = budgets.map((budget) => hold(budget, self, inherited));
+  return {
+    ...self,
+    ancestors,
+    root: parent?.root ?? id,
+    named: opening.thread !== undefined || (inherits && parent.named),
+    subagent: agents.length > 0,
+    leased: opening.process === undefined,
+    // Sub-agents that work side by side on one thread would look like one agent that repeats itself.
+    window: agents.some((member) => member.place === place) ? `run:${id}` : place,
+    terms,
+    budgets: [...inherited, ...own.filter((held) => !inherited.some((other) => twin(held, other)))],
+  };
+}
+
+/** Throws `Denied` if one more child of a parent that has had `siblings` would pass a cap. */
+export function checkChildLimits(child: Context, siblings: number): void {
+  const refuse = (reason: string): never => {
+    throw new Denied({ cause: "children", reason: `${reason} Do the work without starting another agent.` });
+  };
+  if (child.ancestors.length > MOST_DEPTH) refuse(`Runs cannot nest more than ${MOST_DEPTH} deep.`);
+  let below: Member = child;
+  let depth = 0;
+  for (const ancestor of child.ancestors) {
+    // The agent that a supervisor watches is the job itself, not a sub-agent of it.
+    const starts = ancestor.door !== SUPERVISOR || below.door === SUPERVISOR;
+    if (!starts && below === child) siblings = Number.NEGATIVE_INFINITY;
+    if (starts) depth++;
+    below = ancestor;
+    if (ancestor.observe) continue;
+    const { depth: deepest = depth, fanout = Number.POSITIVE_INFINITY } = ancestor.children;
+    if (depth > deepest) refuse(`Sub-agents may nest only ${deepest} deep.`);
+    if (siblings >= fanout) refuse(`A run may start only ${fanout} sub-agents.`);
+  }
+}

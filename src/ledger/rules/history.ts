@@ -1,0 +1,52 @@
+// What `called` and `from_user` read: the tools admitted, and the user's words as fingerprints.
+import { digest } from "../../text/fingerprint.js";
+import { type Context, lineageOf } from "./context.js";
+import { contextOf, lockRun } from "./run-row.js";
+import { all, execute, slots, type Transaction, type Work } from "./transaction.js";
+import { forgetWindow } from "./windows.js";
+
+/** Older words than these are forgotten, which makes `from_user` false of them. */
+const MOST_SAID = 10_000;
+
+export function* calledIn({ place, root }: Context): Work<string[]> {
+  const rows = yield* all<{ name: string }>(
+    "SELECT name FROM called WHERE place = ? UNION SELECT name FROM called WHERE place = ?",
+    place,
+    `run:${root}`,
+  );
+  return rows.map((row) => row.name);
+}
+
+export function* noteCalled(context: Context, name: string): Work<void> {
+  const places = [`run:${context.root}`, ...new Set(lineageOf(context).map((member) => member.place))];
+  yield* execute(
+    `INSERT INTO called (place, name) VALUES ${places.map(() => "(?, ?)").join(", ")} ON CONFLICT DO NOTHING`,
+    ...places.flatMap((place) => [place, name]),
+  );
+}
+
+/** A sub-agent's own prompt is never heard, so it goes by what the runs above it were told. */
+export function* saidTo(context: Context): Work<string[]> {
+  const places = (context.subagent ? context.ancestors : [context]).map((member) => member.place);
+  const rows = yield* all<{ tokens: string }>(
+    `SELECT tokens FROM said WHERE place IN (${slots(places)}) ORDER BY n DESC LIMIT ${MOST_SAID}`,
+    ...places,
+  );
+  return rows.map((row) => row.tokens);
+}
+
+export function* hear(tx: Transaction, request: { run: string; said: readonly string[]; fresh: boolean }): Work<null> {
+  const context = yield* contextOf(tx, request.run);
+  if (context.subagent) return null;
+  yield* lockRun(tx, context);
+  for (const tokens of request.said) {
+    yield* execute(
+      "INSERT INTO said (place, digest, tokens) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+      context.place,
+      digest(tokens),
+      tokens,
+    );
+  }
+  if (request.fresh) yield* forgetWindow(context);
+  return null;
+}

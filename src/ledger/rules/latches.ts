@@ -1,0 +1,130 @@
+// Which latch holds a run, and how one is set.
+import type { Cause, Grounds, Level } from "../../decision.js";
+import type { Latch, Target } from "../entities.js";
+import type { Aim } from "../ledger.js";
+import { type Context, lineageOf, type Member, SUPERVISOR } from "./context.js";
+import { raise, whose } from "./events.js";
+import { all, execute, one, slots, storable, type Transaction, type Work } from "./transaction.js";
+
+const HEIGHT: Record<Level, number> = { pause: 1, stop: 2, kill: 3 };
+
+export interface LatchRow {
+  readonly target: Target;
+  readonly agent: string;
+  readonly cause: Cause;
+  readonly level: Level;
+  readonly rule: string | null;
+  readonly reason: string;
+  readonly at: number;
+  readonly author: string | null;
+}
+
+export function latchOf({ target, agent, cause, level, rule, reason, at, author }: LatchRow): Latch {
+  return {
+    target,
+    agent: agent || undefined,
+    cause,
+    level,
+    rule: rule ?? undefined,
+    reason,
+    at,
+    by: author ?? undefined,
+  };
+}
+
+const targetsOfMember = ({ id, agent, thread }: Member): Target[] => [
+  `run:${id}`,
+  `thread:${thread}`,
+  `agent:${agent}`,
+];
+
+export const isOn = (aim: Aim, member: Member): boolean =>
+  aim.target === "all" || (targetsOfMember(member).includes(aim.target) && (!aim.agent || aim.agent === member.agent));
+
+export const reaches = (aim: Aim, context: Context): boolean => lineageOf(context).some((member) => isOn(aim, member));
+
+const queries = new WeakMap<Context, { sql: string; targets: Target[] }>();
+
+export function* latchesOver(context: Context): Work<Latch[]> {
+  let query = queries.get(context);
+  if (!query) {
+    const targets: Target[] = ["all", ...new Set(lineageOf(context).flatMap(targetsOfMember))];
+    // SQLite builds a temporary table for each `IN` list, which costs more than the lookups do.
+    query = { targets, sql: targets.map(() => "SELECT * FROM latches WHERE target = ?").join(" UNION ALL ") };
+    queries.set(context, query);
+  }
+  const rows = yield* all<LatchRow>(query.sql, ...query.targets);
+  return rows.map(latchOf).filter((latch) => reaches(latch, context));
+}
+
+/** The highest latch that holds the run, and of those the first. */
+export function* holding(context: Context): Work<Latch | undefined> {
+  const binds = (latch: Latch): boolean =>
+    latch.cause === "operator" ||
+    // Only a flag, a supervisor or an enforcing policy latches a run.
+    latch.target.startsWith("run:") ||
+    lineageOf(context).some((member) => !member.observe && isOn(latch, member));
+  const latches = yield* latchesOver(context);
+  return latches.filter(binds).sort((a, b) => HEIGHT[b.level] - HEIGHT[a.level] || a.at - b.at)[0];
+}
+
+/** Stores a latch, unless its cause has one there that is as high. Returns the one that stands. */
+export function* setLatch(tx: Transaction, latch: Latch, about?: Context, quietly = false): Work<Latch> {
+  const { target, agent = "", cause, level, rule = null, reason, at, by = null } = latch;
+  const standing = yield* one<LatchRow>(
+    "SELECT * FROM latches WHERE target = ? AND agent = ? AND cause = ?",
+    target,
+    agent,
+    cause,
+  );
+  if (standing && HEIGHT[standing.level] >= HEIGHT[level]) return latchOf(standing);
+  yield* execute(
+    `INSERT INTO latches (target, agent, cause, level, rule, reason, at, author) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+     ON CONFLICT (target, agent, cause) DO UPDATE SET level = excluded.level, rule = excluded.rule,
+       reason = excluded.reason, at = excluded.at, author = excluded.author`,
+    target,
+    agent,
+    cause,
+    level,
+    rule,
+    storable(reason),
+    at,
+    by,
+  );
+  tx.durable = tx.signalled = true;
+  if (!quietly) {
+    const { at: _, ...event } = latch;
+    const type = level === "pause" ? "pause" : "stop";
+    yield* raise(tx, { type, ...event, ...(about ? whose(about) : subjectOf(latch)) });
+  }
+  return latch;
+}
+
+/** The agent or thread that a target names. */
+export function subjectOf({ target, agent }: Aim): { agent?: string; thread?: string } {
+  if (target.startsWith("agent:")) return { agent: target.slice("agent:".length) };
+  return target.startsWith("thread:") ? { agent, thread: target.slice("thread:".length) } : { agent };
+}
+
+/** The supervised run that holds this run's processes, if that is another run. */
+export const supervisorOf = (context: Context): Member | undefined =>
+  context.door === SUPERVISOR ? undefined : context.ancestors.find((member) => member.door === SUPERVISOR);
+
+/** Latches a run for a cause of its own. Only a supervisor can end processes, so a kill reaches that too. */
+export function* tripRun(tx: Transaction, context: Context, level: Level, grounds: Grounds): Work<Latch> {
+  const { cause, rule, reason } = grounds;
+  const latch: Latch = { target: `run:${context.id}`, level, cause, rule, reason, at: tx.now };
+  const supervisor = level === "kill" ? supervisorOf(context) : undefined;
+  if (supervisor) yield* setLatch(tx, { ...latch, target: `run:${supervisor.id}` }, context, true);
+  return yield* setLatch(tx, latch, context);
+}
+
+export function* clearLatches(targets: readonly Target[], agent: string | undefined): Work<Latch[]> {
+  const narrowed = agent === undefined ? [] : [agent];
+  const rows = yield* all<LatchRow>(
+    `DELETE FROM latches WHERE target IN (${slots(targets)}) ${narrowed.length > 0 ? "AND agent IN ('', ?)" : ""} RETURNING *`,
+    ...targets,
+    ...narrowed,
+  );
+  return rows.map(latchOf);
+}

@@ -1,0 +1,50 @@
+// Turns a target into SQL.
+import { InputError } from "../../errors.js";
+import type { Target } from "../entities.js";
+import type { Aim } from "../ledger.js";
+import type { Value } from "./transaction.js";
+
+export interface Clause {
+  readonly sql: string;
+  readonly values: readonly Value[];
+}
+
+export function limitOf({ limit = 1000 }: { readonly limit?: number }): number {
+  return Math.max(0, Math.min(Math.floor(limit), 10_000));
+}
+
+export function partsOf(target: Target): { kind: "all" | "agent" | "thread" | "run"; name: string } {
+  if (target === "all") return { kind: "all", name: "" };
+  const [, kind, name] = /^(agent|thread|run):(.+)$/s.exec(target) ?? [];
+  if (name === undefined) throw new InputError(`"${target}" is no target. Use all, agent:NAME, thread:ID or run:ID.`);
+  return { kind: kind as "agent" | "thread" | "run", name };
+}
+
+/** A condition that is left out when its value is. */
+export const when = (sql: string, value: Value | undefined): Clause | undefined =>
+  value === undefined ? undefined : { sql, values: [value] };
+
+export const startsWith = (column: string, start: string | undefined): Clause | undefined =>
+  start === undefined
+    ? undefined
+    : { sql: `substr(${column}, 1, CAST(? AS INTEGER)) = ?`, values: [[...start].length, start] };
+
+export function where(...clauses: (Clause | undefined)[]): Clause {
+  const given = clauses.filter((clause) => clause !== undefined);
+  return {
+    sql: given.length > 0 ? `WHERE ${given.map((clause) => `(${clause.sql})`).join(" AND ")}` : "",
+    values: given.flatMap((clause) => clause.values),
+  };
+}
+
+/** The ids of a run and of all below it. It takes the run's id as its value. */
+export const SUBTREE = `WITH RECURSIVE below (id) AS (
+  SELECT id FROM runs WHERE id = ? UNION ALL SELECT runs.id FROM runs JOIN below ON runs.parent = below.id
+) SELECT id FROM below`;
+
+/** The conditions for a target, on a table with `agent` and `thread`, whose column `run` holds a run's id. */
+export function aimedAt({ target = "all", agent }: Partial<Aim>, run: string): (Clause | undefined)[] {
+  const { kind, name } = partsOf(target);
+  const sql = { all: undefined, agent: "agent = ?", thread: "thread = ?", run: `${run} IN (${SUBTREE})` }[kind];
+  return [sql === undefined ? undefined : { sql, values: [name] }, when("agent = ?", agent)];
+}

@@ -1,0 +1,119 @@
+// What an admitted action leaves open until it settles: its reservations, its effect, and the door's id for it.
+import type { Measure } from "../../policy/policy.js";
+import type { Claim, Settlement } from "../claims.js";
+import type { Context } from "./context.js";
+import { closeEffect } from "./effects.js";
+import { findContext } from "./run-row.js";
+import { add, findTotal, saveTotal, type TotalRow, takeBack } from "./totals.js";
+import { all, execute, lock, one, type Transaction, type Work } from "./transaction.js";
+
+export interface Hold {
+  readonly total: string;
+  readonly budget: string;
+  readonly measure: Measure;
+  readonly amount: number;
+  /** Reserved, where any other amount is spent. */
+  readonly estimate: boolean;
+  /** The end of the mark that it was spent under. */
+  readonly marked: number;
+}
+
+export interface Pending {
+  readonly holds: readonly Hold[];
+  readonly effect?: string;
+  readonly model?: true;
+  /** The gateway above its run meters this call. */
+  readonly taken?: true;
+  /** Its run ended first, and its reservations were spent. */
+  readonly closed?: true;
+}
+
+export function* openPending(run: string, seq: number, call: string | undefined, pending: Pending): Work<void> {
+  const body = JSON.stringify(pending);
+  yield* execute("INSERT INTO pending (run, seq, call_id, body) VALUES (?, ?, ?, ?)", run, seq, call ?? null, body);
+}
+
+function* update(run: string, seq: number, pending: Pending): Work<void> {
+  yield* execute("UPDATE pending SET body = ? WHERE run = ? AND seq = ?", JSON.stringify(pending), run, seq);
+}
+
+function* withTotals(tx: Transaction, holds: readonly Hold[], change: (total: TotalRow, hold: Hold) => Work<void>) {
+  yield* lock(tx, holds.map((hold) => hold.total).sort());
+  for (const hold of holds) {
+    const total = yield* findTotal(hold.total);
+    if (!total) continue;
+    yield* change(total, hold);
+    yield* saveTotal(tx, total);
+  }
+}
+
+function* release(tx: Transaction, total: TotalRow, hold: Hold, spent: number): Work<void> {
+  total.reserved = Math.max(0, total.reserved - hold.amount);
+  yield* add(tx, total, "spent", spent);
+}
+
+/** What a call really cost. When that is not known, it cost its estimate, unless it failed before it used anything. */
+function actual({ measure, amount }: Hold, { status, usage, usd }: Settlement): number {
+  if (usage) return measure === "usd" ? (usd ?? amount) : usage.inputTokens + usage.outputTokens;
+  return status === "error" || status === "not-run" ? 0 : amount;
+}
+
+/** Settles what the action left open, if anything, and returns it with the action's number. */
+export function* settlePending(
+  tx: Transaction,
+  run: string,
+  settlement: Settlement,
+): Work<(Pending & { seq: number }) | undefined> {
+  const { action, status } = settlement;
+  const row = yield* one<{ seq: number; body: string }>(
+    `SELECT seq, body FROM pending WHERE run = ? AND ${typeof action === "number" ? "seq" : "call_id"} = ? ORDER BY seq DESC LIMIT 1`,
+    run,
+    action,
+  );
+  if (!row) return undefined;
+  const pending = JSON.parse(row.body) as Pending;
+  const refunds = (hold: Hold): boolean => status === "not-run" && hold.measure !== "steps" && !pending.closed;
+  const open = pending.holds.filter((hold) => hold.estimate || refunds(hold));
+  yield* withTotals(tx, open, function* (total, hold) {
+    if (!hold.estimate) yield* takeBack(total, hold.amount, hold.marked);
+    else if (pending.closed) yield* add(tx, total, "spent", Math.max(0, actual(hold, settlement) - hold.amount));
+    else yield* release(tx, total, hold, actual(hold, settlement));
+  });
+  if (pending.effect) yield* closeEffect(tx, pending.effect, settlement);
+  yield* execute("DELETE FROM pending WHERE run = ? AND seq = ?", run, row.seq);
+  return { ...pending, seq: row.seq };
+}
+
+/** For a run that has ended or is lost: what it had reserved stays spent, and its open effects are unknown. */
+export function* closePending(tx: Transaction, run: string): Work<void> {
+  for (const row of yield* all<{ seq: number; body: string }>("SELECT seq, body FROM pending WHERE run = ?", run)) {
+    const pending = JSON.parse(row.body) as Pending;
+    if (pending.closed) continue;
+    const reserved = pending.holds.filter((hold) => hold.estimate);
+    yield* withTotals(tx, reserved, (total, hold) => release(tx, total, hold, hold.amount));
+    if (pending.effect) yield* closeEffect(tx, pending.effect, { status: "unknown" });
+    yield* update(run, row.seq, { ...pending, closed: true });
+  }
+}
+
+/**
+ * Takes over a model call that a run below had admitted: its reservations on the totals that the claim also draws on
+ * are given back. Returns the totals on which the call has already been counted as a step.
+ */
+export function* takeOver(tx: Transaction, context: Context, { takes, charges }: Claim): Work<Set<string>> {
+  const below = takes && (yield* findContext(tx, takes.run))?.ancestors.some((member) => member.id === context.id);
+  if (!takes || !below) return new Set();
+  const row = yield* one<{ body: string }>(
+    "SELECT body FROM pending WHERE run = ? AND seq = ?",
+    takes.run,
+    takes.action,
+  );
+  const pending = row && (JSON.parse(row.body) as Pending);
+  if (!pending?.model || pending.closed) return new Set();
+  const ours = new Set(charges.map(({ budget, group }) => `${context.budgets[budget]?.total}${group}`));
+  const shared = pending.holds.filter((hold) => hold.estimate && ours.has(hold.total));
+  yield* withTotals(tx, shared, (total, hold) => release(tx, total, hold, 0));
+  const holds = pending.holds.filter((hold) => !shared.includes(hold));
+  yield* update(takes.run, takes.action, { ...pending, holds, taken: true });
+  return new Set(holds.filter((hold) => hold.measure === "steps").map((hold) => hold.total));
+}

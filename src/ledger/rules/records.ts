@@ -1,0 +1,54 @@
+// Records are chained by hash within a run, and each run's last hash is sealed into a chain for its agent.
+import { digest } from "../../text/fingerprint.js";
+import type { RecordBody } from "../entities.js";
+import type { RunRow } from "./run-row.js";
+import { execute, lock, one, storable, type Transaction, type Work } from "./transaction.js";
+
+export const recordHash = (previous: string, run: string, seq: number, at: number, body: string): string =>
+  digest(`${previous}\n${run}\n${seq}\n${at}\n${body}`);
+
+export const sealHash = (previous: string, agent: string, run: string, seq: number, head: string): string =>
+  digest(JSON.stringify([previous, agent, run, seq, head]));
+
+/** The columns that lists filter by. They follow from the body, so that an edit of one shows too. */
+export function columnsOf(body: RecordBody): { name: string | null; refused: number } {
+  return {
+    name: "name" in body ? storable(body.name) : null,
+    refused: body.kind === "action" && body.decision !== "allow" && body.decision !== "repeat" ? 1 : 0,
+  };
+}
+
+/** Adds a record to the run's chain, and returns its number. */
+export function* record(tx: Transaction, run: RunRow, body: RecordBody): Work<number> {
+  const json = JSON.stringify(body);
+  const { name, refused } = columnsOf(body);
+  run.head = recordHash(run.head, run.context.id, ++run.seq, tx.now, json);
+  yield* execute(
+    "INSERT INTO records (run, seq, at, name, refused, body, hash) VALUES (?, ?, ?, ?, ?, ?, ?)",
+    run.context.id,
+    run.seq,
+    tx.now,
+    name,
+    refused,
+    json,
+    run.head,
+  );
+  return run.seq;
+}
+
+export function* seal(tx: Transaction, { context: { id, agent }, seq, head }: RunRow): Work<void> {
+  yield* lock(tx, [`seals:${agent}`]);
+  const last = yield* one<{ n: number; hash: string }>(
+    "SELECT n, hash FROM seals WHERE agent = ? ORDER BY n DESC LIMIT 1",
+    agent,
+  );
+  yield* execute(
+    "INSERT INTO seals (agent, n, run, seq, head, hash) VALUES (?, ?, ?, ?, ?, ?)",
+    agent,
+    (last?.n ?? 0) + 1,
+    id,
+    seq,
+    head,
+    sealHash(last?.hash ?? "", agent, id, seq, head),
+  );
+}

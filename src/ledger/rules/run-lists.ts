@@ -1,0 +1,87 @@
+// What an operator sees of runs and their records.
+import type { LedgerRecord, RecordBody, RunEntry } from "../entities.js";
+import type { Aim, OperatorRequests } from "../ledger.js";
+import { aimedAt, limitOf, startsWith, when, where } from "./listing.js";
+import { all, one, parsed, storable, type Transaction, type Work } from "./transaction.js";
+
+type Json = "labels" | "details";
+type Nullable = "parent" | "grounds" | "process";
+
+export interface EntryRow
+  extends Omit<RunEntry, Json | Nullable | "ended">,
+    Record<Json, string>,
+    Record<Nullable, string | null> {
+  readonly ended: number | null;
+}
+
+export function entryOf(row: EntryRow): RunEntry {
+  const { id, agent, thread, root, door, policy, state, started, active, steps, refused, tokens, usd } = row;
+  return {
+    ...{ id, agent, thread, parent: row.parent ?? undefined, root, door, policy, state },
+    ...{ started, ended: row.ended ?? undefined, active, steps, refused, tokens, usd },
+    labels: JSON.parse(row.labels),
+    grounds: parsed(row.grounds),
+    process: parsed(row.process),
+    details: JSON.parse(row.details),
+  };
+}
+
+export function* listRuns(_: Transaction, request: Parameters<OperatorRequests["runs"]>[0]): Work<RunEntry[]> {
+  const { state } = request;
+  const { sql, values } = where(
+    ...aimedAt(request, "id"),
+    // Spelled out, so that the index of running runs is used.
+    state === "running" ? { sql: "state = 'running'", values: [] } : when("state = ?", state),
+    when("started >= ?", request.since),
+    when("n < (SELECT n FROM runs WHERE id = ?)", request.before),
+  );
+  const rows = yield* all<EntryRow>(`SELECT * FROM runs ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));
+  return rows.map(entryOf);
+}
+
+export function* listRecords(
+  _: Transaction,
+  request: Parameters<OperatorRequests["records"]>[0],
+): Work<LedgerRecord[]> {
+  const { after, name } = request;
+  const runs = where(...aimedAt(request, "id"));
+  const { sql, values } = where(
+    runs.sql ? { sql: `run IN (SELECT id FROM runs ${runs.sql})`, values: runs.values } : undefined,
+    when("at >= ?", request.since),
+    when("name = ?", name && storable(name)),
+    when("refused = ?", request.refused ? 1 : undefined),
+    when("id > ?", after),
+    when("id < ?", request.before),
+  );
+  type Row = Pick<LedgerRecord, "id" | "run" | "agent" | "thread" | "seq" | "at" | "hash"> & { body: string };
+  const rows = yield* all<Row>(
+    `SELECT page.id, run, agent, thread, page.seq, at, hash, body
+     FROM (SELECT * FROM records ${sql} ORDER BY id ${after === undefined ? "DESC" : ""} LIMIT ?) AS page
+     JOIN runs ON runs.id = run ORDER BY page.id`,
+    ...values,
+    limitOf(request),
+  );
+  return rows.map(({ body, ...row }) => ({ ...row, ...(JSON.parse(body) as RecordBody) }));
+}
+
+export function* find(_: Transaction, { name }: { name: string }): Work<Aim[]> {
+  if (name === "") return [];
+  const isThere = function* (sql: string, ...values: string[]): Work<boolean> {
+    return (yield* one(`${sql} LIMIT 1`, ...values)) !== undefined;
+  };
+  const aims: Aim[] = [];
+  const isAgent =
+    (yield* isThere("SELECT 1 FROM runs WHERE agent = ?", name)) ||
+    (yield* isThere("SELECT 1 FROM grants WHERE agent = ?", name)) ||
+    (yield* isThere("SELECT 1 FROM latches WHERE target = ?", `agent:${name}`));
+  if (isAgent) aims.push({ target: `agent:${name}` });
+  // A run that is its own thread is found once, as the run.
+  if (yield* isThere("SELECT 1 FROM runs WHERE id = ?", name)) return [...aims, { target: `run:${name}` }];
+  const isThread =
+    (yield* isThere("SELECT 1 FROM runs WHERE thread = ?", name)) ||
+    (yield* isThere("SELECT 1 FROM latches WHERE target = ?", `thread:${name}`));
+  if (isThread) aims.push({ target: `thread:${name}` });
+  const { sql, values } = where(startsWith("id", name));
+  const runs = yield* all<{ id: string }>(`SELECT id FROM runs ${sql} LIMIT 20`, ...values);
+  return [...aims, ...runs.map(({ id }): Aim => ({ target: `run:${id}` }))];
+}

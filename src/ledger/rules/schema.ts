@@ -1,0 +1,91 @@
+/** How a database spells the few things that SQLite and Postgres spell differently. */
+export interface Dialect {
+  /** A primary key that the database numbers, upwards. */
+  readonly serial: string;
+  /** Ends a table that is kept in the order of its primary key. */
+  readonly clustered: string;
+}
+
+/** The ledger's format is the number of these that it has had. A released one is never edited: add another. */
+export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
+  ({ serial, clustered }) => `
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) ${clustered};
+
+    CREATE TABLE runs (
+      n ${serial}, id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, thread TEXT NOT NULL, parent TEXT, root TEXT NOT NULL,
+      door TEXT NOT NULL, policy TEXT NOT NULL, state TEXT NOT NULL, started BIGINT NOT NULL, ended BIGINT,
+      active BIGINT NOT NULL, alive BIGINT NOT NULL, lease BIGINT NOT NULL, clock BIGINT NOT NULL,
+      awaits BIGINT NOT NULL DEFAULT 0, seq BIGINT NOT NULL DEFAULT 0, head TEXT NOT NULL DEFAULT '',
+      steps BIGINT NOT NULL DEFAULT 0, refused BIGINT NOT NULL DEFAULT 0, tokens BIGINT NOT NULL DEFAULT 0,
+      usd BIGINT NOT NULL DEFAULT 0, children BIGINT NOT NULL DEFAULT 0,
+      grounds TEXT, process TEXT, labels TEXT NOT NULL, details TEXT NOT NULL
+    );
+    CREATE INDEX runs_of_agent ON runs (agent, n);
+    CREATE INDEX runs_of_thread ON runs (thread, n);
+    CREATE INDEX runs_of_parent ON runs (parent) WHERE parent IS NOT NULL;
+    CREATE INDEX runs_running ON runs (n) WHERE state = 'running';
+    CREATE INDEX runs_awaiting ON runs (root) WHERE awaits > 0;
+    CREATE TABLE contexts (run TEXT PRIMARY KEY, context TEXT NOT NULL);
+
+    CREATE TABLE records (
+      id ${serial}, run TEXT NOT NULL, seq BIGINT NOT NULL, at BIGINT NOT NULL, name TEXT, refused INTEGER NOT NULL,
+      body TEXT NOT NULL, hash TEXT NOT NULL
+    );
+    CREATE UNIQUE INDEX records_of_run ON records (run, seq);
+    CREATE TABLE seals (
+      agent TEXT NOT NULL, n BIGINT NOT NULL, run TEXT NOT NULL, seq BIGINT NOT NULL, head TEXT NOT NULL,
+      hash TEXT NOT NULL, PRIMARY KEY (agent, n)
+    ) ${clustered};
+    CREATE TABLE events (id ${serial}, at BIGINT NOT NULL, agent TEXT, body TEXT NOT NULL);
+
+    CREATE TABLE latches (
+      target TEXT NOT NULL, agent TEXT NOT NULL, cause TEXT NOT NULL, level TEXT NOT NULL, rule TEXT,
+      reason TEXT NOT NULL, at BIGINT NOT NULL, author TEXT, PRIMARY KEY (target, agent, cause)
+    ) ${clustered};
+    CREATE TABLE grants (
+      agent TEXT NOT NULL, tool TEXT NOT NULL, covers TEXT NOT NULL, n BIGINT NOT NULL, state TEXT NOT NULL,
+      expires BIGINT, at BIGINT NOT NULL, author TEXT NOT NULL, reason TEXT, PRIMARY KEY (agent, tool, covers)
+    ) ${clustered};
+
+    CREATE TABLE totals (
+      id TEXT PRIMARY KEY, budget TEXT NOT NULL, measure TEXT NOT NULL, target TEXT NOT NULL, agent TEXT, grp TEXT NOT NULL,
+      views TEXT NOT NULL, spent DOUBLE PRECISION NOT NULL, reserved DOUBLE PRECISION NOT NULL,
+      topped DOUBLE PRECISION NOT NULL, marked BIGINT NOT NULL, exhausted INTEGER NOT NULL, warned INTEGER NOT NULL,
+      at BIGINT NOT NULL
+    ) ${clustered};
+    CREATE INDEX totals_of_target ON totals (target);
+    CREATE TABLE marks (
+      total TEXT NOT NULL, ends BIGINT NOT NULL, spent DOUBLE PRECISION NOT NULL, topped DOUBLE PRECISION NOT NULL,
+      PRIMARY KEY (total, ends)
+    ) ${clustered};
+    CREATE TABLE pending (
+      run TEXT NOT NULL, seq BIGINT NOT NULL, call_id TEXT, body TEXT NOT NULL, PRIMARY KEY (run, seq)
+    ) ${clustered};
+    CREATE INDEX pending_calls ON pending (run, call_id) WHERE call_id IS NOT NULL;
+
+    CREATE TABLE effects (
+      n ${serial}, id TEXT NOT NULL UNIQUE, sameness TEXT NOT NULL, agent TEXT NOT NULL, thread TEXT NOT NULL,
+      run TEXT NOT NULL, tool TEXT NOT NULL, state TEXT NOT NULL, at BIGINT NOT NULL, checkpoint TEXT,
+      abandoned INTEGER NOT NULL DEFAULT 0, result TEXT
+    );
+    CREATE INDEX effects_alike ON effects (sameness, n);
+    CREATE INDEX effects_of_thread ON effects (thread, abandoned);
+
+    CREATE TABLE reviews (
+      n ${serial}, id TEXT NOT NULL UNIQUE, binding TEXT NOT NULL, agent TEXT NOT NULL, thread TEXT NOT NULL,
+      run TEXT NOT NULL, scope TEXT NOT NULL, name TEXT NOT NULL, node TEXT, policy TEXT NOT NULL, grounds TEXT NOT NULL,
+      content TEXT NOT NULL, state TEXT NOT NULL, at BIGINT NOT NULL, expires BIGINT NOT NULL, author TEXT, note TEXT
+    );
+    CREATE INDEX reviews_alike ON reviews (binding, n);
+    CREATE INDEX reviews_of_thread ON reviews (thread, state);
+
+    CREATE TABLE called (place TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (place, name)) ${clustered};
+    CREATE TABLE said (n ${serial}, place TEXT NOT NULL, digest TEXT NOT NULL, tokens TEXT NOT NULL, UNIQUE (place, digest));
+    CREATE TABLE windows (
+      place TEXT PRIMARY KEY, agent TEXT NOT NULL, thread TEXT NOT NULL, forgotten INTEGER NOT NULL,
+      found INTEGER NOT NULL, steps TEXT NOT NULL
+    );
+    CREATE TABLE receipts (id TEXT PRIMARY KEY, at BIGINT NOT NULL, answer TEXT NOT NULL);
+    CREATE INDEX receipts_by_age ON receipts (at);
+  `,
+];

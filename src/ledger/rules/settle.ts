@@ -1,0 +1,38 @@
+// What follows an action: charge what it really cost, look for a loop, record.
+
+import type { Finding } from "../../loops/step.js";
+import type { Settled, Settlement } from "../claims.js";
+import { holding } from "./latches.js";
+import { settlePending } from "./pending.js";
+import { record } from "./records.js";
+import { loadRun, type RunRow, saveRun } from "./run-row.js";
+import type { Transaction, Work } from "./transaction.js";
+import { watchStep } from "./windows.js";
+
+export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settlement): Work<Finding | undefined> {
+  const { name, status, ms, usage, usd, sketch, captured } = settlement;
+  const pending = settlement.action === 0 ? undefined : yield* settlePending(tx, run.context.id, settlement);
+  const action = pending?.seq ?? settlement.action;
+  // A call that was never admitted, or is settled already.
+  if (typeof action !== "number") return undefined;
+  if (usage && !pending?.taken) {
+    run.tokens += usage.inputTokens + usage.outputTokens;
+    run.usd += usd ?? 0;
+  }
+  run.active = tx.now;
+  const { step, finding } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};
+  yield* record(tx, run, { kind: "outcome", action, name, status, ms, usage, usd, step, finding, captured });
+  return finding;
+}
+
+export function* settle(tx: Transaction, request: { run: string } & Settlement): Work<Settled> {
+  const run = yield* loadRun(tx, request.run);
+  const finding = yield* applySettlement(tx, run, request);
+  yield* saveRun(tx, run);
+  if (!finding) return tx.signalled ? { signalled: true } : {};
+  return {
+    nudge: run.context.observe ? undefined : finding.reason,
+    latch: finding.level === "stop" ? yield* holding(run.context) : undefined,
+    signalled: tx.signalled || undefined,
+  };
+}

@@ -1,0 +1,127 @@
+// An operator's pause, stop, kill and reset.
+import type { Level } from "../../decision.js";
+import type { Latch, RunEntry, Target } from "../entities.js";
+import type { Act, Aim, Listing } from "../ledger.js";
+import { type Context, lineageOf } from "./context.js";
+import { raise, whose } from "./events.js";
+import {
+  clearLatches,
+  isOn,
+  type LatchRow,
+  latchesOver,
+  latchOf,
+  reaches,
+  setLatch,
+  subjectOf,
+  supervisorOf,
+} from "./latches.js";
+import { limitOf, partsOf } from "./listing.js";
+import { type EntryRow, entryOf } from "./run-lists.js";
+import { contextOf } from "./run-row.js";
+import { all, type Transaction, type Work } from "./transaction.js";
+import { restartClocks } from "./waiting.js";
+import { forgetWindow, forgetWindows } from "./windows.js";
+
+const VERB: Record<Level, string> = { pause: "paused", stop: "stopped", kill: "killed" };
+
+interface Live {
+  readonly entry: RunEntry;
+  readonly context: Context;
+}
+
+function* liveRuns(): Work<Live[]> {
+  const rows = yield* all<EntryRow & { context: string }>(
+    "SELECT runs.*, context FROM runs JOIN contexts ON run = id WHERE state = 'running' ORDER BY n DESC",
+  );
+  return rows.map((row) => ({ entry: entryOf(row), context: JSON.parse(row.context) as Context }));
+}
+
+function* runAt(tx: Transaction, target: Target): Work<Context | undefined> {
+  const { kind, name } = partsOf(target);
+  return kind === "run" ? yield* contextOf(tx, name) : undefined;
+}
+
+export function* latch(
+  tx: Transaction,
+  request: Aim & Act & { level: Level; dryRun?: boolean },
+): Work<{ latches: Latch[]; reached: RunEntry[] }> {
+  const { target, level, by } = request;
+  const run = yield* runAt(tx, target);
+  const aims: Aim[] = [{ target, agent: target.startsWith("thread:") ? request.agent : undefined }];
+  // A retry must not escape. But a sub-agent's thread may be its parent's, which a latch never reaches.
+  if (run?.named && level !== "pause" && !run.ancestors.some((member) => member.place === run.place)) {
+    aims.push({ target: `thread:${run.thread}`, agent: run.agent });
+  }
+  const live = yield* liveRuns();
+  const reached = (): Live[] => live.filter(({ context }) => aims.some((aim) => reaches(aim, context)));
+  for (const { context } of level === "kill" ? reached() : []) {
+    const supervisor = supervisorOf(context);
+    const above = context.ancestors.slice(supervisor ? context.ancestors.indexOf(supervisor) : 0);
+    if (supervisor && !above.some((member) => aims.some((aim) => isOn(aim, member)))) {
+      aims.push({ target: `run:${supervisor.id}` });
+    }
+  }
+  const reason = request.reason || `An operator ${VERB[level]} it.`;
+  const latches: Latch[] = [];
+  for (const aim of aims) {
+    const wanted: Latch = { ...aim, level, cause: "operator", reason, at: tx.now, by };
+    latches.push(request.dryRun ? wanted : yield* setLatch(tx, wanted, run, latches.length > 0));
+  }
+  return { latches, reached: reached().map(({ entry }) => entry) };
+}
+
+export function* reset(tx: Transaction, request: Aim & Act): Work<Latch[]> {
+  const { target, by, reason = "An operator reset it." } = request;
+  const { kind, name } = partsOf(target);
+  const agent = kind === "thread" ? request.agent : undefined;
+  const run = yield* runAt(tx, target);
+  // A run that is its own thread goes by both names.
+  const twin: Target[] = run?.thread === name ? [`thread:${name}`] : [];
+  if (kind === "thread" && (yield* all("SELECT 1 FROM runs WHERE id = ? AND thread = id", name)).length > 0) {
+    twin.push(`run:${name}`);
+  }
+  const cleared = yield* clearLatches([target, ...twin], agent);
+  yield* run ? forgetWindow(run) : forgetWindows({ target, agent });
+  const pauses = cleared.filter(({ level }) => level === "pause");
+  for (const { context } of pauses.length > 0 ? yield* liveRuns() : []) {
+    if (pauses.some((pause) => reaches(pause, context))) yield* restartClocks(tx, context);
+  }
+  yield* raise(tx, { type: "reset", target, reason, by, ...(run ? whose(run) : subjectOf({ target, agent })) });
+  return cleared;
+}
+
+export function* listLatches(tx: Transaction, request: Listing): Work<Latch[]> {
+  const aim: Aim = { target: request.target ?? "all", agent: request.agent };
+  const { kind, name } = partsOf(aim.target);
+  const found = new Map<string, Latch>();
+  const add = (latch: Latch): unknown => found.set(JSON.stringify([latch.target, latch.agent, latch.cause]), latch);
+
+  const run = yield* runAt(tx, aim.target);
+  if (run) (yield* latchesOver(run)).forEach(add);
+  // A run with no process of its own, such as a hook's session, can be joined again after it has ended.
+  const rows = yield* all<LatchRow & { context: string | null }>(
+    `SELECT latches.*, context FROM latches
+     LEFT JOIN runs ON target LIKE 'run:%' AND runs.id = substr(target, 5) LEFT JOIN contexts ON run = runs.id
+     WHERE runs.id IS NULL OR runs.state = 'running' OR runs.process IS NULL
+       OR EXISTS (SELECT 1 FROM runs AS child WHERE child.parent = runs.id AND child.state = 'running')`,
+  );
+  const threads = kind === "thread" ? yield* all<{ agent: string }>(AGENTS_ON_THREAD, name) : [];
+  const agents = aim.agent === undefined ? threads.map((row) => row.agent) : [aim.agent];
+  for (const row of rows) {
+    const latch = latchOf(row);
+    const subject = subjectOf(latch);
+    const bears = function* (): Work<boolean> {
+      if (row.context !== null) return lineageOf(JSON.parse(row.context) as Context).some((one) => isOn(aim, one));
+      if (kind === "all" || latch.target === "all") return true;
+      if (latch.target === aim.target) return !latch.agent || !aim.agent || latch.agent === aim.agent;
+      if (kind === "thread") return subject.thread === undefined && agents.includes(subject.agent ?? "");
+      if (kind === "run" || subject.thread === undefined) return false;
+      if (latch.agent) return latch.agent === name;
+      return (yield* all<{ agent: string }>(AGENTS_ON_THREAD, subject.thread)).some(({ agent }) => agent === name);
+    };
+    if (yield* bears()) add(latch);
+  }
+  return [...found.values()].sort((a, b) => b.at - a.at).slice(0, limitOf(request));
+}
+
+const AGENTS_ON_THREAD = "SELECT DISTINCT agent FROM runs WHERE thread = ?";

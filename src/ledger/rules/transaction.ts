@@ -1,0 +1,55 @@
+// The ledger's rules are generators that yield SQL which both SQLite and Postgres accept. A store runs them: SQLite's
+// without ever leaving the call stack, so that no lock is held across an `await`.
+import type { Context } from "./context.js";
+
+export type Value = string | number | null;
+
+export type Instruction =
+  | { readonly op: "one" | "all" | "run"; readonly sql: string; readonly values: readonly Value[] }
+  /** Takes these locks, in this order, until the transaction ends. */
+  | { readonly op: "lock"; readonly keys: readonly string[] };
+
+export type Work<T> = Generator<Instruction, T, unknown>;
+
+export interface Transaction {
+  /** The ledger's clock, in whole milliseconds. */
+  readonly now: number;
+  /** Other transactions write at the same time, so `lock` is needed. */
+  readonly concurrent: boolean;
+  /** What the store remembers of runs between transactions. */
+  readonly contexts: Map<string, Context>;
+  /** Set by a write that must survive a power cut. */
+  durable: boolean;
+  /** Set when an event was added. */
+  signalled: boolean;
+}
+
+export function* one<Row>(sql: string, ...values: Value[]): Work<Row | undefined> {
+  return (yield { op: "one", sql, values }) as Row | undefined;
+}
+
+export function* all<Row>(sql: string, ...values: Value[]): Work<Row[]> {
+  return (yield { op: "all", sql, values }) as Row[];
+}
+
+export function* execute(sql: string, ...values: Value[]): Work<void> {
+  yield { op: "run", sql, values };
+}
+
+export function* lock(tx: Transaction, keys: readonly string[]): Work<void> {
+  if (tx.concurrent && keys.length > 0) yield { op: "lock", keys };
+}
+
+/** A placeholder for each value, for `IN (…)`. */
+export function slots(values: readonly unknown[]): string {
+  return `?${", ?".repeat(values.length - 1)}`;
+}
+
+export function parsed<T>(json: string | null): T | undefined {
+  return json === null ? undefined : (JSON.parse(json) as T);
+}
+
+/** Text that both databases store and return unchanged: it has no NUL and no half of a surrogate pair. */
+export function storable(text: string): string {
+  return text.replace(/[\0\p{Cs}]/gu, "\ufffd");
+}

@@ -1,0 +1,59 @@
+// Loop windows. They live here so that a resume or a rewind does not clear them.
+import { advance, cleared, type LoopWindow } from "../../loops/advance.js";
+import type { Sketch } from "../../loops/sketch.js";
+import type { Finding } from "../../loops/step.js";
+import type { Aim } from "../ledger.js";
+import type { Context } from "./context.js";
+import { raise, whose } from "./events.js";
+import { tripRun } from "./latches.js";
+import { aimedAt, where } from "./listing.js";
+import { execute, one, type Transaction, type Work } from "./transaction.js";
+
+/** Adds a step to the run's window, and latches the run if that makes a loop. */
+export function* watchStep(
+  tx: Transaction,
+  context: Context,
+  sketch: Sketch,
+): Work<{ step: number; finding?: Finding } | undefined> {
+  const { loops, observe } = context.terms;
+  if (!loops) return undefined;
+  const row = yield* one<{ forgotten: number; found: number; steps: string }>(
+    "SELECT forgotten, found, steps FROM windows WHERE place = ?",
+    context.window,
+  );
+  const before = row && (JSON.parse(row.steps) as LoopWindow);
+  const { window, step, finding } = advance(before && row?.forgotten ? cleared(before) : before, sketch, loops);
+  const found = finding?.level === "stop" ? 1 : 0;
+  yield* row
+    ? execute(
+        "UPDATE windows SET forgotten = 0, found = ?, steps = ? WHERE place = ?",
+        found,
+        JSON.stringify(window),
+        context.window,
+      )
+    : execute(
+        "INSERT INTO windows (place, agent, thread, forgotten, found, steps) VALUES (?, ?, ?, 0, ?, ?)",
+        context.window,
+        context.agent,
+        context.thread,
+        found,
+        JSON.stringify(window),
+      );
+  if (finding && found) {
+    const grounds = { cause: "loop", rule: finding.detector, reason: finding.reason } as const;
+    // An observed loop goes on and on, and is worth one event.
+    if (!observe || !row?.found) yield* raise(tx, { type: "loop", ...grounds, ...whose(context) });
+    if (!observe) yield* tripRun(tx, context, loops.then, grounds);
+  }
+  return { step, finding };
+}
+
+export function* forgetWindow(context: Context): Work<void> {
+  yield* execute("UPDATE windows SET forgotten = 1, found = 0 WHERE place = ?", context.window);
+}
+
+/** For any target but a run. */
+export function* forgetWindows(aim: Aim): Work<void> {
+  const { sql, values } = where(...aimedAt(aim, "place"));
+  yield* execute(`UPDATE windows SET forgotten = 1, found = 0 ${sql}`, ...values);
+}
