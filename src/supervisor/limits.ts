@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Grounds } from "../decision.js";
 import type { Run } from "../gate/run.js";
 import { formatDuration } from "../text/duration.js";
@@ -68,7 +69,7 @@ export class LimitKeeper {
   /** Whether the run, or one below it, has a new record. A ledger that is slow to say holds up no other limit for long. */
   private async acted(): Promise<boolean> {
     const asking = this.run.ledger.records({ target: `run:${this.run.id}`, limit: 1 }).catch(() => undefined);
-    const patience = new Promise<undefined>((resolve) => setTimeout(resolve, 1000).unref());
+    const patience = sleep(1000, undefined, { ref: false });
     const newest = (await Promise.race([asking, patience]))?.at(-1);
     if (newest === undefined) return false;
     const fresh = newest.id !== this.lastRecord && newest.kind !== "start";

@@ -1,0 +1,139 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import treeKill from "tree-kill";
+import { Roster } from "../dist/supervisor/roster.js";
+import { endTree } from "../dist/supervisor/tree/end.js";
+import { launch } from "../dist/supervisor/tree/launch.js";
+import { isRunning, thisSystem } from "../dist/supervisor/tree/this-system.js";
+import { CLI } from "../test/support/processes.js";
+import { until } from "../test/support/until.js";
+import { median } from "./timing.js";
+
+const SIZE = 200;
+const ROUNDS = 5;
+const IDLE_MS = 20_000;
+// The root, 20 shells with 7 children each, 20 in sessions of their own, and 19 daemons that forked twice.
+const TREE = `
+echo $$ >> pids
+for i in $(seq 20); do
+  sh -c 'echo $$ >> pids; for j in $(seq 7); do sleep 120 & echo $! >> pids; done; wait' &
+  setsid sleep 120 & echo $! >> pids
+done
+for i in $(seq 19); do (setsid env -i /bin/sh -c '(sleep 120 & echo $! >> pids) &' &); done
+wait`;
+
+/** Every process writes down its own pid, so that the count of survivors owes nothing to the code under test. */
+async function grown(cwd) {
+  const file = join(cwd, "pids");
+  const pids = () => (existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : []);
+  await until("the tree has grown", () => pids().length === SIZE);
+  await sleep(200);
+  return pids().map((pid) => thisSystem.find(Number(pid)));
+}
+
+/** Time until the last process that dies at all is dead, and how many never do. */
+async function timeKill(processes, kill) {
+  const began = performance.now();
+  const killing = kill();
+  let done = false;
+  killing.then(() => {
+    done = true;
+  });
+  let [left, last] = [processes, began];
+  for (let looked = began; left.length > 0 && !(done && looked - last > 500); looked = performance.now()) {
+    await sleep(5);
+    const now = left.filter((entry) => isRunning(entry));
+    if (now.length < left.length) last = performance.now();
+    left = now;
+  }
+  await killing;
+  for (const entry of left) if (isRunning(entry)) process.kill(entry.pid, "SIGKILL");
+  return { ms: last - began, survivors: left.length };
+}
+
+async function inProcess(home, means, kill) {
+  const cwd = mkdtempSync(join(home, "tree-"));
+  const options = { cwd, env: process.env, stdio: ["ignore", "ignore", "ignore"], detached: true, means };
+  const launched = await launch({ command: ["sh", "-c", TREE], ...options });
+  const result = await timeKill(await grown(cwd), () => kill(launched));
+  launched.tree.dissolve();
+  return result;
+}
+
+function supervised(cwd, means, script) {
+  const args = [CLI, "run", "--no-snapshot", "--", "sh", "-c", script];
+  return spawn(process.execPath, args, { cwd, env: { ...process.env, KILLCORD_TREE: means }, stdio: "ignore" });
+}
+
+const killCommand = () => once(spawn(process.execPath, [CLI, "kill", "last", "--grace", "0"], { stdio: "ignore" }), "exit");
+
+async function fromCommandLine(home) {
+  const cwd = mkdtempSync(join(home, "tree-"));
+  const exited = once(supervised(cwd, "cgroup", TREE), "exit");
+  const result = await timeKill(await grown(cwd), killCommand);
+  await exited;
+  return result;
+}
+
+/** Nanoseconds on a core, over all of a process's threads. */
+function cpuOf(pid) {
+  const threads = readdirSync(`/proc/${pid}/task`);
+  return threads.reduce((sum, id) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8"), 10), 0);
+}
+
+async function idle(home, offered) {
+  const supervisors = offered.map((means) => supervised(home, means, "exec sleep 120"));
+  await until("all have started", () => new Roster().list().length === offered.length);
+  // V8 collects the garbage of start-up within its first ten seconds.
+  await sleep(12_000);
+  const before = supervisors.map(({ pid }) => cpuOf(pid));
+  await sleep(IDLE_MS);
+  const shares = supervisors.map(({ pid }, at) => (cpuOf(pid) - before[at]) / (IDLE_MS * 1e4));
+  await Promise.all(supervisors.map((supervisor) => supervisor.kill("SIGTERM") && once(supervisor, "exit")));
+  return offered.map((means, at) => ({
+    what: `an idle supervisor (${means})`,
+    figure: `${shares[at].toFixed(2)}% of a core`,
+    aim: "under 1%",
+    met: shares[at] < 1,
+  }));
+}
+
+async function offeredMeans(home) {
+  const offered = new Set();
+  for (const means of ["cgroup", "subreaper", "lineage"]) {
+    const { tree, exit } = await launch({ command: ["true"], cwd: home, env: process.env, stdio: [0, 1, 2], detached: true, means });
+    offered.add(tree.means);
+    await exit;
+    tree.dissolve();
+  }
+  return [...offered];
+}
+
+export default async function bench({ home }) {
+  if (process.platform !== "linux") return [{ what: "killing a tree", figure: "measured only on Linux" }];
+  const offered = await offeredMeans(home);
+  const contenders = {
+    ...Object.fromEntries(offered.map((means) => [means, () => inProcess(home, means, ({ tree }) => endTree(tree, { grace: 0 }))])),
+    "the whole kill command": () => fromCommandLine(home),
+    "tree-kill": () => inProcess(home, "lineage", ({ root }) => new Promise((done) => treeKill(root.pid, "SIGKILL", done))),
+    "group kill": () => inProcess(home, "lineage", async ({ root }) => process.kill(-root.pid, "SIGKILL")),
+  };
+  const samples = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [name, contender] of Object.entries(contenders)) samples[name].push(await contender());
+  }
+  const msOf = (name) => median(samples[name].map(({ ms }) => ms));
+  const survivorsOf = (name) => Math.max(...samples[name].map(({ survivors }) => survivors));
+  const figureOf = (name) => `${survivorsOf(name)} survive, ${msOf(name).toFixed(0)} ms`;
+  const kills = [...offered, "the whole kill command"].map((name) => ({
+    what: `kill a tree of ${SIZE} with 39 escapees (${name})`,
+    figure: figureOf(name),
+    peer: ["tree-kill", "group kill"].map((peer) => `${peer}: ${figureOf(peer)}`).join("; "),
+    aim: "0 survive, under 250 ms",
+    met: survivorsOf(name) === 0 && msOf(name) < 250,
+  }));
+  return [...kills, ...(await idle(home, offered))];
+}

@@ -1,0 +1,208 @@
+import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { chmodSync, cpSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Cgroup } from "../../../dist/supervisor/tree/cgroup.js";
+import { endTree } from "../../../dist/supervisor/tree/end.js";
+import { adopt, launch } from "../../../dist/supervisor/tree/launch.js";
+import { parseStat } from "../../../dist/supervisor/tree/linux.js";
+import { thisSystem } from "../../../dist/supervisor/tree/this-system.js";
+import { Tree } from "../../../dist/supervisor/tree/tree.js";
+import { scratch } from "../../support/environment.js";
+import { until } from "../../support/until.js";
+import { alive, ESCAPEES, escapeesIn, LINUX, POSIX, written } from "../escapees.js";
+
+const probe = Cgroup.create();
+probe?.remove();
+const SKIP = {
+  cgroup: !probe && "no cgroup can be made here",
+  subreaper: (process.platform !== "linux" || !existsSync("/usr/bin/perl")) && "needs Linux and Perl",
+  lineage: POSIX.skip,
+};
+
+async function start(t, means, command, env = { PATH: process.env.PATH }) {
+  let launched;
+  t.after(async () => {
+    await endTree(launched.tree, { grace: 0 });
+    launched.tree.dissolve();
+  });
+  const cwd = scratch(t);
+  const argv = typeof command === "string" ? ["sh", "-c", command] : command;
+  launched = await launch({ command: argv, cwd, env, stdio: ["ignore", "ignore", "ignore"], detached: true, means });
+  assert.equal(launched.tree.means, means);
+  return { ...launched, cwd };
+}
+
+const sizeOf = (file) => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+
+for (const means of ["cgroup", "subreaper"]) {
+  describe(`a tree that the kernel keeps, by ${means}`, { skip: SKIP[means] }, () => {
+    test("a server in its own session and a daemon that forked twice die with the agent", async (t) => {
+      const { tree, cwd } = await start(t, means, `${ESCAPEES} wait`);
+      const processes = await escapeesIn(t, cwd);
+      assert.equal(alive(processes).length, 4);
+      assert.deepEqual(await endTree(tree, { grace: 0 }), { survivors: [], verified: true });
+      assert.deepEqual(alive(processes), []);
+    });
+
+    test("another process finds the escapees from the handle alone, after the agent has gone", async (t) => {
+      const { tree, cwd, exit } = await start(t, means, ESCAPEES);
+      const handle = JSON.parse(JSON.stringify(tree.handle));
+      const processes = await escapeesIn(t, cwd);
+      await exit;
+      await endTree(new Tree(handle), { grace: 30_000 });
+      assert.deepEqual(alive(processes), []);
+    });
+
+    test("a process that keeps forking and exiting cannot outrun the kill", { skip: SKIP.subreaper }, async (t) => {
+      const hop = `use POSIX; $| = 1; open F, ">>hops"; for (1..20000) { fork and POSIX::_exit(0); setsid; syswrite F, "." }`;
+      const { tree, cwd } = await start(t, means, ["perl", "-e", hop]);
+      const hops = join(cwd, "hops");
+      await until("it hops", () => sizeOf(hops) > 20);
+      assert.equal((await endTree(tree, { grace: 0 })).verified, true);
+      const made = sizeOf(hops);
+      await sleep(100);
+      assert.equal(sizeOf(hops), made);
+      assert.ok(made < 20_000);
+    });
+  });
+}
+
+for (const means of ["cgroup", "subreaper", "lineage"]) {
+  describe(`a tree kept by ${means}`, { skip: SKIP[means], concurrency: true }, () => {
+    test("it is sent one SIGTERM, then one SIGINT, then SIGKILL", async (t) => {
+      const script = `trap 'echo TERM >> got' TERM; trap 'echo INT >> got' INT; mkfifo f; exec 3<>f; echo $$ > root
+        for i in 1 2 3 4 5 6; do read line <&3; done`;
+      const { tree, cwd, exit } = await start(t, means, script);
+      await written(t, cwd, "root");
+      assert.equal((await endTree(tree, { grace: 2000 })).verified, true);
+      assert.deepEqual(await exit, { signal: 9 });
+      assert.equal(readFileSync(join(cwd, "got"), "utf8"), "TERM\nINT\n");
+    });
+
+    test("the grace ends as soon as all are gone, even those that were stopped", async (t) => {
+      const { tree, cwd, exit } = await start(t, means, "trap 'exit 7' TERM; echo $$ > root; kill -STOP $$; sleep 120");
+      const [root] = await written(t, cwd, "root");
+      await until("it has stopped", () => thisSystem.find(root.pid).stopped);
+      await endTree(tree, { grace: 3_600_000 });
+      assert.deepEqual(await exit, { code: 7 });
+    });
+
+    test("a frozen tree does nothing until it is thawed", async (t) => {
+      const { tree, cwd } = await start(t, means, "(for i in $(seq 3000); do echo >> work; sleep 0.01; done) & wait");
+      const work = join(cwd, "work");
+      await until("it works", () => sizeOf(work) > 0);
+      tree.freeze();
+      const done = sizeOf(work);
+      await sleep(100);
+      assert.equal(sizeOf(work), done);
+      tree.thaw();
+      await until("it works again", () => sizeOf(work) > done + 1);
+    });
+
+    test("the command gets its arguments and its environment exactly, and no other descriptor", async (t) => {
+      const env = { PATH: process.env.PATH, LC_ALL: "xx_XX", PERL5OPT: "-Mnone", ODD: "a=b\n é", EMPTY: "" };
+      const script = `printf '%s|' "$@" "$ODD" "\${EMPTY-unset}" > seen; (: >&3) 2>/dev/null && exit 1; exit 42`;
+      const { cwd, exit } = await start(t, means, ["sh", "-c", script, "sh", "", "a b", "$x;é\n"], env);
+      assert.deepEqual(await exit, { code: 42 });
+      assert.equal(readFileSync(join(cwd, "seen"), "utf8"), "|a b|$x;é\n|a=b\n é||");
+    });
+
+    test("a command that does not exist is told apart from one that fails, and meets no shell", async (t) => {
+      assert.deepEqual(await (await start(t, means, ["exit 0; no-such-program"])).exit, { error: "ENOENT" });
+    });
+  });
+}
+
+test("lineage keeps an orphan that it saw once, and one that stayed in the session", LINUX, async (t) => {
+  const script = `mkfifo go; setsid sleep 120 & echo $! > server; read line < go; (sleep 120 & echo $! > orphan)`;
+  const { tree, cwd, exit } = await start(t, "lineage", script);
+  const [server] = await written(t, cwd, "server");
+  tree.members();
+  writeFileSync(join(cwd, "go"), "\n");
+  const [orphan] = await written(t, cwd, "orphan");
+  await exit;
+  await endTree(tree, { grace: 0 });
+  assert.deepEqual(alive([server, orphan]), []);
+});
+
+test("a cgroup is removed afterwards, and what was left in it runs on", { skip: SKIP.cgroup }, async (t) => {
+  const { tree, cwd } = await start(t, "cgroup", "echo $$ > root; exec sleep 120");
+  const processes = await written(t, cwd, "root");
+  const { cgroup } = tree.handle;
+  tree.freeze();
+  tree.dissolve();
+  assert.equal(existsSync(cgroup), false);
+  assert.equal(alive(processes).length, 1);
+});
+
+test("a handle that names a cgroup which killcord did not make gives no hold on it", (t) => {
+  assert.equal(new Tree({ cgroup: scratch(t), known: [] }).means, "lineage");
+});
+
+test("a process that took the number of a member is not signalled", POSIX, async (t) => {
+  const stranger = spawn("sleep", ["120"], { stdio: "ignore", detached: true });
+  t.after(() => stranger.kill("SIGKILL"));
+  const entry = thisSystem.find(stranger.pid);
+  const earlier = { pid: entry.pid, started: entry.started - 1 };
+  await endTree(new Tree({ known: [earlier], subreaper: earlier }, thisSystem, earlier), { grace: 0 });
+  assert.deepEqual(alive([entry]), [entry.pid]);
+});
+
+test("pid 1, this process and its ancestors are never members", () => {
+  const tree = new Tree({ known: [1, process.pid, process.ppid].flatMap((pid) => thisSystem.find(pid) ?? []) });
+  assert.deepEqual(tree.members(), []);
+  assert.equal(tree.holdsUs, true);
+});
+
+test("adopting the head of a pipeline leaves the rest of the pipeline out", LINUX, async (t) => {
+  const cwd = scratch(t);
+  const script = `set -m; sh -c 'echo $$ > head; exec sleep 120' | sh -c 'echo $$ > tail; exec sleep 120' & wait`;
+  spawn("bash", ["-c", script], { cwd, stdio: "ignore" });
+  const [head, tail] = await written(t, cwd, "head", "tail");
+  assert.equal(tail.group, head.pid);
+  await endTree(adopt(head, "lineage"), { grace: 0 });
+  assert.deepEqual(alive([head, tail]), [tail.pid]);
+});
+
+test("a process that no signal reaches is named as a survivor", POSIX, async (t) => {
+  const { root } = await start(t, "lineage", ["sleep", "120"]);
+  const powerless = { ...thisSystem, suspends: false, signal() {} };
+  const { survivors, verified } = await endTree(new Tree({ known: [root] }, powerless), { grace: 0, verifyFor: 20 });
+  assert.equal(verified, false);
+  assert.deepEqual(survivors.map(({ pid, name }) => [pid, name]), [[root.pid, "sleep"]]);
+});
+
+test("an unprivileged user's escapees die too", { skip: SKIP.subreaper || (process.getuid() !== 0 && "needs root") }, (t) => {
+  const cwd = scratch(t);
+  chmodSync(cwd, 0o777);
+  for (const part of ["supervisor/tree", "errors.js"]) {
+    cpSync(new URL(`../../../dist/${part}`, import.meta.url), join(cwd, part), { recursive: true });
+  }
+  writeFileSync(join(cwd, "package.json"), '{ "type": "module" }');
+  const program = `
+    import { existsSync } from "node:fs";
+    import { endTree } from "./supervisor/tree/end.js";
+    import { launch } from "./supervisor/tree/launch.js";
+    process.setgid(65534);
+    process.setuid(65534);
+    const command = ["sh", "-c", ${JSON.stringify(`${ESCAPEES} until [ -s daemon ]; do sleep 0.01; done`)}];
+    const { tree, exit } = await launch({ command, cwd: ".", env: process.env, stdio: ["ignore", "ignore", 2], detached: true });
+    await exit;
+    console.log(tree.means, (await endTree(tree, { grace: 0 })).verified);`;
+  const { stdout, stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", program], { cwd, encoding: "utf8" });
+  assert.equal(stdout, "subreaper true\n", stderr);
+  for (const name of ["plain", "server", "daemon"]) {
+    assert.equal(thisSystem.find(Number(readFileSync(join(cwd, name), "utf8"))), undefined);
+  }
+});
+
+test("a name with brackets and spaces cannot pass for other fields, nor live threads for a zombie", () => {
+  const stat = (state, threads) => `7 (a) Z 1 (b) ${state} 3 7 2 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 555 0 0 0`;
+  const { pid, name, parent, group, session, started } = parseStat(stat("S", 1));
+  assert.deepEqual([pid, name, parent, group, session, started], [7, "a) Z 1 (b", 3, 7, 2, 555]);
+  assert.equal(parseStat(stat("Z", 1)), undefined);
+  assert.equal(parseStat(stat("Z", 2)).pid, 7);
+});
