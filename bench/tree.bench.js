@@ -68,7 +68,8 @@ function supervised(cwd, means, script) {
   return spawn(process.execPath, args, { cwd, env: { ...process.env, KILLCORD_TREE: means }, stdio: "ignore" });
 }
 
-const killCommand = () => once(spawn(process.execPath, [CLI, "kill", "last", "--grace", "0"], { stdio: "ignore" }), "exit");
+const killCommand = () =>
+  once(spawn(process.execPath, [CLI, "kill", "last", "--grace", "0"], { stdio: "ignore" }), "exit");
 
 async function fromCommandLine(home) {
   const cwd = mkdtempSync(join(home, "tree-"));
@@ -81,7 +82,10 @@ async function fromCommandLine(home) {
 /** Nanoseconds on a core, over all of a process's threads. */
 function cpuOf(pid) {
   const threads = readdirSync(`/proc/${pid}/task`);
-  return threads.reduce((sum, id) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8"), 10), 0);
+  return threads.reduce(
+    (sum, id) => sum + Number.parseInt(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8"), 10),
+    0,
+  );
 }
 
 async function idle(home, offered) {
@@ -104,7 +108,14 @@ async function idle(home, offered) {
 async function offeredMeans(home) {
   const offered = new Set();
   for (const means of ["cgroup", "subreaper", "lineage"]) {
-    const { tree, exit } = await launch({ command: ["true"], cwd: home, env: process.env, stdio: [0, 1, 2], detached: true, means });
+    const { tree, exit } = await launch({
+      command: ["true"],
+      cwd: home,
+      env: process.env,
+      stdio: [0, 1, 2],
+      detached: true,
+      means,
+    });
     offered.add(tree.means);
     await exit;
     tree.dissolve();
@@ -116,9 +127,12 @@ export default async function bench({ home }) {
   if (process.platform !== "linux") return [{ what: "killing a tree", figure: "measured only on Linux" }];
   const offered = await offeredMeans(home);
   const contenders = {
-    ...Object.fromEntries(offered.map((means) => [means, () => inProcess(home, means, ({ tree }) => endTree(tree, { grace: 0 }))])),
+    ...Object.fromEntries(
+      offered.map((means) => [means, () => inProcess(home, means, ({ tree }) => endTree(tree, { grace: 0 }))]),
+    ),
     "the whole kill command": () => fromCommandLine(home),
-    "tree-kill": () => inProcess(home, "lineage", ({ root }) => new Promise((done) => treeKill(root.pid, "SIGKILL", done))),
+    "tree-kill": () =>
+      inProcess(home, "lineage", ({ root }) => new Promise((done) => treeKill(root.pid, "SIGKILL", done))),
     "group kill": () => inProcess(home, "lineage", async ({ root }) => process.kill(-root.pid, "SIGKILL")),
   };
   const samples = Object.fromEntries(Object.keys(contenders).map((name) => [name, []]));

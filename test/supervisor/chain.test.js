@@ -15,7 +15,10 @@ test("a chain starts with a genesis, and each entry is hashed with the one befor
   await Promise.all([appendToChain(file, "coder", "two"), appendToChain(file, "coder", "three")]);
 
   const entries = readFileSync(file, "utf8").trimEnd().split("\n").map(JSON.parse);
-  assert.deepEqual(entries.map(({ type }) => type), ["genesis", "governance", "governance", "governance"]);
+  assert.deepEqual(
+    entries.map(({ type }) => type),
+    ["genesis", "governance", "governance", "governance"],
+  );
   for (const [at, { seq, ts, type, agent, data, data_hash, prev_hash, entry_hash }] of entries.entries()) {
     assert.equal(seq, at);
     assert.equal(data_hash, sha256(data));

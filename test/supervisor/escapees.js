@@ -19,7 +19,10 @@ export async function written(t, folder, ...names) {
   const found = [];
   for (const name of names) {
     const file = join(folder, name);
-    const text = await until(`${name} has a pid`, () => existsSync(file) && /^\d+\n/.exec(readFileSync(file, "utf8"))?.[0]);
+    const text = await until(
+      `${name} has a pid`,
+      () => existsSync(file) && /^\d+\n/.exec(readFileSync(file, "utf8"))?.[0],
+    );
     const entry = thisSystem.find(Number(text)) ?? { pid: Number(text), started: -1 };
     t.after(() => isRunning(entry) && process.kill(entry.pid, "SIGKILL"));
     found.push(entry);

@@ -33,13 +33,19 @@ test("a macOS listing gives names, starts, memory, states and terminals, and no 
     stopped: true,
     terminal: "foreground",
   });
-  assert.deepEqual(listed.slice(0, 2).map(({ terminal }) => terminal), ["none", "background"]);
+  assert.deepEqual(
+    listed.slice(0, 2).map(({ terminal }) => terminal),
+    ["none", "background"],
+  );
 });
 
 test("on macOS a tree has its children and its group's orphans, and not its pipeline", () => {
   const system = darwin(() => PS);
   const members = new Tree({ known: [system.find(5000500)] }, system).members();
-  assert.deepEqual(members.map(({ pid }) => pid), [5000500, 5000501, 5000503]);
+  assert.deepEqual(
+    members.map(({ pid }) => pid),
+    [5000500, 5000501, 5000503],
+  );
 });
 
 test("a ps that could not run is not taken for a death", () => {
@@ -90,5 +96,8 @@ test("on Windows taskkill asks, then forces, and leaves alone the child of an ea
 test("on Windows a process that taskkill cannot end is named", async () => {
   const { system } = windowsWith(WIN32_PROCESS, (row) => row.includes("node.exe"));
   const { survivors } = await endTree(new Tree({ known: [system.find(5000100)] }, system), { grace: 0, verifyFor: 5 });
-  assert.deepEqual(survivors.map(({ name }) => name), ["My Tool.exe"]);
+  assert.deepEqual(
+    survivors.map(({ name }) => name),
+    ["My Tool.exe"],
+  );
 });

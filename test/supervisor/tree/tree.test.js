@@ -172,10 +172,15 @@ test("a process that no signal reaches is named as a survivor", POSIX, async (t)
   const powerless = { ...thisSystem, suspends: false, signal() {} };
   const { survivors, verified } = await endTree(new Tree({ known: [root] }, powerless), { grace: 0, verifyFor: 20 });
   assert.equal(verified, false);
-  assert.deepEqual(survivors.map(({ pid, name }) => [pid, name]), [[root.pid, "sleep"]]);
+  assert.deepEqual(
+    survivors.map(({ pid, name }) => [pid, name]),
+    [[root.pid, "sleep"]],
+  );
 });
 
-test("an unprivileged user's escapees die too", { skip: SKIP.subreaper || (process.getuid() !== 0 && "needs root") }, (t) => {
+test("an unprivileged user's escapees die too", {
+  skip: SKIP.subreaper || (process.getuid() !== 0 && "needs root"),
+}, (t) => {
   const cwd = scratch(t);
   chmodSync(cwd, 0o777);
   for (const part of ["supervisor/tree", "errors.js"]) {
@@ -192,7 +197,10 @@ test("an unprivileged user's escapees die too", { skip: SKIP.subreaper || (proce
     const { tree, exit } = await launch({ command, cwd: ".", env: process.env, stdio: ["ignore", "ignore", 2], detached: true });
     await exit;
     console.log(tree.means, (await endTree(tree, { grace: 0 })).verified);`;
-  const { stdout, stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", program], { cwd, encoding: "utf8" });
+  const { stdout, stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", program], {
+    cwd,
+    encoding: "utf8",
+  });
   assert.equal(stdout, "subreaper true\n", stderr);
   for (const name of ["plain", "server", "daemon"]) {
     assert.equal(thisSystem.find(Number(readFileSync(join(cwd, name), "utf8"))), undefined);

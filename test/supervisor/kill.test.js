@@ -1,0 +1,177 @@
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { Unavailable } from "../../dist/errors.js";
+import { kill } from "../../dist/supervisor/kill.js";
+import { postsNamed } from "../../dist/supervisor/kill-targets.js";
+import { Roster } from "../../dist/supervisor/roster.js";
+import { thisSystem } from "../../dist/supervisor/tree/this-system.js";
+import { startNode } from "../support/processes.js";
+import { until } from "../support/until.js";
+import { alive, ESCAPEES, escapeesIn, LINUX, POSIX, written } from "./escapees.js";
+import { ground, KILLCORD, WAITS } from "./ground.js";
+
+const dist = (path) => new URL(`../../dist/${path}`, import.meta.url);
+
+describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
+  test(
+    "a dry run says what would die and be restored, and the kill then does it and nothing else",
+    LINUX,
+    async (t) => {
+      const place = ground(t);
+      writeFileSync(join(place.cwd, "mine"), "my work");
+      const bystander = place.run(["--agent", "other"], "echo $$ > ../bystander; exec sleep 120");
+      const spared = await written(t, place.home, "bystander");
+      const run = place.run(["--snapshot", "--thread", "job"], `echo ruined > mine; ${ESCAPEES} wait`);
+      const processes = await escapeesIn(t, place.cwd);
+      const ledger = await place.ledger();
+      await until("the ledger has its pid", async () => (await ledger.runs({ target: "thread:job" }))[0].details.pid);
+      const pid = String(processes[0].pid);
+
+      const dry = await place.cli("kill", pid, "--rollback", "--dry-run");
+      for (const { pid } of processes) assert.ok(dry.stdout.includes(`(${pid})`), dry.stdout + dry.stderr);
+      assert.match(dry.stdout, /mine/);
+      assert.equal(alive(processes).length, 4);
+      assert.deepEqual(await ledger.latches({}), []);
+
+      const { code, stdout } = await place.cli("kill", pid, "--rollback", "--reason", "looks wrong");
+      assert.deepEqual(alive(processes), []);
+      assert.equal(readFileSync(join(place.cwd, "mine"), "utf8"), "my work");
+      assert.equal(code, 0);
+      assert.match(stdout, /Stopped run .*looks wrong[\s\S]*none is left[\s\S]*reached 1 live run/);
+      assert.equal((await run.done).code, 3);
+      assert.equal((await ledger.runs({ target: "thread:job" }))[0].state, "halted");
+      assert.ok((await ledger.latches({})).some(({ target }) => target === "thread:job"));
+      assert.equal(place.incidents().length, 1);
+      assert.equal(alive(spared).length, 1);
+      assert.equal(bystander.child.exitCode, null);
+    },
+  );
+
+  test("an agent hears SIGTERM once, and may clean up, even when it was paused", async (t) => {
+    const place = ground(t);
+    const run = place.run(
+      [],
+      "trap 'echo TERM >> got' TERM; echo $$ > root; sleep 120 & wait; sleep 0.6; echo done >> got",
+    );
+    await written(t, place.cwd, "root");
+    const ledger = await place.ledger();
+    await ledger.latch({ target: "all", level: "pause", by: "test" });
+    await until("it is paused", () => run.output.stderr.includes("Paused."));
+    await kill(ledger, "all", { by: "test", grace: 60_000, env: place.env });
+    assert.equal(readFileSync(join(place.cwd, "got"), "utf8"), "TERM\ndone\n");
+    assert.equal((await run.done).code, 3);
+  });
+
+  test("it works on a corrupt ledger, and says what it could not record", async (t) => {
+    const place = ground(t);
+    const run = place.run([], WAITS);
+    const processes = await written(t, place.cwd, "root");
+    const id = await run.id();
+    const home = place.env.KILLCORD_HOME;
+    for (const name of readdirSync(home, { withFileTypes: true }).filter((entry) => entry.isFile())) {
+      rmSync(join(home, name.name));
+      writeFileSync(join(home, name.name), "not a database ".repeat(500));
+    }
+    const { code, stderr } = await place.cli("kill", id.slice(0, 6));
+    assert.deepEqual(alive(processes), []);
+    assert.equal(code, 0, stderr);
+    assert.match(stderr, /No latch was set/);
+    assert.equal((await run.done).code, 3);
+    assert.equal(place.incidents()[0].cause, "operator");
+  });
+
+  test("it ends an agent that hangs while it holds the ledger's write lock", async (t) => {
+    const place = ground(t);
+    writeFileSync(
+      join(place.cwd, "hog.mjs"),
+      `import { writeFileSync } from "node:fs";
+      import { openLedger } from "${dist("ledger/open.js")}";
+      await (await openLedger()).whileLocked(() => {
+        writeFileSync("root", process.pid + "\\n");
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100000);
+      });`,
+    );
+    const run = place.launch(["run", "--no-snapshot", "--", process.execPath, "hog.mjs"]);
+    const processes = await written(t, place.cwd, "root");
+    assert.equal((await place.cli("kill", "all")).code, 0);
+    assert.deepEqual(alive(processes), []);
+    assert.equal((await run.done).code, 3);
+  });
+
+  test("it works when the latch cannot be written and the supervisor is suspended", async (t) => {
+    const place = ground(t);
+    const run = place.run([], WAITS);
+    const processes = await written(t, place.cwd, "root");
+    await run.id();
+    const ledger = await place.ledger();
+    await ledger.whileLocked(() => run.child.kill("SIGSTOP"));
+    const refuse = () => Promise.reject(new Unavailable("database or disk is full"));
+    const full = new Proxy(ledger, { get: (_, name) => (name === "latch" ? refuse : ledger[name]?.bind?.(ledger)) });
+    const report = await kill(full, "last", { by: "test", env: place.env });
+    assert.deepEqual(alive(processes), []);
+    assert.match(report.unrecorded.join(), /disk is full/);
+    assert.equal((await run.done).code, 3);
+  });
+
+  test("an agent that runs it on itself is ended, and the latch is set first", async (t) => {
+    const place = ground(t);
+    const { code } = await place.run([], `${KILLCORD} kill all; exec sleep 120`).done;
+    assert.equal(code, 3);
+    assert.equal((await (await place.ledger()).latches({}))[0].target, "all");
+  });
+
+  test("a pid that killcord does not know is refused, and not signalled", async (t) => {
+    const place = ground(t);
+    const stranger = spawn("sleep", ["120"], { stdio: "ignore" });
+    t.after(() => stranger.kill("SIGKILL"));
+    const ledger = await place.ledger();
+    await assert.rejects(kill(ledger, `pid:${stranger.pid}`, { by: "test", env: place.env }), { name: "InputError" });
+    assert.ok(thisSystem.find(stranger.pid));
+  });
+
+  test("a guarded process with no supervisor is ended only when all its runs are meant", LINUX, async (t) => {
+    const place = ground(t);
+    const program = `import { writeFileSync } from "node:fs";
+      import { openGate } from "${dist("gate/gate.js")}";
+      const gate = await openGate({ policy: { version: 1, agent: "server" } });
+      for (const thread of ["a", "b"]) await gate.startRun({ door: "api", thread });
+      writeFileSync("root", process.pid + "\\n");
+      setTimeout(() => {}, 100000);`;
+    startNode(t, ["--input-type=module", "-e", program], place);
+    const processes = await written(t, place.cwd, "root");
+    const ledger = await place.ledger();
+    const options = { by: "test", env: place.env };
+    assert.match((await kill(ledger, "thread:a", options)).spared[0].why, /also serves 1 other/);
+    assert.equal(alive(processes).length, 1);
+    assert.equal((await kill(ledger, "agent:server", options)).trees.length, 1);
+    assert.deepEqual(alive(processes), []);
+  });
+
+  test("an order that a full disk left empty is obeyed", async (t) => {
+    const place = ground(t);
+    const run = place.run(["--grace", "0"], WAITS);
+    const order = join(place.env.KILLCORD_HOME, "supervised", `${await run.id()}.order`);
+    writeFileSync(order, "");
+    assert.equal((await run.done).code, 3);
+    assert.equal(existsSync(order), false);
+    assert.deepEqual(new Roster(place.env).list(), []);
+  });
+});
+
+test("without the ledger, a name must still mean exactly one thing", () => {
+  const post = (run, agent, pid) => ({ run, agent, thread: run, root: { pid }, supervisor: {} });
+  const posts = [post("ab1", "coder", 70), post("ab2", "coder", 71), post("cd3", "70", 72)];
+  const runs = (typed) => postsNamed(posts, typed).map(({ run }) => run);
+  assert.deepEqual(["coder", "cd", "pid:70", "last", "", "nobody"].map(runs), [
+    ["ab1", "ab2"],
+    ["cd3"],
+    ["ab1"],
+    ["ab1"],
+    [],
+    [],
+  ]);
+  for (const typed of ["ab", "70"]) assert.throws(() => runs(typed), /more than one/);
+});
