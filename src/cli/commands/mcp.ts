@@ -1,0 +1,59 @@
+import { serveProxy } from "../../doors/mcp/proxy.js";
+import type { Connect } from "../../doors/mcp/upstream.js";
+import { InputError } from "../../errors.js";
+import { loadPolicy } from "../../policy/load.js";
+import { parseDuration } from "../../text/duration.js";
+import { defineCommand, EXIT } from "../command.js";
+import { tell } from "../output.js";
+
+export default defineCommand({
+  usage: "mcp [--policy F] [--agent A] [--thread T] [--wait D] -- CMD\nmcp --url URL [--header H] …",
+  about: "Name this command in an MCP client's settings, in place of the server's. It speaks MCP on stdin and stdout.",
+  options: {
+    policy: { type: "string", value: "F", about: "default: ./killcord.yaml" },
+    agent: { type: "string", value: "A", about: "default: the policy's" },
+    thread: { type: "string", value: "T", about: "keeps budgets, effects and stops across restarts" },
+    wait: { type: "string", value: "D", default: "50s", about: "how long a call waits for a review or a reset" },
+    url: { type: "string", value: "URL", about: "a Streamable HTTP server, instead of a command" },
+    header: { type: "string", value: "H", multiple: true, about: "sent to it, such as 'Authorization: Bearer $TOKEN'" },
+  },
+  async run({ values, positionals, rest }) {
+    const { env } = process;
+    if (positionals.length > 0) throw new InputError('Put "--" before the server\'s command: killcord mcp -- CMD');
+    const wait = values.wait === "0" ? 0 : parseDuration(values.wait);
+    if (wait === undefined || wait > 86_400_000)
+      throw new InputError("--wait must be a time such as 50s, up to a day.");
+    const connect = await upstreamFor(rest, values.url, values.header ?? []);
+    const policy = loadPolicy(values.policy);
+
+    const signalled = new AbortController();
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => signalled.abort());
+    const { halted, code } = await serveProxy({
+      policy,
+      env,
+      wait,
+      connect,
+      agent: values.agent,
+      thread: values.thread,
+      input: process.stdin,
+      output: process.stdout,
+      signal: signalled.signal,
+      tell: (line) => tell(`killcord: ${line}`),
+    });
+    return halted ? EXIT.stopped : code;
+  },
+});
+
+async function upstreamFor(command: string[], url: string | undefined, headers: string[]): Promise<Connect> {
+  if (command.length > 0 === (url !== undefined)) {
+    throw new InputError("Name one server: killcord mcp -- CMD, or killcord mcp --url URL");
+  }
+  if (url === undefined) {
+    if (headers.length > 0) throw new InputError("--header goes with --url.");
+    return (await import("../../doors/mcp/command-upstream.js")).commandUpstream(command, process.env);
+  }
+  const { readHeaders, readUrl } = await import("../../doors/mcp/address.js");
+  const { HttpUpstream } = await import("../../doors/mcp/http-upstream.js");
+  const address = [readUrl(url), readHeaders(headers, process.env)] as const;
+  return async (receive) => new HttpUpstream(...address, receive);
+}

@@ -1,0 +1,254 @@
+// The life of a `tools/call`: admitted, sent on, and settled by its answer, its cancellation or a stop.
+import { isDeepStrictEqual } from "node:util";
+import { Denied, Halted, messageOf, Unavailable } from "../../errors.js";
+import type { Action, Admission, Outcome, Ticket } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+import { printable } from "../../text/printable.js";
+import { announce } from "../gateway/announce.js";
+import { haltText, reviewText } from "../refusals.js";
+import {
+  CANCELLED,
+  CODE,
+  fieldsOf,
+  type Id,
+  type Message,
+  MOST_IN_FLIGHT,
+  messageFrom,
+  protocolError,
+  type Request,
+  toolError,
+  toolResult,
+} from "./message.js";
+import { Session, type SessionOptions } from "./session.js";
+import { Tasks } from "./tasks.js";
+
+export interface CallOptions extends SessionOptions {
+  /** How long a call waits for a review or a reset, in milliseconds. */
+  readonly wait: number;
+  /** Takes a line for the operator. */
+  tell(line: string): void;
+}
+
+export interface Ends {
+  toClient(message: Message): Promise<void>;
+  toServer(message: Message): Promise<void>;
+}
+
+interface Admitted {
+  readonly run: Run;
+  readonly ticket: Ticket;
+  readonly round: number;
+}
+
+interface Call {
+  readonly request: Request;
+  readonly patience: AbortController;
+  /** Set once the server has it. */
+  sent?: Admitted;
+}
+
+/** The proxy never sees the user's turns. After this long a silence, it takes the next call to begin one. */
+const NEW_TURN_MS = 5 * 60_000;
+/** How often a server may ask for input before the call counts anew. */
+const MOST_ROUNDS = 16;
+
+export class Calls {
+  readonly session: Session;
+  readonly #calls = new Map<Id, Call>();
+  /** Calls whose server asked for input. The client makes each again, with the input, and that is the same action. */
+  readonly #awaitingInput: (Admitted & { readonly state: unknown })[] = [];
+  /** Ids whose answer, should it still come, is not for the client. */
+  readonly #unwanted = new Set<Id>();
+  readonly #admitting = new Set<Promise<void>>();
+  readonly #tasks = new Tasks();
+  #active = Date.now();
+
+  constructor(
+    private readonly options: CallOptions,
+    private readonly ends: Ends,
+  ) {
+    this.session = new Session(options, () => void this.#halt());
+  }
+
+  has(id: Id): boolean {
+    return this.#calls.has(id);
+  }
+
+  begin(request: Request): Promise<void> | undefined {
+    const { id, params } = request;
+    if (typeof params.name !== "string") {
+      return this.ends.toClient(protocolError(id, CODE.params, 'tools/call needs the tool\'s "name".'));
+    }
+    if (this.#calls.size >= MOST_IN_FLIGHT) {
+      return this.ends.toClient(
+        toolError(request, `Refused by killcord: ${MOST_IN_FLIGHT} calls are already in flight.`),
+      );
+    }
+    const call: Call = { request, patience: new AbortController() };
+    this.#calls.set(id, call);
+    this.#unwanted.delete(id);
+    const work = this.#admit(call, { scope: "mcp", name: params.name, args: params.arguments ?? {} })
+      .catch((error) => this.#answer(call, toolError(request, refusalText(error))))
+      .finally(() => this.#admitting.delete(work));
+    this.#admitting.add(work);
+  }
+
+  /** The client has cancelled a request, which may be a call. */
+  async cancel(id: Id): Promise<void> {
+    const call = this.#calls.get(id);
+    if (!call) return;
+    this.#drop(call);
+    call.patience.abort();
+    await call.sent?.run.settle(call.sent.ticket, { status: "unknown" });
+  }
+
+  /** Takes a response of the server's. Resolves with false if it is not to a call. */
+  async settle(response: Message, id: Id): Promise<boolean> {
+    const call = this.#calls.get(id);
+    if (!call?.sent) return this.#unwanted.delete(id) || call !== undefined;
+    const { run, ticket } = call.sent;
+    const { _meta, ...result } = fieldsOf(response.body.result);
+    this.#calls.delete(id);
+    this.#active = Date.now();
+    if (result.resultType === "input_required") {
+      this.#awaitingInput.push({ ...call.sent, state: result.requestState });
+      await this.#giveUpOnInput(MOST_IN_FLIGHT);
+      await this.ends.toClient(response);
+      return true;
+    }
+    this.#tasks.notice(call.request, result);
+    const { error } = response.body;
+    const outcome: Outcome = error
+      ? { status: "error", result: fieldsOf(error).message }
+      : { status: result.isError ? "error" : "ok", result };
+    await run.settle(ticket, outcome);
+    const notes = Array.isArray(result.content) ? [...run.notes(), ...(run.halted ? [haltText(run.halted)] : [])] : [];
+    await this.ends.toClient(
+      notes.length > 0 ? toolResult(call.request, fieldsOf(response.body.result), notes) : response,
+    );
+    return true;
+  }
+
+  /** Ends every wait. Resolves once each call has been refused or sent. */
+  async flush(): Promise<void> {
+    for (const { patience } of this.#calls.values()) patience.abort();
+    await Promise.all(this.#admitting);
+  }
+
+  /** No answer will come any more. */
+  async abandon(): Promise<void> {
+    const calls = [...this.#calls.values()];
+    await Promise.all(calls.map((call) => this.#cutShort(call, "The MCP server ended before it answered.")));
+    await Promise.all([...this.#admitting, this.#giveUpOnInput(0)]);
+  }
+
+  async #admit(call: Call, action: Action): Promise<void> {
+    const { request } = call;
+    const run = await this.session.run();
+    const continued = this.#continued(request, run);
+    const admission = continued
+      ? { kind: "allow" as const, ...continued }
+      : await this.#ask(run, action, call.patience);
+    switch (admission.kind) {
+      case "allow":
+        if (this.#calls.get(request.id) !== call || run.halted) {
+          await run.settle(admission.ticket, { status: continued ? "unknown" : "not-run" });
+          if (run.halted) throw run.halted;
+          return;
+        }
+        call.sent = { run, ticket: admission.ticket, round: (continued?.round ?? 0) + 1 };
+        // A server that has stopped reading must not hold up the proxy's end.
+        return void this.ends.toServer(request);
+      case "repeat":
+        return this.#answer(call, toolResult(request, fieldsOf(admission.result), [admission.note]));
+      default: {
+        if (run.halted) throw run.halted;
+        const text = admission.kind === "review" ? reviewText(admission) : admission.error.message;
+        return this.#answer(call, toolError(request, [text, ...run.notes()].join("\n")));
+      }
+    }
+  }
+
+  async #ask(run: Run, action: Action, patience: AbortController): Promise<Admission> {
+    const { env, policy, wait, tell } = this.options;
+    if (env.KILLCORD_GATEWAY) await announce(env, { policy: policy.version, call: action });
+    const silent = this.#calls.size === 1 && Date.now() - this.#active > NEW_TURN_MS;
+    this.#active = Date.now();
+    if (silent) await run.hear([], { fresh: true });
+    const { signal } = patience;
+    const timer = setTimeout(() => patience.abort(), wait);
+    try {
+      const first = await run.admit(action, { reviews: "return", signal });
+      if (first.kind !== "review") return first;
+      tell(`${printable(action.name)} needs approval: killcord approve ${first.review}`);
+      if (wait === 0 || env.KILLCORD_UNATTENDED) return first;
+      const second = await run.admit(action, { reviews: "wait", signal });
+      return second.kind === "deny" && signal.aborted ? first : second;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  #continued({ params }: Request, run: Run): Admitted | undefined {
+    if (run.standing.latch || (params.requestState ?? params.inputResponses) === undefined) return undefined;
+    const at = this.#awaitingInput.findIndex(
+      ({ ticket: { action }, state, round }) =>
+        round < MOST_ROUNDS &&
+        state === params.requestState &&
+        action.name === params.name &&
+        isDeepStrictEqual(action.args, params.arguments ?? {}),
+    );
+    return at < 0 ? undefined : this.#awaitingInput.splice(at, 1)[0];
+  }
+
+  async #giveUpOnInput(keep: number): Promise<void> {
+    const oldest = this.#awaitingInput.splice(0, this.#awaitingInput.length - keep);
+    await Promise.all(oldest.map(({ run, ticket }) => run.settle(ticket, { status: "unknown" })));
+  }
+
+  async #halt(): Promise<void> {
+    for (const cancellation of this.#tasks.cancellations()) {
+      this.#disown(cancellation.id);
+      void this.ends.toServer(cancellation);
+    }
+    const cut = [...this.#calls.values()].map((call) => {
+      const halted = call.sent?.run.halted;
+      if (!halted) return undefined;
+      const params = { requestId: call.request.id, reason: halted.message };
+      void this.ends.toServer(messageFrom({ jsonrpc: "2.0", method: CANCELLED, params }));
+      return this.#cutShort(call, haltText(halted));
+    });
+    await Promise.all([...cut, this.#giveUpOnInput(0)]);
+  }
+
+  async #cutShort(call: Call, why: string): Promise<void> {
+    this.#drop(call);
+    call.patience.abort();
+    const outcome = call.sent ? "The call was under way, and its outcome is unknown." : "The call did not run.";
+    const answered = this.ends.toClient(toolError(call.request, `${why}\n${outcome}`));
+    await Promise.all([call.sent?.run.settle(call.sent.ticket, { status: "unknown" }), answered]);
+  }
+
+  async #answer(call: Call, response: Message): Promise<void> {
+    if (this.#calls.get(call.request.id) !== call) return;
+    this.#drop(call);
+    await this.ends.toClient(response);
+  }
+
+  #drop({ request, sent }: Call): void {
+    this.#calls.delete(request.id);
+    if (sent) this.#disown(request.id);
+  }
+
+  #disown(id: Id): void {
+    this.#unwanted.add(id);
+    const [oldest = id] = this.#unwanted;
+    if (this.#unwanted.size > 10 * MOST_IN_FLIGHT) this.#unwanted.delete(oldest);
+  }
+}
+
+function refusalText(error: unknown): string {
+  if (error instanceof Halted) return haltText(error);
+  return (error instanceof Denied ? error : new Unavailable(`The call could not be judged. ${messageOf(error)}`))
+    .message;
+}

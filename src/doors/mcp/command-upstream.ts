@@ -1,0 +1,64 @@
+// A server that the proxy starts, and speaks to over its stdin and stdout.
+import { InputError } from "../../errors.js";
+import { endTree } from "../../supervisor/tree/end.js";
+import { type Exit, launch, meansFrom } from "../../supervisor/tree/launch.js";
+import { printable } from "../../text/printable.js";
+import { linesOf, TOO_LONG, writeLine } from "./lines.js";
+import { type Connect, within } from "./upstream.js";
+
+/** For a server to end once its stdin has, and then once it has been signalled. */
+const CLOSE_MS = 5000;
+const GRACE_MS = 1000;
+
+export function commandUpstream(command: readonly string[], env: NodeJS.ProcessEnv): Connect {
+  return async (receive) => {
+    const stdio = ["pipe", "pipe", 2] as const;
+    const { child, tree, exit } = await launch({
+      command,
+      cwd: process.cwd(),
+      env,
+      stdio,
+      detached: false,
+      means: meansFrom(env),
+    });
+    const { stdin, stdout } = child;
+    if (!stdin || !stdout) throw new Error("The server was started without its pipes.");
+    stdin.on("error", () => {});
+
+    const relayed = (async () => {
+      for await (const line of linesOf(stdout)) {
+        // Which request it answers cannot be known, so that one would wait for ever.
+        if (line === TOO_LONG) throw new Error("The server sent a message over the limit of 64 MiB.");
+        await receive(line);
+      }
+    })();
+    // A process that the server left behind may hold its stdout open.
+    const drained = exit.then(() => within(CLOSE_MS, relayed)).then(() => exit);
+    const ended = Promise.race([drained, relayed.then(() => exit)]).then((how) => codeOf(how, command[0] ?? ""));
+
+    const kill = async () => {
+      const { survivors } = await endTree(tree, { grace: GRACE_MS });
+      tree.dissolve();
+      return survivors.map(({ pid }) => pid);
+    };
+    return {
+      send: (message) => writeLine(stdin, message.text),
+      ended,
+      kill,
+      async close() {
+        stdin.end();
+        if (!(await within(CLOSE_MS, exit))) await kill();
+        await drained;
+        tree.dissolve();
+      },
+    };
+  };
+}
+
+function codeOf(exit: Exit, program: string): number {
+  if ("error" in exit) {
+    throw new InputError(`"${printable(program)}" could not be started (${exit.error}). Check the command after "--".`);
+  }
+  if ("signal" in exit) return 128 + exit.signal;
+  return "code" in exit ? exit.code : 1;
+}

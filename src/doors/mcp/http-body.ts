@@ -1,0 +1,43 @@
+// The body of a Streamable HTTP response: one JSON text, or a stream of events that each hold one.
+import type { IncomingMessage } from "node:http";
+import { createParser } from "eventsource-parser";
+import { MOST_MESSAGE_BYTES } from "./message.js";
+
+/** Where to take up a stream that broke, and after how long. */
+export interface Cursor {
+  lastEvent?: string;
+  retryMs: number;
+}
+
+const OVER_LIMIT = "it sent a message over the limit of 64 MiB";
+
+export async function* textsOf(response: IncomingMessage, cursor: Cursor): AsyncGenerator<string> {
+  response.setEncoding("utf8");
+  if (!response.headers["content-type"]?.toLowerCase().startsWith("text/event-stream")) {
+    let text = "";
+    for await (const chunk of response) {
+      text += chunk;
+      if (text.length > MOST_MESSAGE_BYTES) throw new Error(OVER_LIMIT);
+    }
+    if (text.trim()) yield text.trim();
+    return;
+  }
+  const texts: string[] = [];
+  const parser = createParser({
+    maxBufferSize: MOST_MESSAGE_BYTES,
+    onEvent({ id, event = "message", data }) {
+      cursor.lastEvent = id || cursor.lastEvent;
+      if (event === "message" && data) texts.push(data);
+    },
+    onRetry(ms) {
+      cursor.retryMs = Math.min(ms, 60_000);
+    },
+    onError({ type }) {
+      if (type === "max-buffer-size-exceeded") throw new Error(OVER_LIMIT);
+    },
+  });
+  for await (const chunk of response) {
+    parser.feed(chunk);
+    yield* texts.splice(0);
+  }
+}

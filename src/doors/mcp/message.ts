@@ -1,0 +1,113 @@
+// JSON-RPC as it is on the wire. A message keeps its text, so that what the proxy does not change passes byte for byte.
+import { isRecord } from "../../text/record.js";
+
+export type Id = string | number;
+export type Fields = Record<string, unknown>;
+
+export interface Message {
+  readonly text: string;
+  readonly body: Fields;
+  readonly id?: Id;
+  /** Absent from a response. */
+  readonly method?: string;
+  readonly params: Fields;
+}
+
+export type Request = Message & { readonly id: Id; readonly method: string };
+
+export const MOST_MESSAGE_BYTES = 64 * 1024 * 1024;
+export const MOST_IN_FLIGHT = 1000;
+export const CANCELLED = "notifications/cancelled";
+export const CODE = { parse: -32700, request: -32600, params: -32602, internal: -32603 } as const;
+
+const VERSION_KEY = "io.modelcontextprotocol/protocolVersion";
+
+export function fieldsOf(value: unknown): Fields {
+  return isRecord(value) ? value : {};
+}
+
+export function idOf(value: unknown): Id | undefined {
+  return typeof value === "string" || typeof value === "number" ? value : undefined;
+}
+
+export function messageFrom(body: Fields, text = JSON.stringify(body)): Message {
+  const method = typeof body.method === "string" ? body.method : undefined;
+  return { text, body, id: idOf(body.id), method, params: fieldsOf(body.params) };
+}
+
+export function isRequest(message: Message): message is Request {
+  return message.id !== undefined && message.method !== undefined;
+}
+
+/** The messages in a line, or undefined if it is not JSON-RPC. Revision 2025-03-26 allows a batch. */
+export function readMessages(text: string): { messages: Message[]; batch: boolean } | undefined {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  if (isRecord(value)) return { messages: [messageFrom(value, text)], batch: false };
+  if (!Array.isArray(value) || value.length === 0 || !value.every(isRecord)) return undefined;
+  return { messages: value.map((body) => messageFrom(body)), batch: true };
+}
+
+/** From revision 2026-07-28 on, each request names its revision. */
+export function revisionOf(message: Message): string | undefined {
+  const revision = fieldsOf(message.params._meta)[VERSION_KEY];
+  return typeof revision === "string" ? revision : undefined;
+}
+
+/**
+ * Whether a server's parser could read another call from the text than ours did. Parsers differ over a repeated key,
+ * and Go's takes `Name` for `name`.
+ */
+export function isAmbiguous({ text, body, method, params }: Message): boolean {
+  const miscased = (fields: Fields, keys: string[]) =>
+    Object.keys(fields).some((key) => !keys.includes(key) && keys.includes(key.toUpperCase().toLowerCase()));
+  if (miscased(body, ["method", "params"])) return true;
+  return (method === "tools/call" && miscased(params, ["name", "arguments"])) || keysIn(text) !== keysOf(body);
+}
+
+function keysIn(json: string): number {
+  let keys = 0;
+  for (let at = 0, quoted = false; at < json.length; at++) {
+    const character = json[at];
+    if (character === "\\") at++;
+    else if (character === '"') quoted = !quoted;
+    else if (character === ":" && !quoted) keys++;
+  }
+  return keys;
+}
+
+function keysOf(body: Fields): number {
+  let keys = 0;
+  const pending: unknown[] = [body];
+  while (pending.length > 0) {
+    const value = pending.pop();
+    if (typeof value !== "object" || value === null) continue;
+    const inner = Object.values(value);
+    if (!Array.isArray(value)) keys += inner.length;
+    for (const each of inner) pending.push(each);
+  }
+  return keys;
+}
+
+export function protocolError(id: Id | undefined, code: number, message: string): Message {
+  return messageFrom({ jsonrpc: "2.0", id: id ?? null, error: { code, message } });
+}
+
+/** A result that the model reads as the tool's failure. */
+export function toolError(request: Request, text: string): Message {
+  return toolResult(request, { isError: true }, [text]);
+}
+
+/** `result`, with `texts` after its content. */
+export function toolResult(request: Request, result: Fields, texts: readonly string[]): Message {
+  const content = [
+    ...(Array.isArray(result.content) ? result.content : []),
+    ...texts.map((text) => ({ type: "text", text })),
+  ];
+  const typed = revisionOf(request) && { resultType: "complete" };
+  return messageFrom({ jsonrpc: "2.0", id: request.id, result: { ...typed, ...result, content } });
+}

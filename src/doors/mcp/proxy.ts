@@ -1,0 +1,172 @@
+// Routes messages between a client on stdio and its server. Only `tools/call` and `tools/list` are of interest.
+import type { Readable, Writable } from "node:stream";
+import { messageOf, Unavailable } from "../../errors.js";
+import { printable } from "../../text/printable.js";
+import { announce } from "../gateway/announce.js";
+import { Batches } from "./batches.js";
+import { type CallOptions, Calls } from "./calls.js";
+import { linesOf, TOO_LONG, writeLine } from "./lines.js";
+import {
+  CANCELLED,
+  CODE,
+  fieldsOf,
+  type Id,
+  idOf,
+  isAmbiguous,
+  isRequest,
+  type Message,
+  MOST_IN_FLIGHT,
+  messageFrom,
+  protocolError,
+  readMessages,
+} from "./message.js";
+import { type Connect, type Upstream, within } from "./upstream.js";
+
+export interface ProxyOptions extends CallOptions {
+  readonly input: Readable;
+  readonly output: Writable;
+  readonly connect: Connect;
+  /** Ends the server at once, as when the proxy is signalled. */
+  readonly signal?: AbortSignal;
+}
+
+/** How the proxy ended: with the server's own exit code, or with its run stopped. */
+export type Ending = { readonly halted: boolean; readonly code: number };
+
+const FLUSH_MS = 5000;
+
+/** Resolves once the client has left, the server has ended or the run is killed. */
+export function serveProxy(options: ProxyOptions): Promise<Ending> {
+  return new McpProxy(options).serve();
+}
+
+class McpProxy {
+  readonly #calls: Calls;
+  readonly #batches = new Batches();
+  readonly #listings = new Set<Id>();
+  #upstream: Upstream | undefined;
+
+  constructor(private readonly options: ProxyOptions) {
+    this.#calls = new Calls(options, {
+      toClient: (message) => this.#toClient(message),
+      toServer: async (message) => this.#upstream?.send(message),
+    });
+    options.output.on("error", () => options.input.destroy());
+  }
+
+  async serve(): Promise<Ending> {
+    const { session } = this.#calls;
+    const { connect, input, tell } = this.options;
+    let code = 1;
+    try {
+      await session.run().catch((error) => {
+        if (!(error instanceof Unavailable)) throw error;
+        tell(`${printable(error.reason)} Calls are refused until that is mended.`);
+      });
+      this.#upstream = await connect((text) => this.#fromServer(text));
+      code = await this.#untilEnd(this.#upstream);
+    } catch (error) {
+      await this.#upstream?.kill();
+      await this.#finish(1);
+      throw error;
+    } finally {
+      input.destroy();
+    }
+    return this.#finish(code);
+  }
+
+  async #untilEnd(upstream: Upstream): Promise<number> {
+    const { signal, tell } = this.options;
+    const left = this.#relayClient().then(async () => {
+      await within(FLUSH_MS, this.#calls.flush());
+      await upstream.close();
+      return 0;
+    });
+    const signalled = new Promise<"signal">((resolve) => {
+      if (signal?.aborted) resolve("signal");
+      signal?.addEventListener("abort", () => resolve("signal"));
+    });
+    const end = await Promise.race([upstream.ended, left, signalled, this.#calls.session.killed]);
+    if (typeof end === "number") return upstream.close().then(() => end);
+    if (end !== "signal") tell(`Killed: ${printable(end.reason)}`);
+    const survivors = await upstream.kill();
+    if (survivors.length > 0) tell(`These processes of the server could not be ended: ${survivors.join(", ")}.`);
+    return survivors.length > 0 ? 1 : 0;
+  }
+
+  async #finish(code: number): Promise<Ending> {
+    await within(FLUSH_MS, this.#calls.abandon());
+    return { halted: await this.#calls.session.end(code !== 0), code };
+  }
+
+  async #relayClient(): Promise<void> {
+    const refuse = (code: number, text: string) => this.#toClient(protocolError(undefined, code, text));
+    try {
+      for await (const line of linesOf(this.options.input)) {
+        const read = line === TOO_LONG ? undefined : readMessages(line);
+        if (line === TOO_LONG) await refuse(CODE.request, "The message is over killcord's limit of 64 MiB.");
+        else if (!read) await refuse(CODE.parse, "The line is not a JSON-RPC message.");
+        else if (read.batch) this.#batches.expect(read.messages.filter(isRequest).map(({ id }) => id));
+        for (const message of read?.messages ?? []) await this.#fromClient(message);
+      }
+    } catch (error) {
+      if (!this.options.input.destroyed) this.options.tell(`The client's input failed: ${printable(messageOf(error))}`);
+    }
+  }
+
+  async #fromClient(message: Message): Promise<void> {
+    const fault = this.#faultOf(message);
+    if (fault) return this.#toClient(protocolError(message.id, CODE.request, `Refused by killcord: ${fault}`));
+    if (isRequest(message)) {
+      if (message.method === "tools/call") return this.#calls.begin(message);
+      if (message.method === "tools/list") this.#listings.add(message.id);
+    }
+    const cancelled = message.method === CANCELLED ? idOf(message.params.requestId) : undefined;
+    if (cancelled === undefined) return this.#upstream?.send(message);
+    await Promise.all([this.#calls.cancel(cancelled), this.#upstream?.send(message)]);
+    await this.#write(this.#batches.line(cancelled));
+  }
+
+  #faultOf(message: Message): string | undefined {
+    const { id, method, body } = message;
+    if (isAmbiguous(message)) return "the message has a key twice, or in the wrong case.";
+    if (body.method !== undefined && method === undefined) return "its method must be text.";
+    if (method === "tools/call" && id === undefined) return "tools/call needs an id.";
+    if (method && id !== undefined && this.#calls.has(id)) return "a call in flight has the same id.";
+    if (method === "tools/list" && this.#listings.size >= MOST_IN_FLIGHT) return "too many listings are unanswered.";
+    return undefined;
+  }
+
+  async #fromServer(text: string): Promise<void> {
+    const read = readMessages(text);
+    // Some servers print a banner. What to make of it is the client's business.
+    if (!read) return this.#write(text);
+    for (const message of read.messages) {
+      const { id, method } = message;
+      if (method !== undefined || id === undefined) await this.#toClient(message);
+      else if (this.#listings.delete(id)) await this.#toClient(await this.#listed(message));
+      else if (!(await this.#calls.settle(message, id))) await this.#toClient(message);
+    }
+  }
+
+  /** A page of tools without those that no arguments could get past the rules. */
+  async #listed(response: Message): Promise<Message> {
+    const { policy, env } = this.options;
+    const result = fieldsOf(response.body.result);
+    if (!Array.isArray(result.tools)) return response;
+    const nameOf = (tool: unknown) => String(fieldsOf(tool).name);
+    const tools = result.tools.filter((tool) => policy.mode === "observe" || policy.mayAllow("mcp", nameOf(tool)));
+    if (env.KILLCORD_GATEWAY) await announce(env, { policy: policy.version, tools: tools.map(nameOf) });
+    return tools.length === result.tools.length
+      ? response
+      : messageFrom({ ...response.body, result: { ...result, tools } });
+  }
+
+  #toClient(message: Message): Promise<void> {
+    return this.#write(message.method ? message.text : this.#batches.line(message.id, message));
+  }
+
+  async #write(line: string | undefined): Promise<void> {
+    if (line !== undefined) await writeLine(this.options.output, line);
+  }
+}

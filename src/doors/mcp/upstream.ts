@@ -1,0 +1,30 @@
+import type { Message } from "./message.js";
+
+/** The server behind the proxy. */
+export interface Upstream {
+  /** Resolves when the next message may be sent. A request that cannot be delivered is answered with an error. */
+  send(message: Message): Promise<void>;
+  /** Resolves, with an exit code, if the server ends by itself. */
+  readonly ended: Promise<number>;
+  /** The client has left: lets the server finish, within a bound. */
+  close(): Promise<void>;
+  /** Ends the server's processes, if it has any. Resolves with the pids of any that survived. */
+  kill(): Promise<number[]>;
+}
+
+/** Takes each JSON text that the server sends. */
+export type Receiver = (text: string) => Promise<void>;
+
+export type Connect = (receive: Receiver) => Promise<Upstream>;
+
+/** Whether `work` ended within `ms`. */
+export function within(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms, false);
+    const done = () => {
+      clearTimeout(timer);
+      resolve(true);
+    };
+    work.then(done, done);
+  });
+}

@@ -1,0 +1,99 @@
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { idOf, isRunning, thisSystem } from "../../../dist/supervisor/tree/this-system.js";
+import { scratch } from "../../support/environment.js";
+import { CLI, killcord, startNode } from "../../support/processes.js";
+import { until } from "../../support/until.js";
+import { openWorld, textOf } from "./rig.js";
+
+const FILESYSTEM = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-filesystem/dist/index.js");
+const CALL = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"work"}}\n';
+
+test("the official client drives the reference filesystem server under the manual's policy, and a refused write leaves no file", async (t) => {
+  const { env } = await openWorld(t, {});
+  const folder = scratch(t);
+  const manual = readFileSync(new URL("../../../docs/mcp.md", import.meta.url), "utf8");
+  const policy = join(folder, "killcord.yaml");
+  writeFileSync(policy, manual.match(/```yaml\n(.*?)```/s)[1]);
+  const settings = JSON.parse(manual.match(/```json\n(.*?)```/s)[1].replaceAll("/home/me/project", folder));
+  const { args } = settings.mcpServers.files;
+  const proxied = [CLI, ...args.slice(0, args.indexOf("--") + 1), process.execPath, FILESYSTEM, args.at(-1)];
+  const client = new Client({ name: "test", version: "1" });
+  await client.connect(new StdioClientTransport({ command: process.execPath, args: proxied, env, stderr: "ignore" }));
+  t.after(() => client.close());
+  const call = (name, path, content) => client.callTool({ name, arguments: { path: `${folder}/${path}`, content } });
+
+  const names = (await client.listTools()).tools.map(({ name }) => name);
+  assert.ok(
+    names.includes("write_file") && names.includes("read_text_file") && !names.includes("move_file"),
+    `${names}`,
+  );
+  await call("create_directory", "drafts");
+  assert.equal((await call("write_file", "drafts/a.txt", "Hello.")).isError, undefined);
+  assert.equal(textOf(await call("read_text_file", "drafts/a.txt")), "Hello.");
+  for (const path of ["b.txt", "drafts/../b.txt"]) {
+    const refused = await call("write_file", path, "No.");
+    assert.equal(refused.isError, true);
+    assert.match(textOf(refused), /^Refused by killcord/);
+  }
+  assert.equal(existsSync(join(folder, "b.txt")), false);
+  await client.close();
+});
+
+test("a kill ends a server that ignores cancellation and signals, and its child too", async (t) => {
+  const { env, policy, ledger } = await openWorld(t, { rules: [{ allow: "work" }] });
+  const server = `
+    process.on("SIGTERM", () => {}).on("SIGINT", () => {});
+    setTimeout(() => process.exit(), 60000);
+    process.stdin.once("data", () => {
+      const child = require("child_process").spawn(process.execPath, ["-e", "setTimeout(() => {}, 60000)"], { detached: true });
+      console.error("pids", process.pid, child.pid);
+    });`;
+  const proxy = startNode(t, [CLI, "mcp", "--policy", policy, "--", process.execPath, "-e", server], { env });
+  proxy.child.stdin.write(CALL);
+  const [, ...pids] = await until("the call has begun", () => proxy.output.stderr.match(/pids (\d+) (\d+)\n/));
+  const processes = pids.map((pid) => idOf(thisSystem.find(Number(pid))));
+  await ledger.latch({ target: "all", level: "kill", by: "test" });
+  const { code, stdout } = await proxy.done;
+  assert.equal(code, 3);
+  assert.match(textOf(JSON.parse(stdout).result), /outcome is unknown/);
+  assert.deepEqual(
+    processes.filter((id) => isRunning(id, thisSystem)),
+    [],
+  );
+  assert.equal((await ledger.runs({}))[0].state, "halted");
+});
+
+test("a server that dies in a call passes on its exit code, and the call is answered", async (t) => {
+  const { env, policy, records } = await openWorld(t, { rules: [{ allow: "work" }] });
+  const server = 'process.stdin.once("data", () => process.exit(7))';
+  const args = ["mcp", "--policy", policy, "--", process.execPath, "-e", server];
+  const { code, stdout } = await killcord(t, args, { env, input: CALL });
+  assert.equal(code, 7);
+  assert.match(textOf(JSON.parse(stdout).result), /ended before it answered/);
+  assert.deepEqual(
+    (await records("outcome")).map(({ status }) => status),
+    ["unknown"],
+  );
+});
+
+test("bad usage names its fix, and starts no server", async (t) => {
+  const { env, policy, home } = await openWorld(t, { rules: [] });
+  const server = ["--", process.execPath, "-e", 'require("fs").writeFileSync("started", "")'];
+  for (const [args, expected] of [
+    [["--policy", policy], /Name one server/],
+    [["--policy", policy, "--url", "example"], /http:\/\//],
+    [["--policy", "missing.yaml", ...server], /missing\.yaml/],
+    [["--policy", policy, "--", "no-such-program"], /no-such-program.*could not be started/],
+  ]) {
+    const { code, stdout, stderr } = await killcord(t, ["mcp", ...args], { env, cwd: home });
+    assert.deepEqual([code, stdout], [2, ""]);
+    assert.match(stderr, expected);
+  }
+  assert.equal(existsSync(join(home, "started")), false);
+});
