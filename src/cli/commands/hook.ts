@@ -1,0 +1,21 @@
+import { defineCommand } from "../command.js";
+
+export default defineCommand({
+  usage: "hook claude-code|codex|gemini [--policy F] [--deadline D]",
+  about:
+    "Answers one event of a coding agent, from stdin to stdout. `killcord init --for CLIENT` sets the agent to call it.",
+  options: {
+    policy: { type: "string", value: "F", about: "default: the nearest killcord.yaml in or above the project" },
+    deadline: { type: "string", value: "D", about: "refuse by then; keep it below the hook's timeout (default 45s)" },
+  },
+  arity: [1, 1],
+  async run({ values, positionals: [client = ""] }) {
+    const crashed = new Promise<never>((_, reject) => process.on("uncaughtException", reject));
+    crashed.catch(() => {});
+    const { runHook } = await import("../../doors/hooks/hook.js");
+    const { code, stdout, stderr } = await runHook(process.stdin, { ...values, client, env: process.env }, crashed);
+    if (stdout) process.stdout.write(stdout);
+    if (stderr) process.stderr.write(stderr);
+    return code;
+  },
+});

@@ -1,0 +1,141 @@
+// One event of a coding agent's session, put to the gate. The session is a thread, and its run outlives each hook.
+import { dirname, resolve } from "node:path";
+import type { Objection } from "../../decision.js";
+import { Halted, InputError } from "../../errors.js";
+import { openGate } from "../../gate/gate.js";
+import type { Run } from "../../gate/run.js";
+import { findPolicy, loadPolicy } from "../../policy/load.js";
+import type { Policy } from "../../policy/policy.js";
+import { haltText, reviewText } from "../refusals.js";
+import type { Answer, Client } from "./clients.js";
+import { digest, type HookEvent } from "./event.js";
+
+export interface Hearing {
+  readonly client: Client;
+  readonly event: HookEvent;
+  readonly env: NodeJS.ProcessEnv;
+  readonly policy?: string;
+  /** Aborts when a wait must end, so that the answer is in time. */
+  readonly signal: AbortSignal;
+}
+
+type EventOf<Kind> = Extract<HookEvent, { kind: Kind }>;
+
+/** A session that is silent for this long shows as lost, until it speaks again. */
+const LEASE_MS = 12 * 3_600_000;
+const RESULT_CHARACTERS = 4000;
+
+export async function answerEvent(hearing: Hearing): Promise<Answer> {
+  const policy = loadPolicy(hearing.policy ?? projectPolicy(hearing));
+  try {
+    return await answerUnder(policy, hearing);
+  } catch (error) {
+    if (error instanceof Halted) return { kind: "halt", reason: haltText(error) };
+    throw error;
+  }
+}
+
+/** The search starts where the client did. The event's own folder is the model's choice. */
+function projectPolicy({ client, env }: Hearing): string {
+  const start = resolve((client.projectVariable && env[client.projectVariable]) || ".");
+  for (let folder = start; ; folder = dirname(folder)) {
+    const file = findPolicy(folder);
+    if (file) return file;
+    if (folder === dirname(folder)) break;
+  }
+  throw new InputError(`There is no killcord.yaml in or above ${start}. Run: killcord init --for ${client.id}`);
+}
+
+async function answerUnder(policy: Policy, hearing: Hearing): Promise<Answer> {
+  const { client, event, env } = hearing;
+  const asked: Objection[] = [];
+  const asks = event.kind === "call" && client.asks(event.mode) && !env.KILLCORD_UNATTENDED;
+  const gate = await openGate({ policy: asks && policy.mode === "enforce" ? asking(policy, asked) : policy, env });
+  try {
+    if (env.KILLCORD_GATEWAY) {
+      const { announce } = await import("../gateway/announce.js");
+      const call =
+        event.kind === "call" ? { id: event.id, name: event.action.name, args: event.action.args } : undefined;
+      await announce(env, { policy: policy.version, session: event.session, call });
+    }
+    const run = await gate.startRun({
+      door: "hooks",
+      // A session that is resumed under another supervisor is that one's child.
+      id: digest([client.id, policy.agent, event.session, env.KILLCORD_RUN]),
+      thread: event.session,
+      lease: LEASE_MS,
+      details: { client: client.id },
+    });
+    if (event.kind === "end") {
+      await run.end(run.halted ? "halted" : "completed", run.halted);
+      return { kind: "pass" };
+    }
+    try {
+      if (event.kind === "prompt") return await hearPrompt(run, event, env);
+      if (event.kind === "result") return await settleCall(run, event);
+      return await admitCall(run, event, asked, hearing.signal);
+    } finally {
+      await run.leave();
+    }
+  } finally {
+    await gate.close();
+  }
+}
+
+/**
+ * Leaves the rules' reviews to the client's prompt. No hook hears how the person answers, so the call is admitted
+ * before they are asked: latches, budgets and effects hold for it as for any other.
+ */
+function asking(policy: Policy, asked: Objection[]): Policy {
+  const judge: Policy["judge"] = (subject) => {
+    const decision = policy.judge(subject);
+    if (decision.kind !== "review") return decision;
+    asked.push(decision);
+    return { kind: "allow", rule: decision.rule };
+  };
+  return { ...policy, judge };
+}
+
+async function hearPrompt(run: Run, { words }: EventOf<"prompt">, env: NodeJS.ProcessEnv): Promise<Answer> {
+  if (run.halted) throw run.halted;
+  if (words !== undefined) await run.hear([words], { fresh: true });
+  // Hooks see no model call, and live for a moment each.
+  const unseen = [...(env.KILLCORD_GATEWAY ? [] : ["usd", "tokens"]), ...(env.KILLCORD_RUN ? [] : ["time"])];
+  const idle = run.policy.budgets.find(({ terms }) => unseen.includes(terms.measure))?.terms.measure;
+  const warning =
+    idle && `killcord: hooks cannot measure the policy's ${idle} budget. Start the agent with: killcord run --`;
+  return { kind: "pass", warning };
+}
+
+async function admitCall(run: Run, event: EventOf<"call">, asked: Objection[], signal: AbortSignal): Promise<Answer> {
+  const admission = await run.admit(event.action, { reviews: "return", signal });
+  switch (admission.kind) {
+    case "allow": {
+      const question = asked.at(-1);
+      if (!question) return { kind: "pass", notes: run.notes() };
+      await run.note("ask", { tool: event.action.name, rule: question.rule, reason: question.reason });
+      return { kind: "ask", reason: `killcord: ${question.reason}` };
+    }
+    case "review":
+      return refusal(run, reviewText(admission));
+    case "repeat": {
+      const result = JSON.stringify(admission.result)?.slice(0, RESULT_CHARACTERS);
+      return refusal(run, result ? `${admission.note}\nIts result was: ${result}` : admission.note);
+    }
+    case "deny":
+      // A hook cannot wait out a long pause, and a mere refusal would have the model try something else.
+      if (run.standing.latch?.level === "pause") return { kind: "halt", reason: admission.error.message };
+      return refusal(run, admission.error.message);
+  }
+}
+
+function refusal(run: Run, reason: string): Answer {
+  if (run.halted) throw run.halted;
+  return { kind: "refuse", reason: [reason, ...run.notes()].join("\n") };
+}
+
+async function settleCall(run: Run, { action, outcome }: EventOf<"result">): Promise<Answer> {
+  await run.settle(run.ticketFor(action), outcome);
+  if (run.halted) throw run.halted;
+  return { kind: "pass", notes: run.notes() };
+}

@@ -1,0 +1,96 @@
+// Reads what a client writes to a hook's stdin.
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
+import { InputError } from "../../errors.js";
+import type { Action, Outcome } from "../../gate/action.js";
+import { isRecord } from "../../text/record.js";
+import type { Client, Moment } from "./clients.js";
+
+/** An event whose kind is known, so that it can be answered even if the rest of it is wrong. */
+export interface Envelope {
+  readonly name: string;
+  readonly moment: Moment;
+  readonly fields: Readonly<Record<string, unknown>>;
+}
+
+export type ToolAction = Action & { readonly call: string };
+
+export type HookEvent = { readonly session: string } & (
+  | { readonly kind: "prompt"; readonly words?: string }
+  | { readonly kind: "call"; readonly action: ToolAction; readonly id?: string; readonly mode?: string }
+  | { readonly kind: "result"; readonly action: ToolAction; readonly outcome: Outcome }
+  | { readonly kind: "end" }
+);
+
+const GUARDING_EVENTS = ["PreToolUse", "BeforeTool"];
+const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
+
+/** Undefined for an event that is none of our business. */
+export function readEnvelope(client: Client, input: string): Envelope | undefined {
+  let fields: unknown;
+  try {
+    fields = JSON.parse(input.replace(/^\ufeff/, ""));
+  } catch {
+    // The parser's message would quote the input, which may hold a secret.
+  }
+  if (!isRecord(fields) || typeof fields.hook_event_name !== "string") {
+    throw new InputError(`stdin must hold one of ${client.title}'s events: a JSON object with "hook_event_name".`);
+  }
+  const name = fields.hook_event_name;
+  const moment = Object.hasOwn(client.events, name) ? client.events[name] : undefined;
+  if (moment) return { name, moment, fields };
+  if (!GUARDING_EVENTS.includes(name)) return undefined;
+  throw new InputError(`${client.title} sends no ${name} event. Name the right client after "killcord hook".`);
+}
+
+export function readEvent({ name, moment, fields }: Envelope): HookEvent {
+  const optional = (field: string) => (typeof fields[field] === "string" && fields[field]) || undefined;
+  const required = (field: string) => {
+    const value = optional(field);
+    if (value === undefined) throw new InputError(`The ${name} event has no "${field}".`);
+    return value;
+  };
+  const session = required("session_id");
+  if (moment === "end") return { session, kind: "end" };
+  if (moment === "prompt") {
+    // A sub-agent's task, a timer's wake-up and a background job's report arrive as prompts too.
+    const typed = !optional("agent_id") && ["user", "sdk"].includes(optional("source") ?? "user");
+    return { session, kind: "prompt", words: typed ? optional("prompt") : undefined };
+  }
+  const tool = required("tool_name");
+  const args = argumentsOf(tool, fields.tool_input ?? {});
+  const id = optional("tool_use_id");
+  const action: ToolAction = {
+    scope: tool.startsWith("mcp__") || isRecord(fields.mcp_context) ? "mcp" : "tool",
+    name: tool,
+    args,
+    cwd: resolve(optional("cwd") ?? ".", folderOf(tool, args)),
+    actor: optional("agent_id"),
+    call: id ?? digest([tool, args]),
+  };
+  if (moment === "before") return { session, kind: "call", action, id, mode: optional("permission_mode") };
+  return { session, kind: "result", action, outcome: outcomeOf(moment, fields) };
+}
+
+/** Codex's patch names its files only inside its text, where no rule could check them. */
+function argumentsOf(tool: string, input: unknown): unknown {
+  if (tool !== "apply_patch" || !isRecord(input) || typeof input.command !== "string") return input;
+  return { ...input, paths: [...input.command.matchAll(PATCHED_FILE)].map(([, path = ""]) => path.trim()) };
+}
+
+/** Gemini's shell tool takes a folder, where Codex puts it in the event. */
+function folderOf(tool: string, args: unknown): string {
+  return tool === "run_shell_command" && isRecord(args) && typeof args.dir_path === "string" ? args.dir_path : ".";
+}
+
+function outcomeOf(moment: Moment, fields: Envelope["fields"]): Outcome {
+  if (moment === "failure") return { status: fields.is_interrupt ? "unknown" : "error", result: fields.error };
+  const response = fields.tool_response;
+  if (!isRecord(response)) return { status: "ok", result: response };
+  // Gemini's `llmContent` is what the model reads. The rest repeats it for the screen.
+  return { status: response.error || response.isError ? "error" : "ok", result: response.llmContent ?? response };
+}
+
+export function digest(parts: readonly unknown[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
+}

@@ -1,0 +1,83 @@
+// A hook's process, from stdin to stdout. The clients run a call whose hook fails, so every failure is a refusal here.
+import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import { formatDuration, parseDuration } from "../../text/duration.js";
+import { printable } from "../../text/printable.js";
+import { answerEvent } from "./answer.js";
+import { type Answer, type Client, clientNamed } from "./clients.js";
+import { type Envelope, readEnvelope, readEvent } from "./event.js";
+
+export interface HookOptions {
+  readonly client: string;
+  readonly policy?: string;
+  readonly deadline?: string;
+  readonly env: NodeJS.ProcessEnv;
+}
+
+export interface HookOutput {
+  /** 2 blocks the call in every client, with `stderr` as the reason. It is for input that cannot be answered. */
+  readonly code: 0 | 2;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Below the shortest timeout that a client has by default, Gemini's minute. */
+const DEFAULT_DEADLINE = "45s";
+const MOST_INPUT_BYTES = 64 * 1024 * 1024;
+
+/** Never rejects. `crashed` is to reject if the process meets an error that nothing caught. */
+export async function runHook(
+  input: AsyncIterable<Buffer>,
+  options: HookOptions,
+  crashed: Promise<never> = new Promise(() => {}),
+): Promise<HookOutput> {
+  const timers: NodeJS.Timeout[] = [];
+  try {
+    const client = clientNamed(options.client);
+    const deadline = readDeadline(options.deadline ?? DEFAULT_DEADLINE);
+    const patience = new AbortController();
+    timers.push(setTimeout(() => patience.abort(), deadline - Math.min(deadline / 2, 5000)));
+    const late = new Promise<never>((_, reject) => {
+      timers.push(setTimeout(() => reject(new Error(`No answer came in ${formatDuration(deadline)}.`)), deadline));
+    });
+    const inTime = <T>(work: Promise<T>) => Promise.race([work, late, crashed]);
+
+    const envelope = readEnvelope(client, await inTime(readAll(input)));
+    if (!envelope) return { code: 0, stdout: "", stderr: "" };
+    const { env, policy } = options;
+    const hear = async () => answerEvent({ client, event: readEvent(envelope), env, policy, signal: patience.signal });
+    return printed(client, envelope, await inTime(hear()).catch((error) => failed(envelope, error)));
+  } catch (error) {
+    return { code: 2, stdout: "", stderr: `Refused by killcord: ${printable(messageOf(error))}\n` };
+  } finally {
+    timers.forEach(clearTimeout);
+  }
+}
+
+function readDeadline(typed: string): number {
+  const deadline = parseDuration(typed);
+  if (deadline && deadline <= 86_400_000) return deadline;
+  throw new InputError(`--deadline must be a time such as 45s, and at most a day, not ${JSON.stringify(typed)}.`);
+}
+
+async function readAll(input: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of input) {
+    bytes += chunk.length;
+    if (bytes > MOST_INPUT_BYTES) throw new InputError("The event is over the limit of 64 MiB.");
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+/** Only a call is held back. The user may still talk to the agent, and a result that exists is not hidden. */
+function failed({ moment }: Envelope, error: unknown): Answer {
+  if (moment !== "before") return { kind: "pass", warning: `killcord: ${messageOf(error)}` };
+  const denied = error instanceof Denied ? error : new Unavailable(`The call could not be judged. ${messageOf(error)}`);
+  return { kind: "refuse", reason: denied.message };
+}
+
+function printed(client: Client, { name, moment }: Envelope, answer: Answer): HookOutput {
+  const reply = client.reply(name, moment, answer);
+  return { code: 0, stdout: reply ? `${JSON.stringify(reply)}\n` : "", stderr: "" };
+}

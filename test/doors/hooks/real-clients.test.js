@@ -1,0 +1,51 @@
+// Runs only where TEST_CLAUDE_CODE, TEST_CODEX or TEST_GEMINI names that client's program.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { clientNamed } from "../../../dist/doors/hooks/clients.js";
+import { installHooks } from "../../../dist/doors/hooks/install.js";
+import { codingPolicy } from "../../../dist/doors/hooks/starter.js";
+import { playTurn, REAL_CLIENTS } from "./real-client.js";
+import { openProject } from "./session.js";
+
+for (const [client, { variable, shell }] of Object.entries(REAL_CLIENTS)) {
+  describe(`the real ${client}`, { skip: !process.env[variable] && `${variable} is not set` }, () => {
+    async function guarded(t) {
+      const { home, cwd, ledger } = await openProject(t, codingPolicy("real"));
+      installHooks({ client, folder: cwd });
+      const play = (...commands) => playTurn(t, client, { home, project: cwd, calls: commands.map(shell) });
+      return { cwd, ledger, play, has: (file) => existsSync(join(cwd, file)) };
+    }
+
+    it("runs what is allowed, and not what is refused or waits for a review", async (t) => {
+      const { play, has, ledger } = await guarded(t);
+      const { read, output } = await play("touch kept", "rm kept", "touch hidden; killcord reset all", "touch last");
+      assert.deepEqual(["kept", "hidden", "last"].map(has), [true, false, true], output);
+      assert.match(read, /may destroy work/);
+      assert.match(read, /Refused by killcord/);
+      assert.deepEqual(
+        (await ledger.runs({})).map(({ state }) => state),
+        ["completed"],
+      );
+    });
+
+    it("is nudged in a loop, and then stopped", async (t) => {
+      const { play, cwd, ledger } = await guarded(t);
+      const { made, read, output } = await play(...Array(20).fill("echo again >> turns; ls missing"));
+      const turns = readFileSync(join(cwd, "turns"), "utf8").trim().split("\n").length;
+      assert.ok(turns > 1 && turns < 15, output);
+      assert.equal(made, client === "codex" ? 20 : turns);
+      const nudge = (await ledger.records({})).find(({ finding }) => finding?.level === "nudge").finding.reason;
+      assert.ok(read.includes(JSON.stringify(nudge).slice(1, -1)), nudge);
+    });
+
+    it("runs nothing when the hook cannot start", async (t) => {
+      const { play, has, cwd } = await guarded(t);
+      const file = join(cwd, clientNamed(client).file);
+      writeFileSync(file, readFileSync(file, "utf8").replaceAll("main.js", "gone.js"));
+      const { made, output } = await play("touch ran");
+      assert.deepEqual([made, has("ran")], [1, false], output);
+    });
+  });
+}
