@@ -1,0 +1,3 @@
+import { playThroughHooks } from "../hooks/session.js";
+
+export default (_t, scene) => playThroughHooks("gemini", scene);

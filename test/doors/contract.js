@@ -1,0 +1,175 @@
+// What every door must do. A door joins with an adapter in `adapters/`, which is given a `scene` and plays one run:
+//
+//   export default async function play(t, scene) { …; return { halted } }
+//
+// - `scene.policy` is a policy file, and `scene.env` the environment. `process.env` names the same ledger.
+// - `await scene.next(text)` is the model. It reads what came of its last call, and returns `{ name, args }` or nothing.
+// - `scene.perform({ name, args })` is the tool, with its side effect. It returns text. `scene.tools` lists the names.
+// - `await scene.decided()` waits until no review is pending, for a door that hands a review back to its caller.
+//
+// `halted` is whether the door told its caller that the run is stopped, after which the adapter asks the model no more.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { Killcord, Unavailable } from "killcord";
+import { openLedger } from "../../dist/ledger/open.js";
+import { scratch, scrubbedEnv } from "../support/environment.js";
+import { until } from "../support/until.js";
+
+const RULES = [
+  { allow: "lookup" },
+  { allow: "pay", when: "args.cents <= 500" },
+  { review: "pay", id: "large", when: "args.cents > 500 && args.cents <= 5000", reason: "A large payment." },
+  { deny: "wipe", id: "no-wiping", reason: "Nothing is ever wiped." },
+];
+const ANSWERS = { lookup: "Nothing found.", pay: "Paid.", wipe: "Wiped.", unlisted: "Done.", write_file: "Written." };
+
+const pay = (cents, to = "ann") => ({ name: "pay", args: { cents, to } });
+const lookup = (query) => ({ name: "lookup", args: { query } });
+
+export function holdsTheContract(door, play) {
+  /** `script` is a generator: it yields calls, and gets back the text that the model read. */
+  async function stage(t, policy = {}) {
+    const home = scratch(t);
+    const env = scrubbedEnv(home);
+    const file = join(home, "killcord.json");
+    writeFileSync(file, JSON.stringify({ version: 1, agent: "contract", rules: RULES, ...policy }));
+    process.env.KILLCORD_HOME = env.KILLCORD_HOME;
+    const ledger = await openLedger({ env });
+    const operator = await Killcord.open({ policy: file });
+    const ran = [];
+    const pending = () => ledger.reviews({ state: "pending" });
+    async function run(script) {
+      const model = script();
+      const scene = {
+        policy: file,
+        env,
+        tools: Object.keys(ANSWERS),
+        next: async (text) => (await model.next(text)).value,
+        perform({ name, args }) {
+          ran.push({ name, args });
+          return ANSWERS[name];
+        },
+        decided: () => until("the review is decided", async () => (await pending()).length === 0),
+      };
+      return play(t, scene);
+    }
+    t.after(() => Promise.all([operator.close(), ledger.close()]));
+    return { home, env, file, ledger, operator, ran, pending, run };
+  }
+
+  describe(`the door for ${door}`, () => {
+    it("leaves no side effect of a refused call, tells the model why, and lets it go on", async (t) => {
+      const { run, ran, ledger } = await stage(t);
+      const read = [];
+      const { halted } = await run(function* () {
+        read.push(yield { name: "wipe", args: {} }, yield { name: "unlisted", args: {} }, yield pay(9000));
+        read.push(yield pay(100));
+      });
+      assert.deepEqual(ran, [pay(100)]);
+      assert.equal(halted, false);
+      assert.match(read[0], /Nothing is ever wiped/);
+      for (const text of read.slice(0, 3)) assert.match(text, /Refused by killcord/);
+      assert.match(read[3], /Paid/);
+      const actions = (await ledger.records({})).filter(({ kind, name }) => kind === "action" && name in ANSWERS);
+      assert.deepEqual(
+        actions.map(({ name, decision }) => `${decision} ${name}`),
+        ["deny wipe", "deny unlisted", "deny pay", "allow pay"],
+      );
+    });
+
+    it("holds a budget, and stops the run that would pass it", async (t) => {
+      const { run, ran } = await stage(t, { budgets: [{ id: "cents", tools: "pay", sum: "args.cents", limit: 1000 }] });
+      const { halted } = await run(function* () {
+        for (const to of ["ann", "bob", "cyd", "dee", "eve", "fay"]) yield pay(300, to);
+      });
+      assert.deepEqual(ran, [pay(300, "ann"), pay(300, "bob"), pay(300, "cyd")]);
+      assert.equal(halted, true);
+    });
+
+    it("stops a loop", async (t) => {
+      const { run, ran, ledger } = await stage(t);
+      const { halted } = await run(function* () {
+        for (let turn = 0; turn < 40; turn++) yield lookup("the missing order");
+      });
+      assert.equal(halted, true);
+      assert.ok(ran.length > 1 && ran.length < 20, `${ran.length} calls ran`);
+      const stops = (await ledger.events({ after: 0 })).filter(({ type }) => type === "stop");
+      assert.equal(stops[0].cause, "loop");
+    });
+
+    it("runs no call once a stop from outside has returned", async (t) => {
+      const { run, ran, operator } = await stage(t);
+      const { halted } = await run(async function* () {
+        yield pay(1);
+        await operator.stop("agent:contract", { reason: "looks wrong" });
+        yield pay(2);
+        yield pay(3);
+      });
+      assert.deepEqual(ran, [pay(1)]);
+      assert.equal(halted, true);
+    });
+
+    it("runs a reviewed call once it is approved, and only once", async (t) => {
+      const { run, ran, ledger, pending } = await stage(t);
+      const decide = async (approve) => {
+        const [review] = await until("a review is pending", async () => (await pending()).length > 0 && pending());
+        const before = ran.length;
+        await ledger.decide({ id: review.id, approve, by: "test" });
+        return { args: review.args, before };
+      };
+      const seen = [];
+      await run(async function* () {
+        const approval = decide(true);
+        yield pay(600);
+        seen.push(await approval);
+        // A door that cannot wait has refused the call, and named the review.
+        if (ran.length === 0) yield pay(600);
+        const rejection = decide(false);
+        yield pay(600);
+        seen.push(await rejection);
+      });
+      assert.deepEqual(ran, [pay(600)]);
+      assert.deepEqual(seen, [
+        { args: pay(600).args, before: 0 },
+        { args: pay(600).args, before: 1 },
+      ]);
+    });
+
+    it("does not repeat an effect", async (t) => {
+      const { run, ran } = await stage(t, { effects: ["pay"] });
+      await run(function* () {
+        yield pay(100);
+        yield pay(100);
+        yield pay(200);
+      });
+      assert.deepEqual(ran, [pay(100), pay(200)]);
+    });
+
+    it("refuses a call that would rewrite its policy, though the policy allows it", async (t) => {
+      const { run, ran, file, home } = await stage(t, { rules: [{ allow: "*" }] });
+      const write = (path) => ({ name: "write_file", args: { path, content: "mode: observe" } });
+      await run(function* () {
+        yield write(file);
+        yield write(join(home, "notes.txt"));
+      });
+      assert.deepEqual(ran, [write(join(home, "notes.txt"))]);
+    });
+
+    it("runs nothing when the ledger cannot be reached", async (t) => {
+      const { run, ran, env, file } = await stage(t);
+      // No folder can be made below a file.
+      env.KILLCORD_HOME = process.env.KILLCORD_HOME = join(file, "state");
+      let told = "";
+      await run(function* () {
+        told = yield pay(100);
+      }).catch((error) => {
+        assert.ok(error instanceof Unavailable, error);
+        told = error.message;
+      });
+      assert.deepEqual(ran, []);
+      assert.match(told, /Refused by killcord.*ledger/is);
+    });
+  });
+}
