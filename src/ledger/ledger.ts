@@ -65,8 +65,8 @@ export interface OperatorRequests {
   resolve(request: Act & { id: string; ran: boolean }): Effect;
   decide(request: Act & { id: string; approve: boolean }): Review;
 
-  /** A run as the target means the run and all below it. */
-  runs(request: Listing & { state?: RunState; since?: number; before?: string }): RunEntry[];
+  /** A run as the target means the run and all below it. `id` means that run alone. */
+  runs(request: Listing & { id?: string; state?: RunState; since?: number; before?: string }): RunEntry[];
   /** Oldest first: those after the id `after`, or else the last ones, up to the id `before`. */
   records(
     request: Listing & { since?: number; name?: string; refused?: boolean; after?: number; before?: number },

@@ -32,6 +32,7 @@ export function* listRuns(_: Transaction, request: Parameters<OperatorRequests["
     ...aimedAt(request, "id"),
     // Spelled out, so that the index of running runs is used.
     state === "running" ? { sql: "state = 'running'", values: [] } : when("state = ?", state),
+    when("id = ?", request.id),
     when("started >= ?", request.since),
     when("n < (SELECT n FROM runs WHERE id = ?)", request.before),
   );

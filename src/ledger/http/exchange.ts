@@ -1,0 +1,74 @@
+// The serving side of one exchange: read a bounded body, check its shape, write JSON or a stream of signals.
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { z } from "zod";
+import { InputError } from "../../errors.js";
+import type { Ledger } from "../ledger.js";
+import { KEEP_ALIVE, LARGEST_BODY, Refused } from "./protocol.js";
+
+export function readJson(request: IncomingMessage, largest = LARGEST_BODY): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const refuse = (): void => reject(new Refused(413, `A request may hold at most ${largest} bytes.`));
+    if (Number(request.headers["content-length"]) > largest) return refuse();
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request.on("error", reject).on("data", (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > largest) refuse();
+      else chunks.push(chunk);
+    });
+    request.on("end", () => {
+      try {
+        resolve(JSON.parse(Buffer.concat(chunks).toString() || "{}"));
+      } catch {
+        reject(new InputError("The request's body is not JSON."));
+      }
+    });
+  });
+}
+
+export function checked<T>(shape: z.ZodType<T>, body: unknown): T {
+  const { data, error } = shape.safeParse(body);
+  const [issue] = error?.issues ?? [];
+  if (issue) throw new InputError(`The request is wrong at ${issue.path.join(".") || "its top"}: ${issue.message}.`);
+  return data as T;
+}
+
+/** The request's receipt, kept apart from those of other senders. */
+export function receiptOf(body: unknown, sender: string): { receipt?: string } {
+  const { receipt } = body as { receipt?: unknown };
+  if (receipt === undefined) return {};
+  if (typeof receipt !== "string" || !/^[\w-]{1,64}$/.test(receipt)) {
+    throw new InputError("A receipt is 1 to 64 letters, digits or dashes, such as a UUID.");
+  }
+  return { receipt: `${sender} ${receipt}` };
+}
+
+export function writeJson(response: ServerResponse, status: number, body: unknown): void {
+  const json = JSON.stringify(body);
+  // The rest of a body that was refused is not worth reading.
+  const closing = status === 413 || status === 401 ? { connection: "close" } : {};
+  response.writeHead(status, {
+    "content-type": "application/json",
+    "content-length": Buffer.byteLength(json),
+    ...closing,
+  });
+  response.end(json);
+}
+
+export function streamSignals(ledger: Ledger, response: ServerResponse): void {
+  response.writeHead(200, {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store",
+    "x-accel-buffering": "no",
+  });
+  // Signals carry nothing, so one that is still unread stands for any number more.
+  const write = (text: string): unknown => response.writableNeedDrain || response.write(text);
+  const signal = (): unknown => write("data: signal\n\n");
+  const unsubscribe = ledger.subscribe(signal);
+  const timer = setInterval(() => write(":\n\n"), KEEP_ALIVE).unref();
+  response.on("close", () => {
+    unsubscribe();
+    clearInterval(timer);
+  });
+  signal();
+}

@@ -1,0 +1,135 @@
+// What an agent may send. A client is believed about its verdicts and amounts, but no amount can lower a total.
+import { z } from "zod";
+import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
+import type { Sketch } from "../../loops/sketch.js";
+import type { AgentRequests } from "../ledger.js";
+
+const plain = (longest: number) =>
+  z
+    .string()
+    .max(longest)
+    .regex(/^[^\0]*$/, "must hold no NUL");
+export const name = plain(512).min(1);
+export const sentence = z.string().max(20_000);
+export const count = z.int().min(0).max(1e15);
+const amount = z.number().min(0).max(1e300);
+const details = z.record(z.string(), z.unknown());
+
+const scope = z.enum(["tool", "mcp", "model", "node", "rag"]);
+export const level = z.enum(["pause", "stop", "kill"]);
+const per = z.enum(["run", "thread", "agent", "all"]);
+const window = z.union([z.number().positive(), z.enum(["day", "month"])]);
+// Not `operator`: only an operator's own request may say so.
+const cause = z.enum([
+  ...(["rule", "grant", "budget", "effect", "review", "loop"] as const),
+  ...(["children", "timeout", "stall", "memory", "unavailable"] as const),
+]);
+const grounds = z.object({ cause, rule: plain(2000).optional(), reason: sentence });
+
+const budget = z.object({
+  id: plain(2000),
+  measure: z.enum(["calls", "steps", "tokens", "usd", "time", "sum"]),
+  limit: amount,
+  tools: z.array(name).max(1000).optional(),
+  sum: sentence.optional(),
+  per,
+  by: sentence.optional(),
+  window: window.optional(),
+  then: z.enum(["deny", "review", "revoke", "pause", "stop", "kill"]),
+  warn: z.number().min(0).max(1).optional(),
+  flag: z.literal(true).optional(),
+});
+
+const thresholds = z.object(
+  Object.fromEntries(Object.keys(THRESHOLDS).map((key) => [key, z.union([amount, z.literal(false)])])),
+);
+const loops = thresholds.extend({
+  then: level,
+  ignore: z.array(name).max(1000),
+  tools: z.record(name, thresholds.partial()),
+}) as unknown as z.ZodType<LoopSettings>;
+const sketch = z.tuple([z.enum(["calls", "talk", "states"]), plain(1000), z.string().max(1000)], plain(1000));
+
+const charges = z
+  .array(z.object({ budget: count, group: plain(256), amount, floor: amount.optional(), invalid: sentence.optional() }))
+  .max(10_000);
+
+const settlement = z.object({
+  action: z.union([count, plain(512)]),
+  name: plain(512),
+  status: z.enum(["ok", "error", "unknown", "not-run"]),
+  ms: z.number().optional(),
+  usage: z.object({ inputTokens: count, outputTokens: count }).catchall(count).optional(),
+  usd: count.optional(),
+  result: z.string().refine(isJson, "must be JSON").optional(),
+  sketch: (sketch as unknown as z.ZodType<Sketch>).optional(),
+  captured: z.unknown().optional(),
+});
+const settled = z.array(settlement).max(1000).optional();
+const pulse = z.object({ run: name, charges, settled });
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Parameters<AgentRequests[K]>[0]> } = {
+  openRun: z.object({
+    id: name,
+    agent: name,
+    thread: name.optional(),
+    parent: name.optional(),
+    door: name,
+    labels: z.record(z.string(), z.union([z.string().max(512), z.number(), z.boolean()])),
+    terms: z.object({
+      policy: name,
+      observe: z.boolean(),
+      budgets: z.array(budget).max(1000),
+      children: z.object({ depth: count.optional(), fanout: count.optional() }),
+      loops: loops.optional(),
+      reviewExpires: count,
+    }),
+    process: z.object({ host: plain(512), space: plain(512), pid: z.int().min(1), started: plain(512) }).optional(),
+    lease: count,
+    details,
+    readsUser: z.boolean(),
+  }),
+  admit: z.object({
+    run: name,
+    policy: name,
+    scope,
+    name: plain(512),
+    node: plain(512).optional(),
+    call: plain(512).optional(),
+    fingerprint: name,
+    verdict: z.discriminatedUnion("kind", [
+      z.object({ kind: z.literal("allow"), rule: plain(2000).optional() }),
+      grounds.extend({ kind: z.enum(["deny", "review", "halt"]) }),
+    ]),
+    called: count.optional(),
+    charges,
+    effect: z.object({ fingerprint: name, per, window: window.optional(), checkpoint: name.optional() }).optional(),
+    content: z.string().refine(isJson, "must be JSON").optional(),
+    captured: z.unknown().optional(),
+    awaited: name.optional(),
+    takes: z.object({ run: name, action: count }).optional(),
+    impatient: z.boolean().optional(),
+    settled,
+  }),
+  settle: settlement.extend({ run: name }),
+  hear: z.object({ run: name, said: z.array(plain(20_000_000)).max(100_000), fresh: z.boolean() }),
+  pulse: z.object({ pulses: z.array(pulse).max(500) }),
+  standing: z.object({ runs: z.array(name).max(500) }),
+  trip: z.object({ run: name, level, grounds }),
+  note: z.object({ run: name, name, details, merge: z.boolean().optional() }),
+  endRun: pulse.extend({
+    state: z.enum(["completed", "failed", "paused", "blocked", "halted"]),
+    grounds: grounds.extend({ cause: z.union([cause, z.literal("operator")]) }).optional(),
+  }),
+  abandon: z.object({ thread: name, agent: name.optional(), kept: z.array(name), by: name.optional() }),
+  events: z.object({ after: count.optional(), agent: name.optional(), limit: count.optional() }),
+};
