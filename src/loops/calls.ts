@@ -31,6 +31,15 @@ export function passingOf(tool: string): "handover" | "delegation" | undefined {
 /** A value in the arguments, under the name of its field. */
 export type Field = readonly [key: string, value: string];
 
+function entriesOf(value: object, most: number): [name: string | undefined, inner: unknown][] {
+  if (Array.isArray(value)) return Array.from(value.slice(0, most), (inner) => [undefined, inner]);
+  try {
+    return Object.entries(value).slice(0, most);
+  } catch {
+    return [];
+  }
+}
+
 /** The first 200 values, each cut to 2,000 characters, without those that are new on every try unless they are all. */
 export function fieldsOf(args: unknown): Field[] {
   const fields: Field[] = [];
@@ -38,10 +47,7 @@ export function fieldsOf(args: unknown): Field[] {
   for (const [key, value] of queue) {
     if (typeof value !== "object" || value === null) fields.push([key, String(value).slice(0, 2000).trim()]);
     else if (!ArrayBuffer.isView(value)) {
-      for (const [name, inner] of Object.entries(value)) {
-        if (queue.length >= 200) break;
-        queue.push([Array.isArray(value) ? key : name, inner]);
-      }
+      for (const [name, inner] of entriesOf(value, 200 - queue.length)) queue.push([name ?? key, inner]);
     }
   }
   const lasting = fields.filter(([key]) => !VOLATILE_KEY.test(key));

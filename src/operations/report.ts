@@ -1,0 +1,111 @@
+import type { Grounds, Scope } from "../decision.js";
+import type { LedgerRecord, OutcomeStatus, RunEntry, RunState } from "../ledger/entities.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Finding } from "../loops/step.js";
+import { MOST_LISTED } from "./target.js";
+
+/** An action with its outcome, or a message or state that only loop detection saw. */
+export interface Moment {
+  readonly run: string;
+  readonly at: number;
+  readonly name: string;
+  readonly scope?: Scope;
+  readonly decision?: "allow" | "repeat" | "deny" | "review" | "halt";
+  /** Under `mode: observe`: it went ahead despite the decision. */
+  readonly observed?: true;
+  readonly rule?: string;
+  readonly reason?: string;
+  readonly status?: OutcomeStatus;
+  readonly ms?: number;
+  readonly tokens: number;
+  /** Millionths of a dollar. */
+  readonly usd: number;
+  /** Its number in the loop window, which findings refer to. */
+  readonly step?: number;
+  readonly finding?: Finding;
+  /** It lies between the first and the last step of the loop's evidence. */
+  readonly inLoop?: true;
+}
+
+export interface Spent {
+  /** Actions, refused ones too. */
+  readonly steps: number;
+  readonly tokens: number;
+  /** Millionths of a dollar. */
+  readonly usd: number;
+}
+
+export interface Report {
+  readonly id: string;
+  readonly agent: string;
+  readonly thread: string;
+  readonly state: RunState;
+  /** Why it was stopped or blocked. */
+  readonly grounds: Grounds | null;
+  readonly started: number;
+  readonly ended: number | null;
+  /** By the run and the runs below it. */
+  readonly spent: Spent;
+  /** The finding that stopped it, or else the last nudge. */
+  readonly loop: (Finding & { readonly spent: Spent }) | null;
+  /** Older records are left out of the timeline. */
+  readonly truncated: boolean;
+  readonly timeline: readonly Moment[];
+}
+
+function timelineOf(records: readonly LedgerRecord[]): Moment[] {
+  const moments = new Map<string, Moment>();
+  for (const record of records) {
+    const { run, at, seq } = record;
+    if (record.kind === "action") {
+      const { name, scope, decision, observed, rule, reason } = record;
+      moments.set(`${seq} ${run}`, { run, at, name, scope, decision, observed, rule, reason, tokens: 0, usd: 0 });
+    } else if (record.kind === "outcome") {
+      const { name, status, ms, usage, usd = 0, step, finding } = record;
+      const action = moments.get(`${record.action} ${run}`);
+      const tokens = usage ? usage.inputTokens + usage.outputTokens : 0;
+      const moment = { ...(action ?? { run, at, name }), status, ms, tokens, usd, step, finding };
+      moments.set(`${action ? record.action : seq} ${run}`, moment);
+    }
+  }
+  return [...moments.values()];
+}
+
+function sum(parts: readonly Spent[]): Spent {
+  const total = (measure: keyof Spent) => parts.reduce((sum, part) => sum + part[measure], 0);
+  return { steps: total("steps"), tokens: total("tokens"), usd: total("usd") };
+}
+
+/** The moments from the evidence's first step to its last. It began earlier if the run was resumed inside the loop. */
+function loopIn(timeline: readonly Moment[], found: Moment, first: number): Moment[] {
+  const own = timeline.filter(({ run }) => run === found.run);
+  const from = own.findIndex(({ step }) => step !== undefined && step >= first);
+  const to = own.findLastIndex(({ step }) => step !== undefined && step <= (found.step ?? 0));
+  return own.slice(from, to + 1);
+}
+
+export async function reportOn(ledger: Ledger, run: RunEntry): Promise<Report> {
+  const listing = { target: `run:${run.id}`, limit: MOST_LISTED } as const;
+  const [records, tree] = await Promise.all([ledger.records(listing), ledger.runs(listing)]);
+  const timeline = timelineOf(records);
+  const found =
+    timeline.findLast(({ finding }) => finding?.level === "stop") ?? timeline.findLast(({ finding }) => finding);
+  const inside = found?.finding ? loopIn(timeline, found, found.finding.steps[0] ?? 0) : [];
+  const spent = sum(inside.map(({ decision, tokens, usd }) => ({ steps: decision ? 1 : 0, tokens, usd })));
+  const marked = new Set(inside);
+  const [standing] = run.state === "running" ? await ledger.standing({ runs: [run.id] }) : [];
+  const grounds = run.grounds ?? standing?.latch;
+  return {
+    id: run.id,
+    agent: run.agent,
+    thread: run.thread,
+    state: run.state,
+    grounds: grounds ? { cause: grounds.cause, rule: grounds.rule, reason: grounds.reason } : null,
+    started: run.started,
+    ended: run.ended ?? null,
+    spent: sum(tree),
+    loop: found?.finding ? { ...found.finding, spent } : null,
+    truncated: records.length === MOST_LISTED,
+    timeline: timeline.map((moment) => (marked.has(moment) ? { ...moment, inLoop: true } : moment)),
+  };
+}
