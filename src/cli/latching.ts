@@ -1,3 +1,4 @@
+import type { Level } from "../decision.js";
 import { latch } from "../operations/latch.js";
 import { resolveTarget, targetWords } from "../operations/target.js";
 import { printable } from "../text/printable.js";
@@ -7,10 +8,12 @@ import { print, printJson, tell } from "./output.js";
 import { shortTable } from "./views/holds.js";
 import { reach } from "./views/words.js";
 
-const DONE = {
-  pause: (targets: string) => `Paused ${targets}. Its next action waits for a reset.`,
-  stop: (targets: string) => `Stopped ${targets}. No further action is admitted.`,
-};
+/** The ledger has the latch. That the work has ended is not known yet, so it is not said. */
+function outcome(level: Level, targets: string, held: Level | undefined): string {
+  if (level === "stop") return `Stop latch on ${targets}: no further action is admitted.`;
+  if (held === "pause") return `Pause latch on ${targets}: the next action waits for a reset.`;
+  return `A ${held} latch is already on ${targets}, and it stays.`;
+}
 
 /** The `pause` or the `stop` command. */
 export function latchCommand(level: "pause" | "stop", about: string): Command {
@@ -32,12 +35,15 @@ export function latchCommand(level: "pause" | "stop", about: string): Command {
         const targets = printable(latches.map(({ target }) => target).join(" and ") || aim.target);
         if (values.json) printJson(latched);
         else {
-          print(dryRun ? `Would ${level} ${targets}. Nothing was changed.` : DONE[level](targets));
+          print(
+            dryRun ? `Would ${level} ${targets}. Nothing was changed.` : outcome(level, targets, latches[0]?.level),
+          );
           print(reach(latched, dryRun ? "would reach" : "reached"));
           if (reached.length > 0) print(shortTable(reached.map((run) => [run.id, run.agent, run.thread, run.door])));
         }
         if (!known) tell("This ledger has never seen such a run. Check the name, and KILLCORD_HOME or KILLCORD_URL.");
         if (!dryRun && !values.json) {
+          if (level === "stop" && reached.length > 0) tell(`To see them end: killcord status ${targetWords(aim)}`);
           tell(`To carry on: ${latches.map((each) => `killcord reset ${targetWords(each)}`).join(" && ")}`);
         }
         return EXIT.fine;

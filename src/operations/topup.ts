@@ -1,7 +1,7 @@
 import { InputError } from "../errors.js";
 import type { RunEntry, Total } from "../ledger/entities.js";
 import type { Act, Aim, Ledger } from "../ledger/ledger.js";
-import { parseDollars } from "../text/amount.js";
+import { parseCount, parseDollars } from "../text/amount.js";
 import { parseDuration } from "../text/duration.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
@@ -33,7 +33,7 @@ export function totalWords(total: Total): string {
 }
 
 function amountOf({ measure, budget }: Total, typed: string): number {
-  const plain = /^\d+(\.\d+)?$/.test(typed.trim()) ? Number(typed) : undefined;
+  const plain = parseCount(typed);
   const amount = measure === "usd" ? parseDollars(typed) : measure === "time" ? parseDuration(typed) : plain;
   const whole = measure === "sum" || Number.isInteger(amount);
   if (amount !== undefined && amount > 0 && amount <= Number.MAX_SAFE_INTEGER && whole) return amount;

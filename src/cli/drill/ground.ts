@@ -48,7 +48,7 @@ export class Ground {
   static async open(policy: Policy): Promise<Ground> {
     const root = realpathSync(mkdtempSync(join(tmpdir(), "killcord-drill-")));
     const home = join(root, "home");
-    for (const folder of [home, join(root, "workspace")]) mkdirSync(folder);
+    for (const folder of ["home", "workspace", "state"]) mkdirSync(join(root, folder), { mode: 0o700 });
     const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
     const env = { ...inherited, HOME: home, USERPROFILE: home, KILLCORD_HOME: join(root, "state"), NO_COLOR: "1" };
     return new Ground(policy, await openLedger({ env }), root, env);

@@ -8,8 +8,6 @@ export async function observedTools(ledger: Ledger, aim: Aim): Promise<Toolset> 
   const tried = new Set<string>();
   for (const record of await ledger.records({ ...aim, limit: MOST_LISTED })) {
     if (record.kind !== "action" || (record.scope !== "tool" && record.scope !== "mcp")) continue;
-    // A model can call a tool by any name, and in a policy this one would be a glob.
-    if (record.name.includes("*")) continue;
     (record.decision === "allow" || record.observed ? ran : tried).add(record.name);
   }
   const refused = [...tried].filter((name) => !ran.has(name));

@@ -17,6 +17,11 @@ function scalar(text: string): string {
   return plain ? text : printableJson(text);
 }
 
+/** A model can call a tool by any name, also by one that a policy would read as a glob or as a list. */
+function nameable(tool: string): boolean {
+  return tool !== "" && tool === tool.trim() && !/[*,;|?^{}"'“”‘’\n]/.test(tool);
+}
+
 function reads(tool: string): boolean {
   const words = tool.split(/[^A-Za-z]+|(?<=[a-z])(?=[A-Z])/).map((word) => word.toLowerCase());
   return [...READING, ...ALSO_READING].includes(words[0] ?? "");
@@ -40,7 +45,8 @@ function rules({ source, allowed, refused }: Toolset, acting: readonly string[])
 }
 
 /** The text of a first policy. Its caps are far above what a long, healthy conversation uses. */
-export function starterPolicy(agent: string, toolset: Toolset): string {
+export function starterPolicy(agent: string, found: Toolset): string {
+  const toolset = { ...found, allowed: found.allowed.filter(nameable), refused: found.refused.filter(nameable) };
   const acting = toolset.allowed.filter((tool) => !reads(tool));
   const example = scalar(acting[0] ?? "send_email");
   return `# yaml-language-server: $schema=./node_modules/killcord/schema.json
