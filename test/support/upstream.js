@@ -20,7 +20,7 @@ const APIS = { "/v1/chat/completions": "chat", "/v1/responses": "responses", "/v
  * - `gzip: true`, and `split(bytes)`, which returns the pieces to write one by one.
  * - `status`, `headers`, `raw`: sent instead of a model's reply.
  *
- * Returns `{ origin, env, requests, billed }`. `env` points both official SDKs here, and `billed` counts the tokens.
+ * Returns `{ origin, env, requests, billed, close }`. `env` points both official SDKs here, and `billed` counts the tokens.
  */
 export async function startUpstream(t, script = [{ text: "Hello." }]) {
   const requests = [];
@@ -65,7 +65,8 @@ export async function startUpstream(t, script = [{ text: "Hello." }]) {
     answer(incoming, response).catch((error) => response.destroy(error));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
+  const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
+  t.after(close);
   const origin = `http://127.0.0.1:${server.address().port}`;
   const env = {
     OPENAI_BASE_URL: `${origin}/v1`,
@@ -73,5 +74,5 @@ export async function startUpstream(t, script = [{ text: "Hello." }]) {
     ANTHROPIC_BASE_URL: origin,
     ANTHROPIC_API_KEY: REAL_KEY,
   };
-  return { origin, env, requests, billed };
+  return { origin, env, requests, billed, close };
 }

@@ -1,6 +1,7 @@
 import type { Ticket } from "../../gate/action.js";
 import { printable } from "../../text/printable.js";
 import type { HostedTool } from "./formats/format.js";
+import { refundable } from "./tool-calls.js";
 import type { Visit } from "./visit.js";
 
 /**
@@ -14,7 +15,7 @@ export async function admitHosted(tools: readonly HostedTool[], { desk, signal }
     const key = JSON.stringify([scope, name, args]);
     // A client offers the same tools in every request. Asking again each time would look like a loop of refusals.
     if (!desk.withdrawn.has(key)) {
-      const admission = await desk.run.admit({ scope, name, args }, { signal });
+      const admission = await desk.run.admit(refundable({ scope, name, args }), { signal });
       if (admission.kind === "allow") {
         tickets.push(admission.ticket);
         continue;

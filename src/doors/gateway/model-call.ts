@@ -86,7 +86,7 @@ export class ModelCall {
       if (!this.delivered && (!finish || signal.aborted)) await calls.drop(this.passed, "not-run");
     }
     signal.throwIfAborted();
-    finish();
+    finish?.();
     if (!response.writableEnded) response.end();
   }
 

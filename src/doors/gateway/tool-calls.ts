@@ -1,4 +1,5 @@
 // The tool calls that a reply asks for: admitted as they pass, and settled by the results in a later request.
+import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
@@ -17,6 +18,9 @@ const UNREADABLE = {
   cause: "rule",
   reason: "The call's arguments are not a whole JSON object, so it could not be judged. Make the call again.",
 } as const;
+
+/** The gate gives a tool's charge back only if the call has an id, and the provider's ids need not be unique. */
+export const refundable = (action: Action): Action => ({ ...action, call: randomUUID() });
 
 /** A call that the client has been given, and has yet to answer. */
 export interface Outstanding {
@@ -55,7 +59,7 @@ export class ToolCalls {
     const action: Action = { scope: "tool", name, args, actor, objection: args === undefined ? UNREADABLE : undefined };
     let ticket: Ticket | undefined;
     if (action.objection || !this.doors.cover(name, marks)) {
-      const admission = await this.run.admit(action, { signal });
+      const admission = await this.run.admit(refundable(action), { signal });
       const call = `The call to ${name} was not made.`;
       if (admission.kind === "deny") return `${call} ${admission.error.message}`;
       if (admission.kind === "review") return `${call} ${admission.reason}`;
