@@ -91,10 +91,9 @@ for (const [name, api] of Object.entries(APIS)) {
       responses: gw.openai.responses,
       messages: gw.anthropic.messages,
     };
-    let stopped;
     await assert.rejects(async () => {
       for await (const event of await client[name].create(body)) {
-        if (JSON.stringify(event).includes("First.")) stopped ??= gw.stop();
+        if (JSON.stringify(event).includes("First.")) await gw.stop();
       }
     }, /Stopped by killcord/);
     await until("the upstream is cut", () => gw.upstream.requests[0].dropped);

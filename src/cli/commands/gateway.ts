@@ -1,0 +1,49 @@
+import { InputError } from "../../errors.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { flagBudgets } from "../flag-budgets.js";
+import { print, tell } from "../output.js";
+
+const DEFAULT_PORT = "4141";
+
+function portOf(typed: string): number {
+  if (/^\d{1,5}$/.test(typed) && Number(typed) < 65_536) return Number(typed);
+  throw new InputError(`--port needs a number from 0 to 65535, not "${printable(typed)}".`);
+}
+
+export default defineCommand({
+  usage: "gateway [options]",
+  about: `It forwards to OPENAI_BASE_URL and ANTHROPIC_BASE_URL with the keys in its own environment, and prints the
+variables that a client needs instead. It serves until it is interrupted. "killcord run" starts one by itself.`,
+  arity: [0, 0],
+  options: {
+    port: { type: "string", value: "N", about: `The port on 127.0.0.1. Default: ${DEFAULT_PORT}. 0 picks a free one` },
+    policy: { type: "string", value: "F", about: "The policy file. Default: ./killcord.yaml, if there is one" },
+    agent: { type: "string", value: "A", about: "The agent's name. Default: the policy's, or else \"gateway\"" },
+    thread: { type: "string", value: "T", about: "The thread that its calls belong to" },
+    usd: { type: "string", value: "N", about: "Stop when the thread's model calls have cost this many dollars" },
+    tokens: { type: "string", value: "N", about: "Stop when the thread's model calls have used this many tokens" },
+    json: { type: "boolean", about: "Print the run's id and the variables as one line of JSON" },
+  },
+  async run({ values }) {
+    const port = portOf(values.port ?? DEFAULT_PORT);
+    const budgets = flagBudgets(values);
+    const { serveGateway } = await import("../../doors/gateway/standalone.js");
+    const halted = await serveGateway({
+      policy: values.policy,
+      agent: values.agent,
+      thread: values.thread,
+      port,
+      budgets,
+      env: process.env,
+      warn: (text) => tell(`killcord: ${text}`),
+      until: new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve)),
+      onReady(id, env) {
+        if (values.json) return print(JSON.stringify({ id, env }));
+        tell(`killcord: Run ${id} is ready. Give a client these variables:`);
+        for (const [name, value] of Object.entries(env)) print(`export ${name}=${value}`);
+      },
+    });
+    return halted ? EXIT.stopped : EXIT.fine;
+  },
+});

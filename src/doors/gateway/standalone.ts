@@ -1,0 +1,60 @@
+// The gateway as a server of its own, for clients that killcord does not start.
+import { openGate } from "../../gate/gate.js";
+import type { Run } from "../../gate/run.js";
+import { findPolicy, loadPolicy, openPolicy } from "../../policy/load.js";
+import type { BudgetTerms } from "../../policy/policy.js";
+import { printable } from "../../text/printable.js";
+import { Gateway } from "./gateway.js";
+
+export interface Serving {
+  readonly policy: string | undefined;
+  readonly agent: string | undefined;
+  readonly thread: string | undefined;
+  readonly port: number;
+  readonly budgets: readonly BudgetTerms[];
+  readonly env: NodeJS.ProcessEnv;
+  readonly until: Promise<unknown>;
+  warn(text: string): void;
+  onReady(run: string, variables: Record<string, string>): void;
+}
+
+async function isHeld(run: Run): Promise<boolean> {
+  const [standing] = await run.ledger.standing({ runs: [run.id] });
+  return standing?.latch !== undefined && standing.latch.level !== "pause";
+}
+
+/** Resolves, once `until` has, with whether a stop held it then. */
+export async function serveGateway({ agent, port, env, warn, ...serving }: Serving): Promise<boolean> {
+  const file = serving.policy ?? findPolicy(process.cwd());
+  const gate = await openGate({ policy: file === undefined ? openPolicy(agent ?? "gateway") : loadPolicy(file), env });
+  // A reset starts a new run on the same thread, which must find the flags' totals as they were.
+  const budgets = serving.budgets.map((terms) => ({ ...terms, per: "thread" as const }));
+  const start = async (thread: string | undefined) => {
+    const run = await gate.startRun({ door: "gateway", agent, thread, budgets });
+    const report = () => {
+      const { message = "", target = "" } = run.halted ?? {};
+      warn(printable(`${message} Every call is refused until: killcord reset ${target}`));
+    };
+    if (run.halted) report();
+    else run.signal.addEventListener("abort", report);
+    return run;
+  };
+  try {
+    const first = await start(serving.thread);
+    const successor = async (halted: Run) => ((await isHeld(halted)) ? undefined : start(halted.thread));
+    const gateway = await Gateway.start({ run: first, env, port, warn, successor }).catch(async (error) => {
+      await first.end("failed");
+      throw error;
+    });
+    if (file === undefined) warn("No policy file: every tool is allowed.");
+    serving.onReady(first.id, gateway.variables);
+    await serving.until;
+    await gateway.close();
+    const { run } = gateway.desk;
+    const held = run.halted !== undefined && (await isHeld(run));
+    await run.end(run.halted ? "halted" : "completed", run.halted);
+    return held;
+  } finally {
+    await gate.close();
+  }
+}

@@ -1,0 +1,154 @@
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { checkMeterable, superviseModels } from "../../../dist/doors/gateway/supervised.js";
+import { scratch, scrubbedEnv } from "../../support/environment.js";
+import { CLI, killcord, startNode } from "../../support/processes.js";
+import { until } from "../../support/until.js";
+import { REAL_KEY, startUpstream } from "../../support/upstream.js";
+import { HELLO, rig } from "./rig.js";
+
+const SPENDER = fileURLToPath(new URL("agents/spender.js", import.meta.url));
+/** The providers' list prices for input and output, in millionths of a dollar a token. */
+const LIST = { "gpt-4o": [2.5, 10], "claude-sonnet-4-5": [3, 15] };
+
+async function billing(t) {
+  const bill = { usd: 0 };
+  const upstream = await startUpstream(t, ({ body, text }) => {
+    const cap = body.max_completion_tokens ?? body.max_output_tokens ?? body.max_tokens ?? 16_384;
+    const usage = { input: Math.ceil(text.length / 4), output: Math.min(cap, 3000) };
+    const [input, output] = LIST[body.model];
+    bill.usd += (usage.input * input + usage.output * output) / 1e6;
+    return { text: "At length.", usage };
+  });
+  const home = scratch(t);
+  const env = scrubbedEnv(home, { ...upstream.env, MY_COPY: `Bearer ${REAL_KEY}` });
+  return { bill, upstream, options: { env, cwd: scratch(t) } };
+}
+
+for (const atOnce of [1, 20]) {
+  test(`the official clients spend at most $1 under run --usd 1, ${atOnce} at a time`, async (t) => {
+    const { bill, upstream, options } = await billing(t);
+    const spend = (rounds) =>
+      killcord(
+        t,
+        ["run", "--usd", "1", "--no-snapshot", "--", process.execPath, SPENDER, `${atOnce}`, rounds],
+        options,
+      );
+    const { code, stdout, stderr } = await spend("200");
+    assert.equal(code, 3, stderr);
+    assert.ok(bill.usd <= 1 && bill.usd > 0.9, `$${bill.usd}`);
+    assert.match(stdout, /sk-killcord-/);
+    assert.ok(!`${stdout}${stderr}`.includes(REAL_KEY));
+    assert.ok(
+      upstream.requests.every(({ headers }) => (headers["x-api-key"] ?? headers.authorization).endsWith(REAL_KEY)),
+    );
+
+    const before = upstream.requests.length;
+    const next = await spend("1");
+    assert.deepEqual([next.code, upstream.requests.length - before], [0, atOnce], next.stderr);
+    assert.doesNotMatch(next.stderr, /No model call/);
+  });
+}
+
+test("the gateway command serves until interrupted, refuses while stopped, and a reset refunds nothing", async (t) => {
+  const { bill, options } = await billing(t);
+  const server = startNode(t, [CLI, "gateway", "--port", "0", "--usd", "0.05", "--json"], options);
+  await until("it is ready", () => server.output.stdout.endsWith("\n"));
+  const { id, env } = JSON.parse(server.output.stdout);
+  const ask = async () => {
+    const body = JSON.stringify({ model: "gpt-4o", messages: HELLO });
+    const headers = { authorization: `Bearer ${env.OPENAI_API_KEY}` };
+    return (await fetch(`${env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", headers, body })).status;
+  };
+  assert.equal(await ask(), 200);
+  await killcord(t, ["stop", "agent:gateway"], options);
+  assert.equal(await ask(), 403);
+  await killcord(t, ["reset", "agent:gateway", "--yes"], options);
+  assert.deepEqual([await ask(), await ask()], [200, 402]);
+  assert.ok(bill.usd <= 0.05, `$${bill.usd} in run ${id}`);
+  server.child.kill("SIGTERM");
+  const { code, stderr } = await server.done;
+  assert.equal(code, 3);
+  assert.match(stderr, /killcord reset agent:gateway/);
+});
+
+async function supervised(t, command, extra) {
+  const { run, upstream } = await rig(t, { policy: { budgets: [{ usd: 1 }] } });
+  const env = scrubbedEnv(scratch(t), { ...upstream.env, ...extra?.(upstream) });
+  const warnings = [];
+  const models = await superviseModels({ run, command, env, budgets: [], warn: (text) => warnings.push(text) });
+  t.after(() => models.close());
+  return { models, warnings, upstream };
+}
+
+test("a run under a dollar budget that sent nothing ends with a warning, and its key with it", async (t) => {
+  const { models, warnings } = await supervised(t, ["agent"]);
+  await models.close();
+  assert.match(warnings.join(), /No model call reached the gateway/);
+  await assert.rejects(fetch(`${models.env.OPENAI_BASE_URL}/models`));
+});
+
+test("every client's variable leads to the gateway, past any proxy", async (t) => {
+  const { models, upstream } = await supervised(t, ["agent"], ({ origin }) => ({
+    ANTHROPIC_BASE_URL: "",
+    ANTHROPIC_API_URL: `${origin}/v1/`,
+    HTTP_PROXY: origin,
+  }));
+  const { env, port } = models;
+  for (const name of [
+    "OPENAI_BASE_URL",
+    "OPENAI_API_BASE",
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_API_URL",
+    "ANTHROPIC_API_BASE",
+  ]) {
+    assert.equal(new URL(env[name]).port, `${port}`, name);
+  }
+  assert.equal(env.NO_PROXY, "127.0.0.1");
+  await fetch(`${env.ANTHROPIC_BASE_URL}/v1/models?limit=1`, { headers: { "x-api-key": env.ANTHROPIC_API_KEY } });
+  assert.equal(upstream.requests[0].path, "/v1/models?limit=1");
+});
+
+test("Codex is given the gateway's address as an option", async (t) => {
+  const { models } = await supervised(t, ["npx", "-y", "@openai/codex@latest", "exec", "Fix it"]);
+  assert.deepEqual(models.command.slice(2, 5), [
+    "@openai/codex@latest",
+    "-c",
+    `openai_base_url="${models.env.OPENAI_BASE_URL}"`,
+  ]);
+  assert.deepEqual(models.command.slice(-2), ["exec", "Fix it"]);
+});
+
+test("a base URL that is no URL is named", async (t) => {
+  await assert.rejects(
+    supervised(t, ["agent"], () => ({ OPENAI_BASE_URL: "localhost:11434" })),
+    { name: "InputError", message: /OPENAI_BASE_URL/ },
+  );
+});
+
+test("a dollar limit is refused for a client that is known to go around the gateway", (t) => {
+  const HOME = scratch(t);
+  const usd = [{ measure: "usd" }];
+  const refused = (command, env, message) =>
+    assert.throws(() => checkMeterable(command, { HOME, ...env }, usd), { message });
+  for (const command of [["claude"], ["codex"], ["node", "gemini"], ["echo", "gemini"], ["constructor"]]) {
+    checkMeterable(command, { HOME, CLAUDE_CODE_USE_VERTEX: "0" }, usd);
+  }
+  checkMeterable(["gemini"], { HOME }, [{ measure: "steps" }]);
+  refused(["/usr/bin/gemini", "-p", "Hi"], {}, /Gemini CLI/);
+  refused(["npx", "@google/gemini-cli@latest"], {}, /Gemini CLI/);
+  refused(["claude"], { CLAUDE_CODE_USE_BEDROCK: "1" }, /CLAUDE_CODE_USE_BEDROCK/);
+  refused(["codex", "-c", "model_provider=azure"], {}, /"azure"/);
+
+  for (const folder of [".claude", ".codex"]) mkdirSync(join(HOME, folder));
+  writeFileSync(join(HOME, ".claude", "settings.json"), '\ufeff{"env":{"ANTHROPIC_BASE_URL":"https://relay.example"}}');
+  writeFileSync(
+    join(HOME, ".codex", "config.toml"),
+    '# mine\r\nmodel_provider = "relay" # fast\r\n[profiles.a]\r\nmodel_provider = "b"',
+  );
+  refused(["claude"], {}, /ANTHROPIC_BASE_URL in .*settings\.json/);
+  refused(["codex"], {}, /"relay"/);
+});
