@@ -72,12 +72,22 @@ export class ModelCall {
       if (admission.kind !== "allow") throw admission.kind === "deny" ? admission.error : new Fault(403, "refused.");
       const { ticket } = admission;
       const reserved = ticket.outputTokens ?? forecast.estimate.outputTokens;
-      try {
-        const reply = await this.send(ticket, reserved < forecast.estimate.outputTokens ? reserved : undefined);
-        finish = await this.relay(reply, guarded ? async () => undefined : (call) => calls.judge(call, asking));
-      } finally {
+      const settle = () => {
         if (reading.final && reading.usage) forecast.learn(reading.usage, reserved, reading.id);
-        await run.settle(ticket, this.outcome(reserved));
+        return run.settle(ticket, this.outcome(reserved));
+      };
+      const judge: Judge = async (call) => {
+        // A review may take long, and other calls may be waiting for what this one has reserved.
+        if (reading.final) await settle();
+        return guarded ? undefined : calls.judge(call, asking);
+      };
+      try {
+        finish = await this.relay(
+          await this.send(ticket, reserved < forecast.estimate.outputTokens ? reserved : undefined),
+          judge,
+        );
+      } finally {
+        await settle();
       }
     } finally {
       const status = this.billable && (reading.usedHosted || !finish) ? (finish ? "ok" : "unknown") : "not-run";

@@ -23,7 +23,7 @@ export function relayWhole(reply: IncomingMessage, response: ServerResponse, bod
 export async function relayFailure(reply: IncomingMessage, response: ServerResponse, upstream: Upstream) {
   if ((reply.statusCode ?? 0) < 400) {
     reply.destroy();
-    throw new Fault(421, `${upstream.base.origin} answered with a redirect. Set the base URL to the final address.`);
+    throw new Fault(424, `${upstream.base.origin} answered with a redirect. Set the base URL to the final address.`);
   }
   let text = (await collect(await decoded(reply), 502)).toString("latin1");
   // Some servers quote the key that they refused.

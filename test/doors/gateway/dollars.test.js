@@ -33,7 +33,11 @@ for (const [name, api] of Object.entries(APIS)) {
   test(`a stream that the client drops is cut upstream, and charged in full (${name})`, async (t) => {
     const gw = await rig(t, { policy: capped(5), script: [{ text: "A long answer.", hold: { after: 2 } }] });
     const control = new AbortController();
-    const response = await gw.post(api.path, { ...api.body(HELLO), [api.cap]: 1000, stream: true }, control);
+    const response = await gw.post(
+      api.path,
+      { ...api.body(HELLO), [api.cap]: 1000, stream: true },
+      { signal: control.signal },
+    );
     await response.body.getReader().read();
     control.abort();
     await until("the call is settled", async () => (await gw.records("outcome")).length > 0);
@@ -139,7 +143,7 @@ test("a cap that the gateway adds is lowered again when the model cannot write t
 });
 
 test("input that the request does not show, and output over the cap, are reserved for once seen", async (t) => {
-  const raw = JSON.stringify({ choices: [], usage: { prompt_tokens: 200_000, completion_tokens: 10_000 } });
+  const raw = JSON.stringify({ choices: [], usage: { prompt_tokens: 100_000, completion_tokens: 20_000 } });
   const gw = await rig(t, { policy: capped(1), script: [{ raw }] });
   const statuses = [];
   for (let call = 0; call < 4; call++) {

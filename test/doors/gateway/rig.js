@@ -7,7 +7,7 @@ import { startUpstream } from "../../support/upstream.js";
 
 export const MODEL = "test-model";
 /** In millionths of a dollar a token: 1 for input, 10 for output, 0.1 for a cache read, 2 for a cache write. */
-const prices = { [MODEL]: { input: 1, output: 10, cacheRead: 0.1, cacheWrite: 2 } };
+const prices = { [MODEL]: { input: 1, output: 10, cache_read: 0.1, cache_write: 2 } };
 
 export async function rig(t, { script, policy, env } = {}) {
   const upstream = await startUpstream(t, script);

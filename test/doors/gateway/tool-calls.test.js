@@ -133,7 +133,10 @@ test("a halt rule keeps the whole reply back, and frees the effects in it", asyn
     script: [{ calls: [read, wipe] }],
   });
   await assert.rejects(APIS.chat.ask(gw, HELLO), { status: 403, code: "killcord_rule" });
-  assert.deepEqual(await gw.gate.ledger.effects({}), []);
+  assert.deepEqual(
+    (await gw.gate.ledger.effects({})).map(({ state }) => state),
+    ["not-run"],
+  );
 });
 
 test("a history that the provider holds gets a result for the call that was refused", async (t) => {

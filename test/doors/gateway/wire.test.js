@@ -165,7 +165,10 @@ test("only the run's own key is swapped for the real one, which no error gives a
   }
   assert.equal(gw.upstream.requests.length, 0);
   await assert.rejects(APIS.messages.ask(gw, HELLO), ({ message }) => message.includes("Bad key sk-killcord-"));
-  assert.equal(gw.upstream.requests[0].headers["x-api-key"], REAL_KEY);
+  await gw.post(APIS.messages.path, APIS.messages.body(HELLO), {
+    headers: { "x-api-key": gw.variables.ANTHROPIC_API_KEY },
+  });
+  assert.equal(gw.upstream.requests[1].headers["x-api-key"], REAL_KEY);
 });
 
 test("a client with its own login keeps it, and is metered and labelled", async (t) => {
