@@ -25,7 +25,7 @@ export const SUPERVISOR_FLAGS = {
 } as const;
 
 export function graceOf(typed: string | undefined): number | undefined {
-  return typed === "0" ? 0 : spanOf("--grace", typed, 0);
+  return spanOf("--grace", typed, 0);
 }
 
 function sizeOf(typed: string | undefined): number | undefined {

@@ -93,8 +93,9 @@ export function rollbackFailed({ incident }: Killed): boolean {
 export async function describeKill({ incident, file }: Killed): Promise<string[]> {
   const { run, survivors, processes, rollback } = incident;
   const reason = printable(incident.reason);
+  const left = incident.means === "lineage" ? "none that lineage could follow is left" : "none is left";
   const lines = incident.verified
-    ? [`Stopped run ${run}. ${reason}`, ...(processes > 0 ? [`Ended ${howMany(processes)}; none is left.`] : [])]
+    ? [`Stopped run ${run}. ${reason}`, ...(processes > 0 ? [`Ended ${howMany(processes)}; ${left}.`] : [])]
     : [
         `Run ${run} is NOT fully stopped. ${reason}`,
         `Still running: ${survivors.length > 0 ? named(survivors, survivors.length) : "a process that keeps changing its pid"}.`,

@@ -57,10 +57,9 @@ async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordere
   const { run, tree, station, force, env } = finishing;
   const { order, ours } = verdict.order.census ? verdict : claim(finishing, verdict.order);
   const ending = endTree(tree, { grace: order.grace ?? finishing.grace, asked: !ours, force });
-  // After the first signal, since a locked ledger keeps this waiting.
-  const tripping = verdict.trip && run.trip("kill", order.grounds).catch(() => {});
+  const tripping = verdict.trip ? run.trip("kill", order.grounds) : Promise.resolve();
+  tripping.catch(() => {});
   const ended = await ending;
-  await tripping;
   if (ended.verified) tree.dissolve();
   await finishing.close?.();
 
@@ -68,10 +67,15 @@ async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordere
   const killed = await afterKill({ post: station.post, order, ended, ledger: run.ledger, env });
   const { processes, survivors, files_modified, rollback_applied } = killed.incident;
   const summary = { file: killed.file, processes, survivors, filesChanged: files_modified?.length, rollback_applied };
-  await run.note("incident", summary).catch((error) => {
+  try {
+    await tripping;
+    await run.note("incident", summary);
+    await run.end("halted", order.grounds);
+  } catch (error) {
     finishing.say(`The ledger has no record of this kill: ${printable(messageOf(error))}`);
-  });
-  await run.end("halted", order.grounds);
+    // A locked ledger has kept us waiting once, and is not waited for again.
+    void run.end("halted", order.grounds);
+  }
   station.leave(ended.verified ? undefined : tree.handle);
   return { killed, verified: ended.verified };
 }

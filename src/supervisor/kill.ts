@@ -123,12 +123,21 @@ export async function kill(
     }
   };
 
+  const strikeNamed = () => {
+    const whose = (post: Post) => !target.startsWith("thread:") || (options.agent ?? post.agent) === post.agent;
+    strike(postsNamed(roster.list().filter(whose), target));
+  };
+
   let ledger: Ledger | undefined;
   let aim: Aim | undefined;
   let latched: { latches: Latch[]; reached: RunEntry[] } = { latches: [], reached: [] };
   const unrecorded: string[] = [];
   const impatience = setTimeout(() => {
-    if (/^(all$|(run|thread|agent|pid):)/.test(target)) void attempt(() => strike(postsNamed(roster.list(), target)));
+    try {
+      if (!aim && /^(all$|(run|thread|agent|pid):)/.test(target)) strikeNamed();
+    } catch {
+      // It is met again, and reported, once the ledger has answered or failed.
+    }
   }, LEDGER_PATIENCE_MS);
   try {
     const opened = typeof source === "function" ? await source() : source;
@@ -140,7 +149,7 @@ export async function kill(
   } catch (error) {
     const unmatched = ledger !== undefined && aim === undefined && error instanceof InputError;
     // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
-    if (!aim && !(unmatched && error.message.includes("more than one"))) strike(postsNamed(roster.list(), target));
+    if (!aim && !(unmatched && error.message.includes("more than one"))) strikeNamed();
     if (hit.size === 0 && unmatched) throw error;
     unrecorded.push(`No latch was set, so nothing stops a new run: ${messageOf(error)}`);
     ledger = undefined;
@@ -190,11 +199,4 @@ export async function kill(
     });
   }
   return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, latches, reached, trees, spared, unrecorded };
-}
-
-/** A failure here is met again, and reported, on the path that waits for the ledger. */
-async function attempt(step: () => void): Promise<void> {
-  try {
-    step();
-  } catch {}
 }

@@ -13,6 +13,10 @@ import { Watchdog } from "./watchdog.js";
 const ENDING: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 const PASSED_ON: readonly NodeJS.Signals[] =
   process.platform === "win32" ? ["SIGINT", "SIGHUP"] : [...ENDING, "SIGUSR1", "SIGUSR2"];
+/** The command may die of a Ctrl-C before we hear of it ourselves, and that is no second press. */
+const SAME_PRESS_MS = 200;
+/** An exit this soon after a signal is the command's answer to it. */
+const ANSWER_MS = 10_000;
 /** Undoes what a full-screen program would have on its way out: colours, cursor, mouse, paste, keys and second screen. */
 const TIDY_TERMINAL = "\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?1047l";
 
@@ -66,16 +70,17 @@ export async function supervise(supervision: Supervision): Promise<Supervised> {
   const watched = { run, station, tree, root, exit, limits, grace, say, keepsAlive: true, wrote, onSuspended };
   const watchdog = new Watchdog(watched);
   const force = new AbortController();
-  let phase: "watching" | "ending" = "watching";
-  let signalled = false;
+  let endingSince = Number.POSITIVE_INFINITY;
+  let signalledAt = Number.NEGATIVE_INFINITY;
   let interrupted = false;
 
   const onSignal = (signal: NodeJS.Signals) => {
     const typed = (signal === "SIGINT" || signal === "SIGQUIT") && terminal() === "foreground";
     if (ENDING.includes(signal)) {
-      signalled = true;
+      signalledAt = performance.now();
       interrupted = typed && signal === "SIGINT";
-      if (phase === "ending") return signal === "SIGINT" ? force.abort() : undefined;
+      if (signal === "SIGINT" && signalledAt > endingSince + SAME_PRESS_MS) force.abort();
+      if (signalledAt > endingSince) return;
       // A suspended command cannot answer a signal.
       if (watchdog.paused) return watchdog.conclude({ kind: "exited", exit: { signal: constants.signals[signal] } });
     }
@@ -88,10 +93,10 @@ export async function supervise(supervision: Supervision): Promise<Supervised> {
   if (root.pid > 0) supervision.onStart({ pid: root.pid, means: tree.means });
 
   const verdict = await watchdog.watch();
-  phase = "ending";
+  endingSince = performance.now();
   const ownExit = verdict.kind === "exited" ? verdict.exit : undefined;
   const limited = Object.values(limits).some((limit) => limit !== undefined);
-  const byItself = ownExit !== undefined && "code" in ownExit && !signalled;
+  const byItself = ownExit !== undefined && "code" in ownExit && endingSince > signalledAt + ANSWER_MS;
   const leftovers = watchdog.paused ? "end" : (supervision.leftovers ?? (byItself && !limited ? "keep" : "end"));
   const close = async () => {
     if (verdict.kind === "ordered" && isatty(1) && terminal() === "foreground" && env.TERM !== "dumb") {

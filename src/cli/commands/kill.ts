@@ -1,5 +1,5 @@
 import type { Ledger } from "../../ledger/ledger.js";
-import { operatorName } from "../../operations/operator.js";
+import { operatorName, refuseInsideRun } from "../../operations/operator.js";
 import { targetWords } from "../../operations/target.js";
 import { describeKill, rollbackFailed } from "../../supervisor/aftermath.js";
 import { howMany, named } from "../../supervisor/census.js";
@@ -49,6 +49,7 @@ It works even when the ledger does not. It exits with 1 if a process survived, o
   async run({ values, positionals: [target = ""] }) {
     const { reason, agent, rollback, chain } = values;
     const options = { reason, agent, rollback, chain, grace: graceOf(values.grace), dryRun: values["dry-run"] };
+    if (rollback && !options.dryRun) refuseInsideRun("kill --rollback");
     const force = new AbortController();
     process.once("SIGINT", () => force.abort());
     let ledger: Ledger | undefined;

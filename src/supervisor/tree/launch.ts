@@ -117,7 +117,8 @@ function directly(options: LaunchOptions, cgroup?: string): Launched {
     child.on("exit", (code, signal) => resolve(signal ? { signal: constants.signals[signal] } : { code: code ?? 0 }));
   });
   const root = identify(child.pid ?? 0, process.pid);
-  const tree = new Tree({ cgroup, known: [root] }, thisSystem, detached && root.pid > 0 ? root : undefined);
+  const clues = detached ? { leader: root } : { orphansSince: root.started || thisSystem.find(process.pid)?.started };
+  const tree = new Tree({ cgroup, known: [root] }, thisSystem, root.pid > 0 && !cgroup ? clues : {});
   options.announce?.(tree.handle);
   return { root, tree, exit, child };
 }

@@ -16,6 +16,14 @@ export interface Handle {
   readonly known: readonly ProcessId[];
 }
 
+/** What only the process that started the tree knows. */
+export interface Clues {
+  /** It was given a new session, and may be gone before the first look. */
+  readonly leader?: ProcessId;
+  /** It shares this process's group, whose orphans are its own if they began at or after this start. */
+  readonly orphansSince?: number;
+}
+
 /** How long a freeze waits for processes that are busy in the kernel. */
 const FREEZE_MS = 500;
 
@@ -38,13 +46,12 @@ export class Tree {
   constructor(
     handle: Handle,
     readonly system: System = thisSystem,
-    /** A new session that a member has only just been given, so that no look can have found it yet. */
-    leader?: ProcessId,
+    private readonly clues: Clues = {},
   ) {
     this.cgroup = handle.cgroup === undefined ? undefined : Cgroup.at(handle.cgroup);
     this.subreaper = handle.subreaper;
     this.known = new Map(handle.known.map(({ pid, started }) => [pid, started]));
-    this.led = new Map(leader ? [[leader.pid, leader.started]] : []);
+    this.led = new Map(clues.leader ? [[clues.leader.pid, clues.leader.started]] : []);
   }
 
   get means(): Means {
@@ -74,7 +81,9 @@ export class Tree {
       if (led.has(entry.session)) return true;
       // A shell puts a whole pipeline in one group, so sharing one proves nothing unless the process is an orphan.
       const orphan = !parent || parent.pid === 1 || parent.session !== entry.session;
-      return orphan && led.has(entry.group);
+      const since = this.clues.orphansSince ?? Number.POSITIVE_INFINITY;
+      const ours = entry.group === process.pid && entry.pid !== process.pid && entry.started >= since;
+      return orphan && (ours || led.has(entry.group));
     };
 
     this.holdsUs = false;

@@ -147,7 +147,7 @@ test("a process that took the number of a member is not signalled", POSIX, async
   t.after(() => stranger.kill("SIGKILL"));
   const entry = thisSystem.find(stranger.pid);
   const earlier = { pid: entry.pid, started: entry.started - 1 };
-  await endTree(new Tree({ known: [earlier], subreaper: earlier }, thisSystem, earlier), { grace: 0 });
+  await endTree(new Tree({ known: [earlier], subreaper: earlier }, thisSystem, { leader: earlier }), { grace: 0 });
   assert.deepEqual(alive([entry]), [entry.pid]);
 });
 
