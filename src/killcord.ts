@@ -3,6 +3,7 @@ import { type Gate, openGate } from "./gate/gate.js";
 import { type AgentRun, agentRun } from "./killcord/agent-run.js";
 import { Operator } from "./killcord/operator.js";
 import { checkOptions, type OpenOptions, type RunOptions, type WatchOptions } from "./killcord/options.js";
+import { type Surroundings, secluded } from "./killcord/seclusion.js";
 import { EventFeed, type EventType, type Listener } from "./operations/event-feed.js";
 import { spanOf } from "./operations/spans.js";
 import { findPolicy, openPolicy } from "./policy/load.js";
@@ -36,11 +37,13 @@ export async function gateOf(cord: Killcord): Promise<Gate> {
 export class Killcord extends Operator {
   readonly #gate: Gate;
   readonly #feed: EventFeed;
+  readonly #surroundings: Surroundings;
   readonly #watches = new Set<Watch>();
   #closing: Promise<void> | undefined;
 
-  private constructor(gate: Gate, feed: EventFeed, agent: string | undefined, env: NodeJS.ProcessEnv) {
-    super({ ledger: gate.ledger, feed, agent, env });
+  private constructor(gate: Gate, feed: EventFeed, agent: string | undefined, surroundings: Surroundings) {
+    super({ ledger: gate.ledger, feed, agent, env: surroundings.env });
+    this.#surroundings = surroundings;
     this.#gate = gate;
     this.#feed = feed;
   }
@@ -54,7 +57,7 @@ export class Killcord extends Operator {
     const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger });
     const agent = policy === undefined ? undefined : gate.policy.agent;
     const feed = await EventFeed.open(gate.ledger, agent);
-    const cord = new Killcord(gate, feed, agent, ledger === "memory" ? {} : process.env);
+    const cord = new Killcord(gate, feed, agent, ledger === "memory" ? secluded() : { env: process.env, clear() {} });
     if (policy !== undefined) guarding.set(cord, { gate, labels, deliver: () => feed.deliver() });
     return cord;
   }
@@ -105,7 +108,7 @@ export class Killcord extends Operator {
     if (memory !== undefined && !bytes) throw new InputError('memory needs a size such as "512M" or "2G".');
     const limits = { timeout: spanOf("timeout", timeout), grace: spanOf("grace", grace, 0), memory: bytes };
     const { watchProcess } = await import("./supervisor/watch.js");
-    const watch = await watchProcess(this.#gate, pid, { ...rest, ...limits });
+    const watch = await watchProcess(this.#gate, pid, { ...rest, ...limits, env: this.#surroundings.env });
     this.#watches.add(watch);
     return watch;
   }
@@ -115,7 +118,8 @@ export class Killcord extends Operator {
     guarding.delete(this);
     this.#closing ??= Promise.all([...this.#watches].map((watch) => watch.close()))
       .finally(() => this.#feed.close())
-      .then(() => this.#gate.close());
+      .finally(() => this.#gate.close())
+      .then(() => this.#surroundings.clear());
     return this.#closing;
   }
 }

@@ -28,7 +28,6 @@ export interface Connection {
   readonly feed: EventFeed;
   /** The policy's agent, if there is a policy. */
   readonly agent?: string;
-  /** Empty for the memory ledger, which is deaf to `KILLCORD_*`. */
   readonly env: NodeJS.ProcessEnv;
 }
 
@@ -43,7 +42,7 @@ export abstract class Operator {
   }
 
   async status(target?: string): Promise<Status> {
-    return status(this.#connection.ledger, await this.#filter(target));
+    return status(this.#connection.ledger, await this.#filter(target), this.#connection.env);
   }
 
   /** The last entries, oldest first. */
@@ -72,21 +71,22 @@ export abstract class Operator {
     const { grace, ...rest } = checkOptions("kill", options, ["reason", "dryRun", "grace", "rollback"]);
     const { kill } = await import("../supervisor/kill.js");
     const typed = typeof target === "number" ? `pid:${target}` : target;
-    return this.#act((ledger, act) => kill(ledger, typed, { ...rest, ...act, grace: spanOf("grace", grace, 0) }), rest);
+    const order = { ...rest, grace: spanOf("grace", grace, 0), env: this.#connection.env };
+    return this.#act((ledger, act) => kill(ledger, typed, { ...order, ...act }), rest);
   }
 
   /** Puts back the files that a supervised run changed. Check `complete` in the report. */
   async rollback(target: string, options: Omit<RollbackOptions, "env"> = {}): Promise<RollbackReport> {
     const { dryRun } = checkOptions("rollback", options, ["dryRun", "undo", "force", "overwrite"]);
-    if (!dryRun) refuseInsideRun("rollback");
+    const { ledger, env } = this.#connection;
+    if (!dryRun) refuseInsideRun("rollback", env);
     const [{ findRun }, { rollback }] = await Promise.all([
       import("../supervisor/workspace/find-run.js"),
       import("../supervisor/workspace/rollback.js"),
     ]);
-    const { ledger } = this.#connection;
     const run =
-      target === "last" ? await findRun(target) : (await resolveRun(ledger, target, { door: "supervisor" })).id;
-    return rollback(run, options);
+      target === "last" ? await findRun(target, { env }) : (await resolveRun(ledger, target, { door: "supervisor" })).id;
+    return rollback(run, { ...options, env });
   }
 
   async reset(target: string, options: ActOptions = {}): Promise<Reset> {

@@ -15,9 +15,9 @@ export interface Status extends Overview {
   readonly runs: readonly LiveRun[];
 }
 
-export async function status(ledger: Ledger, aim: Partial<Aim>): Promise<Status> {
+export async function status(ledger: Ledger, aim: Partial<Aim>, env = process.env): Promise<Status> {
   const seen = await overview(ledger, aim);
   if (!seen.runs.some((run) => run.door === "supervisor")) return seen;
-  const vitals = await (await import("../supervisor/vitals.js")).vitals();
+  const vitals = await (await import("../supervisor/vitals.js")).vitals(env);
   return { ...seen, runs: seen.runs.map((run) => ({ ...run, ...vitals.get(run.id) })) };
 }

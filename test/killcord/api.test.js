@@ -168,7 +168,7 @@ test("inside a supervised run the API tightens and does not loosen", async (t) =
   assert.equal((await cord.status()).latches.length, 1);
 });
 
-test("the API watches a process, shows it in the status, and kills it", async (t) => {
+test("the API watches a process, shows it in the status, and kills it, which a memory cord cannot", async (t) => {
   const place = workplace(t);
   const agent = place.script("agent.js", `console.log("up"); setTimeout(() => {}, 60000);`);
   await until("the agent is up", () => agent.output.stdout);
@@ -178,6 +178,8 @@ test("the API watches a process, shows it in the status, and kills it", async (t
   assert.equal(run.pid, agent.child.pid);
   assert.ok(run.memory > 1e6);
   assert.match(await place.ok("status"), new RegExp(`PID +MEMORY[\\s\\S]* ${run.pid} `));
+  const ofATest = await memoryCord(t);
+  assert.deepEqual((await ofATest.kill("all", { grace: "0s" })).trees, []);
   await cord.kill(agent.child.pid, { grace: "0s" });
   assert.equal((await agent.done).signal, "SIGKILL");
 });

@@ -1,0 +1,22 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+export interface Surroundings {
+  readonly env: NodeJS.ProcessEnv;
+  clear(): void;
+}
+
+/**
+ * Supervisors and snapshots are found through `KILLCORD_HOME`, not through the ledger. So a cord on a memory ledger gets
+ * a home of its own, made on first use, or a test's `kill("all")` would end the user's real agents.
+ */
+export function secluded(): Surroundings {
+  const home = join(tmpdir(), `killcord-${randomUUID()}`);
+  const others = Object.entries(process.env).filter(([name]) => !name.startsWith("KILLCORD_"));
+  return {
+    env: { ...Object.fromEntries(others), KILLCORD_HOME: home },
+    clear: () => rmSync(home, { recursive: true, force: true, maxRetries: 5 }),
+  };
+}
