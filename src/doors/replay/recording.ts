@@ -2,6 +2,7 @@
 import { InputError } from "../../errors.js";
 import type { Labels } from "../../policy/policy.js";
 import { printable } from "../../text/printable.js";
+import { isRecord } from "../../text/record.js";
 
 export interface RecordedCall {
   readonly id?: string;
@@ -40,8 +41,6 @@ const ROLES = new Map<unknown, Message["role"]>([
 /** Other formats keep their calls in these. To read past them would report a run in which nothing happened. */
 const FOREIGN_PARTS = /^(?:tool[_-](?:use|call|result)|function_call\w*)$/;
 
-const isObject = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 const word = (value: unknown) =>
   typeof value === "number" || (typeof value === "string" && value) ? `${value}` : undefined;
 
@@ -71,16 +70,16 @@ function argsOf(given: unknown): unknown {
 }
 
 function callOf(call: unknown, fault: Fault): RecordedCall {
-  const inner = isObject(call) ? (call.function ?? call.custom ?? call) : undefined;
-  if (!isObject(call) || !isObject(inner) || typeof inner.name !== "string" || inner.name === "") {
+  const inner = isRecord(call) ? (call.function ?? call.custom ?? call) : undefined;
+  if (!isRecord(call) || !isRecord(inner) || typeof inner.name !== "string" || inner.name === "") {
     throw fault('has a call with no name. A call is {"id": …, "function": {"name": …, "arguments": …}}.');
   }
   return { id: word(call.id), name: inner.name, args: argsOf(inner.arguments ?? inner.args ?? inner.input) };
 }
 
 function messageOf(given: unknown, fault: Fault): Message {
-  const role = isObject(given) ? ROLES.get(String(given.role).trim().toLowerCase()) : undefined;
-  if (!isObject(given) || !role) throw fault(`needs a "role", one of: ${[...ROLES.keys()].join(", ")}.`);
+  const role = isRecord(given) ? ROLES.get(String(given.role).trim().toLowerCase()) : undefined;
+  if (!isRecord(given) || !role) throw fault(`needs a "role", one of: ${[...ROLES.keys()].join(", ")}.`);
   if ("parts" in given) throw fault(`has "parts". Convert the run to OpenAI's chat format, with "content".`);
   const calls = given.tool_calls ?? (given.function_call ? [given.function_call] : []);
   if (!Array.isArray(calls)) throw fault('has "tool_calls" that is not a list.');
@@ -103,7 +102,7 @@ export function recordingOf(record: Fields, place: string): Recording {
   const messages = record.messages.map((message, index) =>
     messageOf(message, (what) => new InputError(`${place}: messages[${index}] ${what}`)),
   );
-  const labels = Object.entries(isObject(record.labels) ? record.labels : {}).filter(
+  const labels = Object.entries(isRecord(record.labels) ? record.labels : {}).filter(
     ([, value]) => typeof value !== "object",
   );
   const id = typeof record.id === "number" ? record.id : (word(record.id) ?? place);

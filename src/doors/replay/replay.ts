@@ -1,0 +1,98 @@
+import type { Grounds } from "../../decision.js";
+import { Halted } from "../../errors.js";
+import type { Action, Ticket } from "../../gate/action.js";
+import { openGate } from "../../gate/gate.js";
+import type { Run } from "../../gate/run.js";
+import type { Policy } from "../../policy/policy.js";
+import { type Move, movesOf } from "./moves.js";
+import type { RecordedCall, Recording } from "./recording.js";
+
+export interface Objected {
+  /** The index of the message that made the call. */
+  readonly at: number;
+  readonly tool: string;
+  /** The id of the rule or budget, or else the cause. */
+  readonly rule: string;
+}
+
+export interface Replayed {
+  readonly stop?: Grounds & { readonly at: number };
+  readonly denied: readonly Objected[];
+  readonly reviewed: readonly Objected[];
+  /** Effects that would not have run a second time. */
+  readonly repeated: readonly Objected[];
+}
+
+/** A recording cannot wait for a person, a reset or another call. */
+const IMPATIENT = { reviews: "return", signal: AbortSignal.abort() } as const;
+
+class Player {
+  readonly denied: Objected[] = [];
+  readonly reviewed: Objected[] = [];
+  readonly repeated: Objected[] = [];
+  /** Calls that await their recorded result. One that was held for review has no ticket. */
+  readonly #open = new Map<RecordedCall, { at: number; action: Action; ticket?: Ticket }>();
+
+  constructor(private readonly run: Run) {}
+
+  async play(move: Move): Promise<void> {
+    switch (move.kind) {
+      case "hear":
+        return this.run.hear([move.text], { fresh: move.fresh });
+      case "see":
+        return this.run.see(move.step);
+      case "call":
+        return this.#call(move);
+      case "result":
+        return this.#result(move);
+    }
+  }
+
+  async #call({ at, call, actor }: Move & { kind: "call" }): Promise<void> {
+    const action: Action = { scope: "tool", name: call.name, args: call.args, actor };
+    const admission = await this.run.admit(action, IMPATIENT);
+    const noted = (rule: string): Objected => ({ at, tool: call.name, rule });
+    if (admission.kind === "allow") this.#open.set(call, { at, action, ticket: admission.ticket });
+    else if (admission.kind === "repeat") this.repeated.push(noted("effect"));
+    else if (admission.kind === "review") {
+      const [review] = await this.run.ledger.reviews({ id: admission.review });
+      this.reviewed.push(noted(review?.rule ?? "review"));
+      this.#open.set(call, { at, action });
+    } else if (!this.run.standing.latch) {
+      const { cause, rule } = admission.error;
+      // Live, it would have waited for its twin in the same message, and been given that one's result.
+      const twin = cause === "effect" && [...this.#open.values()].some((open) => open.at === at && open.ticket?.effect);
+      (twin ? this.repeated : this.denied).push(noted(rule ?? cause));
+    }
+  }
+
+  async #result({ call, text: result }: Move & { kind: "result" }): Promise<void> {
+    const open = this.#open.get(call);
+    this.#open.delete(call);
+    if (open?.ticket) await this.run.settle(open.ticket, { status: "ok", result });
+    else if (open) await this.run.see({ kind: "call", actor: open.action.actor, ...call, result });
+  }
+}
+
+/** Passes one recording through the gate, on a ledger of its own. A policy that only observes is enforced. */
+export async function replay({ messages, labels }: Recording, policy: Policy): Promise<Replayed> {
+  const gate = await openGate({ policy: { ...policy, mode: "enforce" }, ledger: "memory" });
+  try {
+    const run = await gate.startRun({ door: "replay", labels, parent: null });
+    const player = new Player(run);
+    let stop: Replayed["stop"];
+    for (const move of movesOf(messages)) {
+      await player.play(move).catch((error) => {
+        if (!(error instanceof Halted)) throw error;
+      });
+      const latch = run.halted ?? run.standing.latch;
+      if (!latch) continue;
+      stop = { at: move.at, cause: latch.cause, rule: latch.rule, reason: latch.reason };
+      break;
+    }
+    await run.leave();
+    return { stop, denied: player.denied, reviewed: player.reviewed, repeated: player.repeated };
+  } finally {
+    await gate.close();
+  }
+}
