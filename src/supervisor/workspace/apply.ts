@@ -3,7 +3,7 @@ import { setImmediate as breathe } from "node:timers/promises";
 import { messageOf } from "../../errors.js";
 import type { Contents } from "./contents.js";
 import { blobId, codeOf, lstatIfThere, readPlain } from "./disk.js";
-import type { Entry, GapEntry, Step } from "./manifest.js";
+import type { Entry, GapEntry, Step } from "./entry.js";
 import { bytesOf, childOf, locate, parentOf, type RawPath } from "./raw-path.js";
 
 /** A file is written under this name and then renamed, so that a crash never leaves half of one. */

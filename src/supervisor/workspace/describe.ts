@@ -1,5 +1,5 @@
 import { printable } from "../../text/printable.js";
-import type { Gap } from "./manifest.js";
+import type { Gap } from "./entry.js";
 import type { Hold } from "./plan.js";
 import type { RollbackReport } from "./report.js";
 import type { RepositoryReport } from "./repositories.js";

@@ -1,6 +1,7 @@
 import { isAbsolute, relative, sep } from "node:path";
 import { lstatIfThere } from "./disk.js";
-import { differences, type Manifest, type Step } from "./manifest.js";
+import type { Step } from "./entry.js";
+import { differences, type Manifest } from "./manifest.js";
 import { childOf, locate, type RawPath, rawOf } from "./raw-path.js";
 import { listRecords, mayBeLive, type RunRecord } from "./records.js";
 import { Shelf } from "./shelf.js";
@@ -58,11 +59,14 @@ export async function sharedWith(others: readonly RunRecord[], folder: string, e
  * `data` that is not covered. Removing it would not put it back where it came from.
  */
 export function movedIn(record: RunRecord, start: Manifest): (step: Step) => boolean {
-  const saved = new Set<number | string>();
-  for (const entry of start.values()) if (entry.kind === "file") saved.add(entry.ino).add(entry.id);
+  let saved: Set<number | string> | undefined;
   return ({ path, from }) => {
-    if (from?.kind !== "file" || saved.has(from.ino) || saved.has(from.id)) return false;
+    if (from?.kind !== "file") return false;
+    const before = start.get(path);
+    if (before?.kind === "file" && before.ino === from.ino) return false;
     const stats = lstatIfThere(locate(record.folder, path));
-    return stats?.nlink === 1 && stats.birthtimeMs > 0 && stats.birthtimeMs < record.startedAt - TICK_MS;
+    if (stats?.nlink !== 1 || stats.birthtimeMs <= 0 || stats.birthtimeMs >= record.startedAt - TICK_MS) return false;
+    saved ??= new Set([...start].flatMap(([, entry]) => (entry.kind === "file" ? [entry.ino, entry.id] : [])));
+    return !saved.has(from.ino) && !saved.has(from.id);
   };
 }

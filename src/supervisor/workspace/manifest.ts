@@ -1,73 +1,51 @@
+import { type Entry, same } from "./entry.js";
+import { FileTable } from "./file-table.js";
 import type { RawPath } from "./raw-path.js";
 
-/** Why something is not covered. */
-export type Gap = "large" | "ignored" | "overflow" | "unreadable" | "special" | "repository" | "own";
+/** Everything in a folder at one moment: the rows of a table of files that still hold, and the rest. */
+export class Manifest {
+  static readonly EMPTY = new Manifest(FileTable.of([]), new Set(), new Map());
 
-interface Owned {
-  readonly uid: number;
-  readonly gid: number;
-}
+  /** Shared by the folder's manifests for as long as few of its files have changed. */
+  readonly table: FileTable;
+  readonly dropped: ReadonlySet<number>;
+  /** All folders, links and gaps, and the files that are not as in the table. */
+  readonly rest: ReadonlyMap<RawPath, Entry>;
 
-export interface FileEntry extends Owned {
-  readonly kind: "file";
-  readonly mode: number;
-  /** Git's id of the content. */
-  readonly id: string;
-  readonly size: number;
-  readonly ino: number;
-  readonly mtime: number;
-  /** 0 when the file was read so soon after a write that another write could leave its times the same. */
-  readonly ctime: number;
-}
+  constructor(table: FileTable, dropped: ReadonlySet<number>, rest: ReadonlyMap<RawPath, Entry>) {
+    this.table = table;
+    this.dropped = dropped;
+    this.rest = rest;
+  }
 
-export interface GapEntry {
-  readonly kind: "gap";
-  readonly why: Gap;
-  readonly folder: boolean;
-  /** Differs when a file that is not covered has been changed. */
-  readonly stamp?: string;
-}
+  get(path: RawPath): Entry | undefined {
+    const entry = this.rest.get(path);
+    if (entry) return entry;
+    const row = this.table.rowOf(path);
+    return row === undefined || this.dropped.has(row) ? undefined : this.table.entryAt(row);
+  }
 
-export type Entry =
-  | FileEntry
-  | GapEntry
-  | (Owned & { readonly kind: "folder"; readonly mode: number })
-  | (Owned & { readonly kind: "link"; readonly target: string });
+  has(path: RawPath): boolean {
+    return this.get(path) !== undefined;
+  }
 
-/** Everything in a folder at one moment. */
-export type Manifest = ReadonlyMap<RawPath, Entry>;
+  paths(): RawPath[] {
+    return this.table.paths.filter((_, row) => !this.dropped.has(row)).concat([...this.rest.keys()]);
+  }
 
-/** Whether a rollback would see no difference. `undefined` is a path where nothing is. */
-export function same(a: Entry | undefined, b: Entry | undefined): boolean {
-  if (a === b) return true;
-  switch (a?.kind) {
-    case undefined:
-      return false;
-    case "file":
-      return b?.kind === "file" && a.id === b.id && a.mode === b.mode;
-    case "folder":
-      return b?.kind === "folder" && a.mode === b.mode;
-    case "link":
-      return b?.kind === "link" && a.target === b.target;
-    case "gap":
-      return b?.kind === "gap" && a.folder === b.folder && a.stamp === b.stamp;
+  *[Symbol.iterator](): Generator<[RawPath, Entry]> {
+    for (const [row, path] of this.table.paths.entries())
+      if (!this.dropped.has(row)) yield [path, this.table.entryAt(row)];
+    yield* this.rest;
   }
 }
 
 /** The paths that differ, each folder before what it holds. */
 export function differences(before: Manifest, after: Manifest): RawPath[] {
-  const paths: RawPath[] = [];
-  for (const [path, entry] of before) if (!same(entry, after.get(path))) paths.push(path);
-  for (const path of after.keys()) if (!before.has(path)) paths.push(path);
-  return paths.sort();
-}
-
-export const isFolder = (entry: Entry | undefined): boolean =>
-  entry?.kind === "folder" || (entry?.kind === "gap" && entry.folder);
-
-/** One change to the folder. */
-export interface Step {
-  readonly path: RawPath;
-  readonly from: Entry | undefined;
-  readonly to: Entry | undefined;
+  const suspects = (manifest: Manifest) =>
+    before.table === after.table
+      ? [...manifest.rest.keys(), ...[...manifest.dropped].flatMap((row) => manifest.table.paths[row] ?? [])]
+      : manifest.paths();
+  const paths = new Set([...suspects(before), ...suspects(after)]);
+  return [...paths].filter((path) => !same(before.get(path), after.get(path))).sort();
 }

@@ -1,4 +1,5 @@
-import { type Entry, type Manifest, type Step, same } from "./manifest.js";
+import { type Entry, type Step, same } from "./entry.js";
+import type { Manifest } from "./manifest.js";
 import { parentOf, type RawPath } from "./raw-path.js";
 
 /** Why a path is left as it is. */
@@ -56,7 +57,7 @@ export function plan({ wanted, now, interrupted, overwrite, doubt }: PlanOptions
     else steps.set(path, step);
   }
 
-  for (const path of now.keys()) {
+  for (const path of now.paths()) {
     if (steps.has(path)) continue;
     for (let inner = path; inner !== ""; inner = parentOf(inner)) {
       const step = steps.get(parentOf(inner));

@@ -1,10 +1,10 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { lstatIfThere, namesIn } from "./disk.js";
+import type { Entry, Step } from "./entry.js";
 import type { Limits } from "./limits.js";
-import type { Entry, Step } from "./manifest.js";
 import { listRecords, mayBeLive, type RunRecord, removeRecord, storeFolder } from "./records.js";
-import { Shelf } from "./shelf.js";
+import { type Changes, Shelf } from "./shelf.js";
 
 const DAY = 86_400_000;
 const MAX_PACKS = 50;
@@ -23,9 +23,14 @@ function bytesInShelves(env: NodeJS.ProcessEnv): number {
 
 function contentsNeeded(shelf: Shelf, records: readonly RunRecord[]): Set<string> {
   const ids = new Set<string>();
-  const need = (entry: Entry | null | undefined) => entry?.kind === "file" && ids.add(entry.id);
-  for (const document of new Set(records.flatMap(marksOf).flatMap((mark) => [mark.base, mark.changes]))) {
-    for (const [, entry] of shelf.get<[string, Entry | null][]>(document)) need(entry);
+  const need = (entry: Entry | undefined) => entry?.kind === "file" && ids.add(entry.id);
+  const marks = records.flatMap(marksOf);
+  for (const document of new Set(marks.map((mark) => mark.table))) {
+    const table = shelf.tableAt(document);
+    for (const row of table.paths.keys()) need(table.entryAt(row));
+  }
+  for (const document of new Set(marks.map((mark) => mark.changes))) {
+    for (const [, entry] of shelf.get<Changes>(document).files) need(entry);
   }
   for (const { journal } of records) {
     for (const step of journal ? shelf.get<Step[]>(journal.steps) : []) need(step.from);
@@ -47,7 +52,7 @@ async function forget(shelf: Shelf, runs: readonly RunRecord[], repack: boolean)
     }
     const documents = kept
       .flatMap(marksOf)
-      .flatMap((mark) => [mark.base, mark.changes, mark.repositories, ...mark.indexes]);
+      .flatMap((mark) => [mark.table, mark.changes, mark.layout, mark.repositories, ...mark.indexes]);
     shelf.keepDocuments(new Set([...documents, ...kept.flatMap((record) => record.journal?.steps ?? [])]));
     if (repack) await shelf.contents.keepOnly(contentsNeeded(shelf, kept));
     return true;

@@ -11,9 +11,10 @@ export const FORMAT = 1;
 /** The folder at one moment. Each string names a document on the folder's shelf. */
 export interface Mark {
   readonly at: number;
-  /** A whole manifest, which many marks share, and what differs from it. */
-  readonly base: string;
+  /** A manifest in three parts, so that marks share most of it: see `Shelf.putManifest`. */
+  readonly table: string;
   readonly changes: string;
+  readonly layout: string;
   readonly repositories: string;
   /** Copies of the repositories' index files. */
   readonly indexes: readonly string[];

@@ -1,4 +1,5 @@
-import { type Gap, isFolder, type Manifest, same } from "./manifest.js";
+import { type Gap, isFolder, same } from "./entry.js";
+import type { Manifest } from "./manifest.js";
 import type { Hold, Plan } from "./plan.js";
 import { type RawPath, textOf } from "./raw-path.js";
 import type { RepositoryReport } from "./repositories.js";
@@ -42,7 +43,7 @@ export function reportPlan({ steps, left }: Plan, failed: ReadonlyMap<RawPath, s
 }
 
 export function reportGaps(start: Manifest, now: Manifest): RollbackReport["notCovered"] {
-  const gaps = new Map([...now, ...start].filter(([, entry]) => entry.kind === "gap"));
+  const gaps = new Map([...now.rest, ...start.rest].filter(([, entry]) => entry.kind === "gap"));
   return [...gaps].flatMap(([path, entry]): RollbackReport["notCovered"] => {
     if (entry.kind !== "gap" || entry.why === "own") return [];
     const gap = { path: nameOf(path, entry.folder), why: entry.why };

@@ -66,7 +66,7 @@ async function stateOf(shelf: Shelf, top: string): Promise<RepositoryState> {
 /** The repository around the folder and those inside it. One that git cannot read is left out. */
 export async function readRepositories(shelf: Shelf, manifest: Manifest): Promise<RepositoryState[]> {
   const tops = new Set([repositoryAround(shelf.folder) ?? []].flat());
-  for (const [path, entry] of manifest) {
+  for (const [path, entry] of manifest.rest) {
     if (entry.kind === "gap" && path.endsWith("/.git")) tops.add(join(shelf.folder, textOf(parentOf(path))));
   }
   const reads = [...tops].slice(0, MAX_REPOSITORIES).map((top) => stateOf(shelf, top).catch(() => []));

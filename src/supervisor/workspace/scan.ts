@@ -2,7 +2,7 @@ import { setImmediate as breathe } from "node:timers/promises";
 import { blobId, isGone, readPlain } from "./disk.js";
 import type { GitPlace } from "./git.js";
 import { ignoreRules } from "./ignored.js";
-import type { Manifest } from "./manifest.js";
+import { Manifest } from "./manifest.js";
 import { locate, type RawPath } from "./raw-path.js";
 import { gapOf, Walk, type WalkOptions } from "./walk.js";
 
@@ -55,5 +55,9 @@ export async function scan(options: ScanOptions): Promise<Manifest> {
     }
     if (performance.now() - breathed > 20) breathed = await breathe(performance.now());
   }
-  return entries;
+  const kept = new Uint8Array(cache.table.paths.length);
+  for (const row of walk.rows) kept[row] = 1;
+  const dropped = new Set<number>();
+  for (let row = kept.indexOf(0); row >= 0; row = kept.indexOf(0, row + 1)) dropped.add(row);
+  return new Manifest(cache.table, dropped, entries);
 }

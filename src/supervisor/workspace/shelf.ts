@@ -6,18 +6,24 @@ import { homeFolder } from "../../host/home.js";
 import { isWithin } from "../../host/within.js";
 import { Contents } from "./contents.js";
 import { namesIn, writeWhole } from "./disk.js";
+import type { Entry, FileEntry } from "./entry.js";
+import { FileTable } from "./file-table.js";
 import { type Limits, limitsOf } from "./limits.js";
 import { withLock } from "./lock.js";
-import type { Entry, Manifest } from "./manifest.js";
+import { Manifest } from "./manifest.js";
 import { type RawPath, rawOf } from "./raw-path.js";
 import { type Mark, type RunRecord, storeFolder } from "./records.js";
 import { type ScanOptions, scan } from "./scan.js";
 
-type Changes = [RawPath, Entry | null][];
+export interface Changes {
+  readonly dropped: readonly number[];
+  readonly files: readonly [RawPath, FileEntry][];
+}
 
 const nameOf = (content: string | Buffer) => createHash("sha1").update(content).digest("hex");
 
-const isIdentical = (a: Entry, b: Entry | undefined) => a === b || JSON.stringify(a) === JSON.stringify(b);
+const filesAmong = (entries: Iterable<[RawPath, Entry]>) =>
+  [...entries].filter((pair): pair is [RawPath, FileEntry] => pair[1].kind === "file");
 
 /** One folder's part of the store: the contents of its files, and documents named by their own hash. */
 export class Shelf {
@@ -27,7 +33,7 @@ export class Shelf {
   readonly path: string;
   readonly contents: Contents;
   readonly #key: string;
-  readonly #bases = new Map<string, Manifest>();
+  readonly #tables = new Map<string, FileTable>();
 
   constructor(folder: string, env: NodeJS.ProcessEnv, limits = limitsOf(env)) {
     this.folder = folder;
@@ -72,8 +78,12 @@ export class Shelf {
   }
 
   get<T>(document: string): T {
+    return JSON.parse(this.#read(document).toString());
+  }
+
+  #read(document: string): Buffer {
     const bytes = existsSync(this.pathOf(document)) ? readFileSync(this.pathOf(document)) : undefined;
-    if (bytes && nameOf(bytes) === document) return JSON.parse(bytes.toString());
+    if (bytes && nameOf(bytes) === document) return bytes;
     throw this.damaged();
   }
 
@@ -89,37 +99,30 @@ export class Shelf {
   }
 
   manifestAt(mark: Mark): Manifest {
-    const base = this.#base(mark.base);
-    const changes = this.get<Changes>(mark.changes);
-    if (changes.length === 0) return base;
-    const manifest = new Map(base);
-    for (const [path, entry] of changes) {
-      if (entry) manifest.set(path, entry);
-      else manifest.delete(path);
-    }
-    return manifest;
+    const { dropped, files } = this.get<Changes>(mark.changes);
+    const rest = new Map([...this.get<[RawPath, Entry][]>(mark.layout), ...files]);
+    return new Manifest(this.tableAt(mark.table), new Set(dropped), rest);
   }
 
-  /** Stores only what differs from the base of `previous`, while that is little. */
-  putManifest(manifest: Manifest, previous: Mark | undefined): Pick<Mark, "base" | "changes"> {
-    if (previous) {
-      const base = this.#base(previous.base);
-      const changes: Changes = [];
-      let kept = 0;
-      for (const [path, entry] of manifest) {
-        const old = base.get(path);
-        if (old) kept++;
-        if (!isIdentical(entry, old)) changes.push([path, entry]);
-      }
-      if (kept < base.size) for (const path of base.keys()) if (!manifest.has(path)) changes.push([path, null]);
-      if (changes.length <= base.size / 10) return { base: previous.base, changes: this.put(JSON.stringify(changes)) };
-    }
-    return { base: this.put(JSON.stringify([...manifest])), changes: this.put("[]") };
+  tableAt(document: string): FileTable {
+    const table = this.#tables.get(document) ?? new FileTable(this.#read(document));
+    this.#tables.set(document, table);
+    return table;
   }
 
-  #base(document: string): Manifest {
-    const base = this.#bases.get(document) ?? new Map(this.get<[RawPath, Entry][]>(document));
-    this.#bases.set(document, base);
-    return base;
+  /** Stores a table of files, what differs from it, and all that is not a file. A new table is made once much differs. */
+  putManifest(manifest: Manifest): Pick<Mark, "table" | "changes" | "layout"> {
+    const layout = this.put(JSON.stringify([...manifest.rest].filter(([, entry]) => entry.kind !== "file")));
+    const changes: Changes = { dropped: [...manifest.dropped], files: filesAmong(manifest.rest) };
+    const [table] = [...this.#tables].find(([, table]) => table === manifest.table) ?? [];
+    if (table && changes.dropped.length + changes.files.length <= manifest.table.paths.length / 10) {
+      return { table, changes: this.put(JSON.stringify(changes)), layout };
+    }
+    const none: Changes = { dropped: [], files: [] };
+    return {
+      table: this.put(FileTable.of(filesAmong(manifest)).bytes),
+      changes: this.put(JSON.stringify(none)),
+      layout,
+    };
   }
 }

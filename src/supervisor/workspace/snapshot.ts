@@ -3,11 +3,12 @@ import { InputError, messageOf } from "../../errors.js";
 import { identify } from "../../host/process-identity.js";
 import { isWithin } from "../../host/within.js";
 import { printable } from "../../text/printable.js";
+import { isFolder } from "./entry.js";
 import type { Limits } from "./limits.js";
-import { differences, isFolder, type Manifest } from "./manifest.js";
+import { differences, Manifest } from "./manifest.js";
 import { prune } from "./prune.js";
 import { textOf } from "./raw-path.js";
-import { FORMAT, listRecords, type Mark, mayBeLive, type RunRecord, readRecord, writeRecord } from "./records.js";
+import { FORMAT, listRecords, mayBeLive, type RunRecord, readRecord, writeRecord } from "./records.js";
 import { readRepositories, withIndex } from "./repositories.js";
 import { Shelf } from "./shelf.js";
 
@@ -41,27 +42,27 @@ function outputsIn(folder: string): number[] {
   });
 }
 
-function newestMark(shelf: Shelf, records: readonly RunRecord[]): { mark?: Mark; cache: Manifest } {
-  const record = records.find(({ folder, start }) => folder === shelf.folder && start);
+function newestManifest(shelf: Shelf): Manifest {
+  const record = listRecords(shelf.env).records.find(({ folder, start }) => folder === shelf.folder && start);
   const mark = record?.end ?? record?.start;
   try {
-    if (mark && shelf.contents.intact) return { mark, cache: shelf.manifestAt(mark) };
+    if (mark && shelf.contents.intact) return shelf.manifestAt(mark);
   } catch {
-    // Without a cache, every file is read and stored again.
+    // Without it, every file is read and stored again.
   }
-  return { cache: new Map() };
+  return Manifest.EMPTY;
 }
 
 async function markStart(shelf: Shelf, record: RunRecord, options: SnapshotOptions): Promise<Manifest> {
   shelf.create();
-  const { mark, cache } = newestMark(shelf, listRecords(shelf.env).records);
+  const cache = newestManifest(shelf);
   const manifest = await shelf.look(record, { cache, earlier: [], save: true, onProgress: options.onProgress });
   if (manifest.get("")?.kind !== "folder") throw new Error("it is not a folder that can be read");
-  if (!mark) shelf.contents.takeStock();
+  if (cache === Manifest.EMPTY) shelf.contents.takeStock();
   const states = (await readRepositories(shelf, manifest)).map((state) => withIndex(shelf, state));
   const start = {
     at: Date.now(),
-    ...shelf.putManifest(manifest, mark),
+    ...shelf.putManifest(manifest),
     repositories: shelf.put(JSON.stringify(states)),
     indexes: states.flatMap((state) => state.index ?? []),
   };
@@ -80,8 +81,8 @@ function enrol({ run, supervisor = process.pid }: SnapshotOptions, folder: strin
 }
 
 function countsOf(manifest: Manifest): Omit<Snapshot, "warnings"> {
-  let [files, notCovered] = [0, 0];
-  for (const entry of manifest.values()) {
+  let [files, notCovered] = [manifest.table.paths.length - manifest.dropped.size, 0];
+  for (const entry of manifest.rest.values()) {
     if (entry.kind === "file" || entry.kind === "link") files++;
     else if (entry.kind === "gap" && entry.why !== "repository" && entry.why !== "own") notCovered++;
   }
@@ -128,7 +129,7 @@ function namesChanged(start: Manifest, end: Manifest): string[] {
 /** The caller holds the shelf's lock, and `manifest` was saved. */
 export async function recordEnd(shelf: Shelf, record: RunRecord, manifest: Manifest): Promise<RunRecord> {
   const repositories = shelf.put(JSON.stringify(await readRepositories(shelf, manifest)));
-  const end = { at: Date.now(), ...shelf.putManifest(manifest, record.start), repositories, indexes: [] };
+  const end = { at: Date.now(), ...shelf.putManifest(manifest), repositories, indexes: [] };
   return writeRecord({ ...record, end }, shelf.env);
 }
 

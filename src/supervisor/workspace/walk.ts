@@ -2,9 +2,10 @@ import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { setImmediate as breathe } from "node:timers/promises";
 import { InputError } from "../../errors.js";
 import { isGone, lstatIfThere } from "./disk.js";
+import type { Entry, FileEntry, Gap, GapEntry } from "./entry.js";
 import type { IgnoredAmong } from "./ignored.js";
 import { type Limits, MB } from "./limits.js";
-import type { Entry, FileEntry, Gap, GapEntry, Manifest } from "./manifest.js";
+import type { Manifest } from "./manifest.js";
 import { childOf, locate, type RawPath } from "./raw-path.js";
 
 /** Rolling these back would drop commits. */
@@ -42,6 +43,8 @@ const isUnchanged = (entry: Entry | undefined, stats: Stats): entry is FileEntry
 export class Walk {
   readonly entries = new Map<RawPath, Entry>();
   readonly unread = new Map<RawPath, Stats>();
+  /** The rows of the cache's table that are unchanged. */
+  readonly rows: number[] = [];
   bytes = 0;
   readonly #options: WalkOptions;
 
@@ -50,13 +53,13 @@ export class Walk {
   }
 
   get count(): number {
-    return this.entries.size + this.unread.size;
+    return this.entries.size + this.unread.size + this.rows.length;
   }
 
   /** A level at a time, so that git is asked about ignored folders once for each level. */
   async all(ignoredAmong: IgnoredAmong): Promise<void> {
     const { folder, limits, earlier } = this.#options;
-    const known = (path: RawPath) => earlier.some((manifest) => manifest.get(path)?.kind === "folder");
+    const known = (path: RawPath) => earlier.some((manifest) => manifest.rest.get(path)?.kind === "folder");
     const root = lstatIfThere(folder);
     let level: RawPath[] = [];
     if (root) this.#add("", "", root, level);
@@ -100,6 +103,7 @@ export class Walk {
     }
     for (const [found, entry] of inner.entries) this.entries.set(found, entry);
     for (const [found, stats] of inner.unread) this.unread.set(found, stats);
+    this.rows.push(...inner.rows);
     this.bytes += inner.bytes;
   }
 
@@ -140,8 +144,10 @@ export class Walk {
         this.entries.set(path, gapOf("large", stats));
         return;
       }
-      const cached = cache.get(path);
-      if (isUnchanged(cached, stats)) this.entries.set(path, cached);
+      const row = cache.table.rowOf(path);
+      const cached = cache.rest.get(path);
+      if (row !== undefined && !cache.dropped.has(row) && cache.table.matches(row, stats)) this.rows.push(row);
+      else if (isUnchanged(cached, stats)) this.entries.set(path, cached);
       else this.unread.set(path, stats);
       this.bytes += stats.size;
     } else if (stats.isDirectory()) {
@@ -156,7 +162,7 @@ export class Walk {
   }
 
   #earlierGap(path: RawPath): Entry | undefined {
-    const entries = this.#options.earlier.map((manifest) => manifest.get(path));
+    const entries = this.#options.earlier.map((manifest) => manifest.rest.get(path));
     if (entries.some((entry) => entry?.kind === "folder")) return undefined;
     return entries.find((entry) => entry?.kind === "gap" && entry.folder);
   }

@@ -42,7 +42,8 @@ test("only so many runs are kept for a folder", async (t) => {
 test("after 30 days a folder's snapshots are gone from the disk", async (t) => {
   const w = workspace(t, { "old/a": "a", "new/b": "b" });
   await w.run("old", () => {}, { folder: w.at("old") });
-  t.mock.timers.enable({ apis: ["Date"], now: Date.now() + 31 * 86_400_000 });
+  const { now } = Date;
+  t.mock.method(Date, "now", () => now() + 31 * 86_400_000);
   await w.start("new", { folder: w.at("new") });
   await assert.rejects(w.rollback("old"), /pruned/);
   assert.equal(readdirSync(join(w.env.KILLCORD_HOME, "snapshots", "folders")).length, 1);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { describeRollback } from "../../../dist/supervisor/workspace/describe.js";
 import { filesChanged } from "../../../dist/supervisor/workspace/snapshot.js";
+import { until } from "../../support/until.js";
 import { manyFiles, picture, workspace } from "../../support/workspace.js";
 
 const linux = { skip: process.platform !== "linux" && "needs Linux" };
@@ -92,7 +93,8 @@ test("files that did not change keep their modification times", async (t) => {
 test("an edit that keeps a file's size and modification time is still seen", posix, async (t) => {
   const w = workspace(t, { a: "one" });
   fs.utimesSync(w.at("a"), 1000, 1000);
-  t.mock.timers.enable({ apis: ["Date"], now: Date.now() + 60_000 });
+  const written = Date.now();
+  await until("the file's times are trusted", () => Date.now() > written + 150);
   await w.run("r", () => {
     w.write({ a: "two" });
     fs.utimesSync(w.at("a"), 1000, 1000);
@@ -163,6 +165,24 @@ test("the files changed so far can be read at any time, and stay as they were at
   assert.deepEqual(await w.end("r"), { changed: ["a", "b", "new/d"] });
   assert.deepEqual(await filesChanged("r", w.env), ["a", "b", "new/d"]);
   assert.equal(await filesChanged("unknown", w.env), undefined);
+});
+
+test("runs that each change little of a big folder can be rolled back one after another", async (t) => {
+  const w = workspace(t, manyFiles("src", 100));
+  const written = Date.now();
+  await until("the files' times are trusted", () => Date.now() > written + 150);
+  const pictures = [];
+  for (let n = 0; n < 6; n++) {
+    pictures.push(w.picture());
+    await w.run(`r${n}`, () => {
+      w.write({ [`src/${n}.txt`]: "edited", "src/50.txt": `by run ${n}`, [`src/new${n}`]: "made" });
+      w.remove(`src/${99 - n}.txt`);
+    });
+  }
+  for (let n = 5; n >= 0; n--) {
+    await w.rollback(`r${n}`);
+    assert.deepEqual(w.picture(), pictures[n]);
+  }
 });
 
 test("a long list is cut short and says so", async (t) => {
