@@ -47,14 +47,13 @@ export async function afterKill(kill: {
   const marked = await attempt("The changed files could not be listed", async () =>
     (await import("./workspace/snapshot.js")).markEnd(post.run, env),
   );
-  const rollback =
-    post.rollback || order.rollback
-      ? await attempt("Nothing was rolled back", async () => {
-          if (!ended.verified) throw new Error("a process survived, and may still be writing");
-          return (await import("./workspace/rollback.js")).rollback(post.run, { env });
-        })
-      : undefined;
-  if (rollback?.complete === false) problems.push("The rollback is not complete.");
+  const requested = post.rollback || order.rollback === true;
+  const rollback = requested
+    ? await attempt("Nothing was rolled back", async () => {
+        if (!ended.verified) throw new Error("a process survived, and may still be writing");
+        return (await import("./workspace/rollback.js")).rollback(post.run, { env });
+      })
+    : undefined;
   const actions = await attempt("The last actions could not be read", () => lastActions(ledger, post.run));
 
   const incident: Incident = {
@@ -69,7 +68,8 @@ export async function afterKill(kill: {
     duration_seconds: (now - post.began) / 1000,
     memory_usage_mb: Number(((order.census?.memory ?? 0) / 2 ** 20).toFixed(1)),
     files_modified: marked?.changed ?? null,
-    rollback_applied: rollback?.complete ?? false,
+    rollback_requested: requested,
+    rollback_applied: rollback?.complete === true && rollback.left.length === 0,
     rollback: rollback ?? null,
     means: new Tree(post.handle).means,
     processes: order.census?.count ?? 0,
@@ -82,11 +82,6 @@ export async function afterKill(kill: {
   const chain = order.chain ?? post.chain;
   if (chain) await attempt("The chain has no entry", () => appendToChain(chain, post.agent, JSON.stringify(incident)));
   return { incident, file: await attempt("The incident could not be written", () => saveIncident(incident, env)) };
-}
-
-/** Whether a rollback was asked for and did not come about in full. */
-export function rollbackFailed({ incident }: Killed): boolean {
-  return incident.problems.some((problem) => /^(Nothing was rolled back|The rollback is not)/.test(problem));
 }
 
 /** Printable lines. They say "stopped" only of a tree that was seen to be gone. */

@@ -27,6 +27,8 @@ export interface Incident {
   readonly duration_seconds: number;
   readonly memory_usage_mb: number;
   readonly files_modified: readonly string[] | null;
+  readonly rollback_requested: boolean;
+  /** Whether every changed file was restored. */
   readonly rollback_applied: boolean;
   readonly rollback: RollbackReport | null;
   readonly means: Means;

@@ -69,7 +69,8 @@ export class Strike {
     while (this.supervised() && (ledger || !recorded()) && Date.now() < deadline) await sleep(15);
 
     const incident = recorded();
-    const behind = order.rollback && incident?.rollback === null && incident.problems.length === 0;
+    // An earlier order may have ended the tree without the rollback that this one asks for.
+    const behind = order.rollback && !incident?.rollback_requested;
     if (incident && !behind) return { incident, file: incidentFile(post.run, env) };
     if (ended.verified) this.tree.dissolve();
     const killed = await afterKill({ post, order, ended, ledger, env });

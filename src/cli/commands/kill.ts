@@ -1,7 +1,7 @@
 import type { Ledger } from "../../ledger/ledger.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
 import { targetWords } from "../../operations/target.js";
-import { describeKill, rollbackFailed } from "../../supervisor/aftermath.js";
+import { describeKill } from "../../supervisor/aftermath.js";
 import { howMany, named } from "../../supervisor/census.js";
 import { type KilledTree, type KillReport, kill } from "../../supervisor/kill.js";
 import { printable } from "../../text/printable.js";
@@ -35,7 +35,7 @@ async function describe(report: KillReport): Promise<void> {
 export default defineCommand({
   usage: "kill TARGET|all [--reason R] [--grace D] [--rollback] [--dry-run]",
   about: `It sends SIGTERM, then SIGINT, then SIGKILL to the whole tree, and checks that it is gone. Ctrl-C skips to SIGKILL.
-It works even when the ledger does not. It exits with 1 if a process survived, or a rollback failed.`,
+It works even when the ledger does not. It exits with 1 if a process survived, or a rollback left a file as it was.`,
   options: {
     reason: { type: "string", value: "R", about: "Why, for the record" },
     ...GRACE_FLAG,
@@ -65,7 +65,7 @@ It works even when the ledger does not. It exits with 1 if a process survived, o
     else await describe(report);
     for (const line of report.unrecorded) tell(`killcord: ${printable(line)}`);
     const failed = report.trees.some(
-      ({ incident }) => incident && (!incident.verified || rollbackFailed({ incident })),
+      ({ incident }) => incident && (!incident.verified || incident.rollback_requested !== incident.rollback_applied),
     );
     const nothingDone = report.ledger === undefined && report.trees.length === 0;
     const unconfirmed = !report.dryRun && report.spared.some(({ unconfirmed }) => unconfirmed);
