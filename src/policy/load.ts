@@ -20,11 +20,13 @@ function fromObject(source: object): Document {
   }
 }
 
-function fromFile(path: string): CompiledPolicy {
+/** The document in `text`, which was read from `path`. */
+export function documentIn(text: string, path: string): Document {
   const near = relative(process.cwd(), path);
-  const agent = basename(dirname(path)) || "agent";
-  return new CompiledPolicy(readText(readPolicyFile(path), near.startsWith("..") ? path : near, agent), path);
+  return readText(text, near.startsWith("..") ? path : near, basename(dirname(path)) || "agent");
 }
+
+const fromFile = (path: string) => new CompiledPolicy(documentIn(readPolicyFile(path), path), path);
 
 /** A file's path, or the same format as an object. The default is the policy in the current folder. */
 export function loadPolicy(source?: string | object): CompiledPolicy {

@@ -34,7 +34,7 @@ function ratesIn(price: Table.ModelPrice | undefined): Rates | undefined {
 /** A door often knows only the wire format, so a name that its provider lacks is looked for under the model's maker. */
 function lookUp(table: typeof Table, model: string, provider: string | undefined): Rates | undefined {
   const [, maker, bare] = /^([\w-]+)[/:](.+)$/.exec(model) ?? [];
-  const guesses: [name: string, providerId?: string][] = [[model, provider], [model]];
+  const guesses: [name: string, providerId?: string][] = [[model, provider], [model], [model, "openai"]];
   if (bare) guesses.push([model, "openrouter"], [bare, maker === "models" ? "google" : maker]);
   for (const [name, providerId] of guesses) {
     const rates = ratesIn(table.calcPrice({}, name, { providerId })?.model_price);

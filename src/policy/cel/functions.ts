@@ -1,11 +1,37 @@
 // The functions that killcord adds to CEL.
 import { fitsGlob } from "../../text/glob.js";
 import { isInside } from "../checks/inside.js";
+import { runsAny, runsOnly } from "../shell/runs.js";
 import { tokensOfValue } from "../tokens.js";
 import type { Callable } from "./standard.js";
+import { BadExpression } from "./tree.js";
 import { Broken, kindOf, wrongType } from "./values.js";
 
-export const NOT_BUILT: readonly string[] = ["pii", "secrets", "runs_only", "runs_any"];
+export const NOT_BUILT: readonly string[] = ["pii", "secrets"];
+
+const isTexts = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.every((item) => typeof item === "string");
+
+function shellCheck(name: string, check: typeof runsAny): Callable {
+  return {
+    takes: [["text", "list"], ["list"]],
+    gives: "bool",
+    example: `${name}(args.command, ["git status", "ls"])`,
+    vet([, prefixes]) {
+      for (const prefix of Array.isArray(prefixes) ? prefixes : []) {
+        if (typeof prefix === "string" && /^[^*|&;<>$`"']+$/.test(prefix.trim())) continue;
+        throw new BadExpression(
+          `${JSON.stringify(prefix)} cannot start a command. A prefix is plain words, such as "git push", with no wildcard, quote or operator.`,
+        );
+      }
+    },
+    apply([line, prefixes]: [string | unknown[], unknown[]], { texts }) {
+      if (typeof line !== "string" && !isTexts(line)) throw new Broken(`each item of ${texts[0]} must be text`);
+      if (!isTexts(prefixes)) throw new Broken(`each item of ${texts[1]} must be text`);
+      return check(line, prefixes);
+    },
+  };
+}
 
 export const FUNCTIONS: Readonly<Record<string, Callable>> = {
   called: {
@@ -40,4 +66,6 @@ export const FUNCTIONS: Readonly<Record<string, Callable>> = {
       return answer;
     },
   },
+  runs_only: shellCheck("runs_only", runsOnly),
+  runs_any: shellCheck("runs_any", runsAny),
 };

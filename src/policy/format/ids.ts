@@ -6,7 +6,7 @@ import { mistake, type Path } from "./shape.js";
 type Unnamed<T> = Omit<T, "id"> & { readonly id?: string };
 
 /** Four characters that tell two texts apart (FNV-1a). */
-function mark(text: string): string {
+export function mark(text: string): string {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return (hash >>> 0).toString(36).slice(-4);
