@@ -4,7 +4,7 @@ import { type Colour, paint } from "./output.js";
 export type Cell = string | number | undefined | { readonly text: string; readonly colour: Colour };
 
 /** One long cell does not push every other row's columns off the screen. */
-const WIDEST_COLUMN = 48;
+const WIDEST_COLUMN = 64;
 const DOUBLE_WIDTH = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/gu;
 
 function widthOf(text: string): number {

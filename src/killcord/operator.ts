@@ -7,6 +7,7 @@ import { type GrantsChanged, grant, revoke } from "../operations/grants.js";
 import { type Latched, latch } from "../operations/latch.js";
 import { Log, type LogEntry } from "../operations/log.js";
 import { operatorName, refuseInsideRun } from "../operations/operator.js";
+import { type Report, reportOn } from "../operations/report.js";
 import { type Reset, reset } from "../operations/reset.js";
 import { momentOf, spanOf } from "../operations/spans.js";
 import { resolveRun, resolveTarget } from "../operations/target.js";
@@ -52,6 +53,12 @@ export abstract class Operator {
     return new Log(this.#connection.ledger, { ...aim, ...query, since: momentOf("since", since) }).past();
   }
 
+  /** One run's story: its timeline, why it stopped, and what a loop cost. */
+  async report(run: string): Promise<Report> {
+    const { ledger, agent } = this.#connection;
+    return reportOn(ledger, await resolveRun(ledger, run, { prefer: agent }));
+  }
+
   /** Checks the hash chains. The log is intact when `faults` is empty. */
   async verify(target?: string): Promise<Verification> {
     return this.#connection.ledger.verify(await this.#filter(target));
@@ -85,7 +92,9 @@ export abstract class Operator {
       import("../supervisor/workspace/rollback.js"),
     ]);
     const run =
-      target === "last" ? await findRun(target, { env }) : (await resolveRun(ledger, target, { door: "supervisor" })).id;
+      target === "last"
+        ? await findRun(target, { env })
+        : (await resolveRun(ledger, target, { door: "supervisor" })).id;
     return rollback(run, { ...options, env });
   }
 

@@ -63,9 +63,14 @@ export class Log {
   /** What comes after `past`, until `signal` aborts. */
   async *follow(signal: AbortSignal): AsyncGenerator<LogEntry[]> {
     while (!signal.aborted) {
-      const entries = await this.#withEvents(await this.#records({ after: this.#record, limit: MOST_LISTED }));
+      const [newest] = await this.#ledger.records({ limit: 1 });
+      const records = await this.#records({ after: this.#record, limit: MOST_LISTED });
+      const entries = await this.#withEvents(records);
       if (entries.length > 0) yield entries;
-      if (entries.length < MOST_LISTED) await sleep(POLL_MS);
+      if (records.length === MOST_LISTED) continue;
+      // What the filter passed over need not be searched again.
+      this.#record = Math.max(this.#record, newest?.id ?? 0);
+      await sleep(POLL_MS);
     }
   }
 

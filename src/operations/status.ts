@@ -7,7 +7,7 @@ const RECENT_RUNS = 5;
 
 export interface Overview {
   readonly ledger: string;
-  /** The live runs, newest first. */
+  /** The live runs, newest first. A supervised run's figures include those of the runs below it. */
   readonly runs: readonly RunEntry[];
   /** The last few runs that have ended. */
   readonly recent: readonly RunEntry[];
@@ -26,13 +26,26 @@ function fullness({ exhausted, spent, reserved, limit }: Total): number {
   return exhausted ? 2 : (spent + reserved) / limit;
 }
 
+/** A guarded agent acts in runs of its own, and what it spends is its supervised command's spend. */
+async function withChildren(ledger: Ledger, runs: readonly RunEntry[]): Promise<RunEntry[]> {
+  const summed: RunEntry[] = [];
+  for (const run of runs) {
+    const tree = run.door === "supervisor" ? await ledger.runs({ target: `run:${run.id}`, limit: MOST_LISTED }) : [];
+    const below = tree.filter(({ id }) => id !== run.id);
+    const sum = (figure: "steps" | "refused" | "tokens" | "usd") =>
+      below.reduce((total, child) => total + child[figure], run[figure]);
+    summed.push({ ...run, steps: sum("steps"), refused: sum("refused"), tokens: sum("tokens"), usd: sum("usd") });
+  }
+  return summed;
+}
+
 export async function overview(ledger: Ledger, aim: Partial<Aim> = {}): Promise<Overview> {
   const runs = await liveRuns(ledger, aim);
   const newest = await ledger.runs({ ...aim, limit: Math.min(runs.length, 1000) + RECENT_RUNS });
   return {
     ledger: ledger.where,
-    runs,
-    recent: newest.filter((run) => run.state !== "running").slice(0, RECENT_RUNS),
+    runs: await withChildren(ledger, runs),
+    recent: await withChildren(ledger, newest.filter((run) => run.state !== "running").slice(0, RECENT_RUNS)),
     latches: await ledger.latches(aim),
     budgets: (await ledger.totals({ ...aim, limit: MOST_LISTED })).sort((a, b) => fullness(b) - fullness(a)),
     grants: (await ledger.grants(aim)).filter((grant) => grant.state !== "granted" || grant.expires !== undefined),

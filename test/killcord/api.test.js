@@ -34,6 +34,7 @@ test("a run ends as completed, blocked or failed", async (t) => {
     (await cord.status()).recent.map(({ state }) => state),
     ["failed", "blocked", "completed"],
   );
+  assert.match(JSON.stringify(await cord.report("last")), /"failed"/);
 });
 
 test("a run that is kept past its end admits nothing", async (t) => {

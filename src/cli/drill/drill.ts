@@ -26,9 +26,13 @@ export interface Tried extends Finding {
 export async function tryRow(id: string, policy: Policy): Promise<Tried> {
   const row: Row = (await import(`./rows/${id}.js`)).default;
   const ground = await Ground.open(policy);
+  // The stand-in agents ignore Ctrl-C, so they are ended here.
+  const interrupted = () => void ground.close().finally(() => process.exit(130));
+  process.once("SIGINT", interrupted);
   const began = performance.now();
   const finding = await row(ground).catch((error) => failed(messageOf(error)));
   const ms = Math.round(performance.now() - began);
   await ground.close();
+  process.off("SIGINT", interrupted);
   return { id, ...finding, ms };
 }

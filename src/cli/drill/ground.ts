@@ -35,6 +35,7 @@ export class Ground {
   readonly state: string;
   readonly env: NodeJS.ProcessEnv;
   readonly #cleanups: (() => unknown)[] = [];
+  #closing: Promise<void> | undefined;
 
   private constructor(policy: Policy, ledger: Ledger, root: string, env: NodeJS.ProcessEnv) {
     this.policy = policy;
@@ -90,7 +91,12 @@ export class Ground {
     this.#cleanups.push(cleanup);
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#closing ??= this.#clearUp();
+    return this.#closing;
+  }
+
+  async #clearUp(): Promise<void> {
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
     await this.ledger.close();
     rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });

@@ -59,7 +59,7 @@ mode: enforce # or observe: record what would be refused, and let it go ahead
 rules:
 ${rules(toolset, acting).join("\n")}
 
-  # Allow a tool only within bounds (conditions are CEL):
+  # Allow a tool only within bounds (conditions are CEL). Take it out of any list above first:
   # - allow: issue_refund
   #   when: args.cents > 0 && args.cents <= 50000
   # Ask a person first, even where another rule allows it:

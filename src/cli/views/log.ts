@@ -18,7 +18,7 @@ function json(value: unknown): string | undefined {
   return value === undefined ? undefined : JSON.stringify(value);
 }
 
-function lineOf(entry: LogEntry): Line | undefined {
+function lineOf(entry: LogEntry, refused: ReadonlySet<string>): Line | undefined {
   switch (entry.kind) {
     case "start":
       return { word: "start", parts: [`agent ${entry.agent}`, entry.thread !== entry.run && `thread ${entry.thread}`] };
@@ -42,8 +42,8 @@ function lineOf(entry: LogEntry): Line | undefined {
         json(captured),
         finding && `[${finding.detector}] ${finding.reason}`,
       ];
-      // An action that simply succeeded needs no second line.
-      if (status === "ok" && !parts.some(Boolean)) return undefined;
+      // An action that simply succeeded, or was refused, needs no second line.
+      if ((status === "ok" || refused.has(`${entry.run} ${entry.action}`)) && !parts.some(Boolean)) return undefined;
       return { word: finding ? (finding.level === "stop" ? "loop" : "nudge") : status, parts: [name, ...parts] };
     }
     case "note":
@@ -59,12 +59,15 @@ function lineOf(entry: LogEntry): Line | undefined {
 
 /** The entries for people, a line each. */
 export function logLines(entries: readonly LogEntry[]): string[] {
+  const refused = new Set<string>();
   return entries.flatMap((entry) => {
-    const line = lineOf(entry);
+    if (entry.kind === "action" && entry.decision === "deny" && !entry.observed)
+      refused.add(`${entry.run} ${entry.seq}`);
+    const line = lineOf(entry, refused);
     if (!line) return [];
     const colour = COLOURS.get(line.word);
     const word = printable(line.word).padEnd(9);
-    const where = paint("dim", `${timestamp(entry.at)}  ${printable(entry.run ?? "-").padEnd(12)}`);
+    const where = paint("dim", `${timestamp(entry.at)}  ${printable(entry.run ?? "-").padEnd(16)}`);
     const rest = printable(line.parts.filter(Boolean).join("  "));
     return `${where}  ${colour ? paint(colour, word) : word}  ${rest}`.trimEnd();
   });
