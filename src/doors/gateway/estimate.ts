@@ -1,8 +1,9 @@
 // What a request may use, before it is sent. No tokenizer is public for most models, so these err on the high side.
 import type { Estimate } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
+import { isRecord } from "../../text/record.js";
 import type { Dialogue } from "./formats/format.js";
-import { type Fields, isFields, listOf, stringOf } from "./json.js";
+import { type Fields, listOf, stringOf } from "./json.js";
 import { Recent } from "./recent.js";
 
 /** Prose has about four. No tokenizer goes below one. */
@@ -25,14 +26,14 @@ const ATTACHED = new Set<unknown>(["image", "image_url", "input_image", "compute
 const DOCUMENTS = new Set<unknown>(["file", "input_file", "document"]);
 
 function isEncoded(part: Fields): boolean {
-  return !isFields(part.source) || (part.source.type !== "text" && part.source.type !== "content");
+  return !isRecord(part.source) || (part.source.type !== "text" && part.source.type !== "content");
 }
 
 /** Tokens to add to a count made from bytes: a picture's price has little to do with its size in base64. */
 function attachments(parts: unknown, depth = 0): number {
   if (depth > 3) return 0;
   let tokens = 0;
-  for (const part of isFields(parts) ? [parts] : listOf(parts)) {
+  for (const part of isRecord(parts) ? [parts] : listOf(parts)) {
     if (ATTACHED.has(part.type) || (DOCUMENTS.has(part.type) && isEncoded(part))) {
       const bytes = JSON.stringify(part).length;
       const pages = DOCUMENTS.has(part.type) ? bytes / DOCUMENT_BYTES_PER_TOKEN : 0;

@@ -1,6 +1,8 @@
 // Telling the user's words from all else that a request carries under the user's role.
 import { createHash } from "node:crypto";
 import type { Run } from "../../gate/run.js";
+import type { Step } from "../../loops/step.js";
+import { actionIn, type Turn as Kind, turnOf } from "../../loops/turns.js";
 import { textsOf } from "./formats/content.js";
 import type { Turn } from "./formats/format.js";
 import { Recent } from "./recent.js";
@@ -24,30 +26,78 @@ export function conversationOf(turns: readonly Turn[]): string {
   return digest(opening.flatMap(({ content }) => textsOf(content)).join("\n"));
 }
 
+const textOf = (turn: Turn | undefined) => ownWords(textsOf(turn?.content).join("\n")).trim();
+
+/** What the message at `at` is, if it has the user's role. */
+function kindAt(turns: readonly Turn[], at: number): Kind | "attachment" | undefined {
+  if (turns[at]?.role !== "user") return undefined;
+  let before = at - 1;
+  while (turns[before]?.role === "user" || turns[before]?.role === "system") before--;
+  // A message straight after a tool's result is how clients pass on that tool's pictures and files.
+  if (turns[before]?.role === "tool") return "attachment";
+  return turnOf(textOf(turns[at]), turns[before] && textOf(turns[before]));
+}
+
+/** The steps of an agent that acts by writing, and is answered under the user's role. */
+function writtenSteps(turns: readonly Turn[], at: number, kind: Kind, actor: string): Step[] {
+  const [wrote, text] = [textOf(turns[at - 1]), textOf(turns[at])];
+  if (turns[at - 1]?.role !== "assistant") return [];
+  if (kind === "observation") return [{ kind: "call", actor, name: "action", args: actionIn(wrote), result: text }];
+  if (kind !== "chatter" || !text) return [];
+  return [
+    { kind: "message", actor, text: wrote },
+    { kind: "message", actor: `${actor} user`, text },
+  ];
+}
+
+export interface Setting {
+  readonly conversation: string;
+  readonly offersTools: boolean;
+  /** A tool of another conversation is running. */
+  readonly insideTool: boolean;
+}
+
 export class Hearing {
-  private readonly conversations = new Recent<string, true>(10_000);
+  /** The conversations that are the user's own. */
+  private readonly own = new Recent<string, true>(10_000);
   private readonly heard = new Recent<string, true>(10_000);
+  /** The steps of each conversation's request that has had no answer, which a retry must not add again. */
+  private readonly unanswered = new Recent<string, string>(10_000);
 
   constructor(private readonly run: Run) {}
 
-  /** A conversation that begins while a tool runs is that tool's: a sub-agent's, whose prompt a model wrote. */
-  async listen(turns: readonly Turn[], conversation: string, insideTool: boolean): Promise<void> {
-    if (insideTool && !this.conversations.has(conversation)) return;
-    this.conversations.set(conversation, true);
-    const texts: string[] = [];
-    let fresh = false;
-    // A user's message straight after a tool's result is how clients pass on that tool's pictures and files.
-    let afterTool = false;
-    for (const { role, content } of turns) {
-      if (role === "assistant" || role === "tool") afterTool = role === "tool";
-      if (role !== "system") fresh = role === "user" && !afterTool;
-      if (role === "assistant" || afterTool || !this.run.policy.readsUser) continue;
-      for (const text of textsOf(content)) {
-        const key = digest(text);
-        if (!this.heard.has(key)) texts.push(ownWords(text));
-        this.heard.set(key, true);
-      }
+  async listen(turns: readonly Turn[], { conversation, offersTools, insideTool }: Setting): Promise<void> {
+    const last = turns.findLastIndex(({ role }) => role !== "system");
+    const kind = kindAt(turns, last);
+    const steps = kind && kind !== "attachment" ? writtenSteps(turns, last, kind, conversation) : [];
+    // Clients make side requests, for a title or a summary, whose prompts they write themselves and which offer no
+    // tool. A conversation that begins while a tool runs is a sub-agent's, whose prompt a model wrote.
+    if ((offersTools || steps.length > 0) && !insideTool) this.own.set(conversation, true);
+    if (this.own.has(conversation)) {
+      const texts = this.run.policy.readsUser ? this.newWords(turns) : [];
+      if (kind === "request" || texts.length > 0) await this.run.hear(texts, { fresh: kind === "request" });
     }
-    if (fresh || texts.length > 0) await this.run.hear(texts, { fresh });
+    if (steps.length === 0) return;
+    const key = digest(JSON.stringify(steps));
+    if (this.unanswered.get(conversation) === key) return;
+    this.unanswered.set(conversation, key);
+    for (const step of steps) await this.run.see(step);
+  }
+
+  answered(conversation: string): void {
+    this.unanswered.delete(conversation);
+  }
+
+  private newWords(turns: readonly Turn[]): string[] {
+    return turns.flatMap((turn, at) => {
+      if (turn.role !== "user" && turn.role !== "system") return [];
+      const text = textOf(turn);
+      const key = digest(text);
+      if (this.heard.has(key)) return [];
+      const kind = turn.role === "user" ? kindAt(turns, at) : at > 1 ? turnOf(text) : "request";
+      if (kind !== "request" && kind !== "chatter") return [];
+      this.heard.set(key, true);
+      return [text];
+    });
   }
 }

@@ -1,12 +1,10 @@
 // Reading JSON whose shape only its sender knows, and which must reach the other side with every field it had.
+import { isRecord } from "../../text/record.js";
+
 export type Fields = Record<string, unknown>;
 
-export function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-export const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
-export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isFields) : []);
+export const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
+export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isRecord) : []);
 export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
 
 /** A whole number that is not negative, or nothing. */
@@ -17,7 +15,7 @@ export function countOf(value: unknown): number | undefined {
 export function parseFields(text: string): Fields | undefined {
   try {
     const value: unknown = JSON.parse(text);
-    return isFields(value) ? value : undefined;
+    return isRecord(value) ? value : undefined;
   } catch {
     return undefined;
   }

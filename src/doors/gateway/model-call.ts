@@ -49,7 +49,8 @@ export class ModelCall {
 
     // The results come first: they may show a loop, which then stops this very call.
     await calls.settle(dialogue.turns);
-    if (!guarded && offersTools) await desk.hearing.listen(dialogue.turns, actor, calls.runningBeside(actor));
+    const insideTool = calls.runningBeside(actor);
+    if (!guarded) await desk.hearing.listen(dialogue.turns, { conversation: actor, offersTools, insideTool });
     if (visit.login) await desk.noteLogin();
 
     const hosted: Ticket[] = [];
@@ -96,6 +97,7 @@ export class ModelCall {
       if (!this.delivered && (!finish || signal.aborted)) await calls.drop(this.passed, "not-run");
     }
     signal.throwIfAborted();
+    if (this.billable) desk.hearing.answered(actor);
     finish?.();
     if (!response.writableEnded) response.end();
   }

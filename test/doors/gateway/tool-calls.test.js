@@ -95,6 +95,17 @@ for (const [name, api] of Object.entries(APIS)) {
   });
 }
 
+test("an agent that writes its actions as text is stopped in a loop, and not by its client's retries", async (t) => {
+  const text = "Action: cat notes.txt";
+  const gw = await rig(t, { script: ({ index }) => (index < 12 ? { status: 400 } : { text }) });
+  const turn = [{ role: "assistant", content: text }, user("Observation: no such file")];
+  const messages = [...HELLO, ...turn];
+  const ask = async () => (await gw.post(APIS.chat.path, { model: MODEL, messages })).status;
+  for (let retry = 0; retry < 12; retry++) assert.equal(await ask(), 400);
+  while (messages.length < 60 && (await ask()) === 200) messages.push(...turn);
+  assert.equal(gw.run.halted?.cause, "loop");
+});
+
 test("side requests between an agent's steps do not hide its loop", async (t) => {
   const gw = await rig(t, { script: ({ body }) => (body.tools ? { calls: [read] } : { text: "A title" }) });
   const history = [...HELLO];

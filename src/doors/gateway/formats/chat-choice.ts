@@ -1,10 +1,11 @@
-import { type Fields, fieldsOf, isFields, listOf, stringOf } from "../json.js";
+import { isRecord } from "../../../text/record.js";
+import { type Fields, fieldsOf, listOf, stringOf } from "../json.js";
 import { argumentsOf } from "./content.js";
 import type { Judge, ToolCall } from "./format.js";
 
 function callOf(entry: Fields): ToolCall {
   const id = stringOf(entry.id);
-  if (isFields(entry.custom)) return { id, name: stringOf(entry.custom.name), args: { input: entry.custom.input } };
+  if (isRecord(entry.custom)) return { id, name: stringOf(entry.custom.name), args: { input: entry.custom.input } };
   const { name, arguments: sent } = fieldsOf(entry.function);
   return { id, name: stringOf(name), args: argumentsOf(sent) };
 }
@@ -20,7 +21,7 @@ export async function judgeChoice(message: Fields, judge: Judge): Promise<string
   }
   if (refusals.length > 0) message.tool_calls = kept.length > 0 ? kept : undefined;
   // The older form has one call, which its result names by the function.
-  if (isFields(message.function_call)) {
+  if (isRecord(message.function_call)) {
     const refusal = await judge(callOf({ id: message.function_call.name, function: message.function_call }));
     if (refusal) {
       refusals.push(refusal);

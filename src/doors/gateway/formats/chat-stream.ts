@@ -1,4 +1,5 @@
-import { countOf, type Fields, fieldsOf, isFields, listOf, stringOf } from "../json.js";
+import { isRecord } from "../../../text/record.js";
+import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
 import { judgeChoice } from "./chat-choice.js";
 import type { Judge, Reading, StreamEvent, StreamFilter } from "./format.js";
 import { openaiUsage } from "./usage.js";
@@ -14,7 +15,7 @@ class Draft {
   private readonly open = new Map<unknown, Fields>();
 
   add(delta: Fields): void {
-    if (isFields(delta.function_call)) this.legacy = this.extend(this.legacy, delta.function_call, "arguments");
+    if (isRecord(delta.function_call)) this.legacy = this.extend(this.legacy, delta.function_call, "arguments");
     for (const { index, function: fn, custom, ...rest } of listOf(delta.tool_calls)) {
       let call = this.open.get(index);
       if (!call || (rest.id && call.id && rest.id !== call.id)) {
@@ -24,14 +25,14 @@ class Draft {
         this.open.set(index, call);
       }
       for (const [name, value] of Object.entries(rest)) call[name] ||= value;
-      if (isFields(fn)) call.function = this.extend(call.function, fn, "arguments");
-      if (isFields(custom)) call.custom = this.extend(call.custom, custom, "input");
+      if (isRecord(fn)) call.function = this.extend(call.function, fn, "arguments");
+      if (isRecord(custom)) call.custom = this.extend(call.custom, custom, "input");
     }
   }
 
   private extend(soFar: unknown, more: Fields, field: string): Fields {
     const { name = "", [field]: text = "" } = fieldsOf(soFar);
-    const parsed = isFields(more[field]);
+    const parsed = isRecord(more[field]);
     this.irregular ||= parsed || Boolean(name && more.name);
     return {
       name: more.name === name ? name : `${name}${stringOf(more.name)}`,
@@ -40,7 +41,7 @@ class Draft {
   }
 }
 
-const hasCalls = (delta: Fields) => listOf(delta.tool_calls).length > 0 || isFields(delta.function_call);
+const hasCalls = (delta: Fields) => listOf(delta.tool_calls).length > 0 || isRecord(delta.function_call);
 
 /** Passes text at once, and holds tool calls until the stream ends: only then is a call known to be whole. */
 export class ChatStream implements StreamFilter {

@@ -1,5 +1,7 @@
 // OpenAI's Chat Completions.
-import { countOf, type Fields, fieldsOf, isFields, listOf, stringOf } from "../json.js";
+
+import { isRecord } from "../../../text/record.js";
+import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
 import { judgeChoice } from "./chat-choice.js";
 import { ChatStream } from "./chat-stream.js";
 import { roleOf, withText } from "./content.js";
@@ -29,7 +31,7 @@ export function chat(body: Fields): Dialogue {
   };
   return {
     turns: messages.map(turnOf),
-    hosted: isFields(search.args) ? [search] : [],
+    hosted: isRecord(search.args) ? [search] : [],
     unpriced: [...(body.service_tier === "priority" ? ["priority"] : []), ...(body.audio ? ["audio"] : [])],
     output: {
       asked: caps.length > 0 ? Math.max(...caps.map((name) => Number(body[name]))) : undefined,

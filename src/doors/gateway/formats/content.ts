@@ -1,4 +1,5 @@
-import { type Fields, isFields, listOf, parseFields } from "../json.js";
+import { isRecord } from "../../../text/record.js";
+import { type Fields, listOf, parseFields } from "../json.js";
 import type { Turn } from "./format.js";
 
 /** The texts of a message's content, which is a string or a list of parts. */
@@ -21,7 +22,7 @@ export function withText(content: unknown, text: string): unknown {
 
 /** A call's arguments, which some compatible servers send already parsed. */
 export function argumentsOf(sent: unknown): Fields | undefined {
-  if (isFields(sent)) return sent;
+  if (isRecord(sent)) return sent;
   if (sent === undefined || sent === null) return {};
   return typeof sent === "string" ? parseFields(sent.trim() || "{}") : undefined;
 }

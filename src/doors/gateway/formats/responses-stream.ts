@@ -1,4 +1,5 @@
-import { type Fields, fieldsOf, isFields, listOf } from "../json.js";
+import { isRecord } from "../../../text/record.js";
+import { type Fields, fieldsOf, listOf } from "../json.js";
 import { named, type StreamEvent, type StreamFilter } from "./format.js";
 import { isCall, type Output } from "./responses-output.js";
 
@@ -27,7 +28,7 @@ export class ResponsesStream implements StreamFilter {
       const message = await this.output.standIn(item);
       if (this.open.delete(index) || isCall(item)) this.judged.set(index, message);
     }
-    if (isFields(response)) {
+    if (isRecord(response)) {
       const changed = await (LAST.has(type) ? this.output.finish(response) : this.output.rewrite(response));
       if (changed) passed = { ...event, data: JSON.stringify(data) };
       if (LAST.has(type)) this.abandonOpenCalls();
