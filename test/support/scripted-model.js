@@ -39,12 +39,17 @@ export class ScriptedModel extends BaseChatModel {
     const turn = this.prompts.push(messages) - 1;
     const reply = Array.isArray(this.#script) ? this.#script[turn] : await this.#script(messages, { turn, signal });
     if (typeof reply !== "object") return { content: reply ?? "done", tool_calls: [] };
-    const tool_calls = [reply].flat().map((one) => ({ id: `call_${process.pid}_${++calls}`, type: "tool_call", ...one }));
+    const tool_calls = [reply]
+      .flat()
+      .map((one) => ({ id: `call_${process.pid}_${++calls}`, type: "tool_call", ...one }));
     return { content: "", tool_calls };
   }
 
   async _generate(messages, options) {
-    const message = new AIMessage({ ...(await this.#reply(messages, options)), usage_metadata: this.#usage || undefined });
+    const message = new AIMessage({
+      ...(await this.#reply(messages, options)),
+      usage_metadata: this.#usage || undefined,
+    });
     return { generations: [{ text: message.content, message }] };
   }
 
@@ -55,7 +60,12 @@ export class ScriptedModel extends BaseChatModel {
       yield chunk;
       await manager?.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk });
     }
-    const tool_call_chunks = tool_calls.map(({ id, name, args }, index) => ({ id, name, index, args: JSON.stringify(args) }));
+    const tool_call_chunks = tool_calls.map(({ id, name, args }, index) => ({
+      id,
+      name,
+      index,
+      args: JSON.stringify(args),
+    }));
     const message = new AIMessageChunk({ content: "", tool_call_chunks, usage_metadata: this.#usage || undefined });
     yield new ChatGenerationChunk({ text: "", message });
   }

@@ -60,7 +60,11 @@ export function guardTools<const T extends readonly Tool[]>(tools: T, options: G
         unintercepted(tool, () => tool.invoke(input as never, inner as never)),
       );
     }
-    const own = new Map<string | symbol, unknown>([["invoke", invoke], ["call", invoke], [GUARDED_TOOL, true]]);
+    const own = new Map<string | symbol, unknown>([
+      ["invoke", invoke],
+      ["call", invoke],
+      [GUARDED_TOOL, true],
+    ]);
     return new Proxy(tool, {
       has: (target, key) => own.has(key) || key in target,
       get: (target, key) => own.get(key) ?? Reflect.get(target, key),

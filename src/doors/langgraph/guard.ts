@@ -23,7 +23,9 @@ export const sourceOf = (graph: Pregel): Source | undefined => sources.get(graph
  */
 export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G {
   if (isGuarded(pregelOf(graph, "guard()"))) {
-    throw new InputError("guard() was given a graph that is guarded already. Guard the original, once for each policy.");
+    throw new InputError(
+      "guard() was given a graph that is guarded already. Guard the original, once for each policy.",
+    );
   }
   const source = new Source(options, "guard()");
   const original = graph as unknown as Pregel | Agent;
@@ -39,7 +41,9 @@ export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G 
     const listens = run.policy.readsUser && !run.subagent;
     const invocation = new Invocation(passage, listens ? words : undefined);
     // A caller who closes the stream aborts this signal, and may never call this generator again.
-    passage.signal.addEventListener("abort", () => queueMicrotask(() => invocation.end({ error: passage.signal.reason })));
+    passage.signal.addEventListener("abort", () =>
+      queueMicrotask(() => invocation.end({ error: passage.signal.reason })),
+    );
     let chunks: AsyncGenerator<unknown> | undefined;
     try {
       passage.signal.throwIfAborted();

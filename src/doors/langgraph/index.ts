@@ -3,3 +3,4 @@ export { guard } from "./guard.js";
 export { guardTools } from "./guard-tools.js";
 export type { GuardOptions } from "./options.js";
 export { type RewindOptions, type Rewound, rewind } from "./rewind.js";
+export { type LoopRouterOptions, loopRouter } from "./router.js";

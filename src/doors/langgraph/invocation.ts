@@ -8,7 +8,7 @@ import type { Passage, Place } from "./passage.js";
 import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
 import { canInterrupt, controlFlowOf, isFannedOut, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
 import { Steps } from "./steps.js";
-import { awaitsReview, Task } from "./task.js";
+import { Task } from "./task.js";
 import { passTool } from "./tool.js";
 import type { Words } from "./words.js";
 
@@ -55,7 +55,7 @@ export class Invocation implements Interceptor {
       update = await this.passage.race(go);
     } catch (error) {
       if (place.signal.aborted) await task.suspend(error).catch(() => {});
-      else if (awaitsReview(error)) await task.suspend(error);
+      else if (controlFlowOf(error) === "pause") await task.suspend(error);
       const status = place.signal.aborted ? "unknown" : controlFlowOf(error) ? "ok" : "error";
       if (ticket) await this.passage.settle(ticket, { status });
       throw error;
@@ -97,7 +97,10 @@ export class Invocation implements Interceptor {
       await this.passage.settle(ticket, { status: "ok", result, step });
       return result;
     } catch (error) {
-      await this.passage.settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result: messageOf(error) });
+      await this.passage.settle(ticket, {
+        status: place.signal.aborted ? "unknown" : "error",
+        result: messageOf(error),
+      });
       throw error;
     }
   }
@@ -111,8 +114,7 @@ export class Invocation implements Interceptor {
     this.#ending ??= (async () => {
       if (failure && !controlFlowOf(failure.error)) this.passage.abort(failure.error);
       await this.passage.close(() => Promise.allSettled(this.#nodes));
-      const [state, why] = this.#endState(failure);
-      await this.passage.run.end(state, why && { cause: why.cause, rule: why.rule, reason: why.reason });
+      await this.passage.run.end(...this.#endState(failure));
     })();
     return this.#ending;
   }
@@ -139,10 +141,19 @@ export class Invocation implements Interceptor {
   #place(config: Config, own = config.signal): Place {
     const task = this.#taskOf(config);
     // A task's signal follows the run's already. One that the caller put in its stead does not.
-    const signal = !own ? this.passage.signal : own === task?.config.signal ? own : AbortSignal.any([own, this.passage.signal]);
+    const signal = !own
+      ? this.passage.signal
+      : own === task?.config.signal
+        ? own
+        : AbortSignal.any([own, this.passage.signal]);
     // The functional API's `task()` is no node, so it has no Task of its own.
     const hold = (review: string) => (task ?? new Task(this.#latest?.config ?? config)).hold(review, config);
-    return { node: nodeOf(config), checkpoint: rootCheckpoint(config), signal, hold: canInterrupt(config) ? hold : undefined };
+    return {
+      node: nodeOf(config),
+      checkpoint: rootCheckpoint(config),
+      signal,
+      hold: canInterrupt(config) ? hold : undefined,
+    };
   }
 
   #listener(use: ModelUse): (text: string) => void {
@@ -154,7 +165,9 @@ export class Invocation implements Interceptor {
 
   async #hearPrompt(use: ModelUse, words: Words): Promise<void> {
     const pristine = this.#calls === 0 && isOpening(use.config);
-    const texts = use.prompts.flatMap((prompt) => words.inPrompt(prompt, pristine)).filter((text) => !this.#heard.has(text));
+    const texts = use.prompts
+      .flatMap((prompt) => words.inPrompt(prompt, pristine))
+      .filter((text) => !this.#heard.has(text));
     for (const text of texts) this.#heard.add(text);
     if (texts.length > 0) await this.passage.run.hear(texts, { fresh: false });
   }

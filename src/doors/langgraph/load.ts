@@ -16,21 +16,30 @@ export async function loadGraph(spec: string): Promise<Pregel> {
   try {
     namespace = await import(pathToFileURL(file).href);
   } catch (error) {
-    const fix = /\.[cm]?tsx?$/.test(file) ? ' For TypeScript, name the compiled file or set NODE_OPTIONS="--import tsx".' : "";
+    const fix = /\.[cm]?tsx?$/.test(file)
+      ? ' For TypeScript, name the compiled file or set NODE_OPTIONS="--import tsx".'
+      : "";
     throw new InputError(`--graph: ${path} could not be loaded: ${messageOf(error)}${fix}`);
   }
   // A CommonJS file's exports are all under `default`, whichever of them Node also found by name.
   const common = namespace.default;
-  const exported = { ...namespace, ...(Object.getPrototypeOf(common ?? 0) === Object.prototype ? (common as object) : {}) };
+  const exported = {
+    ...namespace,
+    ...(Object.getPrototypeOf(common ?? 0) === Object.prototype ? (common as object) : {}),
+  };
   const chosen = name ?? choose(exported, path);
   if (!(chosen in exported)) {
-    throw new InputError(`--graph: ${path} does not export "${chosen}". It exports: ${Object.keys(exported).join(", ") || "nothing"}.`);
+    throw new InputError(
+      `--graph: ${path} does not export "${chosen}". It exports: ${Object.keys(exported).join(", ") || "nothing"}.`,
+    );
   }
   const value = exported[chosen];
   try {
     return pregelOf(await (typeof value === "function" ? value({}) : value), `--graph ${path}:${chosen}`);
   } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`--graph: ${path}:${chosen} failed: ${messageOf(error)}`);
+    throw error instanceof InputError
+      ? error
+      : new InputError(`--graph: ${path}:${chosen} failed: ${messageOf(error)}`);
   }
 }
 
@@ -39,10 +48,13 @@ function choose(exported: Record<string, unknown>, path: string): string {
   const graphs = Object.keys(exported).filter((name) => isGraph(exported[name]));
   const named = graphs.filter((name) => name !== "default" && name !== "module.exports");
   if (named.length > 1 && Object.getPrototypeOf(exported.default ?? {}) === Object.prototype) {
-    throw new InputError(`--graph: ${path} exports several graphs. Name one: ${named.map((name) => `${path}:${name}`).join(", ")}.`);
+    throw new InputError(
+      `--graph: ${path} exports several graphs. Name one: ${named.map((name) => `${path}:${name}`).join(", ")}.`,
+    );
   }
   const only = named.length === 1 ? named[0] : ["graph", "agent", "default"].find((name) => name in exported);
-  if (only === undefined) throw new InputError(`--graph: ${path} exports no graph. Export a compiled one, and name it as ${path}:EXPORT.`);
+  if (only === undefined)
+    throw new InputError(`--graph: ${path} exports no graph. Export a compiled one, and name it as ${path}:EXPORT.`);
   return only;
 }
 

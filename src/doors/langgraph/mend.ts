@@ -1,5 +1,14 @@
 // A stop or a review leaves tool calls without results, and model APIs refuse a history like that.
-import { asText, type Call, contentOf, conversationKey, conversationOf, isCommand, readMessage, readMessages } from "./messages.js";
+import {
+  asText,
+  type Call,
+  contentOf,
+  conversationKey,
+  conversationOf,
+  isCommand,
+  readMessage,
+  readMessages,
+} from "./messages.js";
 import type { Config } from "./seam/interceptor.js";
 import type { Pregel } from "./seam/pregel.js";
 import { memosIn } from "./seam/task.js";
@@ -44,7 +53,9 @@ export async function mend(graph: Pregel, input: unknown, config: Config): Promi
   if (!head || (Array.isArray(stored) && unanswered(stored).length === 0)) return input;
 
   // With the checkpoint named, the state leaves out what finished tasks wrote, as new input does.
-  const { values, tasks } = await graph.getState({ configurable: { ...config.configurable, ...head.config.configurable } });
+  const { values, tasks } = await graph.getState({
+    configurable: { ...config.configurable, ...head.config.configurable },
+  });
   const given = conversationOf(input);
   const supplied = new Set(readMessages(given).map(({ answers }) => answers));
   const open = unanswered(conversationOf({ [key]: values?.[key] })).filter(({ id }) => !supplied.has(id));
@@ -54,7 +65,8 @@ export async function mend(graph: Pregel, input: unknown, config: Config): Promi
   const memos = memosIn(writes) as Memo[];
   const written = writes.filter(([, channel]) => channel === key).flatMap(([, , value]) => value);
   const accounted = tasks.every(
-    ({ id }) => memos.some(({ task }) => task === id) || writes.some(([task, channel]) => task === id && channel === key),
+    ({ id }) =>
+      memos.some(({ task }) => task === id) || writes.some(([task, channel]) => task === id && channel === key),
   );
   const begun = memos.flatMap(({ calls }) => calls);
   const results = open.map(

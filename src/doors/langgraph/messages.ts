@@ -79,7 +79,10 @@ export const isCommand = (value: unknown): value is { update?: unknown } =>
   (value as { lg_name?: unknown } | null | undefined)?.lg_name === "Command";
 
 const endsInMessage = (value: unknown): value is unknown[] =>
-  Array.isArray(value) && typeof value.at(-1) === "object" && !Array.isArray(value.at(-1)) && !!readMessage(value.at(-1));
+  Array.isArray(value) &&
+  typeof value.at(-1) === "object" &&
+  !Array.isArray(value.at(-1)) &&
+  !!readMessage(value.at(-1));
 
 /** The key under which a state keeps its conversation: `messages`, or else any list of messages. */
 export function conversationKey(state: unknown): string | undefined {

@@ -34,7 +34,10 @@ export class Models {
     try {
       result = await this.#passage.race(() => vouch(this.#passage.run, ticket, () => ask(go)));
     } catch (error) {
-      await this.#passage.settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result: messageOf(error) });
+      await this.#passage.settle(ticket, {
+        status: place.signal.aborted ? "unknown" : "error",
+        result: messageOf(error),
+      });
       throw error;
     }
     const replies = result.generations.flat().map((one) => ("message" in one ? one.message : one.text));
@@ -44,7 +47,12 @@ export class Models {
     return result;
   }
 
-  async *stream(use: ModelUse, place: Place, go: Ask<AsyncGenerator<unknown>>, replied: Listener): AsyncGenerator<unknown> {
+  async *stream(
+    use: ModelUse,
+    place: Place,
+    go: Ask<AsyncGenerator<unknown>>,
+    replied: Listener,
+  ): AsyncGenerator<unknown> {
     const { ticket, ask } = await this.#admit(use, place);
     const reports: Reported[] = [];
     let [text, calls, began] = ["", 0, false];
@@ -69,7 +77,8 @@ export class Models {
       await this.#settle(use, ticket, sumOf(reports), () => tokensIn(text) + calls);
       if (calls === 0) replied(text);
     } catch (error) {
-      if (!began && !place.signal.aborted) await this.#passage.settle(ticket, { status: "error", result: messageOf(error) });
+      if (!began && !place.signal.aborted)
+        await this.#passage.settle(ticket, { status: "error", result: messageOf(error) });
       throw error;
     } finally {
       // Dropped before its usage came: the reservation stays.

@@ -80,10 +80,14 @@ function check(options: GuardOptions, caller: string): void {
   const unknown = Object.keys(options).find((name) => !NAMES.includes(name));
   if (unknown !== undefined) {
     const meant = nearest(unknown, NAMES);
-    throw new InputError(`${caller} has no option "${unknown}". ${meant ? `Did you mean "${meant}"?` : `It has ${NAMES.join(", ")}.`}`);
+    throw new InputError(
+      `${caller} has no option "${unknown}". ${meant ? `Did you mean "${meant}"?` : `It has ${NAMES.join(", ")}.`}`,
+    );
   }
   if (options.ledger !== undefined && options.ledger !== "memory") {
-    throw new InputError(`${caller}: ledger can only be "memory". Choose any other with KILLCORD_HOME or KILLCORD_URL.`);
+    throw new InputError(
+      `${caller}: ledger can only be "memory". Choose any other with KILLCORD_HOME or KILLCORD_URL.`,
+    );
   }
   if (options.cord && (options.policy !== undefined || options.ledger !== undefined)) {
     throw new InputError(`${caller}: a cord brings its own policy and ledger. Give those to Killcord.open() instead.`);

@@ -17,7 +17,7 @@ export interface Place {
 export class Passage {
   readonly run: Run;
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   readonly #open = new Set<Ticket>();
   readonly #cutters = new Set<(reason: unknown) => void>();
   readonly #notes: string[] = [];
@@ -114,5 +114,8 @@ export class Passage {
 }
 
 function runIsOver(): Denied {
-  return new Denied({ cause: "unavailable", reason: "The run that this action belongs to has ended. Await it inside its node." });
+  return new Denied({
+    cause: "unavailable",
+    reason: "The run that this action belongs to has ended. Await it inside its node.",
+  });
 }

@@ -58,7 +58,8 @@ export async function rewindOn(
   thread: string,
   options: RewindOptions,
 ): Promise<Rewound> {
-  if (options.to !== undefined && options.safe) throw new InputError("Name a checkpoint or give a condition, not both.");
+  if (options.to !== undefined && options.safe)
+    throw new InputError("Name a checkpoint or give a condition, not both.");
   if (typeof graph.checkpointer !== "object") {
     throw new InputError("This graph has no checkpointer, so there is nothing to go back to. Compile it with one.");
   }
@@ -72,22 +73,31 @@ export async function rewindOn(
     history.set(idOf(snapshot.config), snapshot);
   }
   const [head] = history.values();
-  if (!head) throw new InputError(`The graph's checkpointer has no thread ${thread}. Is it the one that the agent used?`);
+  if (!head)
+    throw new InputError(`The graph's checkpointer has no thread ${thread}. Is it the one that the agent used?`);
   const lineOf = (from: StateSnapshot) => {
     const line = new Set<StateSnapshot>();
-    for (let at: StateSnapshot | undefined = from; at && !line.has(at); at = history.get(idOf(at.parentConfig))) line.add(at);
+    for (let at: StateSnapshot | undefined = from; at && !line.has(at); at = history.get(idOf(at.parentConfig)))
+      line.add(at);
     return [...line];
   };
 
   const target = options.to === undefined ? await newestSafe(lineOf(head), options.safe) : history.get(options.to);
   if (!target) {
-    const what = options.to === undefined ? (options.safe ? "for which the condition holds" : "to go back to") : options.to;
-    const ids = lineOf(head).slice(0, 10).map(({ config, next }) => `  ${idOf(config)}  next: ${next.join(", ") || "none"}`);
-    throw new InputError(`Thread ${thread} has no checkpoint ${what}. Nothing was changed. Its newest are:\n${ids.join("\n")}`);
+    const what =
+      options.to === undefined ? (options.safe ? "for which the condition holds" : "to go back to") : options.to;
+    const ids = lineOf(head)
+      .slice(0, 10)
+      .map(({ config, next }) => `  ${idOf(config)}  next: ${next.join(", ") || "none"}`);
+    throw new InputError(
+      `Thread ${thread} has no checkpoint ${what}. Nothing was changed. Its newest are:\n${ids.join("\n")}`,
+    );
   }
 
   // The ledger comes first: if the copy then fails, some calls need a review that they could have done without.
-  const kept = lineOf(target).slice(1).flatMap(({ config }) => idOf(config) ?? []);
+  const kept = lineOf(target)
+    .slice(1)
+    .flatMap(({ config }) => idOf(config) ?? []);
   const effects = await ledger.abandon({ thread, agent, kept, by: operatorName() });
   // `__copy__` makes a sibling of the target, with the same nodes to run next.
   const copy = await graph.updateState(target.config, null, "__copy__");

@@ -20,7 +20,8 @@ export class Steps {
       return { kind: "call", actor, name, args: call?.args, result: added.content, failed: added.failed || undefined };
     }
     if (added) return added.calls.length > 0 ? undefined : { kind: "message", actor, text: textOf(added.content) };
-    if (reply !== undefined && this.#answersAnother(actor, state, reply)) return { kind: "message", actor, text: reply };
+    if (reply !== undefined && this.#answersAnother(actor, state, reply))
+      return { kind: "message", actor, text: reply };
 
     const key = conversationKey(state);
     if (key === undefined && before.length === 0) return { kind: "state", actor, state: [state, update] };
@@ -28,8 +29,13 @@ export class Steps {
     const stalled = this.#lengths.get(actor) === before.length;
     this.#lengths.set(actor, before.length);
     if (!stalled) return undefined;
-    const rest = (value: unknown) => (key !== undefined && conversationKey(value) === key ? { ...(value as object), [key]: 0 } : value);
-    return { kind: "state", actor, state: [before.length, readMessage(before.at(-1))?.content, rest(state), rest(update)] };
+    const rest = (value: unknown) =>
+      key !== undefined && conversationKey(value) === key ? { ...(value as object), [key]: 0 } : value;
+    return {
+      kind: "state",
+      actor,
+      state: [before.length, readMessage(before.at(-1))?.content, rest(state), rest(update)],
+    };
   }
 
   /**

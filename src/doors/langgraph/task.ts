@@ -39,11 +39,6 @@ function isReviewRequest(value: unknown): boolean {
   return request?.type === "action_required" && Array.isArray(request.review_ids);
 }
 
-export function awaitsReview(error: unknown): boolean {
-  const interrupts = (error as { interrupts?: { value?: unknown }[] } | null | undefined)?.interrupts;
-  return Array.isArray(interrupts) && interrupts.some(({ value }) => isReviewRequest(value));
-}
-
 function keyOf({ id, name, args }: ToolUse): string {
   try {
     return JSON.stringify([id, name, args]);
@@ -106,7 +101,8 @@ export class Task {
         begun.state = "done";
         return begun.result;
       } catch (error) {
-        if (!config.signal?.aborted && !controlFlowOf(error)) Object.assign(begun, { state: "threw", result: messageOf(error) });
+        if (!config.signal?.aborted && !controlFlowOf(error))
+          Object.assign(begun, { state: "threw", result: messageOf(error) });
         throw error;
       }
     });

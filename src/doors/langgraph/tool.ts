@@ -1,6 +1,6 @@
 import { messageOf } from "../../errors.js";
-import type { Passage, Place } from "./passage.js";
 import { asText, contentOf, readMessage } from "./messages.js";
+import type { Passage, Place } from "./passage.js";
 import type { ToolUse } from "./seam/interceptor.js";
 import { controlFlowOf } from "./seam/task.js";
 
@@ -18,7 +18,12 @@ function withNotes(passage: Passage, use: ToolUse, result: unknown): unknown {
 }
 
 /** Runs one tool call if the gate admits it. A refusal goes back to the model as the call's result. */
-export async function passTool(passage: Passage, use: ToolUse, place: Place, go: () => Promise<unknown>): Promise<unknown> {
+export async function passTool(
+  passage: Passage,
+  use: ToolUse,
+  place: Place,
+  go: () => Promise<unknown>,
+): Promise<unknown> {
   const { name, args, id, paired } = use;
   const admission = await passage.admit({ scope: "tool", name, args }, place);
   if (admission.kind === "deny") {
@@ -28,7 +33,8 @@ export async function passTool(passage: Passage, use: ToolUse, place: Place, go:
   if (admission.kind === "repeat") {
     const { result, note } = admission;
     const [content, artifact] = paired && Array.isArray(result) ? result : [result];
-    if (id !== undefined) return reply(use, id, "success", [asText(content), note, ...passage.notes()].join("\n\n"), artifact);
+    if (id !== undefined)
+      return reply(use, id, "success", [asText(content), note, ...passage.notes()].join("\n\n"), artifact);
     passage.tell(note);
     return paired ? [content, artifact] : content;
   }

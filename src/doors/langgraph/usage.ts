@@ -58,7 +58,8 @@ export function estimateOf(use: ModelUse, longestReply: number): Estimate {
   };
 }
 
-const count = (value: unknown): number => (typeof value === "number" && value > 0 && Number.isFinite(value) ? value : 0);
+const count = (value: unknown): number =>
+  typeof value === "number" && value > 0 && Number.isFinite(value) ? value : 0;
 
 /** LangChain's chunks each carry their own share of the usage, so reports add up. */
 export function sumOf(reports: readonly (Reported | undefined)[]): Usage | undefined {

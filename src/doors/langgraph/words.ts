@@ -1,5 +1,6 @@
 // Picks out what the user and the system prompt said, for `from_user`. When in doubt, it was not the user.
 import { createHash } from "node:crypto";
+import { turnOf } from "../../loops/turns.js";
 import { conversationOf, isCommand, type Message, readMessage, readMessages, textOf } from "./messages.js";
 import type { Prompt } from "./seam/interceptor.js";
 
@@ -23,11 +24,17 @@ const digest = (text: string) => createHash("sha256").update(text).digest("base6
 const isSaid = (message: Message) => message.role === "user" || message.role === "system";
 const wordsOf = (messages: readonly Message[]) => messages.filter(isSaid).map(({ content }) => textOf(content));
 
+/** Frameworks also give the user's role to a summary, and to the result of an action that the model wrote as text. */
+function isMachineMade(message: Message, previous: Message | undefined): boolean {
+  const turn = turnOf(textOf(message.content), previous?.role === "assistant" ? textOf(previous.content) : undefined);
+  return message.generated || turn === "observation" || turn === "summary";
+}
+
 /** Whether the input is a new turn of the user's, as opposed to a resume or a history that ends in the agent's. */
 export function isNewTurn(input: unknown): boolean {
   if (input === null || input === undefined) return false;
-  const last = conversationOf(input).at(-1);
-  return last === undefined ? !isCommand(input) : readMessage(last)?.role === "user";
+  const [last, previous] = readMessages(conversationOf(input).slice(-2)).reverse();
+  return last === undefined ? !isCommand(input) : last.role === "user" && !isMachineMade(last, previous);
 }
 
 export class Words {
@@ -48,7 +55,7 @@ export class Words {
     let turn: "opening" | "user's" | "agent's" = "opening";
     const said = messages.filter((message, index) => {
       if (!isSaid(message)) turn = message.role === "assistant" && message.calls.length === 0 ? "user's" : "agent's";
-      if (message.generated) return false;
+      if (!isSaid(message) || isMachineMade(message, messages[index - 1])) return false;
       if (message.role === "system") return turn === "opening";
       return index === 0 || index === messages.length - 1 || (turn !== "agent's" && message.name === undefined);
     });

@@ -22,10 +22,18 @@ async function prove(trialsOf: (body: () => never) => Trials): Promise<void> {
     ran = true;
     throw new Error("ran");
   };
-  const probe: Interceptor = { node: refuse, tool: refuse, model: refuse, modelStream: refuse, retriever: refuse, rested() {} };
+  const probe: Interceptor = {
+    node: refuse,
+    tool: refuse,
+    model: refuse,
+    modelStream: refuse,
+    retriever: refuse,
+    rested() {},
+  };
   for (const [what, trial] of Object.entries(trialsOf(body))) {
     met = false;
-    await trial(intercepted({}, new AbortController().signal, probe)).catch(() => {});
+    const attempt = async () => trial(intercepted({}, new AbortController().signal, probe));
+    await attempt().catch(() => {});
     if (ran || !met) throw new Error(`${what} got past the guard in its self-test`);
   }
 }
@@ -52,7 +60,8 @@ function coreTrials(core: Core, body: () => never): Trials {
 
 /** A graph of one node, built from the classes of the user's graph. */
 function nodeTrials(core: Core, graph: Pregel, node: object, body: () => never): Trials {
-  const build = <T>(like: object | undefined, fields: object): T => Reflect.construct(like?.constructor ?? Object, [fields]);
+  const build = <T>(like: object | undefined, fields: object): T =>
+    Reflect.construct(like?.constructor ?? Object, [fields]);
   let root: object = graph;
   while ("_runLoop" in Object.getPrototypeOf(root)) root = Object.getPrototypeOf(root);
   const probe = build<Pregel>(root, {

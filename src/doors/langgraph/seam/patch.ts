@@ -28,7 +28,11 @@ interface Model {
 
 const patched = new WeakSet<object>();
 
-function patch<Self>(prototype: object, name: string, around: (self: Self, args: unknown[], original: Call) => unknown) {
+function patch<Self>(
+  prototype: object,
+  name: string,
+  around: (self: Self, args: unknown[], original: Call) => unknown,
+) {
   const original: unknown = Reflect.get(prototype, name);
   if (typeof original !== "function") throw new Error(`${prototype.constructor.name} has no method ${name}`);
   Reflect.set(prototype, name, function (this: Self, ...args: unknown[]) {
@@ -77,7 +81,9 @@ function patchTools(core: Core): void {
       const id = (given?.type === "tool_call" && given.id) || config.toolCall?.id;
       const paired = tool.responseFormat === "content_and_artifact";
       const use = { name: tool.name, args: parsed, id, paired, config: placed(config), message };
-      return interceptor.tool(use, async (inner) => drain(await tool._call(parsed, manager, inner), manager, inner.signal));
+      return interceptor.tool(use, async (inner) =>
+        drain(await tool._call(parsed, manager, inner), manager, inner.signal),
+      );
     };
     return original.apply(replacing(tool, "_call", gated), args);
   });
@@ -141,7 +147,10 @@ function patchModels(core: Core): void {
       // A model that cannot stream falls back on `invoke`, and is met there.
       const streams = model._streamResponseChunks !== base._streamResponseChunks;
       const interceptor = streams && interceptorOf(args[1] as Config | undefined);
-      return original.apply(interceptor ? streaming(model, "_streamResponseChunks", interceptor, args[1]) : model, args);
+      return original.apply(
+        interceptor ? streaming(model, "_streamResponseChunks", interceptor, args[1]) : model,
+        args,
+      );
     });
   }
   patch<Model>(core.BaseChatModel.prototype, "streamEvents", (model, args, original) => {
@@ -160,7 +169,9 @@ export function patchCore(core: Core): void {
     const config = args[1] as Config | undefined;
     const interceptor = interceptorOf(config);
     if (!interceptor) return original.apply(retriever, args);
-    return interceptor.retriever(retriever.getName(), args[0], placed(config), async () => original.apply(retriever, args));
+    return interceptor.retriever(retriever.getName(), args[0], placed(config), async () =>
+      original.apply(retriever, args),
+    );
   });
 }
 
@@ -173,7 +184,9 @@ export function patchNodes(prototype: object): void {
     if (!task) return task;
     return replacing(task, "invoke", (state: unknown, config: Config) => {
       const interceptor = config.metadata?.langgraph_node !== "__start__" && interceptorOf(config);
-      return interceptor ? interceptor.node(state, config, () => task.invoke(state, config)) : task.invoke(state, config);
+      return interceptor
+        ? interceptor.node(state, config, () => task.invoke(state, config))
+        : task.invoke(state, config);
     });
   });
 }

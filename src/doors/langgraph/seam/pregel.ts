@@ -41,7 +41,9 @@ export function pregelOf(value: unknown, what: string): Pregel {
   const graph = isPregel(value) ? value : (value as Partial<Agent> | null | undefined)?.graph;
   if (isPregel(graph)) return graph;
   const uncompiled = typeof (value as { compile?: unknown } | null | undefined)?.compile === "function";
-  const fix = uncompiled ? "Call .compile() on it first." : "Give it what compile(), createAgent() or entrypoint() returns.";
+  const fix = uncompiled
+    ? "Call .compile() on it first."
+    : "Give it what compile(), createAgent() or entrypoint() returns.";
   throw new InputError(`${what} needs a compiled LangGraph graph that runs in this process. ${fix}`);
 }
 
@@ -96,7 +98,13 @@ export function toolsIn(graph: Pregel): { name: string; description?: string }[]
   (function visit(value: unknown): void {
     if (typeof value !== "object" || value === null || seen.has(value)) return;
     seen.add(value);
-    const holder = value as { tools?: unknown; bound?: unknown; runnable?: unknown; steps?: unknown; fallbacks?: unknown };
+    const holder = value as {
+      tools?: unknown;
+      bound?: unknown;
+      runnable?: unknown;
+      steps?: unknown;
+      fallbacks?: unknown;
+    };
     if (isPregel(value)) Object.values(value.nodes).forEach(visit);
     if (Array.isArray(value)) value.forEach(visit);
     // A provider's own tool is plain data with no `invoke`: the provider runs it.

@@ -46,9 +46,20 @@ export function isFannedOut(config: Config): boolean {
   return Array.isArray(path) && path[0] === "__pregel_push" && path[1] !== 0;
 }
 
+/** The namespace of the graph that the task belongs to: empty for the root, and new for each run of a subgraph. */
+function namespaceOf(config: Config): string {
+  const { checkpoint_ns = "" } = keysOf(config);
+  return checkpoint_ns.slice(0, Math.max(0, checkpoint_ns.lastIndexOf("|")));
+}
+
+/** Tells one run of a graph from another. LangGraph makes a `control` for each invocation of a root graph. */
+export function graphRunOf(config: Config): { invocation: object; subgraph: string } {
+  return { invocation: (config as { control?: object }).control ?? config, subgraph: namespaceOf(config) };
+}
+
 function checkpointOf(config: Config): Config {
-  const { thread_id, checkpoint_ns = "", checkpoint_map } = keysOf(config);
-  const namespace = checkpoint_ns.slice(0, Math.max(0, checkpoint_ns.lastIndexOf("|")));
+  const { thread_id, checkpoint_map } = keysOf(config);
+  const namespace = namespaceOf(config);
   return { configurable: { thread_id, checkpoint_ns: namespace, checkpoint_id: checkpoint_map?.[namespace] } };
 }
 
@@ -69,7 +80,11 @@ export function memosIn(writes: readonly PendingWrite[]): unknown[] {
  * Throws the resume value away if `ours` holds for the interrupt that it answers. LangGraph matches answers to
  * interrupts by their order, so it would otherwise answer the next question that the node itself asks.
  */
-export function discardAnswer(config: Config, writes: readonly PendingWrite[], ours: (value: unknown) => boolean): void {
+export function discardAnswer(
+  config: Config,
+  writes: readonly PendingWrite[],
+  ours: (value: unknown) => boolean,
+): void {
   const written = (channel: string) =>
     writes.filter((write) => write[0] === taskId(config) && write[1] === channel).flatMap((write) => write[2]);
   const asked = written("__interrupt__") as { value?: unknown }[];

@@ -1,0 +1,89 @@
+import { loadGraph } from "../../doors/langgraph/load.js";
+import { rewindOn } from "../../doors/langgraph/rewind.js";
+import { safeWhen } from "../../doors/langgraph/safe.js";
+import { InputError } from "../../errors.js";
+import type { Aim, Ledger } from "../../ledger/ledger.js";
+import { resolveRun, splitTarget, targetWords } from "../../operations/target.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { AGENT_FLAG, JSON_FLAG, withLedger } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { table } from "../table.js";
+import { timestamp } from "../views/words.js";
+
+/** A thread that the ledger does not know is refused: its effects are in some other ledger, and would go unmarked. */
+async function threadOf(
+  ledger: Ledger,
+  typed: string,
+  agent: string | undefined,
+): Promise<{ thread: string; agent: string }> {
+  if (typed === "last" || typed.startsWith("run:")) return resolveRun(ledger, typed, { door: "langgraph" });
+  const thread = typed.replace(/^thread:/, "");
+  const owners = (await ledger.find({ name: thread })).filter((aim) => aim.target === `thread:${thread}`);
+  const [owner, other] = owners.filter((aim) => agent === undefined || aim.agent === agent);
+  if (owner?.agent === undefined) {
+    throw new InputError(
+      `${ledger.where} has no thread "${printable(thread)}". Check KILLCORD_HOME, or see: killcord status`,
+    );
+  }
+  if (other)
+    throw new InputError(`Several agents have that thread. Say which:\n  ${owners.map(targetWords).join("\n  ")}`);
+  return { thread: splitTarget(owner.target).name, agent: owner.agent };
+}
+
+export default defineCommand({
+  usage: "rewind THREAD --graph FILE[:EXPORT] [--to CHECKPOINT | --safe CEL]",
+  about:
+    "A copy of the checkpoint becomes the thread's newest, and none is deleted. Latches, budgets and effects stay as " +
+    "they are.\nWith neither --to nor --safe, it goes to the newest earlier checkpoint that has no tool call waiting.",
+  options: {
+    graph: { type: "string", value: "FILE[:EXPORT]", about: "The module that exports the compiled graph. It is run" },
+    to: { type: "string", value: "CHECKPOINT", about: "The id of the checkpoint to go back to" },
+    safe: {
+      type: "string",
+      value: "CEL",
+      about: 'The newest checkpoint of which this is true, as in "state.step < 3"',
+    },
+    ...AGENT_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [1, 1],
+  run: ({ values, positionals: [typed = ""] }) =>
+    withLedger(async (ledger) => {
+      if (values.graph === undefined)
+        throw new InputError("rewind needs --graph FILE[:EXPORT], to reach the checkpoints.");
+      const condition = values.safe === undefined ? undefined : safeWhen(values.safe);
+      const { thread, agent } = await threadOf(ledger, typed, values.agent);
+      const graph = await loadGraph(values.graph);
+      const rewound = await rewindOn(ledger, agent, graph, thread, { to: values.to, safe: condition?.holds }).catch(
+        (error) => {
+          throw condition?.explain(error) ?? error;
+        },
+      );
+      if (values.json) {
+        printJson(rewound);
+        return EXIT.fine;
+      }
+      const { to, next, effects } = rewound;
+      print(
+        printable(
+          `Rewound thread:${thread} to checkpoint ${to}, in ${ledger.where}. Next to run: ${next.join(", ") || "nothing"}.`,
+        ),
+      );
+      if (effects.length === 0) print("No effects happened after it.");
+      else {
+        print("These effects happened after it. A rewind does not undo them:");
+        print(
+          table(
+            effects.map(({ id, at, tool, state }) => [id, timestamp(at), tool, state]),
+            ["ID", "BEGAN", "TOOL", "STATE"],
+          ),
+        );
+      }
+      const aim: Aim = { target: `thread:${thread}`, agent };
+      const held = (await ledger.latches(aim)).find(({ target }) => !target.startsWith("run:"));
+      const reset = held ? `A latch still holds it. Clear that with: killcord reset ${targetWords(held)}\n` : "";
+      tell(`\n${reset}To go on, invoke the graph on this thread with null as its input.`);
+      return EXIT.fine;
+    }),
+});

@@ -1,0 +1,209 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ToolMessage } from "@langchain/core/messages";
+import { Command, entrypoint, interrupt, MemorySaver, task } from "@langchain/langgraph";
+import { createReactAgent } from "@langchain/langgraph/prebuilt";
+import { guard, rewind } from "killcord/langgraph";
+import { createAgent } from "langchain";
+import {
+  cordFor,
+  guardedLoop,
+  on,
+  oneNode,
+  recording,
+  resultsIn,
+  runsOf,
+  says,
+  toolLoop,
+} from "../../support/graphs.js";
+import { call, ScriptedModel } from "../../support/scripted-model.js";
+import { until } from "../../support/until.js";
+
+const policy = { rules: [{ review: "refund" }, { allow: ["look", "mail", "ask", "fail"] }] };
+const resume = (value = true) => new Command({ resume: value });
+const reviewsIn = (result) => (result.__interrupt__ ?? []).flatMap(({ value }) => value.review_ids);
+const refunding = (t) =>
+  guardedLoop(t, { policy, script: [call("refund", { cents: 600 })], bodies: { refund: "refunded" } });
+
+test("a review is an interrupt, and only an approval in the ledger lets the call run", async (t) => {
+  const { cord, agent, ran } = await refunding(t);
+  const held = await agent.invoke(says("hi"), on("t"));
+  const [review] = await cord.reviews();
+  assert.deepEqual(
+    held.__interrupt__.map(({ value }) => value),
+    [{ type: "action_required", review_ids: [review.id] }],
+  );
+  assert.deepEqual([review.node, review.args], ["tools", { cents: 600 }]);
+  assert.equal((await runsOf(cord))[0].state, "paused");
+
+  for (const input of [resume(), resume({ approved: true }), resume({ [held.__interrupt__[0].id]: true }), null]) {
+    assert.deepEqual(reviewsIn(await agent.invoke(input, on("t"))), [review.id]);
+  }
+  assert.deepEqual(ran, []);
+  await cord.approve(review.id);
+  assert.equal((await agent.invoke(null, on("t"))).messages.at(-1).text, "done");
+  assert.equal(ran.length, 1);
+});
+
+test("an approval does not cover a call that was changed before the resume", async (t) => {
+  const { cord, agent, ran } = await refunding(t);
+  const held = await agent.invoke(says("hi"), on("t"));
+  await cord.approve(reviewsIn(held)[0]);
+  const asked = held.messages.at(-1);
+  asked.tool_calls[0].args.cents = 6000;
+  await agent.updateState(on("t"), { messages: [asked] }, "model");
+  const [second] = reviewsIn(await agent.invoke(null, on("t")));
+  assert.deepEqual(
+    (await cord.reviews()).map(({ id, args }) => [id, args]),
+    [[second, { cents: 6000 }]],
+  );
+  assert.deepEqual(ran, []);
+});
+
+test("an approval is spent once, and a rewind does not bring it back", async (t) => {
+  const { cord, agent, ran } = await refunding(t);
+  await cord.approve(reviewsIn(await agent.invoke(says("hi"), on("t")))[0]);
+  await agent.invoke(resume(), on("t"));
+  await rewind(agent, "t", { safe: (_, { next }) => next.includes("tools") });
+  assert.equal(reviewsIn(await agent.invoke(resume(), on("t"))).length, 1);
+  assert.equal(ran.length, 1);
+});
+
+test("a rejection holds whatever the resume says, and the model reads its note", async (t) => {
+  const { cord, agent, ran, model } = await refunding(t);
+  await cord.reject(reviewsIn(await agent.invoke(says("hi"), on("t")))[0], { note: "Offer a voucher." });
+  await agent.invoke(resume(), on("t"));
+  assert.match(model.prompts.at(-1).at(-1).text, /Offer a voucher/);
+  assert.deepEqual(ran, []);
+});
+
+const BUILDS = {
+  "a ToolNode": toolLoop,
+  createReactAgent: (llm, tools, options) => createReactAgent({ llm, tools, ...options }),
+  createAgent: (model, tools, options) => createAgent({ model, tools, ...options }),
+  "a subgraph": (model, tools, options) => oneNode(toolLoop(model, tools), options),
+};
+
+for (const [name, build] of Object.entries(BUILDS)) {
+  test(`in ${name}, the calls beside those under review run once, however often the thread is resumed`, async (t) => {
+    const { cord, agent, names } = await guardedLoop(t, {
+      build,
+      policy,
+      script: [[call("look"), call("refund", { order: 1 }), call("mail"), call("fail"), call("refund", { order: 2 })]],
+      bodies: {
+        look: () => sleep(20, { found: 1 }),
+        mail: (_, { toolCall }) => new Command({ update: { messages: [new ToolMessage("mailed", toolCall.id)] } }),
+        fail: () => Promise.reject(new Error("no such page")),
+        refund: ({ order }) => `refunded ${order}`,
+      },
+    });
+    const reviews = reviewsIn(await agent.invoke(says("hi"), on("t")));
+    assert.equal(reviews.length, 2);
+    await cord.approve(reviews[0]);
+    assert.deepEqual(reviewsIn(await agent.invoke(null, on("t"))), [reviews[1]]);
+    await cord.approve(reviews[1]);
+    const { messages } = await agent.invoke(resume(), on("t"));
+    assert.deepEqual(names().sort(), ["fail", "look", "mail", "refund", "refund"]);
+    const texts = resultsIn(messages).map(({ text }) => text.split("\n")[0]);
+    assert.deepEqual(texts.sort(), ["Error: no such page", "mailed", "refunded 1", "refunded 2", '{"found":1}']);
+  });
+}
+
+test("a hand-written node does not repeat the calls that it made before a review", async (t) => {
+  for (const durability of ["async", "exit"]) {
+    const cord = await cordFor(t, policy);
+    const { names, tools } = recording({ mail: () => `mail ${names().length}`, refund: "refunded" });
+    const work = async () => ({
+      messages: [await tools[0].invoke({}), await tools[0].invoke({}), await tools[1].invoke({})],
+    });
+    const agent = guard(oneNode(work, { checkpointer: new MemorySaver() }), { cord });
+    await cord.approve(reviewsIn(await agent.invoke(says("hi"), on("t", { durability })))[0]);
+    const { messages } = await agent.invoke(resume(), on("t", { durability }));
+    assert.deepEqual(
+      messages.map(({ text }) => text),
+      ["hi", "mail 1", "mail 2", "refunded"],
+    );
+  }
+});
+
+test("of two sub-agents in one node, the one under review resumes where it was", async (t) => {
+  const inner = recording({ look: "seen", refund: "refunded" });
+  const sub = toolLoop(
+    new ScriptedModel((messages) => (messages.length === 1 ? call(messages[0].text) : messages.at(-1).text)),
+    inner.tools,
+  );
+  const { cord, agent } = await guardedLoop(t, {
+    policy,
+    script: [[call("ask", { to: "look" }), call("ask", { to: "refund" })]],
+    bodies: { ask: async ({ to }) => (await sub.invoke(says(to))).messages.at(-1).text },
+  });
+  await cord.approve(reviewsIn(await agent.invoke(says("hi"), on("t")))[0]);
+  const { messages } = await agent.invoke(resume(), on("t"));
+  assert.deepEqual(
+    resultsIn(messages).map(({ text }) => text),
+    ["seen", "refunded"],
+  );
+  assert.deepEqual(inner.names(), ["look", "refund"]);
+});
+
+test("the value that resumes a review never answers the node's own question", async (t) => {
+  const cord = await cordFor(t, policy);
+  const { ran, tools } = recording({ refund: "refunded" });
+  const work = async () => ({ messages: [interrupt("before?"), await tools[0].invoke({}), interrupt("after?")] });
+  const agent = guard(oneNode(work, { checkpointer: new MemorySaver() }), { cord });
+  await agent.invoke(says("hi"), on("t"));
+  await cord.approve(reviewsIn(await agent.invoke(resume("one"), on("t")))[0]);
+  assert.equal((await agent.invoke(resume("meant for the review"), on("t"))).__interrupt__[0].value, "after?");
+  const { messages } = await agent.invoke(resume("two"), on("t"));
+  assert.deepEqual(
+    messages.map(({ text }) => text),
+    ["hi", "one", "refunded", "two"],
+  );
+  assert.equal(ran.length, 1);
+});
+
+test("a node, and a call in a functional task, can be reviewed", async (t) => {
+  const cord = await cordFor(t, {
+    rules: [{ review: "work", scope: "node" }, { review: "refund" }, { allow: "look" }],
+  });
+  const { names, tools } = recording({ look: "seen", refund: "refunded" });
+  const checkpointer = new MemorySaver();
+  const pay = task("pay", () => tools[1].invoke({}));
+  const graphs = [
+    oneNode(() => tools[0].invoke({}).then(() => ({})), { checkpointer }),
+    entrypoint({ name: "flow", checkpointer }, () => pay()),
+  ];
+  for (const [index, graph] of graphs.entries()) {
+    const agent = guard(graph, { cord });
+    const [review] = reviewsIn(await agent.invoke(says("hi"), on(`t${index}`)));
+    assert.equal(names().length, index);
+    await cord.approve(review);
+    await agent.invoke(resume(), on(`t${index}`));
+  }
+  assert.deepEqual(names(), ["look", "refund"]);
+});
+
+test("without a checkpointer the call waits, and the wait does not spend a time budget", async (t) => {
+  const cord = await cordFor(t, { ...policy, budgets: [{ time: "2s", per: "run" }] });
+  const { ran, tools } = recording({ refund: "refunded" });
+  const running = guard(toolLoop(new ScriptedModel([call("refund")]), tools), { cord }).invoke(says("hi"));
+  const review = await until("it is held", async () => (await cord.reviews())[0]);
+  await sleep(2200);
+  assert.deepEqual(ran, []);
+  await cord.approve(review.id);
+  assert.equal((await running).messages.at(-1).text, "done");
+  assert.equal(ran.length, 1);
+});
+
+test("an effect that asks its own question with interrupt runs after the answer", async (t) => {
+  const sent = [];
+  const { agent } = await guardedLoop(t, {
+    policy: { ...policy, effects: ["mail"] },
+    script: [call("mail")],
+    bodies: { mail: () => `sent ${sent.push(interrupt("to whom?"))}` },
+  });
+  await agent.invoke(says("hi"), on("t"));
+  await agent.invoke(resume("ana"), on("t"));
+  assert.deepEqual(sent, ["ana"]);
+});
