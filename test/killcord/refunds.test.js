@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Denied, Halted } from "killcord";
-import { memoryCord, policyOf, workplace } from "../support/workplace.js";
+import { memoryCord, policyOf, tryTool, workplace } from "../support/workplace.js";
 
 const refunds = (fields) => ({ id: "refunds", tools: "issue_refund", sum: "args.cents", ...fields });
 
@@ -87,4 +87,18 @@ test("a stranger's account from a ticket is not paid, and the one that the user 
     await run.tool("pay", { to: "GB11MINE" }, () => paid.push("GB11MINE"));
   });
   assert.deepEqual(paid, ["GB11MINE"]);
+});
+
+test("one customer is at their cap while another is served, and midnight frees the first", async (t) => {
+  t.mock.timers.enable({ apis: ["Date"], now: Date.UTC(2030, 0, 31, 23, 59) });
+  const cord = await memoryCord(t, {
+    budgets: [refunds({ limit: 500, per: "agent", by: "labels.customer", window: "day" })],
+  });
+  const refund = (customer) =>
+    tryTool(cord, { thread: customer, labels: { customer } }, "issue_refund", { cents: 500 });
+  assert.equal(await refund("ann"), "ran");
+  assert.ok((await refund("ann")) instanceof Denied);
+  assert.equal(await refund("bob"), "ran");
+  t.mock.timers.tick(60_000);
+  assert.equal(await refund("ann"), "ran");
 });
