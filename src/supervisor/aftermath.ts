@@ -1,4 +1,4 @@
-import { messageOf } from "../errors.js";
+import { Denied, messageOf } from "../errors.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { printable } from "../text/printable.js";
 import { counted, howMany, named } from "./census.js";
@@ -14,6 +14,11 @@ export interface Killed {
   readonly incident: Incident;
   /** Where it was written, if it could be. */
   readonly file?: string;
+}
+
+/** A ledger's refusal is worded for a model. An operator needs only its reason. */
+export function reasonOf(error: unknown): string {
+  return error instanceof Denied ? error.reason : messageOf(error);
 }
 
 async function lastActions(ledger: Ledger | undefined, run: string): Promise<LastAction[] | undefined> {
@@ -39,7 +44,7 @@ export async function afterKill(kill: {
     try {
       return await step();
     } catch (error) {
-      problems.push(`${failure}: ${messageOf(error)}`);
+      problems.push(`${failure}: ${reasonOf(error)}`);
       return undefined;
     }
   };

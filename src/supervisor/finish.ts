@@ -63,7 +63,7 @@ async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordere
   if (ended.verified) tree.dissolve();
   await finishing.close?.();
 
-  const { afterKill } = await import("./aftermath.js");
+  const { afterKill, reasonOf } = await import("./aftermath.js");
   const killed = await afterKill({ post: station.post, order, ended, ledger: run.ledger, env });
   const { processes, survivors, files_modified, rollback_applied } = killed.incident;
   const summary = { file: killed.file, processes, survivors, filesChanged: files_modified?.length, rollback_applied };
@@ -72,7 +72,7 @@ async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordere
     await run.note("incident", summary);
     await run.end("halted", order.grounds);
   } catch (error) {
-    finishing.say(`The ledger has no record of this kill: ${printable(messageOf(error))}`);
+    finishing.say(`The ledger has no record of this kill. ${printable(reasonOf(error))}`);
     // A locked ledger has kept us waiting once, and is not waited for again.
     void run.end("halted", order.grounds);
   }

@@ -2,7 +2,7 @@
 import { hostname } from "node:os";
 import { InputError } from "../errors.js";
 import { isAlive } from "../host/process-identity.js";
-import type { RunEntry } from "../ledger/entities.js";
+import type { Latch, RunEntry } from "../ledger/entities.js";
 import type { Aim } from "../ledger/ledger.js";
 import { splitTarget } from "../operations/target.js";
 import { printable } from "../text/printable.js";
@@ -13,6 +13,14 @@ import { Tree } from "./tree/tree.js";
 
 /** Their process is not the agent: it serves many, or lives for one call. */
 const SERVING_DOORS = ["supervisor", "gateway", "hook", "replay"];
+
+/** A run that is latched, and whose processes were left running or were not seen to end. */
+export interface Spared {
+  readonly run: string;
+  readonly why: string;
+  /** Its supervisor should have ended it, and has not said so. */
+  readonly unconfirmed?: true;
+}
 
 export function postsUnder(posts: readonly Post[], aim: Aim): Post[] {
   const { kind, name } = splitTarget(aim.target);
@@ -39,8 +47,33 @@ export function postsNamed(posts: readonly Post[], typed: string): Post[] {
   throw new InputError(`"${printable(typed)}" matches more than one target. Say which: ${runs.join(", ")}`);
 }
 
+/** The trees of the runs that a latch reached. `live` is every live run, if the ledger could list them. */
+export function postsReached(
+  { latches, reached }: { latches: readonly Latch[]; reached: readonly RunEntry[] },
+  live: readonly RunEntry[] | undefined,
+  roster: readonly Post[],
+): { posts: Post[]; spared: Spared[] } {
+  const byId = new Map([...(live ?? []), ...reached].map((run) => [run.id, run]));
+  const supervisorOf = (run: RunEntry | undefined): RunEntry | undefined =>
+    !run || run.door === "supervisor" ? run : supervisorOf(byId.get(run.parent ?? ""));
+  const meant = new Set<string>(latches.map(({ target }) => target));
+  for (const run of reached) meant.add(`run:${(supervisorOf(run) ?? run).id}`);
+
+  const posts = roster.filter((post) => meant.has(`run:${post.run}`));
+  const spared: Spared[] = [];
+  for (const run of reached) {
+    const { pid, space } = run.process ?? {};
+    const held = (post: Post) => [space, ""].includes(post.space) && post.handle.known.some((one) => one.pid === pid);
+    if (supervisorOf(run) || posts.some(held)) continue;
+    const post = live ? postFor(run, reached, live) : "the ledger could not say what else its process serves";
+    if (typeof post === "string") spared.push({ run: run.id, why: post });
+    else posts.push(post);
+  }
+  return { posts, spared };
+}
+
 /** A post for the process of a run that has no supervisor, or why that process is left running. */
-export function postFor(run: RunEntry, reached: readonly RunEntry[], live: readonly RunEntry[]): Post | string {
+function postFor(run: RunEntry, reached: readonly RunEntry[], live: readonly RunEntry[]): Post | string {
   const identity = run.process;
   if (!identity || SERVING_DOORS.some((door) => run.door.startsWith(door))) return "killcord does not know its process";
   const entry = identity.host === hostname() ? thisSystem.find(identity.pid) : undefined;
@@ -50,7 +83,7 @@ export function postFor(run: RunEntry, reached: readonly RunEntry[], live: reado
   const others = live.filter(({ id, process }) => {
     return process?.pid === identity.pid && process.space === identity.space && !reached.some((one) => one.id === id);
   });
-  if (others.length > 0) return `its process, ${identity.pid}, also serves ${others.length} other live run(s)`;
+  if (others.length > 0) return `its process, ${identity.pid}, also serves other live runs`;
   const root = idOf(entry);
   if (new Tree({ known: [root] }).members().length === 0) return `its process, ${identity.pid}, is the one that asked`;
   const { id, agent, thread, started } = run;

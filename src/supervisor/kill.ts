@@ -5,9 +5,10 @@ import type { Latch, RunEntry } from "../ledger/entities.js";
 import type { Aim, Ledger } from "../ledger/ledger.js";
 import { MOST_LISTED, resolveTarget } from "../operations/target.js";
 import { printable } from "../text/printable.js";
+import { reasonOf } from "./aftermath.js";
 import { type Counted, censusOf } from "./census.js";
 import type { Incident } from "./incident.js";
-import { postFor, postsNamed, postsUnder } from "./kill-targets.js";
+import { postsNamed, postsReached, postsUnder, type Spared } from "./kill-targets.js";
 import { type Post, Roster } from "./roster.js";
 import { Strike } from "./strike.js";
 import { DEFAULT_GRACE } from "./tree/end.js";
@@ -49,14 +50,6 @@ export interface KilledTree {
   readonly rollback?: RollbackReport;
   /** In a dry run, why there could be no rollback. */
   readonly problem?: string;
-}
-
-/** A run that is latched, and whose processes were left running or were not seen to end. */
-export interface Spared {
-  readonly run: string;
-  readonly why: string;
-  /** Its supervisor should have ended it, and has not said so. */
-  readonly unconfirmed?: true;
 }
 
 export interface KillReport {
@@ -151,32 +144,18 @@ export async function kill(
     // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
     if (!aim && !(unmatched && error.message.includes("more than one"))) strikeNamed();
     if (hit.size === 0 && unmatched) throw error;
-    unrecorded.push(`No latch was set, so nothing stops a new run: ${messageOf(error)}`);
+    unrecorded.push(`No latch was set, so nothing stops a new run. ${reasonOf(error)}`);
     ledger = undefined;
   } finally {
     clearTimeout(impatience);
   }
 
   const { latches, reached } = latched;
-  const named = new Set([...reached.map(({ id }) => `run:${id}`), ...latches.map((latch) => latch.target)]);
-  const posts = roster.list();
-  strike(posts.filter((post) => named.has(`run:${post.run}`)));
-
-  const spared: Spared[] = [];
+  const running = () => ledger?.runs({ state: "running", limit: MOST_LISTED }).catch(() => undefined);
+  const live = reached.length > 0 ? await running() : [];
+  const { posts, spared } = postsReached(latched, live, roster.list());
+  strike(posts);
   const elsewhere = reached.filter((run) => run.door === "supervisor" && !hit.has(run.id));
-  const live =
-    reached.length > 0 ? await ledger?.runs({ state: "running", limit: MOST_LISTED }).catch(() => undefined) : [];
-  const everyRun = new Map([...(live ?? []), ...reached].map((run) => [run.id, run]));
-  const supervisedAbove = (run: RunEntry | undefined): RunEntry | undefined =>
-    !run || run.door === "supervisor" ? run : supervisedAbove(everyRun.get(run.parent ?? ""));
-  for (const run of reached) {
-    const above = supervisedAbove(run);
-    if (above) strike(posts.filter((post) => post.run === above.id));
-    if (above || [...hit.values()].some((post) => post.root.pid === run.process?.pid)) continue;
-    const post = live ? postFor(run, reached, live) : "the ledger could not say what else its process serves";
-    if (typeof post === "string") spared.push({ run: run.id, why: post });
-    else strike([post]);
-  }
   for (const one of strikes) if (one.delegated) one.begin();
 
   const trees = dryRun
@@ -192,11 +171,8 @@ export async function kill(
   const waitFor = dryRun || !ledger ? 0 : (grace ?? DEFAULT_GRACE) + REMOTE_MS;
   for (const run of ledger ? await stillRunning(ledger, elsewhere, waitFor) : []) {
     const host = printable(run.process?.host ?? "another machine");
-    spared.push({
-      run: run.id,
-      why: `its supervisor on ${host} ${dryRun ? "would end it" : "has not reported its end"}`,
-      unconfirmed: true,
-    });
+    const why = `its supervisor on ${host} ${dryRun ? "would be told through the ledger" : "has not reported its end"}`;
+    spared.push({ run: run.id, why, unconfirmed: true });
   }
   return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, latches, reached, trees, spared, unrecorded };
 }

@@ -74,8 +74,7 @@ export class Roster {
 
   /** Those with a supervisor or a process left, newest first. The others are cleared away. */
   list(): Post[] {
-    const names = existsSync(this.folder) ? readdirSync(this.folder) : [];
-    return names
+    return namesIn(this.folder)
       .flatMap((name) => (/^[\w-]+\.json$/.test(name) ? (this.read(name.slice(0, -".json".length)) ?? []) : []))
       .filter((post) => {
         if (isSupervised(post)) return true;
@@ -129,6 +128,14 @@ export class Roster {
 
   private file(run: string, kind: string): string {
     return join(this.folder, `${encodeURIComponent(run)}.${kind}`);
+  }
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
   }
 }
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { Unavailable } from "../../dist/errors.js";
@@ -8,7 +8,7 @@ import { kill } from "../../dist/supervisor/kill.js";
 import { postsNamed } from "../../dist/supervisor/kill-targets.js";
 import { Roster } from "../../dist/supervisor/roster.js";
 import { thisSystem } from "../../dist/supervisor/tree/this-system.js";
-import { startNode } from "../support/processes.js";
+import { CLI, startNode } from "../support/processes.js";
 import { until } from "../support/until.js";
 import { alive, ESCAPEES, escapeesIn, LINUX, POSIX, written } from "./escapees.js";
 import { ground, KILLCORD, WAITS } from "./ground.js";
@@ -16,39 +16,38 @@ import { ground, KILLCORD, WAITS } from "./ground.js";
 const dist = (path) => new URL(`../../dist/${path}`, import.meta.url);
 
 describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
-  test(
-    "a dry run says what would die and be restored, and the kill then does it and nothing else",
-    LINUX,
-    async (t) => {
-      const place = ground(t);
-      writeFileSync(join(place.cwd, "mine"), "my work");
-      const bystander = place.run(["--agent", "other"], "echo $$ > ../bystander; exec sleep 120");
-      const spared = await written(t, place.home, "bystander");
-      const run = place.run(["--snapshot", "--thread", "job"], `echo ruined > mine; ${ESCAPEES} wait`);
-      const processes = await escapeesIn(t, place.cwd);
-      const ledger = await place.ledger();
-      await until("the ledger has its pid", async () => (await ledger.runs({ target: "thread:job" }))[0].details.pid);
-      const pid = String(processes[0].pid);
+  test("a dry run names what would die and be restored, and the kill does just that", LINUX, async (t) => {
+    const place = ground(t);
+    writeFileSync(join(place.cwd, "mine"), "my work");
+    const elsewhere = { env: place.env, cwd: join(place.home, "elsewhere") };
+    mkdirSync(elsewhere.cwd);
+    const bystander = startNode(t, [CLI, "run", "--no-snapshot", "--", "sh", "-c", WAITS], elsewhere);
+    const spared = await written(t, elsewhere.cwd, "root");
+    const run = place.run(["--snapshot", "--thread", "job"], `echo ruined > mine; ${ESCAPEES} wait`);
+    const processes = await escapeesIn(t, place.cwd);
+    const ledger = await place.ledger();
+    await until("the ledger has its pid", async () => (await ledger.runs({ target: "thread:job" }))[0].details.pid);
+    const pid = String(processes[0].pid);
 
-      const dry = await place.cli("kill", pid, "--rollback", "--dry-run");
-      for (const { pid } of processes) assert.ok(dry.stdout.includes(`(${pid})`), dry.stdout + dry.stderr);
-      assert.match(dry.stdout, /mine/);
-      assert.equal(alive(processes).length, 4);
-      assert.deepEqual(await ledger.latches({}), []);
+    const dry = await place.cli("kill", pid, "--rollback", "--dry-run");
+    for (const { pid } of processes) assert.ok(dry.stdout.includes(`(${pid})`), dry.stdout + dry.stderr);
+    assert.match(dry.stdout, /mine/);
+    assert.equal(alive(processes).length, 4);
+    assert.deepEqual(await ledger.latches({}), []);
 
-      const { code, stdout } = await place.cli("kill", pid, "--rollback", "--reason", "looks wrong");
-      assert.deepEqual(alive(processes), []);
-      assert.equal(readFileSync(join(place.cwd, "mine"), "utf8"), "my work");
-      assert.equal(code, 0);
-      assert.match(stdout, /Stopped run .*looks wrong[\s\S]*none is left[\s\S]*reached 1 live run/);
-      assert.equal((await run.done).code, 3);
-      assert.equal((await ledger.runs({ target: "thread:job" }))[0].state, "halted");
-      assert.ok((await ledger.latches({})).some(({ target }) => target === "thread:job"));
-      assert.equal(place.incidents().length, 1);
-      assert.equal(alive(spared).length, 1);
-      assert.equal(bystander.child.exitCode, null);
-    },
-  );
+    const { code, stdout } = await place.cli("kill", pid, "--rollback", "--reason", "looks wrong");
+    assert.deepEqual(alive(processes), []);
+    assert.equal(readFileSync(join(place.cwd, "mine"), "utf8"), "my work");
+    assert.equal(code, 0);
+    assert.match(stdout, /Stopped run .*looks wrong[\s\S]*none is left[\s\S]*reached 1 live run/);
+    assert.equal((await run.done).code, 3);
+    assert.equal((await ledger.runs({ target: "thread:job" }))[0].state, "halted");
+    assert.ok((await ledger.latches({})).some(({ target }) => target === "thread:job"));
+    assert.equal(place.incidents().length, 1);
+    assert.equal(alive(spared).length, 1);
+    bystander.child.kill("SIGTERM");
+    assert.equal((await bystander.done).code, 143);
+  });
 
   test("an agent hears SIGTERM once, and may clean up, even when it was paused", async (t) => {
     const place = ground(t);
@@ -144,7 +143,7 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
     const processes = await written(t, place.cwd, "root");
     const ledger = await place.ledger();
     const options = { by: "test", env: place.env };
-    assert.match((await kill(ledger, "thread:a", options)).spared[0].why, /also serves 1 other/);
+    assert.match((await kill(ledger, "thread:a", options)).spared[0].why, /also serves other/);
     assert.equal(alive(processes).length, 1);
     assert.equal((await kill(ledger, "agent:server", options)).trees.length, 1);
     assert.deepEqual(alive(processes), []);

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { thisSystem } from "../../dist/supervisor/tree/this-system.js";
 import { until } from "../support/until.js";
-import { written } from "./escapees.js";
+import { alive, written } from "./escapees.js";
 import { ground, KILLCORD, NODE } from "./ground.js";
 
 const skip = (process.platform !== "linux" || !existsSync("/usr/bin/script")) && "needs script(1) of util-linux";
@@ -97,6 +97,15 @@ describe("on a terminal", { skip, concurrency: true }, () => {
     await tty.shows(/It stalled/);
     await tty.shows(/code 3/);
     await tty.shows(/ icanon .* echo /s);
+    await tty.close();
+  });
+
+  test("lineage finds an orphan that it never saw, by the group that it shares with the supervisor", async (t) => {
+    const place = ground(t, { KILLCORD_TREE: "lineage" });
+    const tty = terminal(t, place);
+    tty.type(`${KILLCORD} run --no-snapshot --leftovers end -- sh -c '(sleep 100 & echo $! > orphan)'\n`);
+    await tty.shows(/Ended 1 process/);
+    assert.deepEqual(alive(await written(t, place.cwd, "orphan")), []);
     await tty.close();
   });
 
