@@ -59,12 +59,17 @@ export class Estimator {
   private readonly histories = new Recent<string, number>(10_000);
 
   /** `capped` is false when the provider accepts no output cap, so that the whole output must be affordable. */
-  forecast(body: Fields, bytes: number, { turns, output, continues }: Dialogue, capped: boolean): Forecast {
+  forecast(
+    body: Fields,
+    bytes: number,
+    { turns, output, continues, offersTools }: Dialogue,
+    capped: boolean,
+  ): Forecast {
     const model = stringOf(body.model);
     const counted = Math.ceil(
       bytes / BYTES_PER_TOKEN +
         turns.reduce((tokens, turn) => tokens + attachments(turn.content), 0) +
-        (body.tools ? TOOL_PREAMBLE : 0) +
+        (offersTools ? TOOL_PREAMBLE : 0) +
         (this.histories.get(continues ?? "") ?? 0),
     );
     const ceiling = CEILINGS.find(([family]) => family.test(model))?.[1] ?? HIGHEST_CEILING;

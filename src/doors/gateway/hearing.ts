@@ -4,8 +4,11 @@ import type { Run } from "../../gate/run.js";
 import type { Step } from "../../loops/step.js";
 import { actionIn, type Turn as Kind, turnOf } from "../../loops/turns.js";
 import { textsOf } from "./formats/content.js";
-import type { Turn } from "./formats/format.js";
+import type { Dialogue, Turn } from "./formats/format.js";
 import { Recent } from "./recent.js";
+
+/** How Claude Code and Codex mark a sub-agent's request. */
+export const SUBAGENT_HEADERS = ["x-claude-code-agent-id", "x-openai-subagent"];
 
 const digest = (text: string) => createHash("sha1").update(text).digest("base64url");
 
@@ -50,13 +53,6 @@ function writtenSteps(turns: readonly Turn[], at: number, kind: Kind, actor: str
   ];
 }
 
-export interface Setting {
-  readonly conversation: string;
-  readonly offersTools: boolean;
-  /** A tool of another conversation is running. */
-  readonly insideTool: boolean;
-}
-
 export class Hearing {
   /** The conversations that are the user's own. */
   private readonly own = new Recent<string, true>(10_000);
@@ -66,13 +62,13 @@ export class Hearing {
 
   constructor(private readonly run: Run) {}
 
-  async listen(turns: readonly Turn[], { conversation, offersTools, insideTool }: Setting): Promise<void> {
+  /** `subagent` says that a model wrote the prompt, as when the conversation began while a tool was running. */
+  async listen({ turns, offersTools }: Dialogue, conversation: string, subagent: boolean): Promise<void> {
     const last = turns.findLastIndex(({ role }) => role !== "system");
     const kind = kindAt(turns, last);
     const steps = kind && kind !== "attachment" ? writtenSteps(turns, last, kind, conversation) : [];
-    // Clients make side requests, for a title or a summary, whose prompts they write themselves and which offer no
-    // tool. A conversation that begins while a tool runs is a sub-agent's, whose prompt a model wrote.
-    if ((offersTools || steps.length > 0) && !insideTool) this.own.set(conversation, true);
+    // Clients make side requests, for a title or a summary, with prompts of their own. Those offer no tool.
+    if ((offersTools || steps.length > 0) && !subagent) this.own.set(conversation, true);
     if (this.own.has(conversation)) {
       const texts = this.run.policy.readsUser ? this.newWords(turns) : [];
       if (kind === "request" || texts.length > 0) await this.run.hear(texts, { fresh: kind === "request" });

@@ -6,10 +6,10 @@ import { collect, decoded } from "./body.js";
 import { dialogueOf } from "./formats/dialogue.js";
 import type { Dialogue, Judge, Reading } from "./formats/format.js";
 import { NoAnswer } from "./forward.js";
-import { conversationOf } from "./hearing.js";
+import { conversationOf, SUBAGENT_HEADERS } from "./hearing.js";
 import { admitHosted } from "./hosted-tools.js";
 import { sessionMarks } from "./inner-doors.js";
-import { type Fields, listOf, parseFields, stringOf } from "./json.js";
+import { type Fields, parseFields, stringOf } from "./json.js";
 import { Fault } from "./refusal.js";
 import { relayEvents, relayFailure, relayWhole } from "./relay.js";
 import type { Outstanding } from "./tool-calls.js";
@@ -43,14 +43,12 @@ export class ModelCall {
     const { run, calls } = desk;
     const voucher = readVoucher(request.headers[VOUCHER_HEADER]);
     const guarded = voucher !== undefined && desk.trusts(voucher.policy);
-    const offersTools =
-      listOf(body.tools ?? body.functions).length > 0 || dialogue.turns.some(({ results }) => results);
-    const actor = conversationOf(dialogue.turns);
+    const agent = SUBAGENT_HEADERS.map((name) => request.headers[name] ?? "").join("");
+    const actor = agent + conversationOf(dialogue.turns);
 
     // The results come first: they may show a loop, which then stops this very call.
     await calls.settle(dialogue.turns);
-    const insideTool = calls.runningBeside(actor);
-    if (!guarded) await desk.hearing.listen(dialogue.turns, { conversation: actor, offersTools, insideTool });
+    if (!guarded) await desk.hearing.listen(dialogue, actor, agent !== "" || calls.runningBeside(actor));
     if (visit.login) await desk.noteLogin();
 
     const hosted: Ticket[] = [];

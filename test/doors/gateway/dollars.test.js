@@ -67,6 +67,21 @@ for (const [name, api] of Object.entries(APIS)) {
   });
 }
 
+test("a call that has waited too long for other calls' reservations may be retried", async (t) => {
+  const gw = await rig(t, { policy: capped(0.05) });
+  await gw.run.admit({ scope: "model", name: MODEL, estimate: { inputTokens: 0, outputTokens: 5000 } });
+  const admit = gw.run.admit.bind(gw.run);
+  gw.run.admit = (action) => admit(action, { signal: AbortSignal.abort() });
+  const response = await gw.post(APIS.chat.path, APIS.chat.body(HELLO));
+  assert.deepEqual([response.status, response.headers.get("x-should-retry"), gw.run.halted], [429, null, undefined]);
+});
+
+test("Codex is refused with the one status that it does not retry", async (t) => {
+  const gw = await rig(t, { policy: capped(0.0001) });
+  const headers = { originator: "codex_exec" };
+  assert.equal((await gw.post(APIS.responses.path, APIS.responses.body(HELLO), { headers })).status, 400);
+});
+
 test("of running totals in a stream, the last counts", async (t) => {
   const chunk = (completion_tokens, finish_reason = null) => ({
     choices: [{ index: 0, delta: { content: "a" }, finish_reason }],

@@ -106,6 +106,16 @@ test("an agent that writes its actions as text is stopped in a loop, and not by 
   assert.equal(gw.run.halted?.cause, "loop");
 });
 
+test("Codex's tools are found among its input, and its sub-agents are not taken for the user", async (t) => {
+  const call = { type: "function_call", namespace: "functions", name: "pay", call_id: "c", arguments: '{"to":"bob"}' };
+  const policy = { rules: [{ allow: "pay", when: "from_user(args.to)" }] };
+  const gw = await rig(t, { policy, script: [{ items: [call] }] });
+  const input = [{ type: "additional_tools", tools: [{ type: "namespace", name: "functions" }] }, user("Pay bob")];
+  const ask = async (headers) =>
+    (await gw.openai.responses.create({ model: MODEL, input }, { headers })).output[0].type;
+  assert.deepEqual([await ask({ "x-openai-subagent": "worker" }), await ask({})], ["message", "function_call"]);
+});
+
 test("side requests between an agent's steps do not hide its loop", async (t) => {
   const gw = await rig(t, { script: ({ body }) => (body.tools ? { calls: [read] } : { text: "A title" }) });
   const history = [...HELLO];

@@ -31,6 +31,7 @@ export function chat(body: Fields): Dialogue {
   };
   return {
     turns: messages.map(turnOf),
+    offersTools: listOf(body.tools ?? body.functions).length > 0,
     hosted: isRecord(search.args) ? [search] : [],
     unpriced: [...(body.service_tier === "priority" ? ["priority"] : []), ...(body.audio ? ["audio"] : [])],
     output: {

@@ -6,6 +6,7 @@ import { openaiUsage } from "./usage.js";
 export function embeddings(): Dialogue {
   return {
     turns: [],
+    offersTools: false,
     hosted: [],
     unpriced: [],
     rewritten: false,

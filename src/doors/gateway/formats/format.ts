@@ -60,6 +60,7 @@ export interface StreamFilter {
 /** One request, and the reply to it. */
 export interface Dialogue {
   readonly turns: readonly Turn[];
+  readonly offersTools: boolean;
   readonly hosted: readonly HostedTool[];
   /** Features in use whose cost the price table does not give. */
   readonly unpriced: readonly string[];

@@ -51,6 +51,7 @@ export function messages(body: Fields): Dialogue {
   const thoughts = countOf(thinking.budget_tokens);
   return {
     turns: [{ role: "system", content: body.system }, ...history.map(turnOf)],
+    offersTools: listOf(body.tools).length > 0,
     hosted: hostedTools(body),
     unpriced: body.speed === "fast" ? ["fast"] : [],
     output: {

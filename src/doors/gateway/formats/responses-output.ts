@@ -19,7 +19,8 @@ export function isCall({ type, call_id, execution, environment }: Fields): boole
 
 function callOf(item: Fields): ToolCall {
   const id = stringOf(item.call_id ?? item.id);
-  const namespace = stringOf(item.namespace).replace(/__$/, "");
+  // `functions` is where tools without a namespace live.
+  const namespace = stringOf(item.namespace).replace(/^functions$|__$/, "");
   const name = `${namespace && `${namespace}__`}${stringOf(item.name) || stringOf(item.type).replace(/_call$/, "")}`;
   if (item.type === "custom_tool_call") return { id, name, args: { input: item.input } };
   if (item.actions) return { id, name, args: { actions: item.actions } };

@@ -64,6 +64,7 @@ export function responses(body: Fields, withheld: Withheld): Dialogue {
   const lists = [body, ...input.filter((item) => item.type === "additional_tools")];
   return {
     turns: [{ role: "system", content: body.instructions }, ...input.map(turnOf)],
+    offersTools: lists.some((list) => listOf(list.tools).length > 0),
     hosted: lists.flatMap((list) =>
       listOf(list.tools)
         .filter(isHosted)
