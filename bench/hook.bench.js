@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { installHooks } from "../dist/doors/hooks/install.js";
-import { CLI } from "../test/support/processes.js";
+import { BIN } from "../test/doors/hooks/session.js";
 import { race } from "./timing.js";
 
 export default async function bench({ home }) {
@@ -26,7 +26,7 @@ export default async function bench({ home }) {
       tool_response: command,
     };
     const flags = event === "PreToolUse" ? ["--deadline", "10m"] : [];
-    node([CLI, "hook", "claude-code", ...flags], JSON.stringify(body), expected);
+    node([BIN, "hook", "claude-code", ...flags], JSON.stringify(body), expected);
   }
   const word = (turn) => [...`${turn * 7919 + 104729}`].map((digit) => "bcdfghjklm"[digit]).join("a");
   const { bare, ...hooks } = await race(

@@ -1,3 +1,4 @@
+import { runHook } from "../../doors/hooks/hook.js";
 import { defineCommand } from "../command.js";
 
 export default defineCommand({
@@ -12,10 +13,9 @@ export default defineCommand({
   async run({ values, positionals: [client = ""] }) {
     const crashed = new Promise<never>((_, reject) => process.on("uncaughtException", reject));
     crashed.catch(() => {});
-    const { runHook } = await import("../../doors/hooks/hook.js");
     const { code, stdout, stderr } = await runHook(process.stdin, { ...values, client, env: process.env }, crashed);
-    if (stdout) process.stdout.write(stdout);
-    if (stderr) process.stderr.write(stderr);
+    if (stdout) await new Promise((resolve) => process.stdout.write(stdout, resolve));
+    if (stderr) await new Promise((resolve) => process.stderr.write(stderr, resolve));
     return code;
   },
 });

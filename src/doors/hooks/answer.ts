@@ -1,10 +1,12 @@
 // One event of a coding agent's session, put to the gate. The session is a thread, and its run outlives each hook.
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { Objection } from "../../decision.js";
 import { Halted, InputError } from "../../errors.js";
 import { openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
-import { findPolicy, loadPolicy } from "../../policy/load.js";
+import { homeFolder } from "../../host/home.js";
+import { loadCachedPolicy } from "../../policy/cache.js";
+import { findPolicy } from "../../policy/load.js";
 import type { Policy } from "../../policy/policy.js";
 import { haltText, reviewText } from "../refusals.js";
 import type { Answer, Client } from "./clients.js";
@@ -26,7 +28,7 @@ const LEASE_MS = 12 * 3_600_000;
 const RESULT_CHARACTERS = 4000;
 
 export async function answerEvent(hearing: Hearing): Promise<Answer> {
-  const policy = loadPolicy(hearing.policy ?? projectPolicy(hearing));
+  const policy = loadCachedPolicy(hearing.policy ?? projectPolicy(hearing), join(homeFolder(hearing.env), "cache"));
   try {
     return await answerUnder(policy, hearing);
   } catch (error) {

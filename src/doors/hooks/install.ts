@@ -81,7 +81,10 @@ function ensurePolicy(folder: string): string {
 function save(file: string, text: string): void {
   mkdirSync(dirname(file), { recursive: true });
   const real = existsSync(file) ? realpathSync(file) : file;
-  if (real === file && text.replace(/\s/g, "") === "{}") return rmSync(file);
+  if (real === file && text.replace(/\s/g, "") === "{}") {
+    rmSync(file);
+    return;
+  }
   const draft = `${real}.${process.pid}.tmp`;
   writeFileSync(draft, text, { mode: statSync(real, { throwIfNoEntry: false })?.mode });
   renameSync(draft, real);

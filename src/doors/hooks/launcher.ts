@@ -11,20 +11,20 @@ export interface Launcher {
   readonly caution?: string;
 }
 
-const MAIN = fileURLToPath(new URL("../../cli/main.js", import.meta.url));
-const IN_PROJECT = "node_modules/killcord/dist/cli/main.js";
+const BIN = fileURLToPath(new URL("../../cli/bin.cjs", import.meta.url));
+const IN_PROJECT = "node_modules/killcord/dist/cli/bin.cjs";
 
 /** Settings are often committed, so a form that works on another machine comes first. `npx` is too slow for a hook. */
 export function launcherFor(client: Client, folder: string, env: NodeJS.ProcessEnv): Launcher {
   const posix = process.platform !== "win32";
   // Gemini's variable names the folder that it started in, which is also where it reads the settings and runs hooks.
   const project = { "claude-code": posix ? '"$CLAUDE_PROJECT_DIR"/' : undefined, gemini: "./" }[client.id];
-  if (project && isMain(join(folder, IN_PROJECT))) return { command: `node ${project}${IN_PROJECT}` };
+  if (project && isThisCopy(join(folder, IN_PROJECT))) return { command: `node ${project}${IN_PROJECT}` };
   // npm and npx put folders on PATH that the client will not have.
   const lasting = (env.PATH ?? "").split(delimiter).filter((entry) => entry && !entry.includes("node_modules"));
-  if (lasting.some((entry) => isMain(join(entry, "killcord")))) return { command: "killcord" };
-  const path = posix ? shellWord(MAIN) : `"${MAIN.replaceAll("\\", "/")}"`;
-  const caution = MAIN.includes("_npx")
+  if (lasting.some((entry) => isThisCopy(join(entry, "killcord")))) return { command: "killcord" };
+  const path = posix ? shellWord(BIN) : `"${BIN.replaceAll("\\", "/")}"`;
+  const caution = BIN.includes("_npx")
     ? "The hooks run killcord from npx's cache. If that is cleared, every call is refused."
     : "The hooks name a path on this machine. Anywhere else they refuse every call, so do not commit them.";
   return {
@@ -33,9 +33,9 @@ export function launcherFor(client: Client, folder: string, env: NodeJS.ProcessE
   };
 }
 
-function isMain(path: string): boolean {
+function isThisCopy(path: string): boolean {
   try {
-    return realpathSync(path) === realpathSync(MAIN);
+    return realpathSync(path) === realpathSync(BIN);
   } catch {
     return false;
   }

@@ -8,7 +8,7 @@ export interface Entry {
   readonly handler: object;
 }
 
-const OURS = /(?:killcord(?:\.cmd)?|dist\/cli\/main\.js)["']? hook (?:claude-code|codex|gemini)\b/;
+const OURS = /(?:killcord(?:\.cmd)?|dist\/cli\/(?:bin\.cjs|main\.js))["']? hook (?:claude-code|codex|gemini)\b/;
 
 export class Settings {
   readonly #file: string;

@@ -1,5 +1,5 @@
 // The policy that a project starts with. One text serves all three clients, since a project may use several.
-const RULES = String.raw`rules:
+const RULES = `rules:
   # The client's own permission prompts still apply to all that is allowed here.
   - allow: "*"
 
@@ -22,7 +22,9 @@ const RULES = String.raw`rules:
 
   - review: [Write, Edit, MultiEdit, write_file, replace]
     id: outside-project
-    when: '!inside(args.file_path, ".") && !args.file_path.matches(OWN_NOTES)'
+    # The clients keep their plans and memories in the other folders.
+    when: >-
+      ![".", "~/.claude/plans", "~/.claude/projects", "~/.gemini/tmp"].exists(folder, inside(args.file_path, folder))
     reason: The file is outside the project.
   - review: NotebookEdit
     id: outside-project-notebooks
@@ -58,8 +60,6 @@ const RULES = String.raw`rules:
 
 /** The name of a secrets file, as a whole word of a path or of a command. `.env.example` is not one. */
 const SECRET = String.raw`r"(?i)(^|[^\w.-])(\.env(\.(local|dev|development|prod|production|staging|test))*|\.netrc|\.pgpass|\.git-credentials|id_(rsa|ecdsa|ed25519)|\.aws.credentials|[\w.-]+\.(pem|p12|pfx))($|[^\w.-])"`;
-/** Where the clients keep their plans and memories. */
-const OWN_NOTES = String.raw`r"/\.(claude/(plans|projects/[^/]+/memory)|gemini/tmp)/"`;
 
 export function codingPolicy(folderName: string): string {
   const agent =
@@ -67,6 +67,6 @@ export function codingPolicy(folderName: string): string {
       .replace(/[^\w.-]+/g, "-")
       .replace(/^[.-]+|-+$/g, "")
       .slice(0, 64) || "coding";
-  const rules = RULES.replaceAll("SECRET", () => SECRET).replaceAll("OWN_NOTES", () => OWN_NOTES);
+  const rules = RULES.replaceAll("SECRET", () => SECRET);
   return `version: 1\nagent: ${JSON.stringify(agent)}\n${rules}`;
 }

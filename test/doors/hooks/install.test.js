@@ -5,8 +5,8 @@ import { delimiter, dirname, join } from "node:path";
 import { test } from "node:test";
 import { installHooks } from "../../../dist/doors/hooks/install.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
-import { CLI, killcord } from "../../support/processes.js";
-import { obey, openSession } from "./session.js";
+import { killcord } from "../../support/processes.js";
+import { BIN, obey, openSession } from "./session.js";
 
 const FILES = { "claude-code": ".claude/settings.json", codex: ".codex/hooks.json", gemini: ".gemini/settings.json" };
 
@@ -37,7 +37,7 @@ test("the command that init sets refuses a call, and so does one that can no lon
       return obey(client, { code: status, ...output }).runs;
     };
     assert.deepEqual([fire(command, "a.txt"), fire(command, ".env")], [true, false]);
-    assert.equal(fire(command.replace("main.js", "gone.js"), "a.txt"), false);
+    assert.equal(fire(command.replace("bin.cjs", "gone.cjs"), "a.txt"), false);
   }
 });
 
@@ -111,12 +111,12 @@ test("the hooks name no path of this machine when killcord is in the project or 
   const [bin, fleeting] = [join(folder, "bin"), join(folder, "node_modules/.bin")];
   for (const entry of [bin, fleeting]) {
     mkdirSync(entry, { recursive: true });
-    symlinkSync(CLI, join(entry, "killcord"));
+    symlinkSync(BIN, join(entry, "killcord"));
   }
   assert.match(install({ env: { PATH: fleeting } }), /do not commit/);
   install({ env: { PATH: [fleeting, bin].join(delimiter) } });
   assert.match(guard().command, /^killcord hook claude-code /);
-  symlinkSync(join(CLI, "../../.."), join(folder, "node_modules/killcord"));
+  symlinkSync(join(BIN, "../../.."), join(folder, "node_modules/killcord"));
   install();
   assert.match(guard().command, /^node "\$CLAUDE_PROJECT_DIR"\/node_modules\/killcord\//);
 });

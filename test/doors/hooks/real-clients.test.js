@@ -43,7 +43,7 @@ for (const [client, { variable, shell }] of Object.entries(REAL_CLIENTS)) {
     it("runs nothing when the hook cannot start", async (t) => {
       const { play, has, cwd } = await guarded(t);
       const file = join(cwd, clientNamed(client).file);
-      writeFileSync(file, readFileSync(file, "utf8").replaceAll("main.js", "gone.js"));
+      writeFileSync(file, readFileSync(file, "utf8").replaceAll("bin.cjs", "gone.cjs"));
       const { made, output } = await play("touch ran");
       assert.deepEqual([made, has("ran")], [1, false], output);
     });

@@ -3,10 +3,12 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { runHook } from "../../../dist/doors/hooks/hook.js";
 import { openLedger } from "../../../dist/ledger/open.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 
+export const BIN = fileURLToPath(new URL("../../../dist/cli/bin.cjs", import.meta.url));
 export const CLIENTS = ["claude-code", "codex", "gemini"];
 
 /** What the client does on a hook's output. `runs` is for a call, and includes the ways in which each fails open. */

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { codingPolicy } from "../../../dist/doors/hooks/starter.js";
@@ -94,8 +95,8 @@ test("edits in the project run, those outside are asked about, and secrets files
   });
   await expect("claude-code", (path) => ["Grep", { pattern: "KEY", path }], { allow: ["src"], review: [".env"] });
   await expect("claude-code", TOOLS["claude-code"].write, {
-    allow: [join(home, ".claude/plans/plan.md")],
-    review: [`${home}/.claude/plans/../../.bashrc`],
+    allow: [join(homedir(), ".claude/plans/plan.md")],
+    review: [`${homedir()}/.claude/plans/../../.bashrc`],
   });
 });
 
