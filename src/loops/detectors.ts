@@ -70,7 +70,7 @@ function judgeSilence(marks: string, lately: readonly Memory[], lane: Lane, alik
   if (lately.at(-1) !== lane.seen.at(-1)) return "change";
   const { theirs, ...wording } = nearest(marks, sharing(subjectIn, marks, lately));
   if (theirs === undefined || wording.similarity < alike) return "change";
-  return shapeIn(theirs) === shapeIn(marks) ? "unclear" : { detector: "reworded", ...wording, weight: 1 };
+  return shapeIn(theirs) === shapeIn(marks) ? "unclear" : { detector: "reworded", ...wording, weight: 0.5 };
 }
 
 /** A new call got the answer of those in `lately`, and that answer was no success. */

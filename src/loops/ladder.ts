@@ -34,7 +34,7 @@ const RUNGS: Readonly<Record<Detector, Rung>> = {
   },
   error: {
     threshold: "errors",
-    found: (tool, count) => `${count} tries, ending with ${tool}, have failed or been refused in the same way.`,
+    found: (tool, count) => `${count} tries, ending with ${tool}, have all failed or been refused.`,
     advice: "Read the error and change your approach, or say what is in your way.",
   },
   reworded: {
@@ -53,6 +53,9 @@ const RUNGS: Readonly<Record<Detector, Rung>> = {
     advice: "Do your part with what you have, or say that nobody can.",
   },
 };
+
+const mixed: Rung["found"] = (tool, count) =>
+  `${count} steps${tool && `, ending with ${tool},`} have brought nothing new.`;
 
 const MOST_EVIDENCE = 24;
 /** One more look at many things, as after a context is compacted, can take a run only this far towards a stop. */
@@ -83,6 +86,7 @@ export function climb(
   const share = Math.min(weight / (limit - 1), revisit ? MOST_FROM_REVISITS - old.revisits : 1);
   const stretch = {
     from: old.from,
+    detector: old.weight === 0 || old.detector === detector ? detector : undefined,
     weight: old.weight + weight,
     score: old.score + share,
     revisits: old.revisits + (revisit ? share : 0),
@@ -93,7 +97,8 @@ export function climb(
   const stuck = stretch.score > 1 - 1e-9;
   const nudge = thresholds.nudge === false ? Infinity : thresholds.nudge - 1;
   if (!stuck && !(old.weight < nudge && stretch.weight >= nudge)) return { stretch };
-  const found = rung.found(printable(tool), Math.max(steps.length, Math.floor(stretch.weight) + 1));
+  const count = Math.max(steps.length, Math.floor(stretch.weight) + 1);
+  const found = (stretch.detector ? rung.found : mixed)(printable(tool), count);
   const finding: Finding = {
     level: stuck ? "stop" : "nudge",
     detector,

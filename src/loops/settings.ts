@@ -21,7 +21,7 @@ export const THRESHOLDS = {
   repeats: { ...count, default: 5, meaning: "Times in a row that a call may get the same result, or a state recur." },
   polls: { ...count, default: 20, meaning: "The same, for an agent that sleeps between its tries." },
   errors: { ...count, default: 6, meaning: "Like calls in a row that may get the same error or refusal." },
-  rewordings: { ...count, default: 6, meaning: "Wordings of one call in a row that may get the same result." },
+  rewordings: { ...count, default: 5, meaning: "Wordings of one call in a row that may get the same result." },
   chatter: { ...count, default: 8, perTool: false, meaning: "Messages in a row that may say nothing new." },
   deadlock: { ...count, default: 8, meaning: "Turns in a row that agents may spend waiting or handing over." },
   iterations: { ...count, min: 1, default: false, meaning: "Steps of any kind since the user's last message." },

@@ -10,24 +10,27 @@ function scramble(value: number): number {
   return twice ^ (twice >>> 16);
 }
 
-let cipher: { key: string; alphabets: string[] } | undefined;
+interface Cipher {
+  readonly key: string;
+  readonly alphabet: readonly string[];
+  readonly shifts: Uint8Array;
+}
+
+let latest: Cipher | undefined;
 
 /**
- * The key shuffles each place's alphabet, and has no say in which word wins the place. Signatures under different
- * keys cannot be matched, yet a recording gets the same verdict under every key.
+ * The key shuffles the alphabet and shifts it for each place, and has no say in which word wins the place. Signatures
+ * under different keys cannot be matched, yet a recording gets the same verdict under every key.
  */
-function alphabetsUnder(key: string): string[] {
-  if (cipher?.key === key) return cipher.alphabets;
-  const noise = createHash("shake256", { outputLength: LONGEST * ALPHABET.length })
+function cipherOf(key: string): Cipher {
+  if (latest?.key === key) return latest;
+  const noise = createHash("shake256", { outputLength: ALPHABET.length + LONGEST })
     .update(`signature:${key}`)
     .digest();
-  const alphabets = Array.from({ length: LONGEST }, (_, place) => {
-    const rest = [...ALPHABET];
-    const draws = noise.subarray(place * ALPHABET.length, (place + 1) * ALPHABET.length);
-    return Array.from(draws, (draw) => rest.splice(draw % rest.length, 1)).join("");
-  });
-  cipher = { key, alphabets };
-  return alphabets;
+  const rest = [...ALPHABET];
+  const alphabet = [...noise.subarray(0, ALPHABET.length)].flatMap((draw) => rest.splice(draw % rest.length, 1));
+  latest = { key, alphabet, shifts: noise.subarray(ALPHABET.length) };
+  return latest;
 }
 
 export function signatureOf(words: Iterable<string>, length: 32 | 64, key: string): string {
@@ -40,9 +43,10 @@ export function signatureOf(words: Iterable<string>, length: 32 | 64, key: strin
       if (value < (least[place] as number)) least[place] = value;
     }
   }
-  const alphabets = alphabetsUnder(key);
+  const { alphabet, shifts } = cipherOf(key);
   let signature = "";
-  for (let place = 0; place < length; place++) signature += alphabets[place]?.[(least[place] as number) & 63];
+  for (let place = 0; place < length; place++)
+    signature += alphabet[((least[place] as number) + (shifts[place] as number)) & 63];
   return signature;
 }
 

@@ -31,10 +31,11 @@ function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
   const answer = answerOf(edges, step.failed);
   const result = (purpose === "send" ? maskReceipt : mask)(edges.trim());
   const words = wordsOf(edgesOf(fields.map(([, value]) => value).join(" ")).edges);
+  // What one agent has seen is still news to another.
   const marks = {
     identity: fingerprint(key, actor, name, render(step.args)),
-    outcome: fingerprint(key, name, result, middle),
-    subject: fingerprint(key, asSet(subjectOf(fields))),
+    outcome: fingerprint(key, actor, name, result, middle),
+    subject: fingerprint(key, actor, asSet(subjectOf(fields))),
     shape: fingerprint(key, String(lengthOf(fields))),
     signature: signatureOf(words, 32, key),
   };

@@ -5,6 +5,8 @@ export type Memory = readonly [step: number, marks: string];
 export interface Stretch {
   /** The number of the first. */
   readonly from: number;
+  /** The detector that found them all, if one did. */
+  readonly detector?: string;
   /** How many there are, a doubtful one counted as a half. */
   readonly weight: number;
   /** Each adds its share of its own threshold. At 1 the run is stuck. */

@@ -190,6 +190,9 @@ export const HEALTHY = {
     say("assistant", "On to the next one."),
     call("read_file", { path: `${NOUNS[i]}.js` }, NOUNS[i]),
   ]),
+  "20 agents that each make the same call once": times(20, (i) =>
+    call("read_file", { path: "rules.md" }, "Be kind.", { actor: NOUNS[i] }),
+  ),
   "one agent that hands out many tasks": times(20, (i) =>
     call("delegate", { to: "worker", task: `Review the ${NOUNS[i]}` }, "Delegated.", { actor: "lead" }),
   ),

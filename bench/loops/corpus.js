@@ -1,0 +1,60 @@
+// Scores the defaults on labelled runs: `runs.jsonl.gz`, each with `source`, `label`, `onset` and `messages`.
+import { readFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
+import { recordingOf } from "../../dist/doors/replay/recording.js";
+import { replay } from "../../dist/doors/replay/replay.js";
+import { openPolicy } from "../../dist/policy/load.js";
+import { median } from "../timing.js";
+import { BASELINES } from "./baselines.js";
+
+const MODERN = ["mini-swe-agent", "tau-bench"];
+
+/** `stops` maps a run to the index at which it was stopped. Steps are counted from the onset, which is step 1. */
+function score(runs, stops) {
+  const [stuck, healthy] = ["stuck", "healthy"].map((label) => runs.filter((run) => run.label === label));
+  const stopped = (list) => list.filter((run) => stops.get(run) !== undefined);
+  const wasted = stopped(stuck)
+    .filter((run) => stops.get(run) >= run.onset)
+    .map((run) => run.messages.slice(run.onset, stops.get(run) + 1).filter(({ role }) => role === "assistant").length);
+  const [caught, harmed] = [stopped(stuck).length, stopped(healthy).length];
+  return {
+    caught: caught / stuck.length,
+    harmed: harmed / healthy.length,
+    words: `${caught}/${stuck.length}, ${harmed}/${healthy.length}, ${median(wasted) ?? "-"}`,
+  };
+}
+
+export async function corpusRows(file) {
+  const runs = gunzipSync(readFileSync(file)).toString().trim().split("\n").map(JSON.parse);
+  const policy = openPolicy("bench");
+  const ours = new Map();
+  for (const run of runs) ours.set(run, (await replay(recordingOf(run, file), policy)).stop?.at);
+  const theirs = Object.entries(BASELINES).map(([name, detect]) => {
+    const stops = new Map(runs.map((run) => [run, detect(run.messages)]));
+    return { name, stops, ...score(runs, stops) };
+  });
+  const careful = theirs.filter(({ harmed }) => harmed <= 0.01).toSorted((a, b) => b.caught - a.caught)[0] ?? theirs[0];
+  const all = score(runs, ours);
+  const percent = (share) => `${(100 * share).toFixed(1)}%`;
+  const total = (what, measure, aim, met) => {
+    return { what, figure: percent(all[measure]), peer: `${percent(careful[measure])} (${careful.name})`, aim, met };
+  };
+  const bySource = [...new Set(runs.map(({ source }) => source))].sort().map((source) => {
+    const some = runs.filter((run) => run.source === source);
+    const { words, harmed } = score(some, ours);
+    const aim = MODERN.includes(source) ? { aim: "none stopped", met: harmed === 0 } : {};
+    return {
+      what: `  ${source}`,
+      figure: words,
+      peer: `${score(some, careful.stops).words} (${careful.name})`,
+      ...aim,
+    };
+  });
+  return [
+    total("loops: stuck runs caught", "caught", "85% or more", all.caught >= 0.85),
+    total("loops: healthy runs stopped", "harmed", "1% or less", all.harmed <= 0.01),
+    { what: "loops: caught, healthy stopped, steps wasted", figure: all.words },
+    ...theirs.map(({ name, words }) => ({ what: "", figure: "", peer: `${words} (${name})` })),
+    ...bySource,
+  ];
+}
