@@ -109,12 +109,13 @@ export function* spendApproval(tx: Transaction, id: string): Work<void> {
 }
 
 /** Voids the thread's open reviews that were asked under another policy. */
-export function* voidReviews({ thread, agent, terms }: Context): Work<void> {
+export function* voidReviews(tx: Transaction, { thread, agent, terms }: Context): Work<void> {
   yield* execute(
-    "UPDATE reviews SET state = 'void' WHERE thread = ? AND (state = 'pending' OR state = 'approved') AND agent = ? AND policy <> ?",
+    "UPDATE reviews SET state = 'void' WHERE thread = ? AND (state = 'pending' OR state = 'approved') AND agent = ? AND policy <> ? AND expires > ?",
     thread,
     agent,
     terms.policy,
+    tx.now,
   );
 }
 

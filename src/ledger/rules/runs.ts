@@ -80,7 +80,7 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
     const run = yield* loadRun(tx, id);
     yield* record(tx, run, { kind: "start", agent, thread: context.thread, policy: terms.policy });
     yield* saveRun(tx, run);
-    if ((context.named || existing) && !context.subagent) yield* voidReviews(context);
+    if ((context.named || existing) && !context.subagent) yield* voidReviews(tx, context);
   }
 
   const { thread, subagent, budgets } = yield* contextOf(tx, id);

@@ -1,0 +1,15 @@
+import { describe, test } from "node:test";
+import budgets from "./budgets.js";
+import effects from "./effects.js";
+import latches from "./latches.js";
+import laws from "./laws.js";
+import { worldOn } from "./world.js";
+
+/** What every ledger must do. See `worldOn` for `open`. */
+export function ledgerContract(name, open, options = {}) {
+  describe(name, options, () => {
+    for (const [title, body] of Object.entries({ ...latches, ...budgets, ...effects, ...laws })) {
+      test(title, async (t) => body(await worldOn(t, open)));
+    }
+  });
+}
