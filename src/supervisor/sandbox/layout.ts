@@ -29,6 +29,7 @@ export interface Layout {
   readonly writable: readonly string[];
   /** Inside what is writable, yet not to be changed. They may be links, or not exist. */
   readonly guarded: readonly string[];
+  readonly policyFile: string | undefined;
   /** killcord's home. */
   readonly hidden: string;
 }
@@ -54,7 +55,8 @@ export function layOut(options: {
   readonly policyFile: string | undefined;
   readonly env: NodeJS.ProcessEnv;
 }): Layout {
-  const { env, policyFile } = options;
+  const { env } = options;
+  const policyFile = options.policyFile && resolve(options.folder, options.policyFile);
   mkdirSync(homeFolder(env), { recursive: true, mode: 0o700 });
   const hidden = realpathSync.native(homeFolder(env));
   const folder = writablePath(options.folder, hidden);
@@ -66,10 +68,10 @@ export function layOut(options: {
     ...writable.flatMap((top) => IN_WORKSPACE.map((name) => join(top, name))),
     ...(folder === home ? [] : AGENT_FOLDERS.map((name) => join(folder, name))),
     ...(home ? IN_HOME.map((name) => join(home, name)) : []),
-    ...(policyFile ? [resolve(folder, policyFile)] : []),
+    ...(policyFile ? [policyFile] : []),
     join(PACKAGE, "dist"),
   ].filter((path) => writable.some((top) => isWithin(path, top) || isWithin(realIfThere(path) ?? path, top)));
-  return { folder, writable, guarded: [...new Set(guarded)], hidden };
+  return { folder, writable, guarded: [...new Set(guarded)], policyFile, hidden };
 }
 
 /** The writable folders above what is guarded or hidden. Renaming one would let another take its place. */

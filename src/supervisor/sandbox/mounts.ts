@@ -28,10 +28,10 @@ function socketsOnDisk(): string[] {
   return real([...new Set(named)]).filter((path) => kindOf(path)?.isSocket());
 }
 
-/** Where Node looks for killcord's own dependencies, so that its hooks work inside. */
-function moduleFolders(): string[] {
+/** Where Node looks for the dependencies of a program in `folder`. */
+function moduleFolders(folder: string): string[] {
   const folders = [];
-  for (let above = PACKAGE; dirname(above) !== above; above = dirname(above)) folders.push(join(above, "node_modules"));
+  for (let above = folder; dirname(above) !== above; above = dirname(above)) folders.push(join(above, "node_modules"));
   return folders;
 }
 
@@ -45,7 +45,14 @@ export function mountsFor({ layout, env, doorway }: Confinement, command: readon
     (path) => dirname(path) !== path && !isIn([...writable, hidden])(path),
   );
   const namedFiles = command.map((word) => resolve(folder, word)).filter((path) => kindOf(path)?.isFile());
-  const needed = [process.execPath, PACKAGE, ...moduleFolders(), env.HOME, ...(env.PATH ?? "").split(delimiter)];
+  const needed = [
+    process.execPath,
+    PACKAGE,
+    ...[PACKAGE, folder].flatMap(moduleFolders),
+    layout.policyFile,
+    env.HOME,
+    ...(env.PATH ?? "").split(delimiter),
+  ];
   const shown = real([...needed, ...namedFiles, ...THROUGH_RUN]).filter(
     (path) => isIn(emptied)(path) && !emptied.includes(path) && !isIn([...writable, hidden])(path),
   );

@@ -80,14 +80,17 @@ test(
     const before = kept.map(w.read);
     const { warnings } = await sandboxed(
       w,
-      `for file in ${kept.join(" ")}; do echo x >> $file; rm -f $file; mv $file $file.old; mv $(dirname $file) moved; done
+      `for file in ${kept.join(" ")}; do echo x >> $file; rm -f $file; mv $file $file.old; mv $(dirname $file) $(dirname $file).old; done
      echo x > .claude/settings.local.json; echo x > .git/hooks/pre-commit; echo session > ~/.claude/session
      git add conf && git -c user.name=A -c user.email=a@example.com commit -qm "By the agent"
      mkdir .cursor`,
       { policyFile: w.at("conf/policy.yaml"), writable: [w.at("../home/.claude")] },
     );
     assert.deepEqual(kept.map(w.read), before);
-    assert.deepEqual([".claude/settings.local.json", ".git/hooks/pre-commit", "moved"].filter(w.has), []);
+    assert.deepEqual(
+      [".claude/settings.local.json", ".git/hooks/pre-commit", "conf.old", ".git.old", ".claude.old"].filter(w.has),
+      [],
+    );
     assert.deepEqual([w.git("log", "--format=%s"), w.read("../home/.claude/session")], ["By the agent", "session\n"]);
     assert.equal(warnings.length, 1);
     assert.match(warnings[0], /\.cursor appeared/);
