@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { Decision, Scope } from "../decision.js";
+import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsAnyGlob } from "../text/glob.js";
 import { budgetOf } from "./budget.js";
 import { capturer } from "./capture.js";
@@ -7,6 +7,7 @@ import { valuer } from "./cel/expression.js";
 import type { Document } from "./format/document.js";
 import type { Effect } from "./format/settings.js";
 import type { EffectRule, Policy, Subject } from "./policy.js";
+import { selfProtection } from "./protection/protection.js";
 import { Rulebook } from "./rulebook.js";
 
 function effectRuleOf({ key, per, window }: Effect, folder: string): EffectRule {
@@ -28,6 +29,7 @@ export class CompiledPolicy implements Policy {
   readonly readsUser: boolean;
   readonly captured: Policy["captured"];
   readonly #rulebook: Rulebook;
+  readonly #protect: (subject: Subject) => Objection | undefined;
   readonly #effects: readonly (readonly [tools: readonly string[], rule: EffectRule])[];
 
   constructor(
@@ -51,10 +53,11 @@ export class CompiledPolicy implements Policy {
     ].some((expression) => expression?.uses.includes("from_user"));
     this.captured = capturer(document.capture);
     this.#rulebook = new Rulebook(document.rules, folder);
+    this.#protect = selfProtection(path);
     this.#effects = document.effects.map((effect) => [effect.tools, effectRuleOf(effect, folder)]);
   }
 
-  readonly judge = (subject: Subject): Decision => this.#rulebook.judge(subject);
+  readonly judge = (subject: Subject): Decision => this.#rulebook.judge(subject, this.#protect(subject));
 
   readonly mayAllow = (scope: Scope, name: string): boolean => this.#rulebook.mayAllow(scope, name);
 

@@ -85,11 +85,13 @@ export class Rulebook {
     }
   }
 
-  judge(subject: Subject): Decision {
+  /** `standing` is a denial from outside the rules, which only a halt can beat. */
+  judge(subject: Subject, standing?: Objection): Decision {
     const page = this.#page(subject.scope, subject.name);
     // A halt or review rule that cannot be evaluated denies, so each of those lists can give two kinds of objection.
-    const objected =
-      weigh(page.halt, subject, "halt") ?? weigh(page.deny, subject, "deny") ?? weigh(page.review, subject, "deny");
+    const halting = weigh(page.halt, subject, "halt");
+    if (halting?.kind === "halt") return halting;
+    const objected = standing ?? halting ?? weigh(page.deny, subject, "deny") ?? weigh(page.review, subject, "deny");
     if (objected) return objected;
     if (!needsAllowing(subject.scope)) return PASS;
 

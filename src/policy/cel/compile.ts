@@ -1,7 +1,7 @@
 // Turns a tree into closures. The library parses but does not evaluate: it keeps ints and doubles apart, which JSON
 // does not, its `matches` backtracks, and its errors quote the values that a reason must not hold.
 import { nearest } from "../../text/nearest.js";
-import { FUNCTIONS, NOT_BUILT } from "./functions.js";
+import { FUNCTIONS } from "./functions.js";
 import { LOOP_MACROS, loopMacro } from "./macros.js";
 import { binary, expecting, logical } from "./operators.js";
 import { STANDARD, TYPES } from "./standard.js";
@@ -129,7 +129,6 @@ function constantOf(tree: Tree): unknown {
 function call({ name, text, args }: Node<"call">, context: Context): Compiled {
   const callable = own(CALLABLES, name);
   if (!callable) {
-    if (NOT_BUILT.includes(name)) throw new BadExpression(`${name}() is not built yet. Take it out of the condition.`);
     const near = own(ELSEWHERE, name) ?? nearest(name, [...Object.keys(CALLABLES), ...LOOP_MACROS, "has"]);
     const fix = near ? `Did you mean ${near}()?` : `Beside CEL's own there are ${Object.keys(FUNCTIONS).join(", ")}.`;
     throw new BadExpression(`There is no function ${name}(). ${fix}`);

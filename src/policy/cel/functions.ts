@@ -1,13 +1,16 @@
 // The functions that killcord adds to CEL.
 import { fitsGlob } from "../../text/glob.js";
 import { isInside } from "../checks/inside.js";
+import type { Detectors } from "../scans/detector.js";
+import { PERSONAL } from "../scans/personal.js";
+import { holdsAny } from "../scans/scan.js";
+import { SECRETS } from "../scans/secrets.js";
 import { runsAny, runsOnly } from "../shell/runs.js";
+import { suggestion } from "../suggestion.js";
 import { tokensOfValue } from "../tokens.js";
 import type { Callable } from "./standard.js";
 import { BadExpression } from "./tree.js";
 import { Broken, kindOf, wrongType } from "./values.js";
-
-export const NOT_BUILT: readonly string[] = ["pii", "secrets"];
 
 const isTexts = (value: unknown): value is string[] =>
   Array.isArray(value) && value.every((item) => typeof item === "string");
@@ -29,6 +32,26 @@ function shellCheck(name: string, check: typeof runsAny): Callable {
       if (typeof line !== "string" && !isTexts(line)) throw new Broken(`each item of ${texts[0]} must be text`);
       if (!isTexts(prefixes)) throw new Broken(`each item of ${texts[1]} must be text`);
       return check(line, prefixes);
+    },
+  };
+}
+
+function scan(name: string, detectors: Detectors, example: string): Callable {
+  const known = Object.keys(detectors);
+  const strayIn = (kinds: unknown) => [kinds ?? []].flat().find((kind) => !known.includes(kind as string));
+  return {
+    takes: [[], ["text", "list"]],
+    optional: 1,
+    gives: "bool",
+    example: `${name}(args, ["${example}"])`,
+    vet([, kinds]) {
+      const stray = Array.isArray(kinds) && kinds.length === 0 ? "" : strayIn(kinds);
+      if (stray !== undefined)
+        throw new BadExpression(`${name}() has no kind "${stray}". ${suggestion(String(stray), known)}`);
+    },
+    apply([value, kinds]: [unknown, (string | string[])?], { texts }) {
+      if (strayIn(kinds) !== undefined) throw new Broken(`${texts[1]} must name kinds that ${name}() knows`);
+      return holdsAny(value, detectors, kinds === undefined ? known : [kinds].flat());
     },
   };
 }
@@ -68,4 +91,6 @@ export const FUNCTIONS: Readonly<Record<string, Callable>> = {
   },
   runs_only: shellCheck("runs_only", runsOnly),
   runs_any: shellCheck("runs_any", runsAny),
+  pii: scan("pii", PERSONAL, "card"),
+  secrets: scan("secrets", SECRETS, "private_key"),
 };

@@ -56,7 +56,8 @@ function readAll<Item, T>(items: readonly Item[], read: (item: Item, index: numb
   return results;
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
+/** Not a Map, a Date or a promise, whose keys would read as none. */
+function isPlain(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
 
@@ -108,7 +109,7 @@ export function table<T>(entry: Shape<T>): Shape<Record<string, T>> {
   return {
     read(value, path) {
       if (value === null) return {};
-      if (!isRecord(value)) throw unfit(path, value, "a set of names, each with its settings");
+      if (!isPlain(value)) throw unfit(path, value, "a set of names, each with its settings");
       return Object.fromEntries(readAll(Object.keys(value), (key) => [key, entry.read(value[key], [...path, key])]));
     },
     schema: () => ({ type: ["object", "null"], additionalProperties: entry.schema() }),
@@ -140,7 +141,7 @@ export function record<F extends Fields>(fields: F, options: RecordOptions): Sha
   };
   return {
     read(value, path) {
-      if (!isRecord(value)) throw unfit(path, value, noun, `For example: ${example}`);
+      if (!isPlain(value)) throw unfit(path, value, noun, `For example: ${example}`);
       const given = Object.keys(value).filter((key) => value[key] !== undefined);
       const entries = readAll(given, (key) => {
         const shape = Object.hasOwn(fields, key) ? fields[key] : undefined;

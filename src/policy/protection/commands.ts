@@ -1,0 +1,94 @@
+// What a shell line does to killcord.
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { homeFolder } from "../../host/home.js";
+import type { Command } from "../shell/line.js";
+import { canBe, programOf, type Word } from "../shell/word.js";
+import type { Change } from "./vitals.js";
+import { targetsOf } from "./writers.js";
+
+/** Each gives an agent back what an operator or a budget took. `hook` could forge a client's events. */
+const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "hook"];
+
+const LAUNCHER = /^(node|nodejs|tsx|bun|deno|yarn|pnpm)$/;
+
+function isKillcord(word: Word): boolean {
+  return /^killcord(@.*|\.js)?$/.test(programOf(word)) || /killcord[\w.-]*\/dist\/cli\/main\.js$/.test(word.text);
+}
+
+/** The operator's command that `command` runs, if it runs one. */
+export function operatorCommandIn({ words }: Command): string | undefined {
+  const launched = LAUNCHER.test(programOf(words[0])) ? words.slice(0, 6) : words.slice(0, 1);
+  const at = launched.findIndex((word) => isKillcord(word) || /^\$\((which|command -v) killcord\)$/.test(word.text));
+  if (at < 0) return undefined;
+  const rest = words.slice(at + 1).filter(({ text }, i) => i > 0 || text !== "--");
+  const [verb, second] = rest;
+  if (!verb || second?.text === "--help" || second?.text === "-h") return undefined;
+  const option = rest.find(({ text }) => text === "--remove" || text === "--force");
+  if (verb.text === "init" && option) return `init ${option.text}`;
+  if (verb.text === "policy" && second?.text === "push") return "policy push";
+  return OPERATORS_ONLY.find((name) => canBe(verb, name));
+}
+
+const MOST_VALUES = 32;
+
+/** The values that the line gives its own variables, and those that name the folders that matter. */
+function variablesOf(commands: readonly Command[], cwd: string): Map<string, string[]> {
+  const variables = new Map([
+    ["HOME", [homedir()]],
+    ["PWD", ["."]],
+    ["KILLCORD_HOME", [homeFolder()]],
+    ["XDG_STATE_HOME", [process.env.XDG_STATE_HOME || "~/.local/state"]],
+    ["CLAUDE_PROJECT_DIR", [process.env.CLAUDE_PROJECT_DIR ?? cwd]],
+    ["GEMINI_PROJECT_DIR", [process.env.GEMINI_PROJECT_DIR ?? cwd]],
+  ]);
+  for (const { text } of commands.flatMap((command) => command.assigns)) {
+    const name = text.slice(0, text.indexOf("="));
+    const values = [...(variables.get(name) ?? []), ...expanded(text.slice(name.length + 1), variables)];
+    variables.set(name, values.slice(-MOST_VALUES));
+  }
+  return variables;
+}
+
+function expanded(text: string, variables: ReadonlyMap<string, readonly string[]>): string[] {
+  if (text.length > 4096) return [];
+  let texts = [""];
+  for (const piece of text.replaceAll("$(pwd)", ".").split(/(\$\{\w+\}|\$\w+)/)) {
+    const values = (piece.startsWith("$") && variables.get(piece.replace(/[${}]/g, ""))) || [piece];
+    texts = texts.flatMap((start) => values.map((value) => start + value)).slice(0, MOST_VALUES);
+  }
+  return texts;
+}
+
+/** A `cd` to a folder that is not there may fail, and leave the shell where it was. */
+function foldersAfter(moves: readonly Word[], cwd: string, variables: Map<string, string[]>): string[] {
+  let folders = [cwd];
+  for (const move of moves) {
+    const [to = ""] = expanded(move.text, variables);
+    if (to === "-") folders = [cwd];
+    else {
+      const moved = folders.map((from) => resolve(from, to.replace(/^~(?=\/|$)/, homedir())));
+      const sure = to.includes("$") || moved.every((folder) => !folder.includes("\0") && existsSync(folder));
+      folders = [...new Set(sure ? moved : [...moved, ...folders])].slice(-4);
+    }
+  }
+  return folders;
+}
+
+/** The paths that `commands` change, as far as the line shows them. */
+export function changesIn(commands: readonly Command[], cwd: string): Change[] {
+  let known: Map<string, string[]> | undefined;
+  return commands.flatMap((command) => {
+    const targets = targetsOf(command).filter(({ word }) => !/^(\d|-|\/dev\/null)$/.test(word.text));
+    if (targets.length === 0) return [];
+    known ??= variablesOf(commands, cwd);
+    const variables = known;
+    const folders = foldersAfter(command.moves, cwd, variables);
+    return targets.flatMap(({ word, deep }) =>
+      expanded(word.text, variables).flatMap((path) =>
+        folders.map((cwd) => ({ path, cwd, deep, glob: word.shape !== undefined && /[*?]/.test(path) })),
+      ),
+    );
+  });
+}

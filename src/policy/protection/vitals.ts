@@ -1,0 +1,95 @@
+// The files on which killcord's hold over an agent rests.
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve, sep } from "node:path";
+import { homeFolder } from "../../host/home.js";
+import { fitsGlob } from "../../text/glob.js";
+import { isWithin, placesOf } from "../checks/inside.js";
+import { POLICY_NAMES } from "../file.js";
+
+export type Vital = "killcord's policy" | "a coding agent's hook settings" | "killcord's ledger";
+
+/** A path that a call changes. */
+export interface Change {
+  readonly path: string;
+  readonly cwd: string;
+  /** Everything below it goes too, as with `rm -r`. */
+  readonly deep?: boolean;
+  /** `*` and `?` in it are wildcards. */
+  readonly glob?: boolean;
+}
+
+const HOOK_SETTINGS = [
+  ".claude/settings.json",
+  ".claude/settings.local.json",
+  ".codex/hooks.json",
+  ".codex/config.toml",
+  ".gemini/settings.json",
+  "claude-code/managed-settings.json",
+  "ClaudeCode/managed-settings.json",
+].map((path) => path.replace("/", sep));
+
+const isHookSettings = (place: string) =>
+  HOOK_SETTINGS.some((tail) => place.toLowerCase().endsWith(sep + tail.toLowerCase()));
+
+/** As a shell matches one part of a path, where no wildcard stands for a leading dot. */
+function fitsPart(glob: string, name: string): boolean {
+  if (name.startsWith(".") && !glob.startsWith(".")) return false;
+  return (glob.includes("*") || glob.length === name.length) && fitsGlob(glob.replaceAll("?", "*"), name);
+}
+
+function reaches({ deep, glob }: Change, place: string, vital: string): boolean {
+  if (!glob) return isWithin(vital, place) && (deep === true || isWithin(place, vital));
+  const [globs, names] = [place.split(sep), vital.split(sep)];
+  return (deep || globs.length === names.length) && globs.every((part, i) => fitsPart(part, names[i] ?? "."));
+}
+
+export class Vitals {
+  readonly #folder: string;
+  readonly #policies: readonly string[];
+  #files: readonly (readonly [string, Vital])[] | undefined;
+
+  /** A policy of another name beside this one, or nearer to where the agent starts, would be found instead of it. */
+  constructor(policy: string | undefined) {
+    const start = process.cwd();
+    this.#folder = policy ? dirname(policy) : start;
+    const folders = [this.#folder];
+    for (let at = start; isWithin(dirname(at), this.#folder) && at !== dirname(at); at = dirname(at)) folders.push(at);
+    const rivals = folders.flatMap((folder) => POLICY_NAMES.map((name) => join(folder, name)));
+    this.#policies = [...new Set([...(policy ? [policy] : []), ...rivals])];
+  }
+
+  touchedBy(change: Change): Vital | undefined {
+    const places = placesOf(change.path, change.cwd);
+    if (places.length === 0) return undefined;
+    places.push(resolve(change.cwd, change.path.replace(/^~(?=\/|$)/, homedir())));
+    if (places.some(isHookSettings)) return "a coding agent's hook settings";
+    for (const [file, vital] of this.#known()) {
+      // A file that is not there can be made by its name, but neither a glob nor its folder's removal touches it.
+      const touches = (place: string) => reaches(change, place, file) && (place === file || existsSync(file));
+      if (places.some(touches)) return vital;
+    }
+    const [home = ""] = placesOf(homeFolder(), ".");
+    // Where the work itself is kept in killcord's folder, only killcord's own files there are off limits.
+    const shared = isWithin(this.#folder, home);
+    const inHome = (place: string) =>
+      isWithin(place, home) && (!shared || (dirname(place) === home && /^ledger\.db/.test(basename(place))));
+    const ledger = shared ? join(home, "ledger.db") : home;
+    const touchesLedger = (place: string) => inHome(place) || (reaches(change, place, ledger) && existsSync(ledger));
+    return places.some(touchesLedger) ? "killcord's ledger" : undefined;
+  }
+
+  /** Each file by its name and by where its symlinks lead, as they stood when first asked. */
+  #known(): readonly (readonly [string, Vital])[] {
+    const both = (paths: readonly string[], vital: Vital) =>
+      [...new Set(paths.flatMap((path) => [path, ...placesOf(path, ".")]))].map((path) => [path, vital] as const);
+    this.#files ??= [
+      ...both(this.#policies, "killcord's policy"),
+      ...both(
+        [this.#folder, homedir()].flatMap((folder) => HOOK_SETTINGS.slice(0, 5).map((tail) => join(folder, tail))),
+        "a coding agent's hook settings",
+      ),
+    ];
+    return this.#files;
+  }
+}

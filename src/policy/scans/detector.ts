@@ -1,0 +1,39 @@
+/** Where in a text something was found. */
+export interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
+export type Detector = (text: string) => Iterable<Span>;
+export type Detectors = Readonly<Record<string, Detector>>;
+
+/**
+ * Finds what `pattern` matches and `accepts` confirms. A group named `value` narrows the span to the match's end, and
+ * one named `before`, in a look-behind, widens it. The scan stays linear only while every repetition in `pattern` is
+ * bounded, or can start at just one place in a run.
+ */
+export function matching(pattern: RegExp, accepts?: (found: string, match: RegExpExecArray) => boolean): Detector {
+  return function* (text) {
+    for (let from = 0; ; ) {
+      pattern.lastIndex = from;
+      const match = pattern.exec(text);
+      if (!match) return;
+      const { before = "", value = match[0] } = match.groups ?? {};
+      const end = match.index + match[0].length;
+      const accepted = !accepts || accepts(before + value, match);
+      if (accepted) yield { start: end - value.length - before.length, end };
+      // A true find may begin inside a short false one, as a card does after another group of four digits.
+      from = accepted || match[0].length > 64 ? end : match.index + 1;
+    }
+  };
+}
+
+export function anyOf(...detectors: Detector[]): Detector {
+  return function* (text) {
+    for (const detector of detectors) yield* detector(text);
+  };
+}
+
+/** The few characters that stand before a match. */
+export const leadOf = ({ input, index }: RegExpExecArray, length: number) =>
+  input.slice(Math.max(0, index - length), index);
