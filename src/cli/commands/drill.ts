@@ -1,4 +1,5 @@
 import { InputError } from "../../errors.js";
+import { doubtsAbout } from "../../policy/doubts.js";
 import { loadPolicy } from "../../policy/load.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
@@ -37,12 +38,13 @@ Rows: ${ROWS.join(", ")}.`,
       rows.push(tried);
       if (!values.json) print(line(tried));
     }
-    const holes = holesIn(policy);
+    const doubts = doubtsAbout(policy).map((detail, index) => ({ id: `doubt-${index + 1}`, detail }));
+    const holes = [...holesIn(policy), ...doubts];
     const tally = (...results: string[]) => rows.filter(({ result }) => results.includes(result)).length;
     if (values.json) printJson([...rows, ...holes.map((hole) => ({ ...hole, result: "warning" }))]);
     else {
       print();
-      for (const { detail } of holes) print(`${paint("yellow", "Warning:")} ${detail}`);
+      for (const { detail } of holes) print(`${paint("yellow", "Warning:")} ${printable(detail)}`);
       print(`${tally("fired")} of ${count(rows.length, "mechanism")} fired.`);
     }
     const excused = positionals.length > 0 ? tally("fired") : tally("fired", "skipped");

@@ -17,7 +17,7 @@ if (role === "middle") {
   process.on("SIGTERM", () => {}).on("SIGINT", () => {});
   writeFileSync(__filename + role, String(process.pid));
   renameSync(__filename + role, __filename + role + ".pid");
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 3});
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 5});
 }
 `;
 
