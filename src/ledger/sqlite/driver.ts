@@ -13,15 +13,50 @@ export interface Database {
   close(): void;
 }
 
-type Driver = { DatabaseSync: new (path: string) => Database };
+interface NativeStatement extends Statement {
+  columns(): { name: string }[];
+  setReturnArrays(on: boolean): void;
+}
+
+interface NativeDatabase extends Database {
+  prepare(sql: string): NativeStatement;
+}
+
+type Driver = { DatabaseSync: new (path: string) => NativeDatabase };
 
 let driver: Driver | undefined;
+
+/** The drivers name every column again for each row, and make slow objects of them. Arrays cost half as much. */
+function withRows(native: NativeStatement): Statement {
+  const names = native.columns().map((column) => column.name);
+  if (names.length === 0) return native;
+  native.setReturnArrays(true);
+  const blank = Object.fromEntries(names.map((name) => [name, null]));
+  const rowOf = (cells: unknown): Record<string, unknown> => {
+    const row: Record<string, unknown> = { ...blank };
+    for (let i = 0; i < names.length; i++) row[names[i] as string] = (cells as unknown[])[i];
+    return row;
+  };
+  return {
+    get(...values) {
+      const cells = native.get(...values);
+      return cells === undefined ? undefined : rowOf(cells);
+    },
+    all: (...values) => native.all(...values).map(rowOf),
+    run: (...values) => native.run(...values),
+  };
+}
 
 /** Node's own SQLite where it loads without a warning, and else a package with the same interface. */
 export function openDatabase(path: string): Database {
   const major = Number.parseInt(process.versions.node, 10);
   driver ??= createRequire(import.meta.url)(major >= 26 ? "node:sqlite" : "@photostructure/sqlite") as Driver;
-  return new driver.DatabaseSync(path);
+  const native = new driver.DatabaseSync(path);
+  return {
+    exec: (sql) => native.exec(sql),
+    prepare: (sql) => withRows(native.prepare(sql)),
+    close: () => native.close(),
+  };
 }
 
 /** Whether another connection holds the lock that was needed. */
