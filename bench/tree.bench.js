@@ -13,7 +13,7 @@ import { until } from "../test/support/until.js";
 import { median } from "./timing.js";
 
 const SIZE = 200;
-const ROUNDS = 5;
+const ROUNDS = 3;
 const IDLE_MS = 20_000;
 // The root, 20 shells with 7 children each, 20 in sessions of their own, and 19 daemons that forked twice.
 const TREE = `

@@ -9,8 +9,8 @@ import type { ProcessEntry, ProcessId } from "./tree/system.js";
 import type { Tree } from "./tree/tree.js";
 
 const TICK_MS = 250;
-/** A look at every process is repeated after this many times its own cost, which keeps it to 0.4% of a core. */
-const LOOK_SPACING = 250;
+/** A look at every process is repeated after this many times its own cost, which keeps it to 0.3% of a core. */
+const LOOK_SPACING = 330;
 const LONGEST_UNLOOKED_MS = 10_000;
 const LONGEST_UNWEIGHED_MS = 1000;
 /** On Linux one process can be looked at for next to nothing. Elsewhere that starts a program. */
@@ -95,7 +95,7 @@ export class Watchdog {
     }
   }
 
-  /** A cgroup needs no looking after. The other means must see a member to keep it when its parent dies. */
+  /** Lineage must see a member to keep it when its parent dies. A subreaper needs that only if it is itself killed. */
   private look(): ProcessEntry[] | undefined {
     const { tree, station, limits } = this.watched;
     const weighed = limits.memory !== undefined;
@@ -107,7 +107,8 @@ export class Watchdog {
       const { user, system } = process.cpuUsage(cpu);
       const cost = CHEAP_TO_FIND ? (user + system) / 1000 : performance.now() - began;
       const longest = weighed && CHEAP_TO_FIND ? LONGEST_UNWEIGHED_MS : LONGEST_UNLOOKED_MS;
-      this.nextLook = performance.now() + Math.min(cost * LOOK_SPACING, longest);
+      const needed = weighed || tree.means === "lineage";
+      this.nextLook = performance.now() + (needed ? Math.min(cost * LOOK_SPACING, longest) : longest);
       station.update({ handle: tree.handle });
       return members;
     } catch {

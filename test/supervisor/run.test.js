@@ -126,6 +126,55 @@ describe("killcord run", { ...POSIX, concurrency: 3 }, () => {
     assert.ok(place.incidents()[0].duration_seconds > 7);
   });
 
+  test("a pause never suspends a process that holds the ledger's write lock", async (t) => {
+    const place = ground(t);
+    const ledger = await place.ledger();
+    const busy = `import { rmSync, writeFileSync } from "node:fs";
+      import { openLedger } from "${new URL("../../dist/ledger/open.js", import.meta.url)}";
+      const ledger = await openLedger();
+      writeFileSync("root", process.pid + "\\n");
+      for (let i = 0; i < 1000; i++) {
+        await ledger.whileLocked(() => {
+          writeFileSync("holding", "");
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+          rmSync("holding");
+        });
+        await new Promise((resolve) => setTimeout(resolve, 20));
+      }`;
+    const run = place.launch(["run", "--no-snapshot", "--", process.execPath, "--input-type=module", "-e", busy]);
+    await written(t, place.cwd, "root");
+    const said = (word) => run.output.stderr.split(word).length - 1;
+    for (let round = 1; round <= 4; round++) {
+      await ledger.latch({ target: "all", level: "pause", by });
+      await until("it is paused", () => said("Paused.") === round);
+      assert.equal(existsSync(join(place.cwd, "holding")), false);
+      await ledger.reset({ target: "all", by });
+      await until("it is continued", () => said("Continued.") === round);
+    }
+    run.child.kill("SIGTERM");
+    await run.done;
+  });
+
+  test("a program that fails because its own guarded run was halted exits with 3", async (t) => {
+    const agent = `import { Killcord } from "${new URL("../../dist/index.js", import.meta.url)}";
+      const policy = { version: 1, agent: "a", rules: [{ allow: "look" }], budgets: [{ calls: 1, per: "run" }] };
+      await (await Killcord.open({ policy })).run({}, async (run) => {
+        for (const i of [1, 2]) await run.tool("look", { i }, () => i);
+      });`;
+    const place = ground(t);
+    const { code } = await place.cli(
+      "run",
+      "--no-snapshot",
+      "--",
+      process.execPath,
+      "--input-type=module",
+      "-e",
+      agent,
+    );
+    assert.equal(code, 3);
+    assert.equal(place.incidents()[0].cause, "budget");
+  });
+
   test("output puts off a stall and arrives whole and in order, and silence ends the run", async (t) => {
     const place = ground(t);
     const script = "for i in 1 2 3 4 5 6 7 8; do echo $i; echo e$i > /dev/stderr; sleep 0.4; done; exec sleep 120";

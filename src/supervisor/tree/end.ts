@@ -45,7 +45,7 @@ export async function endTree(tree: Tree, { grace, asked, force, verifyFor = VER
 
   const deadline = performance.now() + verifyFor;
   for (let wait = 1; ; wait = Math.min(wait * 2, 50)) {
-    tree.kill();
+    tree.kill(wait === 1);
     await sleep(wait);
     const survivors = tree.members();
     if (survivors.length === 0 && !tree.occupied) return { survivors, verified: true };

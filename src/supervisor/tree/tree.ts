@@ -141,9 +141,10 @@ export class Tree {
     this.cgroup?.freeze(false);
   }
 
-  /** One sweep of SIGKILL that no fork can outrun. Returns those it found. */
-  kill(): ProcessEntry[] {
-    const members = this.freeze();
+  /** One sweep of SIGKILL. The tree is frozen for it, so that no fork can outrun it. */
+  kill(first = false): void {
+    // Below a subreaper, what the first sweep misses is still there for the next, so only the later ones need wait.
+    const members = first && this.means === "subreaper" && this.occupied ? this.members() : this.freeze();
     this.wholeCgroup()?.kill();
     this.system.signal(members, "SIGKILL");
     this.suspended.clear();
@@ -152,7 +153,6 @@ export class Tree {
       signalPid(this.subreaper.pid, "SIGCONT");
       for (let i = 0; i < 200; i++) for (const pid of childrenOf(this.subreaper)) signalPid(pid, "SIGKILL");
     }
-    return members;
   }
 
   /** Gives back what the tree took from the system. Whatever still runs goes on, and is followed by lineage. */
