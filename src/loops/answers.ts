@@ -8,7 +8,7 @@ const ERROR =
 const NO_ERROR =
   /\b(?:no|0|zero|without) (?:errors?|failures?|failed)|(?:error|fail)\w{0,8}\\?["']?\s?[:=] ?(?:null|none|false|0\b|\[\]|\\?"\\?")/gi;
 const NOTHING =
-  /(?<!command )\bnot found\b|\bno (?:\w+ ){0,2}(?:results?|match(?:es)?|hits|records?|rows|found)\b|\bnothing\b|\b0 (?:results|matches|hits|rows)\b|^\W{0,20}(?:\w+\W{1,4})?\[\]|(?:results|items|hits|matches|documents|rows)\W{1,4}\[\]|没有找到|未找到/i;
+  /(?<!command )\bnot found\b|\bno (?:\w+ ){0,2}(?:results?|match(?:es)?|hits|records?|rows|found)\b|\bnothing\b|\b(?:could|did)(?: no|n.)t (?:find|match) any|\b0 (?:results|matches|hits|rows)\b|^\W{0,20}(?:\w+\W{1,4})?\[\]|(?:results|items|hits|matches|documents|rows)\W{1,4}\[\]|没有找到|未找到/i;
 /** How `grep` and its kind say that they found nothing. */
 const SILENT_EXIT = /(?:returncode|exit.?code|exit status)\W{1,3}1(?:\W|returncode|output|stdout|stderr)*$/i;
 const QUOTING =

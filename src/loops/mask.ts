@@ -2,9 +2,10 @@
 // a bound.
 
 const TRACING = "(?:request|req|trace|span|correlation)[ _-]?id";
-const RECEIPT = "(?:message|msg|event|call|invocation|execution|chunk)[ _-]?id";
+const RECEIPT = "(?:message|msg|event|call|invocation|execution|chunk|run|job|session|operation|transaction)[ _-]?id";
 const TIMES = "timestamp|ts|now|(?:created|updated|sent|checked|fetched|generated)[_-]?at";
-const SPANS = "(?:duration|elapsed|latency|took|uptime)(?:[_-]?(?:time|ms|s|secs?|seconds|millis))?|time[_-]?ms";
+const SPANS =
+  "(?:duration|elapsed|latency|took|uptime)(?:[_-]?(?:time|ms|s|secs?|seconds|millis))?|time[_-]?ms|(?:response|execution|run|wall)[_-]?time(?:[_-]?ms)?";
 
 /** The names of fields, in arguments or a state, that are new on every try. */
 export const VOLATILE_KEY = new RegExp(`^(?:(?:x-)?${TRACING}|${TIMES}|${SPANS}|nonce|idempotency[_-]?key)$`, "i");
@@ -15,7 +16,7 @@ const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"), "gi");
 
 const CLOCKS = anyOf(
   field(`${TIMES}|${SPANS}|${TRACING}|p?pid|nonce`),
-  String.raw`\b(?:${TRACING}|p?pid|process|request) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
+  String.raw`\b(?:${TRACING}|p?pid|process|request|attempt|retry) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
   // A time, with its date if it has one. A date alone is data.
   String.raw`\b(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`,
   String.raw`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
@@ -29,10 +30,11 @@ const IDS = anyOf(
   String.raw`\b(?:${RECEIPT}|id) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
   String.raw`\b(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
   String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
+  String.raw`\b(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[\da-f]{8,64}\b`,
 );
 
 /** With more ids than this, a text is a list of things, and its ids are the data. */
-const MOST_IDS = 2;
+const MOST_IDS = 3;
 
 // A countdown or a byte count is progress, though it is written like a duration or a time.
 const PROGRESS_BEFORE = /(?:\beta|remaining|left|ready in|bytes|size|offset)\W{0,4}$/i;
@@ -53,6 +55,11 @@ export function mask(text: string): string {
 /** A receipt says that something was sent. Whatever in it holds a digit only numbers that sending. */
 export function maskReceipt(text: string): string {
   return mask(text).replace(/[\w-]+/g, (word) => (/\d/.test(word) ? "#" : word));
+}
+
+/** `text` without the arguments that it quotes, as in: No results for "red shoes". */
+export function maskEcho(text: string, values: readonly string[]): string {
+  return values.reduce((rest, value) => (value.length > 3 ? rest.replaceAll(value, "#") : rest), text);
 }
 
 const EDGE = 16_384;

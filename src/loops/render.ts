@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { edgesOf } from "./mask.js";
 
 const MOST_VALUES = 5000;
 const DEEPEST = 40;
@@ -16,7 +17,10 @@ export function render(value: unknown, skip?: RegExp): string {
 
   function walk(item: unknown): string {
     if (--left < 0 || above.length > DEEPEST) throw new TooLarge();
-    if (typeof item === "string") return `"${item}"`;
+    if (typeof item === "string") {
+      const { edges, middle } = edgesOf(item);
+      return `"${edges}${middle && digest(middle)}"`;
+    }
     if (typeof item !== "object" || item === null) return String(item ?? null);
     if (above.includes(item)) return "(cycle)";
     above.push(item);
@@ -31,8 +35,7 @@ export function render(value: unknown, skip?: RegExp): string {
     if (item instanceof Error) return `${item.name}: ${item.message}`;
     if (item instanceof ArrayBuffer) return walkObject(new Uint8Array(item));
     if (ArrayBuffer.isView(item)) {
-      const bytes = new Uint8Array(item.buffer, item.byteOffset, item.byteLength);
-      return unmaskable(createHash("sha256").update(bytes).digest("hex"));
+      return digest(new Uint8Array(item.buffer, item.byteOffset, item.byteLength));
     }
     if ("toJSON" in item && typeof item.toJSON === "function") return walk(item.toJSON());
     const keys = Object.keys(item).sort();
@@ -61,5 +64,7 @@ function natively(value: unknown): string | undefined {
 
 /** Spelled in letters, so that it does not look like an id. */
 const unmaskable = (hex: string) => hex.replace(/\d/g, (digit) => String.fromCharCode(103 + Number(digit)));
+
+const digest = (data: string | Uint8Array) => unmaskable(createHash("sha256").update(data).digest("hex"));
 
 const unique = () => unmaskable(randomUUID());

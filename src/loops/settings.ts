@@ -23,7 +23,7 @@ export const THRESHOLDS = {
   errors: { ...count, default: 6, meaning: "Like calls in a row that may get the same error or refusal." },
   rewordings: { ...count, default: 5, meaning: "Wordings of one call in a row that may get the same result." },
   chatter: { ...count, default: 8, perTool: false, meaning: "Messages in a row that may say nothing new." },
-  deadlock: { ...count, default: 8, meaning: "Turns in a row that agents may spend waiting or handing over." },
+  deadlock: { ...count, default: 6, meaning: "Turns in a row that agents may spend waiting or handing over." },
   iterations: { ...count, min: 1, default: false, meaning: "Steps of any kind since the user's last message." },
   reworded: { ...share, default: 0.25, meaning: "How alike two calls must be for one to reword the other." },
   restated: {

@@ -2,7 +2,7 @@ import { fitsAnyGlob } from "../text/glob.js";
 import { type Answer, answerOf } from "./answers.js";
 import { fieldsOf, lengthOf, type Purpose, passingOf, purposeOf, subjectOf } from "./calls.js";
 import { fingerprint, pack } from "./marks.js";
-import { edgesOf, mask, maskReceipt, VOLATILE_KEY } from "./mask.js";
+import { edgesOf, mask, maskEcho, maskReceipt, VOLATILE_KEY } from "./mask.js";
 import { onlyWaits, saysNothing } from "./phrases.js";
 import { render } from "./render.js";
 import type { LoopSettings } from "./settings.js";
@@ -29,8 +29,11 @@ function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
   const purpose = purposeOf(name, fields);
   const { edges, middle } = edgesOf(render(step.result ?? ""));
   const answer = answerOf(edges, step.failed);
-  const result = (purpose === "send" ? maskReceipt : mask)(edges.trim());
-  const words = wordsOf(edgesOf(fields.map(([, value]) => value).join(" ")).edges);
+  const values = fields.map(([, value]) => value);
+  const result = (purpose === "send" ? maskReceipt : mask)(
+    answer === "nothing" ? maskEcho(edges, values) : edges,
+  ).trim();
+  const words = wordsOf(edgesOf(values.join(" ")).edges);
   // What one agent has seen is still news to another.
   const marks = {
     identity: fingerprint(key, actor, name, render(step.args)),
@@ -41,7 +44,7 @@ function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
   };
   const tool = name.slice(0, LONGEST_NAME);
   // Agents also talk through tools. But a handover that brings back the other's work is a call like any other.
-  const waits = purpose === "send" && actor !== "" && fields.some(([, value]) => onlyWaits(value));
+  const waits = purpose === "send" && actor !== "" && values.some(onlyWaits);
   const talk = waits ? "wait" : edges.length < 120 && HANDED_OVER.test(edges) && passingOf(name);
   if (!talk || answer === "error") return ["calls", pack(marks), tool, purpose, answer];
   return ["talk", pack({ ...marks, shape: fingerprint(key, actor) }), tool, talk];

@@ -86,6 +86,7 @@ test("a huge result is compared in full, with the times near its ends masked", (
   const half = "line of a log\n".repeat(20_000);
   assert.equal(stops(times(5, (i) => `${half}${half}done in ${10 ** i}ms`)), true);
   assert.equal(stops(times(9, (i) => `${half}${i}${half}`)), false);
+  assert.equal(stops(times(9, (i) => ({ text: `${half}${i}${half}` }))), false);
 });
 
 test("what always changes is masked, and what shows progress is not", () => {
@@ -94,6 +95,7 @@ test("what always changes is masked, and what shows progress is not", () => {
     (i) => `checked at ${1767225600000 + i}`,
     (i) => `real 0m${i}.0${i}s`,
     (i) => `server failed (pid ${100 + i})`,
+    (i) => `attempt ${i}: down [ref 9f8a7b6${i}]`,
     (i) => `Request ID: ${"abcdefgh"[i]}xyz`,
     (i) => `trace 0f8fad5b-d9cb-469f-a165-7086772895${i}e`,
     (i) => `<Job object at 0x7f3a2c00${i}d90>`,

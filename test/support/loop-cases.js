@@ -79,6 +79,9 @@ export const STUCK = {
   ),
   "one query reworded after each empty result": QUERIES.map((query) => call("search", { query }, "No results.")),
   "one query reworded after each silence": QUERIES.map((query) => call("knowledge_base", { query }, "")),
+  "one query reworded after each empty result that quotes it": QUERIES.map((query) =>
+    call("search", { query }, { query, results: [] }),
+  ),
   "two agents that trade thanks": inTurn(THANKS),
   "two agents that trade thanks in Chinese": inTurn(
     ["谢谢你的帮助！", "不客气，很荣幸。", "非常感谢。", "别客气！", "辛苦了，再见。", "祝你愉快，再见！"],

@@ -30,7 +30,7 @@ function answered(open: RecordedCall[], { answers, name }: Message): RecordedCal
 
 export function* movesOf(messages: readonly Message[]): Generator<Move> {
   let open: RecordedCall[] = [];
-  let asked = false;
+  let asker: Message | undefined;
   /** The model writes its actions as text, so its text is a thought and not a step of its own. */
   let writesActions = false;
 
@@ -46,7 +46,7 @@ export function* movesOf(messages: readonly Message[]): Generator<Move> {
     };
 
     if (role === "system") {
-      if (turnOf(text) !== "summary" || !asked) yield { at, kind: "hear", text, fresh: false };
+      if (turnOf(text) !== "summary" || !asker) yield { at, kind: "hear", text, fresh: false };
     } else if (role === "tool") {
       const call = answered(open, message);
       if (call) yield { at, kind: "result", call, text };
@@ -59,10 +59,10 @@ export function* movesOf(messages: readonly Message[]): Generator<Move> {
       if (calls.length > 0) open = before?.role === "assistant" ? [...open.slice(-1000), ...calls] : [...calls];
       for (const call of calls) yield { at, kind: "call", call, actor: name };
     } else {
-      const turn = asked ? turnOf(text, spoke?.text) : "request";
-      // Where the assistants have names, a named "user" is one more agent.
-      const agent = asked && name !== undefined && !PERSON.test(name) && before?.name !== undefined;
-      asked = true;
+      const turn = asker ? turnOf(text, spoke?.text) : "request";
+      asker ??= message;
+      // Where the assistants have names, a "user" who did not set the task is one more agent.
+      const agent = name !== undefined && name !== asker.name && !PERSON.test(name) && spoke?.name !== undefined;
       if (turn === "observation") yield observed();
       else if (turn === "summary") continue;
       else if (agent) yield said(name);
