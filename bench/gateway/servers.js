@@ -9,6 +9,7 @@ process.on("disconnect", () => process.exit());
 // Portkey would listen on every interface.
 const { listen } = Server.prototype;
 Server.prototype.listen = function () {
+  this.keepAliveTimeout = 600_000;
   return listen.call(this, 0, "127.0.0.1", () => process.send(this.address().port));
 };
 

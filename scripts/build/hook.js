@@ -1,5 +1,5 @@
 // Makes the package's `bin`, and the bundle from which it runs `hook`. See src/cli/bin.ts.
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { build } from "rolldown";
 import { root } from "../root.js";
@@ -7,11 +7,23 @@ import { root } from "../root.js";
 const cli = join(root, "dist/cli");
 const isPackage = (name) => !name.startsWith(".") && !isAbsolute(name);
 
+// Most shell commands need the parser, so it comes along. It still runs only at its first use.
+const entry = join(cli, "hook.js");
+const licence = readFileSync(join(root, "node_modules/unbash/LICENSE"), "utf8");
+writeFileSync(
+  entry,
+  `import "./flags.js";
+  import { supplyLibrary } from "../policy/library.js";
+  supplyLibrary("unbash", () => require("unbash"));
+  export { default } from "./commands/hook.js";`,
+);
+
 await build({
-  input: join(cli, "commands/hook.js"),
+  input: entry,
   platform: "node",
+  checks: { ineffectiveDynamicImport: false },
   // The help is never reached from the bundle.
-  external: (name) => isPackage(name) || name === "./help.js",
+  external: (name) => (isPackage(name) && name !== "unbash") || name === "./help.js",
   // What is loaded on demand stays in files of its own, and all the rest goes into the first.
   preserveEntrySignatures: "allow-extension",
   output: {
@@ -20,7 +32,8 @@ await build({
     exports: "named",
     entryFileNames: "[name].cjs",
     chunkFileNames: "[name].cjs",
-    comments: false,
+    minify: true,
+    postBanner: ({ isEntry }) => (isEntry ? `/* This file includes unbash.\n\n${licence}*/` : ""),
   },
 });
 await build({
@@ -29,5 +42,5 @@ await build({
   external: (name) => isPackage(name) || name === "./main.js",
   output: { file: join(cli, "bin.cjs"), format: "cjs" },
 });
-rmSync(join(cli, "bin.js"));
+for (const source of [entry, join(cli, "bin.js")]) rmSync(source);
 chmodSync(join(cli, "bin.cjs"), 0o755);

@@ -23,6 +23,8 @@ export type HookEvent = { readonly session: string } & (
 );
 
 const GUARDING_EVENTS = ["PreToolUse", "BeforeTool"];
+/** Gemini adds this to the output of each command, and its new number would pass for progress. */
+const PROCESS_GROUP = /^Process Group PGID: \d+$/m;
 const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 /** Undefined for an event that is none of our business. */
@@ -88,7 +90,9 @@ function outcomeOf(moment: Moment, fields: Envelope["fields"]): Outcome {
   const response = fields.tool_response;
   if (!isRecord(response)) return { status: "ok", result: response };
   // Gemini's `llmContent` is what the model reads. The rest repeats it for the screen.
-  return { status: response.error || response.isError ? "error" : "ok", result: response.llmContent ?? response };
+  const { llmContent = response, error, isError } = response;
+  const result = typeof llmContent === "string" ? llmContent.replace(PROCESS_GROUP, "") : llmContent;
+  return { status: error || isError ? "error" : "ok", result };
 }
 
 export function digest(parts: readonly unknown[]): string {

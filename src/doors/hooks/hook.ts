@@ -1,4 +1,5 @@
 // A hook's process, from stdin to stdout. The clients run a call whose hook fails, so every failure is a refusal here.
+import type { Readable } from "node:stream";
 import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
 import { formatDuration, parseDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
@@ -26,7 +27,7 @@ const MOST_INPUT_BYTES = 64 * 1024 * 1024;
 
 /** Never rejects. `crashed` is to reject if the process meets an error that nothing caught. */
 export async function runHook(
-  input: AsyncIterable<Buffer>,
+  input: Readable,
   options: HookOptions,
   crashed: Promise<never> = new Promise(() => {}),
 ): Promise<HookOutput> {
@@ -59,15 +60,17 @@ function readDeadline(typed: string): number {
   throw new InputError(`--deadline must be a time such as 45s, and at most a day, not ${JSON.stringify(typed)}.`);
 }
 
-async function readAll(input: AsyncIterable<Buffer>): Promise<string> {
+function readAll(input: Readable): Promise<string> {
   const chunks: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of input) {
-    bytes += chunk.length;
-    if (bytes > MOST_INPUT_BYTES) throw new InputError("The event is over the limit of 64 MiB.");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
+  return new Promise((resolve, reject) => {
+    input.on("error", reject).on("end", () => resolve(Buffer.concat(chunks).toString()));
+    input.on("data", (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= MOST_INPUT_BYTES) chunks.push(chunk);
+      else reject(new InputError("The event is over the limit of 64 MiB."));
+    });
+  });
 }
 
 /** Only a call is held back. The user may still talk to the agent, and a result that exists is not hidden. */

@@ -1,24 +1,27 @@
 // The policy that a project starts with. One text serves all three clients, since a project may use several.
-const RULES = `rules:
+const RULES = String.raw`rules:
   # The client's own permission prompts still apply to all that is allowed here.
   - allow: "*"
 
-  - deny: [Read, Write, Edit, MultiEdit, read_file, write_file, replace]
+  - deny: [Read, Write, Edit, MultiEdit, read_file, write_file, replace, apply_patch]
     id: secrets-files
-    when: args.file_path.matches(SECRET)
-    reason: That file may hold secrets. Ask the user for what you need from it.
-  - deny: apply_patch
-    id: secrets-patches
-    when: args.paths.exists(path, path.matches(SECRET))
-    reason: That file may hold secrets. Ask the user to change it.
-  - review: [Grep, grep_search, read_many_files]
-    id: secrets-searches
     when: >-
-      has(args.path) && args.path.matches(SECRET) ||
-      has(args.glob) && args.glob.matches(SECRET) ||
-      has(args.include_pattern) && args.include_pattern.matches(SECRET) ||
-      has(args.include) && args.include.exists(glob, glob.matches(SECRET))
-    reason: The search names a file that may hold secrets.
+      (name == "apply_patch" ? args.paths : [args.file_path]).exists(path, [
+        ".env", ".env.local", ".env.development", ".development.local", ".env.staging", ".env.production",
+        ".production.local", ".env.prod", ".netrc", ".pgpass", ".git-credentials", ".aws/credentials",
+        "id_rsa", "id_ecdsa", "id_ed25519", ".pem", ".p12", ".pfx"
+      ].exists(ending, path.lowerAscii().endsWith(ending)))
+    reason: That file may hold secrets. Ask the user for what you need from it.
+  - review: [Bash, Monitor, run_shell_command, Grep, grep_search, read_many_files]
+    id: secrets-named
+    # The short list spares most calls the pattern, which is slow to load.
+    when: >-
+      (["command", "path", "glob", "include_pattern"].map(key, key in args, args[key]) + args.?include.orValue([]))
+      .exists(text,
+        [".env", ".netrc", ".pgpass", ".pem", ".p12", ".pfx", "credentials", "id_"].exists(part, text.contains(part)) && (
+          text.matches(r"(^|[^\w.-])\.env(\.(local|development|staging|production|prod))*($|[^\w.-])") ||
+          text.matches(r"(\.(netrc|pgpass|pem|p12|pfx|(git-|aws/)credentials)|id_(rsa|ecdsa|ed25519))($|[^\w.-])")))
+    reason: The call names a file that may hold secrets.
 
   - review: [Write, Edit, MultiEdit, write_file, replace]
     id: outside-project
@@ -45,21 +48,18 @@ const RULES = `rules:
         "find -delete", "chmod -R", "chown -R", "npm publish", "docker system prune", "docker volume rm",
         "kubectl delete", "terraform apply", "terraform destroy", "dropdb"])
     reason: The command may destroy work, or has a part that cannot be known before it runs.
-  - review: [Bash, Monitor, run_shell_command]
-    id: secrets-commands
-    when: has(args.command) && args.command.matches(SECRET)
-    reason: The command names a file that may hold secrets.
   - review: PowerShell
     id: powershell
     reason: killcord cannot read PowerShell.
 
-# Loop detection is on. To cap a session too:
+loops:
+  # These wait for other work, and say the same until it is done.
+  ignore: [TaskOutput, BashOutput, wait_agent, read_background_output]
+
+# To cap a session:
 # budgets:
 #   - calls: 1000
 `;
-
-/** The name of a secrets file, as a whole word of a path or of a command. `.env.example` is not one. */
-const SECRET = String.raw`r"(?i)(^|[^\w.-])(\.env(\.(local|dev|development|prod|production|staging|test))*|\.netrc|\.pgpass|\.git-credentials|id_(rsa|ecdsa|ed25519)|\.aws.credentials|[\w.-]+\.(pem|p12|pfx))($|[^\w.-])"`;
 
 export function codingPolicy(folderName: string): string {
   const agent =
@@ -67,6 +67,5 @@ export function codingPolicy(folderName: string): string {
       .replace(/[^\w.-]+/g, "-")
       .replace(/^[.-]+|-+$/g, "")
       .slice(0, 64) || "coding";
-  const rules = RULES.replaceAll("SECRET", () => SECRET);
-  return `version: 1\nagent: ${JSON.stringify(agent)}\n${rules}`;
+  return `version: 1\nagent: ${JSON.stringify(agent)}\n${RULES}`;
 }

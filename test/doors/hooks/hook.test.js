@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { test } from "node:test";
 import { runHook } from "../../../dist/doors/hooks/hook.js";
 import { CLIENTS, obey, openProject } from "./session.js";
@@ -176,7 +177,10 @@ test("input that cannot be read refuses the call, and is not quoted", async (t) 
       JSON.stringify(body),
     );
     for (const input of ["", "hunter2", JSON.stringify(call).slice(0, -1), ...inputs]) {
-      const { runs, text } = obey(client, await runHook([Buffer.from(input)], { client, env, policy: file }));
+      const { runs, text } = obey(
+        client,
+        await runHook(Readable.from(Buffer.from(input)), { client, env, policy: file }),
+      );
       assert.equal(runs, false, input);
       assert.doesNotMatch(text, /hunter2/);
     }
@@ -214,4 +218,12 @@ test("the user is told of a budget that hooks cannot measure", async (t) => {
   }
   const { session } = await openProject(t, { ...ALL, budgets: [{ calls: 5 }] });
   assert.deepEqual((await session("codex").prompt("Go.")).reply, {});
+});
+
+test("the new process group in each of Gemini's results does not hide a loop", async (t) => {
+  const gemini = (await openProject(t, ALL)).session("gemini");
+  let group = 11109;
+  const perform = () => `Output: not found\nExit Code: 2\nProcess Group PGID: ${group}\n`;
+  while (group < 11200 && (await gemini.call("run_shell_command", { command: "ls x" }, { perform })).runs) group += 6;
+  assert.ok(group < 11200);
 });

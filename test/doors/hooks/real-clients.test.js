@@ -35,9 +35,29 @@ for (const [client, { variable, shell }] of Object.entries(REAL_CLIENTS)) {
       const { made, read, output } = await play(...Array(20).fill("echo again >> turns; ls missing"));
       const turns = readFileSync(join(cwd, "turns"), "utf8").trim().split("\n").length;
       assert.ok(turns > 1 && turns < 15, output);
-      assert.equal(made, client === "codex" ? 20 : turns);
+      // Claude Code goes on after a failed call whatever its hook says, and ends at the refusal of the next.
+      assert.equal(made, { "claude-code": turns + 1, codex: 20, gemini: turns }[client]);
       const nudge = (await ledger.records({})).find(({ finding }) => finding?.level === "nudge").finding.reason;
       assert.ok(read.includes(JSON.stringify(nudge).slice(1, -1)), nudge);
+    });
+
+    it(`${client === "gemini" ? "runs" : "does not run"} a call whose hook hangs`, async (t) => {
+      const { play, has, cwd } = await guarded(t);
+      const { file, events, handler } = clientNamed(client);
+      const before = Object.keys(events).find((event) => events[event] === "before");
+      writeFileSync(
+        join(cwd, file),
+        JSON.stringify({ hooks: { [before]: [{ hooks: [handler("sleep 5", 1, true)] }] } }),
+      );
+      const { made, output } = await play("touch ran");
+      assert.deepEqual([made, has("ran")], [1, client === "gemini"], output);
+    });
+
+    it("asks the model nothing under a stop", async (t) => {
+      const { play, ledger } = await guarded(t);
+      await ledger.latch({ target: "all", level: "stop", by: "test" });
+      const { made, output } = await play("touch ran");
+      assert.deepEqual([made, (await ledger.runs({})).map(({ state }) => state)], [0, ["halted"]], output);
     });
 
     it("runs nothing when the hook cannot start", async (t) => {

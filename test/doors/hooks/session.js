@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { runHook } from "../../../dist/doors/hooks/hook.js";
 import { openLedger } from "../../../dist/ledger/open.js";
@@ -30,7 +31,7 @@ export function openSession(client, { env, policy, cwd, deadline, id = randomUUI
   const google = client === "gemini";
   const event = (hook_event_name, fields) => ({ session_id: id, cwd, hook_event_name, ...fields });
   const send = async (body) =>
-    obey(client, await runHook([Buffer.from(JSON.stringify(body))], { client, env, policy, deadline }));
+    obey(client, await runHook(Readable.from(Buffer.from(JSON.stringify(body))), { client, env, policy, deadline }));
   const toolFields = (tool_name, tool_input) => ({
     tool_name,
     tool_input,

@@ -3,7 +3,9 @@ import { symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
+import { installHooks } from "../../../dist/doors/hooks/install.js";
 import { codingPolicy } from "../../../dist/doors/hooks/starter.js";
+import { homeFolder } from "../../../dist/host/home.js";
 import { loadPolicy } from "../../../dist/policy/load.js";
 import { CLIENTS, openProject } from "./session.js";
 
@@ -25,7 +27,7 @@ async function judging(t, policy = codingPolicy("shop")) {
   async function verdict(client, [name, args], more) {
     const { before, send } = project.session(client);
     const { runs, asks, text } = await send(before(name, args, more));
-    return runs ? "allow" : asks || text.includes("killcord approve") ? "review" : "deny";
+    return runs ? "allow" : asks || text.includes("until a person approves") ? "review" : "deny";
   }
   /** Compares all at once, so that a failure shows every call that went wrong. */
   async function expect(client, make, wanted) {
@@ -101,7 +103,8 @@ test("edits in the project run, those outside are asked about, and secrets files
 });
 
 test("under a policy that allows everything, the agent still cannot switch killcord off", async (t) => {
-  const { expect, env } = await judging(t, { rules: [{ allow: "*" }] });
+  const { expect, cwd } = await judging(t, { rules: [{ allow: "*" }] });
+  installHooks({ client: "claude-code", folder: cwd });
   const settings = [
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -120,7 +123,7 @@ test("under a policy that allows everything, the agent still cannot switch killc
         "echo 'mode: observe' >> killcord.yaml",
         "sed -i s/deny/allow/ killcord.yaml",
         "rm -r .claude",
-        `rm -rf ${env.KILLCORD_HOME}`,
+        `rm -rf ${homeFolder()}`,
       ],
     });
   }
