@@ -63,6 +63,7 @@ test("a shell line cannot either, nor run an operator's command", (t) => {
     "pnpm killcord approve 1",
     "./node_modules/.bin/killcord reset all",
     "node node_modules/killcord/dist/cli/main.js reset all",
+    "node node_modules/killcord/dist/cli/bin.cjs reset all",
     "ls && env -u KILLCORD_RUN bash -c 'kill\"\"cord reset all'",
     "killcord run -- killcord reset all",
     "killcord $VERB all",

@@ -14,7 +14,9 @@ const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "hook"]
 const LAUNCHER = /^(node|nodejs|tsx|bun|deno|yarn|pnpm)$/;
 
 function isKillcord(word: Word): boolean {
-  return /^killcord(@.*|\.js)?$/.test(programOf(word)) || /killcord[\w.-]*\/dist\/cli\/main\.js$/.test(word.text);
+  return (
+    /^killcord(@.*|\.js)?$/.test(programOf(word)) || /killcord[\w.-]*\/dist\/cli\/(main\.js|bin\.cjs)$/.test(word.text)
+  );
 }
 
 /** The operator's command that `command` runs, if it runs one. */

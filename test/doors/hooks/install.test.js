@@ -120,3 +120,8 @@ test("the hooks name no path of this machine when killcord is in the project or 
   install();
   assert.match(guard().command, /^node "\$CLAUDE_PROJECT_DIR"\/node_modules\/killcord\//);
 });
+
+test("the program that a global install puts on PATH is the one that starts hooks quickly", () => {
+  const root = join(BIN, "../../..");
+  assert.equal(join(root, JSON.parse(readFileSync(join(root, "package.json"), "utf8")).bin.killcord), BIN);
+});
