@@ -5,7 +5,6 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Stage } from "../../doors/langgraph/demo/story.js";
-import { shellWord } from "../../text/shell-word.js";
 import { defineCommand, EXIT } from "../command.js";
 import { type Colour, paint, print } from "../output.js";
 
@@ -45,7 +44,9 @@ export default defineCommand({
       },
       say: (who, text) => print(`  ${paint(COLOURS[who] ?? "dim", who.padEnd(8))} ${indent(text, 11)}`),
       operator(...args) {
-        print(`  ${paint("bold", `$ killcord ${args.map(shellWord).join(" ")}`)}`);
+        print(
+          `  ${paint("bold", `$ killcord ${args.map((word) => (word.includes(" ") ? `"${word}"` : word)).join(" ")}`)}`,
+        );
         return new Promise((resolve) => {
           execFile(process.execPath, [CLI, ...args], { cwd: home, timeout: 30_000 }, (error, stdout, stderr) => {
             if (error) failures++;

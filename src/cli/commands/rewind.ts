@@ -3,7 +3,7 @@ import { rewindOn } from "../../doors/langgraph/rewind.js";
 import { safeWhen } from "../../doors/langgraph/safe.js";
 import { InputError } from "../../errors.js";
 import type { Aim, Ledger } from "../../ledger/ledger.js";
-import { resolveRun, splitTarget, targetWords } from "../../operations/target.js";
+import { MOST_LISTED, resolveRun, targetWords } from "../../operations/target.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { AGENT_FLAG, JSON_FLAG, withLedger } from "../operating.js";
@@ -19,16 +19,18 @@ async function threadOf(
 ): Promise<{ thread: string; agent: string }> {
   if (typed === "last" || typed.startsWith("run:")) return resolveRun(ledger, typed, { door: "langgraph" });
   const thread = typed.replace(/^thread:/, "");
-  const owners = (await ledger.find({ name: thread })).filter((aim) => aim.target === `thread:${thread}`);
-  const [owner, other] = owners.filter((aim) => agent === undefined || aim.agent === agent);
-  if (owner?.agent === undefined) {
+  const target = `thread:${thread}` as const;
+  const runs = await ledger.runs({ target, agent, limit: MOST_LISTED });
+  const [owner, ...others] = new Set(runs.filter((run) => run.door === "langgraph").map((run) => run.agent));
+  if (owner === undefined) {
     throw new InputError(
-      `${ledger.where} has no thread "${printable(thread)}". Check KILLCORD_HOME, or see: killcord status`,
+      `${ledger.where} has no thread "${printable(thread)}" of a graph. Check KILLCORD_HOME, or see: killcord status`,
     );
   }
-  if (other)
-    throw new InputError(`Several agents have that thread. Say which:\n  ${owners.map(targetWords).join("\n  ")}`);
-  return { thread: splitTarget(owner.target).name, agent: owner.agent };
+  if (others.length === 0) return { thread, agent: owner };
+  throw new InputError(
+    `Several agents have that thread. Say which with --agent: ${printable([owner, ...others].join(", "))}`,
+  );
 }
 
 export default defineCommand({

@@ -159,7 +159,7 @@ export class Invocation implements Interceptor {
   #listener(use: ModelUse): (text: string) => void {
     return (text) => {
       const task = this.#taskOf(use.config);
-      if (task) task.reply = text;
+      if (task) task.reply = { text, prompt: use.prompts[0] ?? "" };
     };
   }
 

@@ -1,6 +1,13 @@
 // What loop detection sees of a node. A tool call is a step already, so only a node without one adds its own.
 import type { Step } from "../../loops/step.js";
-import { conversationKey, conversationOf, readMessage, textOf } from "./messages.js";
+import { conversationKey, conversationOf, readMessage, readMessages, textOf } from "./messages.js";
+import type { Prompt } from "./seam/interceptor.js";
+
+/** What a model said without calling a tool. */
+export interface Reply {
+  readonly text: string;
+  readonly prompt: Prompt;
+}
 
 export class Steps {
   /** How long the conversation was when each node last ran. */
@@ -8,7 +15,7 @@ export class Steps {
   #lastReply: { actor: string; text: string } | undefined;
 
   /** `reply` is the last thing that a model said in the node. */
-  of(actor: string, state: unknown, update: unknown, reply: string | undefined): Step | undefined {
+  of(actor: string, state: unknown, update: unknown, reply: Reply | undefined): Step | undefined {
     const before = conversationOf(state);
     const last = conversationOf(update).at(-1);
     const added = last === before.at(-1) ? undefined : readMessage(last);
@@ -21,10 +28,10 @@ export class Steps {
     }
     if (added) return added.calls.length > 0 ? undefined : { kind: "message", actor, text: textOf(added.content) };
     if (reply !== undefined && this.#answersAnother(actor, state, reply))
-      return { kind: "message", actor, text: reply };
+      return { kind: "message", actor, text: reply.text };
 
     const key = conversationKey(state);
-    if (key === undefined && before.length === 0) return { kind: "state", actor, state: [state, update] };
+    if (key === undefined && before.length === 0) return { kind: "state", actor, state: [actor, state, update] };
     // While a conversation grows, its messages and calls tell the story, and a new state at each turn would hide it.
     const stalled = this.#lengths.get(actor) === before.length;
     this.#lengths.set(actor, before.length);
@@ -34,19 +41,21 @@ export class Steps {
     return {
       kind: "state",
       actor,
-      state: [before.length, readMessage(before.at(-1))?.content, rest(state), rest(update)],
+      state: [actor, before.length, readMessage(before.at(-1))?.content, rest(state), rest(update)],
     };
   }
 
   /**
-   * Agents may talk through a transcript of plain text. A reply is a turn in that talk when the state ends a text or a
-   * list with another node's reply. The same label given to one document after another is not.
+   * Agents may talk through a transcript of plain text. A reply is a turn in that talk when its prompt held another
+   * node's reply, with which the state ends a list or a longer text. One label after another is not.
    */
-  #answersAnother(actor: string, state: unknown, text: string): boolean {
+  #answersAnother(actor: string, state: unknown, { text, prompt }: Reply): boolean {
     const previous = this.#lastReply;
     this.#lastReply = { actor, text };
     if (!previous || previous.actor === actor || typeof state !== "object" || state === null) return false;
     const said = previous.text.trim();
+    const asked = readMessages(typeof prompt === "string" ? [prompt] : prompt).filter(({ role }) => role !== "system");
+    if (!asked.some(({ content }) => textOf(content).includes(said))) return false;
     return Object.values(state).some((value) => {
       if (typeof value === "string") return value.length > said.length && value.trimEnd().endsWith(said);
       const last: unknown = Array.isArray(value) ? value.at(-1) : undefined;

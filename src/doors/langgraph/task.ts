@@ -15,6 +15,7 @@ import {
   taskId,
   watchingNumbers,
 } from "./seam/task.js";
+import type { Reply } from "./steps.js";
 
 /** A tool call whose body began. One that is neither `done` nor `threw` may or may not have had its effect. */
 export interface Begun {
@@ -50,7 +51,7 @@ function keyOf({ id, name, args }: ToolUse): string {
 export class Task {
   readonly config: Config;
   /** The node's last model reply that called no tool. */
-  reply: string | undefined;
+  reply: Reply | undefined;
   /** Parallel calls add to the one list, so that a single interrupt names all their reviews. */
   readonly #reviews: string[] = [];
   readonly #running = new Set<Promise<unknown>>();

@@ -161,3 +161,9 @@ test("a router watches a state without messages, and tells its exit what it foun
   assert.throws(() => loopRouter("a", {}), /needs an exit/);
   assert.throws(() => loopRouter("a", { exit: END, repeets: 3 }), /Did you mean "repeats"/);
 });
+
+test("a line of nodes that change nothing is no loop", async () => {
+  const idle = NOUNS.slice(0, 12).map((name) => [name, () => ({})]);
+  const graph = new StateGraph(Annotation.Root({ n: Annotation })).addSequence(idle).addEdge(START, NOUNS[0]).compile();
+  assert.deepEqual(await guarded(graph).invoke({ n: 1 }), { n: 1 });
+});
