@@ -24,6 +24,11 @@ export type Access = "read" | "agent" | "operator";
 export interface Store extends Pick<Ledger, "where" | "subscribe" | "whileLocked" | "close"> {
   /** Runs `work` as one transaction, perhaps more than once. Rejects with `Unavailable` if the database fails. */
   transact<T>(access: Access, work: (tx: Transaction) => Work<T>): Promise<T>;
+  /**
+   * For a table whose `id` is a serial: an id up to which no more rows can appear. It is at or past every row committed
+   * before the call. A store that commits ids in their order has no need of it.
+   */
+  horizon?(table: string): Promise<number>;
 }
 
 type Rule<K extends keyof Requests> = readonly [

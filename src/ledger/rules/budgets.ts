@@ -32,7 +32,11 @@ export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charg
     const held = budgets[charge.budget];
     return held && charge.invalid === undefined ? [{ charge, held, id: held.total + charge.group }] : [];
   });
-  if (tx.concurrent) yield* lock(tx, [...new Set(valid.map(({ id }) => id))].sort());
+  if (tx.concurrent)
+    yield* lock(
+      tx,
+      valid.map(({ id }) => `total:${id}`),
+    );
   const lines: Line[] = [];
   for (const { charge, held, id } of valid) {
     let total = lines.find((line) => line.total.id === id)?.total;

@@ -37,7 +37,7 @@ const samenessOf = (context: Context, { name, effect }: Claimed): string =>
 export function* precedentOf(tx: Transaction, context: Context, claim: Claimed): Work<Precedent> {
   const { name, effect } = claim;
   const sameness = samenessOf(context, claim);
-  yield* lock(tx, [sameness]);
+  yield* lock(tx, [`effect:${sameness}`]);
   const last = yield* one<Row>(
     "SELECT * FROM effects WHERE sameness = ? AND state <> 'not-run' ORDER BY n DESC LIMIT 1",
     sameness,

@@ -38,7 +38,10 @@ function* update(run: string, seq: number, pending: Pending): Work<void> {
 }
 
 function* withTotals(tx: Transaction, holds: readonly Hold[], change: (total: TotalRow, hold: Hold) => Work<void>) {
-  yield* lock(tx, holds.map((hold) => hold.total).sort());
+  yield* lock(
+    tx,
+    holds.map((hold) => `total:${hold.total}`),
+  );
   for (const hold of holds) {
     const total = yield* findTotal(hold.total);
     if (!total) continue;

@@ -47,8 +47,8 @@ export function* contextOf(tx: Transaction, id: string): Work<Context> {
 
 /** Locks all that the run shares with others, totals aside: its tree and its threads. */
 export function* lockRun(tx: Transaction, context: Context): Work<void> {
-  const places = new Set(lineageOf(context).map((member) => member.place));
-  yield* lock(tx, [`run:${context.root}`, ...[...places].sort()]);
+  const places = lineageOf(context).map((member) => `thread:${member.place}`);
+  yield* lock(tx, [`run:${context.root}`, ...places]);
 }
 
 export function* loadRun(tx: Transaction, id: string): Work<RunRow> {

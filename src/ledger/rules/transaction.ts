@@ -6,7 +6,7 @@ export type Value = string | number | null;
 
 export type Instruction =
   | { readonly op: "one" | "all" | "run"; readonly sql: string; readonly values: readonly Value[] }
-  /** Takes these locks, in this order, until the transaction ends. */
+  /** Takes these locks until the transaction ends. A key is `kind:name`. The store sees to it that none deadlock. */
   | { readonly op: "lock"; readonly keys: readonly string[] };
 
 export type Work<T> = Generator<Instruction, T, unknown>;

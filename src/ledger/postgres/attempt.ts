@@ -1,0 +1,128 @@
+// One try at a transaction. Locks and writes are held back until a read or the commit can carry them along.
+import type { Transaction, Work } from "../rules/transaction.js";
+import type { Access } from "../store.js";
+import type { Command, Row } from "./batch.js";
+import { type Connection, command } from "./connection.js";
+import { CLOCK, LEDGER_LOCK, ranked, taking, trying } from "./locks.js";
+
+export const CHANNEL = "killcord";
+
+/** Thrown when a lock that was asked for out of order is taken. */
+export const CONTENDED = Symbol("contended");
+const NEEDS_CLOCK = Symbol("needs the clock");
+
+// Under READ COMMITTED each statement sees all that was committed before its locks were given.
+const BEGIN = command("BEGIN ISOLATION LEVEL READ COMMITTED");
+const OPENING: Record<Access, readonly Command[]> = {
+  read: [command("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"), command(`SELECT ${CLOCK}`)],
+  agent: [BEGIN, command(`SELECT pg_advisory_xact_lock_shared(${LEDGER_LOCK}), ${CLOCK}`)],
+  operator: [BEGIN, command(`SELECT pg_advisory_xact_lock(${LEDGER_LOCK}), ${CLOCK}`)],
+};
+const NOTIFY = command(`NOTIFY ${CHANNEL}`);
+const COMMIT = command("COMMIT");
+const ROLLBACK = command("ROLLBACK");
+
+export class Attempt implements Transaction {
+  readonly concurrent: boolean;
+  /** Every commit waits for the disk in any case. */
+  durable = false;
+  signalled = false;
+  /** The commit has been sent, so that a failure no longer means that nothing was written. */
+  committing = false;
+  /** The locks that it holds or has asked for. */
+  locks = new Set<string>();
+  #last = "";
+  #queue: Command[] = [];
+  #reading: number | undefined;
+  #now: number | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly access: Access,
+    readonly contexts: Transaction["contexts"],
+    private readonly clock?: () => number,
+  ) {
+    this.concurrent = access === "agent";
+  }
+
+  /** The database's clock when the latest lock was given, and fixed from its first use. */
+  get now(): number {
+    if (this.#reading === undefined) throw NEEDS_CLOCK;
+    this.#now ??= this.clock?.() ?? this.#reading;
+    return this.#now;
+  }
+
+  /** `locks` are those that an earlier attempt came to need. */
+  async perform<T>(work: (tx: Transaction) => Work<T>, locks: readonly string[] = []): Promise<T> {
+    let answer: T;
+    try {
+      this.#begin(locks);
+      answer = await this.#follow(work).catch(async (error) => {
+        if (error !== NEEDS_CLOCK) throw error;
+        // Nothing has been sent yet.
+        this.#begin(locks);
+        await this.#flush();
+        return this.#follow(work);
+      });
+    } catch (error) {
+      if (!this.connection.broken) await this.connection.send([ROLLBACK]).catch(() => {});
+      throw error;
+    }
+    if (this.signalled) this.#queue.push(NOTIFY);
+    this.#queue.push(COMMIT);
+    this.committing = true;
+    await this.#flush();
+    return answer;
+  }
+
+  #begin(locks: readonly string[]): void {
+    const sorted = [...locks].sort();
+    this.#queue = [...OPENING[this.access], ...taking(sorted)];
+    this.locks = new Set(sorted);
+    this.#last = sorted.at(-1) ?? "";
+  }
+
+  async #follow<T>(work: (tx: Transaction) => Work<T>): Promise<T> {
+    const steps = work(this);
+    let next = steps.next();
+    while (!next.done) {
+      const instruction = next.value;
+      let answer: unknown;
+      if (instruction.op === "lock") await this.#lock(instruction.keys);
+      else {
+        this.#queue.push(instruction);
+        if (instruction.op !== "run") {
+          const rows = (await this.#flush()).at(-1) as Row[];
+          answer = instruction.op === "one" ? rows[0] : rows;
+        }
+      }
+      next = steps.next(answer);
+    }
+    return next.value;
+  }
+
+  async #lock(keys: readonly string[]): Promise<void> {
+    const wanted = [...new Set(keys.map(ranked))].filter((key) => !this.locks.has(key)).sort();
+    for (const key of wanted) this.locks.add(key);
+    const early = wanted.filter((key) => key < this.#last);
+    if (early.length > 0) {
+      this.#queue.push(...early.map(trying));
+      const results = (await this.#flush()).slice(-early.length);
+      if (results.some(([row]) => !row?.taken)) throw CONTENDED;
+    }
+    const late = wanted.slice(early.length);
+    this.#queue.push(...taking(late));
+    this.#last = late.at(-1) ?? this.#last;
+  }
+
+  async #flush(): Promise<Row[][]> {
+    const commands = this.#queue;
+    this.#queue = [];
+    const results = await this.connection.send(commands);
+    if (this.#now === undefined) {
+      const timed = commands.findLastIndex(({ sql }) => sql.endsWith(CLOCK));
+      this.#reading = (results[timed]?.[0]?.now as number | undefined) ?? this.#reading;
+    }
+    return results;
+  }
+}

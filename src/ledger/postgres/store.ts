@@ -1,0 +1,83 @@
+import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import type { Transaction, Work } from "../rules/transaction.js";
+import type { Access, Store } from "../store.js";
+import { Attempt, CONTENDED } from "./attempt.js";
+import { isPassing, wasUndone } from "./connection.js";
+import { horizon } from "./horizon.js";
+import { Lane } from "./lane.js";
+import { Listener } from "./listener.js";
+
+const MOST_ATTEMPTS = 20;
+/** An agent's statements each look up a key. A plan made while a table was still small would go on scanning it. */
+const BY_KEY = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET plan_cache_mode = force_generic_plan";
+
+/** The database's address for people, with no credentials. */
+function nameOf(url: string): string {
+  // The driver takes an address with a user and no host, for a socket. A URL must have one.
+  const text = [url, url.replace("@/", "@localhost/")].find((candidate) => URL.canParse(candidate));
+  const parsed = text === undefined ? undefined : new URL(text);
+  if (parsed?.protocol !== "postgres:" && parsed?.protocol !== "postgresql:") {
+    throw new InputError(
+      "The database must be an address such as postgres://user:password@host:5432/name. Percent-encode any of @ : / ? # in the password.",
+    );
+  }
+  return `postgres://${parsed.host}${parsed.pathname}`;
+}
+
+/**
+ * A ledger's store in the schema `killcord` of a Postgres database that servers share. It connects and migrates at first
+ * use, and again after a failure to. `clock` stands in for the database's.
+ */
+export async function postgresStore(url: string, clock?: () => number): Promise<Store> {
+  const where = nameOf(url);
+  const contexts: Transaction["contexts"] = new Map();
+  const listener = new Listener(url);
+  const lanes: Record<Access, Lane> = {
+    agent: new Lane(url, 10, BY_KEY),
+    read: new Lane(url, 6, "SET idle_in_transaction_session_timeout = 30000"),
+    operator: new Lane(url, 2),
+  };
+
+  function failure(error: unknown): Error {
+    if (error instanceof Denied || error instanceof InputError) return error;
+    const why =
+      error === CONTENDED ? "its locks stay taken" : messageOf(error) || (error as NodeJS.ErrnoException).code;
+    return new Unavailable(`The ledger at ${where} cannot be used: ${why}.`);
+  }
+
+  async function transact<T>(access: Access, work: (tx: Transaction) => Work<T>): Promise<T> {
+    let locks: string[] = [];
+    for (let attempts = 1; ; attempts++) {
+      let again = false;
+      try {
+        return await lanes[access].use((connection) => {
+          const attempt = new Attempt(connection, access, contexts, clock);
+          return attempt.perform(work, locks).catch((error: unknown) => {
+            locks = [...attempt.locks];
+            const unwritten = !attempt.committing || access === "read" || wasUndone(error);
+            again = error === CONTENDED || (connection.broken && unwritten && isPassing(error));
+            throw error;
+          });
+        });
+      } catch (error) {
+        if (!again || attempts === MOST_ATTEMPTS) throw failure(error);
+      }
+    }
+  }
+
+  return {
+    where,
+    transact,
+    horizon: (table) =>
+      lanes.read
+        .use((connection) => horizon(connection, table))
+        .catch((error: unknown) => Promise.reject(failure(error))),
+    subscribe: (subscriber) => listener.subscribe(subscriber),
+    // Only servers hold its locks, and a supervisor freezes none of them.
+    whileLocked: async (action) => action(),
+    async close() {
+      listener.close();
+      await Promise.all(Object.values(lanes).map((lane) => lane.close()));
+    },
+  };
+}
