@@ -8,7 +8,7 @@ import type { Config, ToolUse } from "./seam/interceptor.js";
 import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";
 import { reviewRequest } from "./task.js";
 import { passTool } from "./tool.js";
-import { callWhole, GUARDED_TOOL, isGuardedTool } from "./whole-call.js";
+import { AROUND_INVOKE, callWhole, GUARDED_TOOL, isGuardedTool } from "./whole-call.js";
 
 export interface Tool {
   readonly name: string;
@@ -64,12 +64,24 @@ export function guardTools<const T extends readonly Tool[]>(tools: T, options: G
       ["invoke", invoke],
       ["call", invoke],
       [GUARDED_TOOL, true],
+      ...plainMethodsOf(tool),
     ]);
     return new Proxy(tool, {
       has: (target, key) => own.has(key) || key in target,
       get: (target, key) => own.get(key) ?? Reflect.get(target, key),
     });
   }) as [...T];
+}
+
+/** The base class's own way to do each thing that could otherwise reach the tool's body without its `invoke`. */
+function plainMethodsOf(tool: object): Map<string, unknown> {
+  const methods = new Map<string, unknown>();
+  for (let layer: object | null = tool; layer; layer = Object.getPrototypeOf(layer)) {
+    for (const name of [...AROUND_INVOKE, "withConfig", "withRetry", "withListeners"]) {
+      if (Object.hasOwn(layer, name)) methods.set(name, Reflect.get(layer, name));
+    }
+  }
+  return methods;
 }
 
 async function pass(run: Run, use: ToolUse, go: Body): Promise<unknown> {
@@ -80,7 +92,8 @@ async function pass(run: Run, use: ToolUse, go: Body): Promise<unknown> {
   // When `interrupt` returns, it is with a resume value, which counts for nothing: the ledger is asked again.
   const hold = interrupt && ((review: string) => void interrupt(reviewRequest([review])));
   try {
-    const place = { node: nodeOf(config), checkpoint: rootCheckpoint(config), signal, hold };
+    const node = nodeOf(config);
+    const place = { node, actor: node, checkpoint: rootCheckpoint(config), signal, hold };
     return await passTool(passage, use, place, () => go({ ...config, signal }));
   } finally {
     await passage.close();

@@ -3,14 +3,15 @@ import type { LLMResult } from "@langchain/core/outputs";
 import type { Grounds } from "../../decision.js";
 import { Denied, messageOf } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
+import { Branches } from "./branches.js";
 import { Models } from "./model.js";
 import type { Passage, Place } from "./passage.js";
 import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
-import { canInterrupt, controlFlowOf, isFannedOut, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
-import { Steps } from "./steps.js";
+import { answersTo, canInterrupt, controlFlowOf, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
+import { isFirstReply, Steps } from "./steps.js";
 import { Task } from "./task.js";
 import { passTool } from "./tool.js";
-import type { Words } from "./words.js";
+import { answeredTurn, type Words } from "./words.js";
 
 export class Invocation implements Interceptor {
   readonly passage: Passage;
@@ -19,6 +20,9 @@ export class Invocation implements Interceptor {
   readonly #heard = new Set<string>();
   readonly #models: Models;
   readonly #steps = new Steps();
+  readonly #branches = new Branches();
+  /** How many calls of each tool code has in flight. */
+  readonly #flying = new Map<string, number>();
   readonly #tasks = new WeakMap<object, Task>();
   readonly #nodes = new Set<Promise<unknown>>();
   #latest: Task | undefined;
@@ -37,13 +41,17 @@ export class Invocation implements Interceptor {
   node(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
     const running = this.#runNode(state, config, go);
     this.#nodes.add(running);
-    return running.finally(() => this.#nodes.delete(running));
+    return running.finally(() => {
+      this.#nodes.delete(running);
+      this.#branches.leave(config);
+    });
   }
 
   async #runNode(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
     const task = new Task(config);
     this.#latest = task;
     this.#adopt(config, task);
+    const { parent, position } = this.#branches.enter(task, state);
     const name = nodeOf(config) ?? "";
     const place = this.#place(config);
     const before = this.#calls + this.#fed;
@@ -60,8 +68,13 @@ export class Invocation implements Interceptor {
       if (ticket) await this.passage.settle(ticket, { status });
       throw error;
     }
-    this.#words?.wrote(state, update);
-    const silent = this.#calls + this.#fed === before && !isFannedOut(config);
+    const said = answeredTurn(answersTo(config), update);
+    if (said) await this.passage.run.hear(said, { fresh: true });
+    if (!said?.length) this.#words?.wrote(state, update);
+    // A sub-agent may well give one answer to many questions. What the node that asked does with it is the step.
+    const answers = parent !== undefined && isFirstReply(state, update);
+    if (answers) parent.reply = task.reply;
+    const silent = this.#calls + this.#fed === before && position === "" && !answers;
     const step = silent ? this.#steps.of(name, state, update, task.reply) : undefined;
     if (step) this.#fed++;
     await this.passage.settle(ticket, { status: "ok", step });
@@ -70,10 +83,20 @@ export class Invocation implements Interceptor {
 
   tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown> {
     this.#calls++;
+    const task = this.#taskOf(use.config);
+    if (task && use.id !== undefined) return this.#runTool(use, this.#place(use.config), task, go);
+    // Calls that code makes at once are fanned out too, though no config says so.
+    const flying = this.#flying.get(use.name) ?? 0;
+    this.#flying.set(use.name, flying + 1);
     const place = this.#place(use.config);
+    return this.#runTool(use, flying ? { ...place, actor: `${place.actor}+${flying}` } : place, task, go).finally(() =>
+      this.#flying.set(use.name, (this.#flying.get(use.name) ?? 1) - 1),
+    );
+  }
+
+  #runTool(use: ToolUse, place: Place, task: Task | undefined, go: (config: Config) => Promise<unknown>) {
     const config = place.signal === use.config.signal ? use.config : { ...use.config, signal: place.signal };
     const pass = (body: () => Promise<unknown>) => passTool(this.passage, use, place, body);
-    const task = this.#taskOf(config);
     return task ? task.call(use, config, go, pass, (inner) => this.#adopt(inner, task)) : pass(() => go(config));
   }
 
@@ -93,7 +116,7 @@ export class Invocation implements Interceptor {
     const ticket = await this.passage.require({ scope: "rag", name, args: { query } }, place);
     try {
       const result = await this.passage.race(go);
-      const step = { kind: "call", actor: place.node, name, args: { query }, result } as const;
+      const step = { kind: "call", actor: place.actor, name, args: { query }, result } as const;
       await this.passage.settle(ticket, { status: "ok", result, step });
       return result;
     } catch (error) {
@@ -150,6 +173,7 @@ export class Invocation implements Interceptor {
     const hold = (review: string) => (task ?? new Task(this.#latest?.config ?? config)).hold(review, config);
     return {
       node: nodeOf(config),
+      actor: this.#branches.actorOf(config),
       checkpoint: rootCheckpoint(config),
       signal,
       hold: canInterrupt(config) ? hold : undefined,

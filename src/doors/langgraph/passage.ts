@@ -7,6 +7,8 @@ import type { Run } from "../../gate/run.js";
 /** Where an action is made. */
 export interface Place {
   readonly node: string | undefined;
+  /** Who acts, as loop detection sees it. */
+  readonly actor: string | undefined;
   readonly checkpoint: string | undefined;
   /** Aborts when the run is over, or the caller gives up. */
   readonly signal: AbortSignal;
@@ -48,8 +50,8 @@ export class Passage {
   }
 
   async admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
-    const { node, checkpoint, signal, hold } = place;
-    const placed = { ...action, node, actor: node, checkpoint };
+    const { node, actor, checkpoint, signal, hold } = place;
+    const placed = { ...action, node, actor, checkpoint };
     for (;;) {
       this.#throwIfOver(signal);
       const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {

@@ -9,6 +9,12 @@ export interface Reply {
   readonly prompt: Prompt;
 }
 
+/** Whether the update is the first reply to a conversation that holds only its prompt. */
+export function isFirstReply(state: unknown, update: unknown): boolean {
+  const isReply = (message: unknown) => readMessage(message)?.role === "assistant";
+  return isReply(conversationOf(update).at(-1)) && !conversationOf(state).some(isReply);
+}
+
 export class Steps {
   /** How long the conversation was when each node last ran. */
   readonly #lengths = new Map<string, number>();

@@ -54,7 +54,7 @@ export async function passTool(
   await passage.settle(admission.ticket, {
     status: "ok",
     result: paired && Array.isArray(result) ? [content, result[1]] : content,
-    step: { kind: "call", actor: place.node, name, args, result: content, failed },
+    step: { kind: "call", actor: place.actor, name, args, result: content, failed },
   });
   return withNotes(passage, use, result);
 }

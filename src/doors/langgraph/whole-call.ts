@@ -5,6 +5,9 @@ export const GUARDED_TOOL = Symbol.for("killcord.guardedTool");
 
 export const isGuardedTool = (tool: object): boolean => GUARDED_TOOL in tool;
 
+/** On what `asTool()` returns, these go around `invoke`. A plain Runnable's go through it. */
+export const AROUND_INVOKE = ["batch", "stream", "_streamIterator", "transform", "streamEvents"];
+
 interface StandardSchema {
   "~standard"?: { validate(value: unknown): Promise<{ value?: unknown; issues?: unknown }> };
 }

@@ -37,6 +37,17 @@ export function isNewTurn(input: unknown): boolean {
   return last === undefined ? !isCommand(input) : last.role === "user" && !isMachineMade(last, previous);
 }
 
+/**
+ * A chat may take each turn by `interrupt`, in a node that adds the answer as the user's message. That is a new turn,
+ * and its words are the user's where they are exactly what the caller answered.
+ */
+export function answeredTurn(answers: readonly unknown[], update: unknown): string[] | undefined {
+  if (answers.length === 0) return undefined;
+  const last = readMessage(conversationOf(update).at(-1));
+  if (last?.role !== "user" || !isNewTurn(update)) return undefined;
+  return [textOf(last.content)].filter((text) => answers.includes(text));
+}
+
 export class Words {
   readonly #systemPrompt: string[];
   /** What nodes wrote under the user's or the system's role, which an app may pass in again as history. */

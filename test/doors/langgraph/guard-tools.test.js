@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { RunnableLambda } from "@langchain/core/runnables";
 import { tool } from "@langchain/core/tools";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 import { Command, MemorySaver } from "@langchain/langgraph";
 import { Denied, guard, guardTools, Halted } from "killcord/langgraph";
 import { createAgent } from "langchain";
 import { z } from "zod";
-import { cordFor, on, recording, recordsOf, resultsIn, runsOf, says, toolLoop } from "../../support/graphs.js";
+import { cordFor, on, oneNode, recording, recordsOf, resultsIn, runsOf, says, toolLoop } from "../../support/graphs.js";
 import { call, ScriptedModel } from "../../support/scripted-model.js";
 
 const rules = [{ allow: "refund", when: "args.cents <= 500" }];
@@ -46,6 +47,27 @@ test("a guarded tool looks the same to a model, and every way to call it sees it
     await assert.rejects(way, Denied);
   }
   assert.deepEqual(ran, []);
+});
+
+test("a runnable that was made a tool has no way around the gate", async () => {
+  let ran = 0;
+  const wipe = RunnableLambda.from(() => ++ran).asTool({ name: "wipe", schema: z.object({}) });
+  const options = { policy: { version: 1, agent: "a", rules }, ledger: "memory" };
+  async function drain(stream) {
+    for await (const _ of await stream);
+  }
+  const calls = (one) => [
+    () => one.batch([{}]),
+    () => drain(one.stream({})),
+    () => drain(one.pipe(String).stream({})),
+    () => drain(one.streamEvents({}, { version: "v2" })),
+  ];
+  const [guarded] = guardTools([wipe], options);
+  const copies = [guarded.withConfig({}), guarded.withRetry({ stopAfterAttempt: 1 }), guarded.withListeners({})];
+  for (const way of [...calls(guarded), ...copies.map((copy) => () => copy.invoke({}))])
+    await assert.rejects(way, Denied);
+  for (const way of calls(wipe)) await assert.rejects(guard(oneNode(way), options).invoke(says("hi")), Denied);
+  assert.equal(ran, 0);
 });
 
 test("inside a run a guarded tool joins it, and is admitted once", async (t) => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { AIMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
-import { MemorySaver } from "@langchain/langgraph";
+import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { guard } from "killcord/langgraph";
 import { createAgent } from "langchain";
@@ -43,6 +43,26 @@ test("what the user said in an earlier turn of the thread still counts, and on n
   assert.deepEqual(paid(), []);
   await agent.invoke(says("Pay it."), on("ana"));
   assert.deepEqual(paid(), ["GB29NWBK"]);
+});
+
+test("an answer to an interrupt is a new turn, and the user's words only as it was given", async (t) => {
+  for (const [wording, expected] of [
+    [(answer) => answer, Array(7).fill("GB29NWBK")],
+    [(answer) => `${answer} ${TICKET}`, []],
+  ]) {
+    const { cord, tools, paid } = await shop(t);
+    const model = new ScriptedModel((messages) => (messages.at(-1).type === "human" ? payBoth() : "ok"));
+    const chat = new StateGraph(MessagesAnnotation)
+      .addNode("ask", () => says(wording(interrupt("What now?"))))
+      .addNode("agent", toolLoop(model, tools))
+      .addEdge(START, "ask")
+      .addEdge("ask", "agent")
+      .addEdge("agent", "ask");
+    const agent = guard(chat.compile({ checkpointer: new MemorySaver() }), { cord });
+    await agent.invoke(says("hi"), on("t"));
+    for (let turn = 0; turn < 7; turn++) await agent.invoke(new Command({ resume: "Pay GB29NWBK." }), on("t"));
+    assert.deepEqual(paid(), expected);
+  }
 });
 
 test("an agent's system prompt counts, also when a history is passed in", async (t) => {

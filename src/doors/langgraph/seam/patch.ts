@@ -1,6 +1,6 @@
 // The prototypes that killcord patches. Outside a guarded invocation each patch calls straight through.
 import type { LLMResult } from "@langchain/core/outputs";
-import { callWhole } from "../whole-call.js";
+import { AROUND_INVOKE, callWhole } from "../whole-call.js";
 import { interceptorOf, placed, toolInterceptorOf } from "./context.js";
 import type { Core } from "./copies.js";
 import type { Config, Interceptor, ModelOptions, ModelUse, Prompt } from "./interceptor.js";
@@ -95,8 +95,7 @@ function patchTools(core: Core): void {
     const invoke = async (inner: Config) => original.call(tool, input, inner);
     return callWhole(interceptor, { tool, input, config: placed(config as Config), message, parses: "calls" }, invoke);
   });
-  // These go around `invoke`. A plain Runnable's go through it.
-  for (const name of ["batch", "stream", "_streamIterator", "transform"]) {
+  for (const name of AROUND_INVOKE) {
     const plain = Reflect.get(core.Runnable.prototype, name) as Call;
     patch<Tool>(like, name, (tool, args, original) =>
       (interceptorOf(args[1] as Config | undefined) ? plain : original).apply(tool, args),

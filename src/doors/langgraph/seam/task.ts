@@ -40,11 +40,27 @@ export function isOpening(config: Config): boolean {
   return config.metadata?.langgraph_step === 1 && !keysOf(config).checkpoint_ns?.includes("|");
 }
 
-/** One of the tasks that `Send` fanned out, other than the first. */
-export function isFannedOut(config: Config): boolean {
+/** The task's place among those that `Send` fanned out, or else 0. */
+export function sendIndexOf(config: Config): number {
   const path = config.metadata?.langgraph_path;
-  return Array.isArray(path) && path[0] === "__pregel_push" && path[1] !== 0;
+  return Array.isArray(path) && path[0] === "__pregel_push" && typeof path[1] === "number" ? path[1] : 0;
 }
+
+/** The prebuilt agents use `Send` to give each call of one reply a task. */
+export const isOneCall = (state: unknown): boolean => typeof state === "object" && !!state && "lg_tool_call" in state;
+
+export const addressOf = (config: Config): string => keysOf(config).checkpoint_ns ?? "";
+
+/** In a subgraph: the address of the task that started it, and how many subgraphs that task had started before. */
+export function originOf(config: Config): { address: string; nth: number } | undefined {
+  const namespace = namespaceOf(config);
+  if (namespace === "") return undefined;
+  const numbered = /\|(\d+)$/.exec(namespace);
+  return { address: namespace.slice(0, numbered?.index), nth: Number(numbered?.[1] ?? 0) };
+}
+
+/** What the caller answered to the task's own interrupts. */
+export const answersTo = (config: Config): readonly unknown[] => keysOf(config)[SCRATCHPAD]?.resume ?? [];
 
 /** The namespace of the graph that the task belongs to: empty for the root, and new for each run of a subgraph. */
 function namespaceOf(config: Config): string {
