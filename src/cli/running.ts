@@ -7,6 +7,7 @@ import type { Run } from "../gate/run.js";
 import { homeFolder } from "../host/home.js";
 import { findPolicy, loadPolicy, openPolicy } from "../policy/load.js";
 import type { BudgetTerms } from "../policy/policy.js";
+import { type Price, withPrices } from "../prices/price.js";
 import { notice } from "../supervisor/notice.js";
 import { abandon, clearance, snapshotFor } from "../supervisor/prepare.js";
 import type { SandboxSettings } from "../supervisor/sandbox/flags.js";
@@ -22,6 +23,7 @@ export interface RunSettings extends ReturnType<typeof supervisorSettings> {
   readonly policy?: string;
   readonly stall?: number;
   readonly budgets: BudgetTerms[];
+  readonly prices: Record<string, Price>;
   readonly leftovers?: "keep" | "end";
   readonly unattended: boolean;
   readonly sandbox?: SandboxSettings;
@@ -125,7 +127,7 @@ export async function runCommand(settings: RunSettings): Promise<number> {
   const policy = file === undefined ? openPolicy(agent ?? program) : loadPolicy(file);
   meansFrom(process.env);
   checkMeterable(command, process.env, [...budgets, ...policy.budgets.map(({ terms }) => terms)]);
-  const gate = await openGate({ policy });
+  const gate = await openGate({ policy: withPrices(policy, settings.prices) });
   try {
     // The arguments are left out: they often hold a prompt, and sometimes a secret.
     const details = { program, cwd: process.cwd(), ...(unattended && { unattended }) };

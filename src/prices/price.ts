@@ -22,3 +22,11 @@ export interface Tariff {
   /** The most that so many tokens can cost, however the input is split between cached and fresh. */
   most(inputTokens: number, outputTokens: number): number;
 }
+
+/** `policy` with more prices, which replace its own for the same name. Its version stays, since its rules do. */
+export function withPrices<P extends { readonly prices: Readonly<Record<string, Price>> }>(
+  policy: P,
+  prices: Readonly<Record<string, Price>>,
+): P {
+  return Object.keys(prices).length === 0 ? policy : { ...policy, prices: { ...policy.prices, ...prices } };
+}

@@ -17,6 +17,13 @@ function overrideFor(model: string, prices: Readonly<Record<string, Price>>): Pr
   return fitting.sort(([a], [b]) => b.length - a.length)[0]?.[1];
 }
 
+/** Anthropic bills a cache write at 1.25 times the input, or twice for an hour. A stated price must not hide that. */
+function ratesFor(model: string, price: Price): Rates {
+  if (!/claude/i.test(model)) return price;
+  const { input, cacheWrite = input * 1.25 } = price;
+  return { ...price, cacheWrite, longCacheWrite: Math.max(cacheWrite, input * 2) };
+}
+
 /** Undefined for an entry with no price for tokens, such as a speech model's: it is unknown here, not free. */
 function ratesIn(price: Table.ModelPrice | undefined): Rates | undefined {
   if (!price?.input_mtok && !price?.output_mtok) return undefined;
@@ -49,7 +56,7 @@ export async function tariffOf(
   { provider, prices }: { readonly provider?: string; readonly prices: Readonly<Record<string, Price>> },
 ): Promise<Tariff | undefined> {
   const override = overrideFor(model, prices);
-  if (override) return tariffFrom(override);
+  if (override) return tariffFrom(ratesFor(model, override));
   if (model.length > LONGEST_NAME) return undefined;
 
   const key = `${provider ?? ""}\n${model}`;

@@ -2,6 +2,7 @@ import { InputError } from "../../errors.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { flagBudgets } from "../flag-budgets.js";
+import { flagPrices, PRICE_OPTION } from "../flag-prices.js";
 import { print, tell } from "../output.js";
 
 const DEFAULT_PORT = "4141";
@@ -22,6 +23,7 @@ variables that a client needs instead. It serves until it is interrupted. "killc
     agent: { type: "string", value: "A", about: "The agent's name. Default: the policy's, or else \"gateway\"" },
     thread: { type: "string", value: "T", about: "The thread that its calls belong to" },
     usd: { type: "string", value: "N", about: "Stop when the thread's model calls have cost this many dollars" },
+    price: PRICE_OPTION,
     tokens: { type: "string", value: "N", about: "Stop when the thread's model calls have used this many tokens" },
     json: { type: "boolean", about: "Print the run's id and the variables as one line of JSON" },
   },
@@ -35,6 +37,7 @@ variables that a client needs instead. It serves until it is interrupted. "killc
       thread: values.thread,
       port,
       budgets,
+      prices: flagPrices(values.price),
       env: process.env,
       warn: (text) => tell(`killcord: ${text}`),
       until: new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve)),

@@ -4,6 +4,7 @@ import { SANDBOX_OPTIONS, sandboxSettings } from "../../supervisor/sandbox/flags
 import { printable } from "../../text/printable.js";
 import { defineCommand } from "../command.js";
 import { flagBudgets } from "../flag-budgets.js";
+import { flagPrices, PRICE_OPTION } from "../flag-prices.js";
 import { SUPERVISOR_FLAGS, supervisorSettings } from "../supervising.js";
 
 function leftoversOf(typed: string | undefined): "keep" | "end" | undefined {
@@ -17,6 +18,7 @@ export default defineCommand({
 It exits with 3 if killcord stopped the command, and with 1 if a process survived that.`,
   options: {
     usd: { type: "string", value: "N", about: "Stop it when its model calls have cost this many dollars" },
+    price: PRICE_OPTION,
     tokens: { type: "string", value: "N", about: "Stop it when its model calls have used this many tokens" },
     stall: { type: "string", value: "D", about: "Kill it after this long with no output and no action" },
     ...SUPERVISOR_FLAGS,
@@ -38,6 +40,7 @@ It exits with 3 if killcord stopped the command, and with 1 if a process survive
       policy: values.policy,
       stall: spanOf("--stall", values.stall),
       budgets: flagBudgets(values),
+      prices: flagPrices(values.price),
       leftovers: leftoversOf(values.leftovers),
       unattended: values.unattended ?? false,
       sandbox: sandboxSettings(values),

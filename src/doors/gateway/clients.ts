@@ -4,7 +4,8 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { fieldsOf, parseFields } from "./json.js";
 
-const LAUNCHERS = /^(npx|bunx|pnpx|npm|pnpm|yarn|bun|node|env|exec|dlx|x|-.*|\w+=.*)$/;
+const LAUNCHERS =
+  /^(npx|bunx|pnpx|npm|pnpm|yarn|bun|node|env|exec|dlx|x|time|timeout|nice|nohup|caffeinate|[\d.]+[smhd]?|-.*|\w+=.*)$/;
 const PACKAGES: Readonly<Record<string, string>> = { "claude-code": "claude", "gemini-cli": "gemini" };
 const OWN_API: Readonly<Record<string, string>> = {
   gemini: "Gemini CLI speaks Google's own API",
@@ -12,7 +13,14 @@ const OWN_API: Readonly<Record<string, string>> = {
   amp: "Amp talks to its own servers",
   "kiro-cli": "Kiro talks to its own servers",
 };
-const CLOUDS = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const CLOUDS = ["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"].map(
+  (cloud) => `CLAUDE_CODE_USE_${cloud}`,
+);
+/** The options, and the subcommands, by which a client hands its session to a cloud or to another process. */
+const ELSEWHERE = new Map([
+  ["claude", { options: ["--cloud", "--remote", "--bg", "--background"], verbs: ["attach", "agents", "ultrareview"] }],
+  ["codex", { options: ["--cloud", "--remote"], verbs: ["cloud", "queue"] }],
+]);
 
 export interface Client {
   readonly name: string;
@@ -42,11 +50,24 @@ function read(path: string): string {
 
 const homeOf = (env: NodeJS.ProcessEnv) => env.HOME ?? env.USERPROFILE ?? homedir();
 
-/** A top-level string of Codex's settings, from `-c NAME=VALUE` or else from its file. */
+/** A string of Codex's settings: from `-c NAME=VALUE`, or else from the chosen profile, or else from its main file. */
 export function codexSetting(name: string, command: readonly string[], env: NodeJS.ProcessEnv): string | undefined {
-  const [topLevel = ""] = read(join(env.CODEX_HOME ?? join(homeOf(env), ".codex"), "config.toml")).split(/^\s*\[/m);
-  const setting = new RegExp(`^(?:--config=|-c=?)?\\s*["']?${name}["']?\\s*=\\s*["']?([^"'\\s]+)`);
-  return [...topLevel.split("\n"), ...command].flatMap((line) => setting.exec(line)?.[1] ?? []).at(-1);
+  const sectionsOf = (file: string) => read(join(env.CODEX_HOME ?? join(homeOf(env), ".codex"), file)).split(/^\s*\[/m);
+  const lastIn = (key: string, sections: readonly (string | undefined)[]) => {
+    const setting = new RegExp(`^(?:--config=|-c=?)?\\s*["']?${key}["']?\\s*=\\s*["']?([^"'\\s]+)`);
+    const lines = [...sections.flatMap((section) => section?.split("\n") ?? []), ...command];
+    return lines.flatMap((line) => setting.exec(line)?.[1] ?? []).at(-1);
+  };
+  const [main, ...tables] = sectionsOf("config.toml");
+  const own = command.slice(clientOf(command).at + 1);
+  const chosen = own.map((word, at) =>
+    /^(-p|--profile)$/.test(word) ? own[at + 1] : /^(?:--profile=|-p=?)(.+)/.exec(word)?.[1],
+  );
+  const profile = chosen.findLast(Boolean) ?? lastIn("profile", [main]);
+  if (profile === undefined) return lastIn(name, [main]);
+  // A profile is a file of its own, and in older versions a table of the main one.
+  const table = tables.find((text) => text.replace(/["' ]/g, "").startsWith(`profiles.${profile}]`));
+  return lastIn(name, [main, table, sectionsOf(`${profile}.config.toml`)[0]]);
 }
 
 /** Codex reads no variable for its base URL, and may compress its requests in a way that Node 20 cannot read. */
@@ -80,7 +101,11 @@ function claudeDetour(command: readonly string[], env: NodeJS.ProcessEnv): strin
 
 /** Why this command's model calls would not pass the gateway, if that is known. */
 export function detourOf(command: readonly string[], env: NodeJS.ProcessEnv): string | undefined {
-  const { name } = clientOf(command);
+  const { name, at } = clientOf(command);
+  const { options = [], verbs = [] } = ELSEWHERE.get(name) ?? {};
+  const own = command.slice(at + 1).map((word) => word.replace(/=.*/s, ""));
+  const leaving = own.find((word, place) => options.includes(word) || (place === 0 && verbs.includes(word)));
+  if (leaving) return `"${name} ${leaving}" works in a session outside this run`;
   if (name === "claude") return claudeDetour(command, env);
   if (name !== "codex") return Object.hasOwn(OWN_API, name) ? OWN_API[name] : undefined;
   const provider = command.includes("--oss") ? "oss" : (codexSetting("model_provider", command, env) ?? "openai");

@@ -23,6 +23,7 @@ export class Desk {
   readonly open: boolean;
   private readonly allowed: readonly string[];
   private readonly working = new Map<AbortController, Promise<unknown>>();
+  private readonly advised = new Recent<string, true>(100);
   private loginNoted = false;
 
   constructor(
@@ -53,6 +54,12 @@ export class Desk {
     if (name === undefined || !this.metered) return undefined;
     const reason = `The cost of "${name}" cannot be counted against the budget. To let it through uncounted, start killcord with KILLCORD_UNMETERED=${name}.`;
     return { kind: "deny", cause: "budget", rule: "unmetered", reason };
+  }
+
+  /** Tells the person once, however often the client tries again. A client may hide or garble the refusal itself. */
+  advise(text: string): void {
+    if (!this.advised.has(text)) this.warn(text);
+    this.advised.set(text, true);
   }
 
   async noteLogin(): Promise<void> {

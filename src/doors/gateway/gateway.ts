@@ -5,6 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { InputError, messageOf } from "../../errors.js";
 import type { Run } from "../../gate/run.js";
+import { BYPASSED } from "./advice.js";
 import { BODY_LIMIT, readRequest, tooLarge } from "./body.js";
 import { Desk } from "./desk.js";
 import { authorize, Forwarder } from "./forward.js";
@@ -99,7 +100,9 @@ export class Gateway {
     }
     if (Number(headers["content-length"]) > BODY_LIMIT) throw tooLarge(413);
     if (target === this.noticePath) {
-      await this.desk.calls.notice(parseFields((await readRequest(request)).toString()) ?? {});
+      const notice = parseFields((await readRequest(request)).toString()) ?? {};
+      if (notice.session && notice.call && this.modelCalls === 0 && this.desk.metered) this.desk.advise(BYPASSED);
+      await this.desk.calls.notice(notice);
       response.writeHead(204).end();
       return;
     }

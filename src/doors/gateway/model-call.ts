@@ -1,7 +1,8 @@
 // One model call, from the client's request to its settlement.
 import type { IncomingMessage } from "node:http";
 import { Denied, Halted, messageOf } from "../../errors.js";
-import type { Outcome, Ticket } from "../../gate/action.js";
+import type { Action, Outcome, Ticket } from "../../gate/action.js";
+import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
 import { dialogueOf } from "./formats/dialogue.js";
 import type { Dialogue, Judge, Reading } from "./formats/format.js";
@@ -57,19 +58,14 @@ export class ModelCall {
     try {
       if (await admitHosted(dialogue.hosted, visit, hosted)) this.rewritten = true;
       const forecast = desk.estimator.forecast(body, visit.bytes.length, dialogue, visit.capped);
-      const admission = await run.admit(
-        {
-          scope: "model",
-          name: stringOf(body.model),
-          args: body,
-          estimate: { ...forecast.estimate, provider: visit.upstream.seller },
-          objection: desk.objectTo(dialogue.unpriced),
-          takes: voucher && { run: voucher.run, action: voucher.action },
-        },
-        { signal },
-      );
-      if (admission.kind !== "allow") throw admission.kind === "deny" ? admission.error : new Fault(403, "refused.");
-      const { ticket } = admission;
+      const ticket = await this.admit({
+        scope: "model",
+        name: stringOf(body.model),
+        args: body,
+        estimate: { ...forecast.estimate, provider: visit.upstream.seller },
+        objection: desk.objectTo(dialogue.unpriced),
+        takes: voucher && { run: voucher.run, action: voucher.action },
+      });
       const reserved = ticket.outputTokens ?? forecast.estimate.outputTokens;
       const settle = () => {
         if (reading.final && reading.usage) forecast.learn(reading.usage, reserved, reading.id);
@@ -98,6 +94,18 @@ export class ModelCall {
     if (this.billable) desk.hearing.answered(actor);
     finish?.();
     if (!response.writableEnded) response.end();
+  }
+
+  private async admit(action: Action): Promise<Ticket> {
+    const { desk, signal, capped } = this.visit;
+    try {
+      const admission = await desk.run.admit(action, { signal });
+      if (admission.kind === "allow") return admission.ticket;
+      throw admission.kind === "deny" ? await explained(admission.error, action, desk) : new Fault(403, "refused.");
+    } catch (error) {
+      if (!capped && desk.metered && error instanceof Halted && error.cause === "budget") desk.advise(UNCAPPED);
+      throw error;
+    }
   }
 
   private async send(ticket: Ticket, cap: number | undefined): Promise<IncomingMessage> {

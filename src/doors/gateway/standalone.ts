@@ -2,7 +2,8 @@
 import { openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
 import { findPolicy, loadPolicy, openPolicy } from "../../policy/load.js";
-import type { BudgetTerms } from "../../policy/policy.js";
+import type { BudgetTerms, Policy } from "../../policy/policy.js";
+import { withPrices } from "../../prices/price.js";
 import { printable } from "../../text/printable.js";
 import { Gateway } from "./gateway.js";
 
@@ -12,6 +13,7 @@ export interface Serving {
   readonly thread: string | undefined;
   readonly port: number;
   readonly budgets: readonly BudgetTerms[];
+  readonly prices: Policy["prices"];
   readonly env: NodeJS.ProcessEnv;
   readonly until: Promise<unknown>;
   warn(text: string): void;
@@ -26,7 +28,8 @@ async function isHeld(run: Run): Promise<boolean> {
 /** Resolves, once `until` has, with whether a stop held it then. */
 export async function serveGateway({ agent, port, env, warn, ...serving }: Serving): Promise<boolean> {
   const file = serving.policy ?? findPolicy(process.cwd());
-  const gate = await openGate({ policy: file === undefined ? openPolicy(agent ?? "gateway") : loadPolicy(file), env });
+  const policy = file === undefined ? openPolicy(agent ?? "gateway") : loadPolicy(file);
+  const gate = await openGate({ policy: withPrices(policy, serving.prices), env });
   // A reset starts a new run on the same thread, which must find the flags' totals as they were.
   const budgets = serving.budgets.map((terms) => ({ ...terms, per: "thread" as const }));
   const start = async (thread: string | undefined) => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { tariffOf } from "../../../dist/prices/tariff.js";
 import { until } from "../../support/until.js";
 import { APIS, HELLO, MODEL, rig, sse, step, user, WAYS } from "./rig.js";
 
@@ -138,6 +139,20 @@ test("a model without a price is refused under a dollar budget, with the line to
   assert.equal(gw.upstream.requests.length, 0);
   const free = await rig(t);
   assert.equal((await APIS.chat.ask(free, HELLO, false, { model: "homebrew-7b" })).text, "Hello.");
+});
+
+test("a stated price for Claude does not hide what its cache writes cost", async () => {
+  const usage = { inputTokens: 300, outputTokens: 0, cacheWriteTokens: 300, longCacheWriteTokens: 100 };
+  const cost = async (model) => (await tariffOf(model, { prices: { "*": { input: 4, output: 20 } } })).cost(usage);
+  assert.deepEqual([await cost("claude-next"), await cost("other")], [200 * 5 + 100 * 8, 300 * 4]);
+});
+
+test("a ChatGPT login whose longest reply would not fit is refused, and the person is told why", async (t) => {
+  const gw = await rig(t, { policy: capped(1) });
+  const headers = { authorization: "Bearer login", "chatgpt-account-id": "a1" };
+  const { status } = await gw.post(APIS.responses.path, APIS.responses.body(HELLO), { headers });
+  assert.deepEqual([status, gw.upstream.requests.length], [402, 0]);
+  assert.match(gw.warnings.join(), /room for the longest/);
 });
 
 test("a lowered cap stays above the thinking budget, and is shared among the choices", async (t) => {

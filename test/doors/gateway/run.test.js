@@ -3,6 +3,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { flagPrices } from "../../../dist/cli/flag-prices.js";
+import { announce } from "../../../dist/doors/gateway/announce.js";
 import { checkMeterable, superviseModels } from "../../../dist/doors/gateway/supervised.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { CLI, killcord, startNode } from "../../support/processes.js";
@@ -53,6 +55,34 @@ for (const atOnce of [1, 20]) {
   });
 }
 
+test("a model that is newer than the price table is refused with a flag that then prices it", async (t) => {
+  const upstream = await startUpstream(t, [{ text: "Hi.", usage: { input: 1000, output: 100 } }]);
+  const options = { env: scrubbedEnv(scratch(t), upstream.env), cwd: scratch(t) };
+  const agent = `const body = JSON.stringify({ model: "claude-haiku-99-9", max_tokens: 500, messages: [] });
+    const { ANTHROPIC_BASE_URL: base, ANTHROPIC_API_KEY: key } = process.env;
+    fetch(base + "/v1/messages", { method: "POST", headers: { "x-api-key": key }, body }).then((r) => console.log(r.status));`;
+  const run = (...flags) =>
+    killcord(t, ["run", "--usd", "5", ...flags, "--no-snapshot", "--", process.execPath, "-e", agent], options);
+  const refused = await run();
+  assert.deepEqual([refused.stdout, upstream.requests.length], ["402\n", 0]);
+  const [, flag, input, output] = /what claude-haiku-[\d-]+ does.*--price (\S+=([\d.]+),([\d.]+)\S+)/.exec(
+    refused.stderr,
+  );
+  assert.equal((await run("--price", flag)).stdout, "200\n");
+  const { stdout } = await killcord(t, ["report", "last", "--json"], options);
+  assert.equal(JSON.parse(stdout).spent.usd, Math.ceil(1000 * input + 100 * output));
+});
+
+test("--price takes two to four amounts, and nothing else", () => {
+  assert.deepEqual(flagPrices(["a=b=0,1.5", "c*=1, 2, 0.1"]), {
+    "a=b": { input: 0, output: 1.5, cacheRead: undefined, cacheWrite: undefined },
+    "c*": { input: 1, output: 2, cacheRead: 0.1, cacheWrite: undefined },
+  });
+  for (const typed of ["m", "1,2", "=1,2", "m=1", "m=1,", "m=-1,2", "m=INPUT,OUTPUT", "m=1,2,3,4,5", "m=1,2,,4"]) {
+    assert.throws(() => flagPrices([typed]), { name: "InputError", message: /--price needs/ }, typed);
+  }
+});
+
 test("the gateway command serves until interrupted, refuses while stopped, and a reset refunds nothing", async (t) => {
   const { bill, options } = await billing(t);
   const server = startNode(t, [CLI, "gateway", "--port", "0", "--usd", "0.05", "--json"], options);
@@ -89,6 +119,16 @@ test("a run under a dollar budget that sent nothing ends with a warning, and its
   await models.close();
   assert.match(warnings.join(), /No model call reached the gateway/);
   await assert.rejects(fetch(`${models.env.OPENAI_BASE_URL}/models`));
+});
+
+test("a hook's call with no model call before it shows at once that the cap is bypassed", async (t) => {
+  const { models, warnings } = await supervised(t, ["agent"]);
+  const session = { policy: "any", session: "session-1" };
+  await announce(models.env, session);
+  assert.deepEqual(warnings, []);
+  for (const id of ["a", "b"]) await announce(models.env, { ...session, call: { id, name: "Bash", args: {} } });
+  assert.equal(warnings.length, 1);
+  assert.match(warnings[0], /NOT being capped/);
 });
 
 test("every client's variable leads to the gateway, past any proxy", async (t) => {
@@ -151,4 +191,18 @@ test("a dollar limit is refused for a client that is known to go around the gate
   );
   refused(["claude"], {}, /ANTHROPIC_BASE_URL in .*settings\.json/);
   refused(["codex"], {}, /"relay"/);
+
+  writeFileSync(join(HOME, ".codex", "config.toml"), '[profiles."old"]\nmodel_provider = "tabled"');
+  writeFileSync(join(HOME, ".codex", "work.config.toml"), 'model_provider = "filed"');
+  checkMeterable(["npx", "-p", "@openai/codex", "codex", "exec", "queue"], { HOME }, usd);
+  for (const choice of [["-p", "work"], ["--profile=work"], ["-pwork"]])
+    refused(["codex", "exec", ...choice], {}, /"filed"/);
+  for (const choice of [
+    ["--profile", "old"],
+    ["-c", "profile=old"],
+  ])
+    refused(["codex", ...choice], {}, /"tabled"/);
+  for (const command of ["codex --cloud", "codex --remote=unix://", "claude --bg Go", "timeout 1h claude attach a1"]) {
+    refused(command.split(" "), {}, /outside this run/);
+  }
 });
