@@ -1,8 +1,8 @@
 // Guards tools one by one, with nothing but LangChain's and LangGraph's public API.
 import { Denied, Halted, InputError } from "../../errors.js";
 import { currentRun, type Run } from "../../gate/run.js";
+import { Passage } from "../passage.js";
 import { type GuardOptions, Source } from "./options.js";
-import { Passage } from "./passage.js";
 import { interceptorOf, placed, unintercepted } from "./seam/context.js";
 import type { Config, ToolUse } from "./seam/interceptor.js";
 import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";

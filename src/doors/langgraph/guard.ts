@@ -1,8 +1,8 @@
 import { InputError } from "../../errors.js";
+import { Passage } from "../passage.js";
 import { Invocation } from "./invocation.js";
 import { mend } from "./mend.js";
 import { type GuardOptions, Source } from "./options.js";
-import { Passage } from "./passage.js";
 import { intercepted, outerSignal } from "./seam/context.js";
 import { cover } from "./seam/cover.js";
 import type { Config } from "./seam/interceptor.js";

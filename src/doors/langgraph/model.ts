@@ -3,8 +3,8 @@ import { messageOf } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import { vouch } from "../gateway/vouch.js";
+import type { Passage, Place } from "../passage.js";
 import { readMessage, textOf } from "./messages.js";
-import type { Passage, Place } from "./passage.js";
 import type { Ask, ModelUse } from "./seam/interceptor.js";
 import { estimateOf, type Reported, sumOf, tokensIn, usageOf } from "./usage.js";
 

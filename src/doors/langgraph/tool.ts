@@ -1,6 +1,6 @@
 import { messageOf } from "../../errors.js";
+import type { Passage, Place } from "../passage.js";
 import { asText, contentOf, readMessage } from "./messages.js";
-import type { Passage, Place } from "./passage.js";
 import type { ToolUse } from "./seam/interceptor.js";
 import { controlFlowOf } from "./seam/task.js";
 

@@ -1,8 +1,8 @@
 // Takes the actions of one run through its gate, and cuts them off when the run is over.
 import { setMaxListeners } from "node:events";
-import { Denied, Halted } from "../../errors.js";
-import type { Action, Admission, Outcome, Ticket } from "../../gate/action.js";
-import type { Run } from "../../gate/run.js";
+import { Denied, Halted } from "../errors.js";
+import type { Action, Admission, Outcome, Ticket } from "../gate/action.js";
+import type { Run } from "../gate/run.js";
 
 /** Where an action is made. */
 export interface Place {

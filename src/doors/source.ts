@@ -1,0 +1,93 @@
+import { InputError } from "../errors.js";
+import { type Gate, openGate, type RunStart } from "../gate/gate.js";
+import type { Run } from "../gate/run.js";
+import type { Killcord } from "../killcord.js";
+import { loadPolicy } from "../policy/load.js";
+import type { Labels } from "../policy/policy.js";
+import { nearest } from "../text/nearest.js";
+
+/** What every `guard()` takes. `Call` is what the framework was asked, as its door shows it. */
+export interface SourceOptions<Call> {
+  /** A policy file's path, or the same as an object. The default is `./killcord.yaml`. */
+  readonly policy?: string | object;
+  /** What conditions see as `labels`. A function is asked at each invocation. */
+  readonly labels?: Labels | ((call: Call) => Labels);
+  /** `memory` is for tests: a fresh ledger for this guard alone, whatever `KILLCORD_HOME` and `KILLCORD_URL` say. */
+  readonly ledger?: "memory";
+  /** Use this instance's policy and ledger, so that its listeners and commands reach the agent. */
+  readonly cord?: Killcord;
+}
+
+interface Opened {
+  readonly gate: Gate;
+  readonly labels?: Labels;
+  deliver?(): Promise<void>;
+}
+
+const NAMES = ["policy", "labels", "ledger", "cord"];
+
+/** An app may guard a new agent for each request, and there is no call with which to close one. */
+const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(() => {}));
+
+/** Where a guard's runs come from. The policy is read at once, and the ledger is opened on first use. */
+export class Source<Call> {
+  readonly #labels: SourceOptions<Call>["labels"];
+  readonly #open: () => Promise<Opened>;
+  #opened: Promise<Opened> | undefined;
+
+  /** `more` names the options that the door reads itself. */
+  constructor(options: SourceOptions<Call>, caller: string, more: readonly string[] = []) {
+    check(options, caller, [...NAMES, ...more]);
+    const { cord, ledger, labels } = options;
+    this.#labels = labels;
+    if (cord) this.#open = async () => (await import("../killcord.js")).guardingOf(cord);
+    else {
+      const policy = loadPolicy(options.policy);
+      this.#open = async () => {
+        const gate = await openGate({ policy, ledger });
+        unused.register(this, gate);
+        return { gate };
+      };
+    }
+  }
+
+  open(): Promise<Opened> {
+    this.#opened ??= this.#open().catch((error) => {
+      this.#opened = undefined;
+      throw error;
+    });
+    return this.#opened;
+  }
+
+  async startRun(call: Call, start: RunStart): Promise<Run> {
+    const own = typeof this.#labels === "function" ? this.#labels(call) : this.#labels;
+    const { gate, labels: shared } = await this.open();
+    return gate.startRun({ ...start, labels: { ...shared, ...own } });
+  }
+
+  /** Resolves once a cord's listeners have heard of all that has happened. */
+  async deliver(): Promise<void> {
+    await (await this.open()).deliver?.();
+  }
+}
+
+function check(options: SourceOptions<never>, caller: string, names: readonly string[]): void {
+  if (typeof options !== "object" || options === null) {
+    throw new InputError(`${caller} takes its options as an object, such as { policy: "killcord.yaml" }.`);
+  }
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    const meant = nearest(unknown, names);
+    throw new InputError(
+      `${caller} has no option "${unknown}". ${meant ? `Did you mean "${meant}"?` : `It has ${names.join(", ")}.`}`,
+    );
+  }
+  if (options.ledger !== undefined && options.ledger !== "memory") {
+    throw new InputError(
+      `${caller}: ledger can only be "memory". Choose any other with KILLCORD_HOME or KILLCORD_URL.`,
+    );
+  }
+  if (options.cord && (options.policy !== undefined || options.ledger !== undefined)) {
+    throw new InputError(`${caller}: a cord brings its own policy and ledger. Give those to Killcord.open() instead.`);
+  }
+}
