@@ -43,11 +43,13 @@ export function identify(pid: number): ProcessIdentity {
 /** Whether that very process still runs, or `undefined` if this process cannot tell. */
 export function isAlive(identity: ProcessIdentity): boolean | undefined {
   if (identity.space !== space()) return undefined;
-  if (identity.started !== "") return startOf(identity.pid) === identity.started;
+  const started = identity.started === "" ? undefined : startOf(identity.pid);
+  if (started) return started === identity.started;
   try {
     process.kill(identity.pid, 0);
-    return undefined;
+    return started === undefined ? undefined : false;
   } catch (error) {
+    // Another user's process may be hidden in /proc, and alive.
     return (error as NodeJS.ErrnoException).code === "ESRCH" ? false : undefined;
   }
 }

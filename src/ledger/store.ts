@@ -1,19 +1,20 @@
 // A ledger is the rules in rules/, run by a store.
 import type { Ledger, Requests } from "./ledger.js";
-import { admit } from "./rules/admit.js";
+import { admit, readmit } from "./rules/admit.js";
 import { abandon, listEffects, resolve } from "./rules/effects.js";
 import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
 import { hear } from "./rules/history.js";
-import { dropOldReceipts, once } from "./rules/receipts.js";
+import { once } from "./rules/receipts.js";
 import { decide, listReviews } from "./rules/reviews.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
-import { deadRuns, endRun, loseDeadRuns, note, openRun, pulse, standing, trip } from "./rules/runs.js";
+import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
 import { settle } from "./rules/settle.js";
 import { latch, listLatches, reset } from "./rules/stopping.js";
 import { listTotals, topup } from "./rules/total-lists.js";
 import type { Transaction, Work } from "./rules/transaction.js";
 import { verify } from "./rules/verify.js";
+import { Upkeep } from "./upkeep.js";
 
 /**
  * `read` sees one moment of the ledger. `agent` writes, beside other agents, under the locks that it takes. `operator`
@@ -38,25 +39,29 @@ type Rule<K extends keyof Requests> = readonly [
   sweeps?: true,
 ];
 
+type Replay<K extends keyof Requests> = (
+  tx: Transaction,
+  request: Parameters<Requests[K]>[0],
+  answer: ReturnType<Requests[K]>,
+) => Work<ReturnType<Requests[K]>>;
+
+interface Receipted {
+  readonly receipt?: string;
+}
+
 const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   openRun: ["agent", openRun],
   admit: ["agent", admit],
   settle: ["agent", settle],
   hear: ["agent", hear],
-  pulse: [
-    "agent",
-    function* (tx, request) {
-      yield* dropOldReceipts(tx);
-      return yield* pulse(tx, request);
-    },
-  ],
+  pulse: ["agent", pulse],
   standing: ["read", standing],
   trip: ["agent", trip],
   note: ["agent", note],
   endRun: ["agent", endRun],
   abandon: ["operator", abandon, true],
   events: ["read", listEvents],
-  latch: ["operator", latch, true],
+  latch: ["operator", latch],
   reset: ["operator", reset],
   topup: ["operator", topup],
   revoke: ["operator", revoke],
@@ -74,25 +79,52 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   verify: ["read", verify],
 };
 
-export function ledgerOn(store: Store): Ledger {
-  async function sweep(): Promise<void> {
-    if ((await store.transact("read", deadRuns)).length > 0) await store.transact("operator", loseDeadRuns);
-  }
+/** A pulse locks each of its runs until it commits, and a stop waits for it. */
+const PULSES_AT_ONCE = 10;
 
-  function method<K extends keyof Requests>([access, work, sweeps]: Rule<K>) {
-    return async (request: Parameters<Requests[K]>[0] & { readonly receipt?: string }) => {
-      // A ledger that cannot be written to can still be read.
-      if (sweeps) await sweep().catch(() => {});
+export function ledgerOn(store: Store): Ledger {
+  const upkeep = new Upkeep(store);
+
+  function method<K extends keyof Requests>([access, work, sweeps]: Rule<K>, replay?: Replay<K>) {
+    return async (request: Parameters<Requests[K]>[0] & Receipted) => {
+      if (sweeps) await upkeep.loseDeadRuns();
       const { receipt } = request;
+      if (receipt === undefined || access === "read") return store.transact(access, (tx) => work(tx, request));
+      upkeep.dropOldReceipts();
       return store.transact(access, (tx) =>
-        receipt === undefined || access === "read" ? work(tx, request) : once(tx, receipt, () => work(tx, request)),
+        once(tx, receipt, () => work(tx, request), replay && ((answer) => replay(tx, request, answer))),
       );
     };
   }
 
   const methods = Object.entries(RULES).map(([name, rule]) => [name, method(rule as Rule<keyof Requests>)]);
+  const plain = Object.fromEntries(methods) as Omit<Ledger, keyof Store>;
+  const admitOnce = method<"admit">(RULES.admit, readmit);
   return {
-    ...(Object.fromEntries(methods) as Omit<Ledger, keyof Store>),
+    ...plain,
+    async admit(claim) {
+      const ruling = await admitOnce(claim);
+      // What is in the way may belong to a process that has died.
+      if (ruling.kind === "wait") await upkeep.clearTheWay(claim.run);
+      return ruling;
+    },
+    async pulse({ pulses, receipt }: Parameters<Requests["pulse"]>[0] & Receipted) {
+      const standings: ReturnType<Requests["pulse"]> = [];
+      for (let from = 0; from < pulses.length; from += PULSES_AT_ONCE) {
+        const some = pulses.slice(from, from + PULSES_AT_ONCE);
+        // A bare sign of life does no harm twice.
+        const needed = receipt !== undefined && some.some(({ settled }) => settled);
+        standings.push(...(await plain.pulse({ pulses: some, ...(needed && { receipt: `${receipt} ${from}` }) })));
+      }
+      return standings;
+    },
+    async records(request) {
+      if (!store.horizon) return plain.records(request);
+      return plain.records({
+        ...request,
+        before: Math.min(request.before ?? Infinity, (await store.horizon("records")) + 1),
+      });
+    },
     where: store.where,
     subscribe: (listener) => store.subscribe(listener),
     whileLocked: (action) => store.whileLocked(action),

@@ -12,8 +12,8 @@ import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacle
 import { openPending, takeOver } from "./pending.js";
 import { record } from "./records.js";
 import { consult, joined, spendApproval } from "./reviews.js";
-import { loadRun, type RunRow, saveRun } from "./run-row.js";
-import { loseDeadRuns, revive } from "./runs.js";
+import { contextOf, loadRun, type RunRow, saveRun } from "./run-row.js";
+import { revive } from "./runs.js";
 import { applySettlement } from "./settle.js";
 import type { Transaction, Work } from "./transaction.js";
 import { beginWait, endWaits } from "./waiting.js";
@@ -36,9 +36,13 @@ export function* admit(tx: Transaction, claim: Claim): Work<Ruling> {
   for (const settlement of claim.settled ?? []) yield* applySettlement(tx, run, settlement);
   const ruling = yield* rule({ tx, run, claim });
   yield* saveRun(tx, run);
-  // What is in the way may belong to a process that has died.
-  if (ruling.kind === "wait") yield* loseDeadRuns(tx, run.context.id);
   return tx.signalled ? { ...ruling, signalled: true } : ruling;
+}
+
+/** An answer that was lost on its way is asked for again. The action has not begun, so a stop since then holds it. */
+export function* readmit(tx: Transaction, claim: Claim, ruling: Ruling): Work<Ruling> {
+  const latch = ruling.kind === "allow" ? yield* holding(yield* contextOf(tx, claim.run)) : undefined;
+  return latch && latch.level !== "pause" ? { kind: "halt", latch } : ruling;
 }
 
 function* rule(it: Case): Work<Ruling> {
@@ -161,9 +165,9 @@ function* allow(it: Case, lines: readonly Line[], share: number, decided: Partia
   const model = claim.scope === "model" || undefined;
   const behindGateway = model && context.ancestors.some((member) => member.door === SUPERVISOR);
   if (effect || claim.call !== undefined || behindGateway || holds.some((hold) => hold.estimate)) {
-    yield* openPending(context.id, seq, claim.call, { holds, effect, model });
+    yield* openPending(run, seq, claim.call, { holds, effect, model });
   }
-  if (claim.scope === "tool" || claim.scope === "mcp") yield* noteCalled(context, claim.name);
+  if (claim.scope === "tool" || claim.scope === "mcp") yield* noteCalled(run, claim.name);
   yield* endWaits(tx, run);
   return { kind: "allow", seq, share, warnings: [] };
 }

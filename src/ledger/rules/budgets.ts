@@ -32,11 +32,8 @@ export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charg
     const held = budgets[charge.budget];
     return held && charge.invalid === undefined ? [{ charge, held, id: held.total + charge.group }] : [];
   });
-  if (tx.concurrent)
-    yield* lock(
-      tx,
-      valid.map(({ id }) => `total:${id}`),
-    );
+  const keys = valid.map(({ id }) => `total:${id}`);
+  yield* lock(tx, keys);
   const lines: Line[] = [];
   for (const { charge, held, id } of valid) {
     let total = lines.find((line) => line.total.id === id)?.total;
@@ -58,7 +55,7 @@ export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charg
     for (const total of new Set(timed.map((line) => line.total))) yield* add(tx, total, "spent", elapsed);
     for (const line of timed) line.spent += elapsed;
   }
-  run.clock = tx.now;
+  run.clock = Math.max(run.clock, tx.now);
   return lines;
 }
 

@@ -4,6 +4,7 @@ import type { BudgetTerms, ChildLimits, Per } from "../../policy/policy.js";
 import { digest } from "../../text/fingerprint.js";
 import type { Opening, Terms } from "../claims.js";
 import type { Target } from "../entities.js";
+import { newId } from "./settings.js";
 
 export const SUPERVISOR = "supervisor";
 const MOST_DEPTH = 32;
@@ -32,6 +33,8 @@ export interface Held {
 }
 
 export interface Context extends Member {
+  /** New each time that the run is joined on other terms, which tells another process that its copy is old. */
+  readonly revision: string;
   /** Nearest first. */
   readonly ancestors: readonly Member[];
   readonly root: string;
@@ -90,6 +93,7 @@ export function contextFor(opening: Opening, parent: Context | undefined): Conte
   const own = budgets.map((budget) => hold(budget, self, inherited));
   return {
     ...self,
+    revision: newId(),
     ancestors,
     root: parent?.root ?? id,
     named: opening.thread !== undefined || (inherits && parent.named),

@@ -41,6 +41,8 @@ function* grantsOf(agent: string): Work<Row[]> {
 
 /** Raises `revoke`, once, for each of the agent's grants that has run out. */
 export function* expireGrants(tx: Transaction, agent: string): Work<void> {
+  if (!(yield* grantsOf(agent)).some((row) => hasLapsed(tx, row))) return;
+  yield* lock(tx, [`grants:${agent}`]);
   const rows = yield* all<Row>(
     "UPDATE grants SET state = 'expired' WHERE agent = ? AND state = 'granted' AND expires <= ? RETURNING tool",
     agent,

@@ -1,12 +1,14 @@
 // What `called` and `from_user` read: the tools admitted, and the user's words as fingerprints.
 import { digest } from "../../text/fingerprint.js";
 import { type Context, lineageOf } from "./context.js";
-import { contextOf, lockRun } from "./run-row.js";
+import { loadRun, type RunRow } from "./run-row.js";
 import { all, execute, slots, type Transaction, type Work } from "./transaction.js";
 import { forgetWindow } from "./windows.js";
 
 /** Older words than these are forgotten, which makes `from_user` false of them. */
 const MOST_SAID = 10_000;
+/** The characters of tools' names that a run's row carries, to save writing them to `called` again. */
+const MOST_NOTED = 400;
 
 export function* calledIn({ place, root }: Context): Work<string[]> {
   const rows = yield* all<{ name: string }>(
@@ -17,7 +19,12 @@ export function* calledIn({ place, root }: Context): Work<string[]> {
   return rows.map((row) => row.name);
 }
 
-export function* noteCalled(context: Context, name: string): Work<void> {
+export function* noteCalled(run: RunRow, name: string): Work<void> {
+  // JSON has no line break of its own, so no name can be taken for a part of another.
+  const entry = `\n${JSON.stringify(name)}`;
+  if (run.noted.includes(entry)) return;
+  run.noted = (run.noted.length < MOST_NOTED ? run.noted : "") + entry;
+  const { context } = run;
   const places = [`run:${context.root}`, ...new Set(lineageOf(context).map((member) => member.place))];
   yield* execute(
     `INSERT INTO called (place, name) VALUES ${places.map(() => "(?, ?)").join(", ")} ON CONFLICT DO NOTHING`,
@@ -36,9 +43,8 @@ export function* saidTo(context: Context): Work<string[]> {
 }
 
 export function* hear(tx: Transaction, request: { run: string; said: readonly string[]; fresh: boolean }): Work<null> {
-  const context = yield* contextOf(tx, request.run);
+  const { context } = yield* loadRun(tx, request.run);
   if (context.subagent) return null;
-  yield* lockRun(tx, context);
   for (const tokens of request.said) {
     yield* execute(
       "INSERT INTO said (place, digest, tokens) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",

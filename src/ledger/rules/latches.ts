@@ -4,7 +4,7 @@ import type { Latch, Target } from "../entities.js";
 import type { Aim } from "../ledger.js";
 import { type Context, lineageOf, type Member, SUPERVISOR } from "./context.js";
 import { raise, whose } from "./events.js";
-import { all, execute, one, slots, storable, type Transaction, type Work } from "./transaction.js";
+import { all, allIn, execute, one, slots, storable, type Transaction, type Work } from "./transaction.js";
 
 const HEIGHT: Record<Level, number> = { pause: 1, stop: 2, kill: 3 };
 
@@ -43,12 +43,14 @@ export const isOn = (aim: Aim, member: Member): boolean =>
 
 export const reaches = (aim: Aim, context: Context): boolean => lineageOf(context).some((member) => isOn(aim, member));
 
+const targetsOver = (context: Context): Target[] => ["all", ...new Set(lineageOf(context).flatMap(targetsOfMember))];
+
 const queries = new WeakMap<Context, { sql: string; targets: Target[] }>();
 
 export function* latchesOver(context: Context): Work<Latch[]> {
   let query = queries.get(context);
   if (!query) {
-    const targets: Target[] = ["all", ...new Set(lineageOf(context).flatMap(targetsOfMember))];
+    const targets = targetsOver(context);
     // SQLite builds a temporary table for each `IN` list, which costs more than the lookups do.
     query = { targets, sql: targets.map(() => "SELECT * FROM latches WHERE target = ?").join(" UNION ALL ") };
     queries.set(context, query);
@@ -59,12 +61,34 @@ export function* latchesOver(context: Context): Work<Latch[]> {
 
 /** The highest latch that holds the run, and of those the first. */
 export function* holding(context: Context): Work<Latch | undefined> {
+  const latches = yield* latchesOver(context);
+  return latches.length > 0 ? highest(context, latches) : undefined;
+}
+
+/** `holding`, for many runs at once. */
+export function* holdingEach(contexts: readonly Context[]): Work<(Latch | undefined)[]> {
+  const targets = contexts.map(targetsOver);
+  const rows = yield* allIn<LatchRow>(
+    (list) => `SELECT * FROM latches WHERE target IN (${list})`,
+    [...new Set(targets.flat())],
+  );
+  const on = new Map<Target, Latch[]>();
+  for (const row of rows) on.set(row.target, [...(on.get(row.target) ?? []), latchOf(row)]);
+  return contexts.map((context, i) => {
+    const latches = (targets[i] ?? []).flatMap((target) => on.get(target) ?? []);
+    return highest(
+      context,
+      latches.filter((latch) => reaches(latch, context)),
+    );
+  });
+}
+
+function highest(context: Context, latches: readonly Latch[]): Latch | undefined {
   const binds = (latch: Latch): boolean =>
     latch.cause === "operator" ||
     // Only a flag, a supervisor or an enforcing policy latches a run.
     latch.target.startsWith("run:") ||
     lineageOf(context).some((member) => !member.observe && isOn(latch, member));
-  const latches = yield* latchesOver(context);
   return latches.filter(binds).sort((a, b) => HEIGHT[b.level] - HEIGHT[a.level] || a.at - b.at)[0];
 }
 

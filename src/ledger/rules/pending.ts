@@ -3,7 +3,7 @@ import type { Measure } from "../../policy/policy.js";
 import type { Claim, Settlement } from "../claims.js";
 import type { Context } from "./context.js";
 import { closeEffect } from "./effects.js";
-import { findContext } from "./run-row.js";
+import { findContext, type RunRow } from "./run-row.js";
 import { add, findTotal, saveTotal, type TotalRow, takeBack } from "./totals.js";
 import { all, execute, lock, one, type Transaction, type Work } from "./transaction.js";
 
@@ -28,9 +28,16 @@ export interface Pending {
   readonly closed?: true;
 }
 
-export function* openPending(run: string, seq: number, call: string | undefined, pending: Pending): Work<void> {
+export function* openPending(run: RunRow, seq: number, call: string | undefined, pending: Pending): Work<void> {
   const body = JSON.stringify(pending);
-  yield* execute("INSERT INTO pending (run, seq, call_id, body) VALUES (?, ?, ?, ?)", run, seq, call ?? null, body);
+  run.unsettled++;
+  yield* execute(
+    "INSERT INTO pending (run, seq, call_id, body) VALUES (?, ?, ?, ?)",
+    run.context.id,
+    seq,
+    call ?? null,
+    body,
+  );
 }
 
 function* update(run: string, seq: number, pending: Pending): Work<void> {
@@ -64,13 +71,14 @@ function actual({ measure, amount }: Hold, { status, usage, usd }: Settlement): 
 /** Settles what the action left open, if anything, and returns it with the action's number. */
 export function* settlePending(
   tx: Transaction,
-  run: string,
+  run: RunRow,
   settlement: Settlement,
 ): Work<(Pending & { seq: number }) | undefined> {
   const { action, status } = settlement;
+  if (run.unsettled === 0) return undefined;
   const row = yield* one<{ seq: number; body: string }>(
     `SELECT seq, body FROM pending WHERE run = ? AND ${typeof action === "number" ? "seq" : "call_id"} = ? ORDER BY seq DESC LIMIT 1`,
-    run,
+    run.context.id,
     action,
   );
   if (!row) return undefined;
@@ -83,12 +91,14 @@ export function* settlePending(
     else yield* release(tx, total, hold, actual(hold, settlement));
   });
   if (pending.effect) yield* closeEffect(tx, pending.effect, settlement);
-  yield* execute("DELETE FROM pending WHERE run = ? AND seq = ?", run, row.seq);
+  yield* execute("DELETE FROM pending WHERE run = ? AND seq = ?", run.context.id, row.seq);
+  run.unsettled--;
   return { ...pending, seq: row.seq };
 }
 
 /** For a run that has ended or is lost: what it had reserved stays spent, and its open effects are unknown. */
-export function* closePending(tx: Transaction, run: string): Work<void> {
+export function* closePending(tx: Transaction, { context: { id: run }, unsettled }: RunRow): Work<void> {
+  if (unsettled === 0) return;
   for (const row of yield* all<{ seq: number; body: string }>("SELECT seq, body FROM pending WHERE run = ?", run)) {
     const pending = JSON.parse(row.body) as Pending;
     if (pending.closed) continue;

@@ -2,17 +2,32 @@
 import { execute, lock, one, type Transaction, type Work } from "./transaction.js";
 
 /** Far longer than any client goes on retrying. */
-const KEPT_FOR = 3_600_000;
+const KEPT_FOR = 600_000;
+const AT_ONCE = 5000;
 
-export function* once<T>(tx: Transaction, receipt: string, work: () => Work<T>): Work<T> {
+/** `replay` may change an answer that is given again. */
+export function* once<T>(
+  tx: Transaction,
+  receipt: string,
+  work: () => Work<T>,
+  replay?: (answer: T) => Work<T>,
+): Work<T> {
   yield* lock(tx, [`receipt:${receipt}`]);
   const known = yield* one<{ answer: string }>("SELECT answer FROM receipts WHERE id = ?", receipt);
-  if (known) return JSON.parse(known.answer) as T;
+  if (known) return replay ? yield* replay(JSON.parse(known.answer) as T) : (JSON.parse(known.answer) as T);
   const answer = yield* work();
   yield* execute("INSERT INTO receipts (id, at, answer) VALUES (?, ?, ?)", receipt, tx.now, JSON.stringify(answer));
   return answer;
 }
 
-export function* dropOldReceipts(tx: Transaction): Work<void> {
-  yield* execute("DELETE FROM receipts WHERE at < ?", tx.now - KEPT_FOR);
+/** Drops some, and says whether there may be more. */
+export function* dropOldReceipts(tx: Transaction): Work<boolean> {
+  yield* lock(tx, ["receipts"]);
+  const before = tx.now - KEPT_FOR;
+  const edge = yield* one<{ at: number }>(
+    `SELECT at FROM receipts WHERE at <= ? ORDER BY at LIMIT 1 OFFSET ${AT_ONCE}`,
+    before,
+  );
+  yield* execute("DELETE FROM receipts WHERE at <= ?", edge?.at ?? before);
+  return edge !== undefined;
 }

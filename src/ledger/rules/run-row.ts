@@ -2,12 +2,13 @@
 import { InputError } from "../../errors.js";
 import type { RunState } from "../entities.js";
 import { type Context, lineageOf } from "./context.js";
-import { execute, lock, one, type Transaction, type Work } from "./transaction.js";
+import { allIn, execute, lock, one, type Transaction, type Work } from "./transaction.js";
 
-const MOST_CONTEXTS = 2000;
+const MOST_CONTEXTS = 10_000;
 
 interface Row {
   readonly policy: string;
+  readonly revision: string;
   readonly children: number;
   state: RunState;
   /** The number and hash of its last record. */
@@ -22,28 +23,60 @@ interface Row {
   clock: number;
   /** Until when it waits for a person, or 0. */
   awaits: number;
+  /** How many of its actions have a row in `pending`. */
+  unsettled: number;
+  /** Some of the tools that are already in `called` for it. */
+  noted: string;
 }
 
 export interface RunRow extends Row {
   readonly context: Context;
 }
 
+export function remember(tx: Transaction, context: Context): Context {
+  if (tx.contexts.size >= MOST_CONTEXTS) tx.contexts.delete(tx.contexts.keys().next().value as string);
+  tx.contexts.set(context.id, context);
+  return context;
+}
+
 export function* findContext(tx: Transaction, id: string): Work<Context | undefined> {
   const known = tx.contexts.get(id);
-  if (known) return known;
+  if (known && (yield* one("SELECT 1 FROM runs WHERE id = ? AND revision = ?", id, known.revision))) return known;
   const row = yield* one<{ context: string }>("SELECT context FROM contexts WHERE run = ?", id);
-  if (!row) return undefined;
-  const context = JSON.parse(row.context) as Context;
-  if (tx.contexts.size >= MOST_CONTEXTS) tx.contexts.delete(tx.contexts.keys().next().value as string);
-  tx.contexts.set(id, context);
-  return context;
+  return row && remember(tx, JSON.parse(row.context) as Context);
+}
+
+/** The contexts of those of the runs that exist, in a few statements however many they are. */
+export function* findContexts(tx: Transaction, ids: readonly string[]): Work<Context[]> {
+  const found = new Map<string, Context>();
+  const missing: string[] = [];
+  type Revised = { id: string; revision: string };
+  for (const { id, revision } of yield* allIn<Revised>(
+    (list) => `SELECT id, revision FROM runs WHERE id IN (${list})`,
+    ids,
+  )) {
+    const known = tx.contexts.get(id);
+    if (known?.revision === revision) found.set(id, known);
+    else missing.push(id);
+  }
+  for (const row of yield* allIn<{ context: string }>(
+    (list) => `SELECT context FROM contexts WHERE run IN (${list})`,
+    missing,
+  )) {
+    const context = remember(tx, JSON.parse(row.context) as Context);
+    found.set(context.id, context);
+  }
+  return ids.flatMap((id) => found.get(id) ?? []);
 }
 
 export function* contextOf(tx: Transaction, id: string): Work<Context> {
   const context = yield* findContext(tx, id);
-  if (!context) throw new InputError(`There is no run ${id} in this ledger. \`killcord status\` lists the runs.`);
+  if (!context) throw noSuchRun(id);
   return context;
 }
+
+const noSuchRun = (id: string): Error =>
+  new InputError(`There is no run ${id} in this ledger. \`killcord status\` lists the runs.`);
 
 /** Locks all that the run shares with others, totals aside: its tree and its threads. */
 export function* lockRun(tx: Transaction, context: Context): Work<void> {
@@ -51,24 +84,35 @@ export function* lockRun(tx: Transaction, context: Context): Work<void> {
   yield* lock(tx, [`run:${context.root}`, ...places]);
 }
 
-export function* loadRun(tx: Transaction, id: string): Work<RunRow> {
-  let context = yield* contextOf(tx, id);
-  if (tx.concurrent) yield* lockRun(tx, context);
-  const row = (yield* one<Row>(
-    "SELECT policy, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits FROM runs WHERE id = ?",
-    id,
-  )) as Row;
-  if (row.policy !== context.terms.policy) {
-    tx.contexts.delete(id);
-    context = yield* contextOf(tx, id);
+/** Locks the run and reads it. A remembered context says which locks to take, and the row says if it still holds. */
+export function* findRun(tx: Transaction, id: string): Work<RunRow | undefined> {
+  for (let context = tx.contexts.get(id), fresh = false; ; fresh = true) {
+    const stale = context;
+    if (fresh || !context) context = yield* findContext(tx, id);
+    if (!context) return undefined;
+    if (fresh && context.revision === stale?.revision) throw new Error(`the context of run ${id} was changed`);
+    if (tx.concurrent) yield* lockRun(tx, context);
+    const row = yield* one<Row & { context: Context }>(
+      `SELECT policy, revision, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits, unsettled,
+         noted, NULL AS context FROM runs WHERE id = ?`,
+      id,
+    );
+    if (!row) return undefined;
+    row.context = context;
+    if (row.revision === context.revision) return row;
   }
-  const { policy, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits } = row;
-  return { context, policy, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits };
+}
+
+export function* loadRun(tx: Transaction, id: string): Work<RunRow> {
+  const run = yield* findRun(tx, id);
+  if (!run) throw noSuchRun(id);
+  return run;
 }
 
 export function* saveRun(tx: Transaction, run: RunRow): Work<void> {
   yield* execute(
-    "UPDATE runs SET seq = ?, head = ?, steps = ?, refused = ?, tokens = ?, usd = ?, active = ?, clock = ?, alive = ? WHERE id = ?",
+    `UPDATE runs SET seq = ?, head = ?, steps = ?, refused = ?, tokens = ?, usd = ?, active = ?, clock = ?, unsettled = ?,
+       noted = ?, alive = ? WHERE id = ?`,
     run.seq,
     run.head,
     run.steps,
@@ -77,6 +121,8 @@ export function* saveRun(tx: Transaction, run: RunRow): Work<void> {
     run.usd,
     run.active,
     run.clock,
+    run.unsettled,
+    run.noted,
     tx.now,
     run.context.id,
   );

@@ -7,40 +7,33 @@ import type { Ending, Opened, Opening, Pulse, Standing } from "../claims.js";
 import type { Latch, RunState } from "../entities.js";
 import type { AgentRequests } from "../ledger.js";
 import { closeLines, exceeded, openLines } from "./budgets.js";
-import { checkChildLimits, contextFor, lineageOf, SUPERVISOR } from "./context.js";
+import { type Context, checkChildLimits, contextFor, lineageOf, SUPERVISOR } from "./context.js";
 import { expireGrants } from "./grants.js";
 import { saidTo } from "./history.js";
 import { holding, tripRun } from "./latches.js";
 import { SUBTREE } from "./listing.js";
+import { isDead } from "./liveness.js";
 import { decisionOf, enforce } from "./obstacles.js";
 import { closePending } from "./pending.js";
 import { record, seal } from "./records.js";
 import { voidReviews } from "./reviews.js";
-import { contextOf, findContext, loadRun, lockRun, type RunRow, saveRun } from "./run-row.js";
+import { findContext, findContexts, findRun, loadRun, lockRun, type RunRow, remember, saveRun } from "./run-row.js";
 import { ledgerKey } from "./settings.js";
 import { applySettlement } from "./settle.js";
 import { all, execute, lock, one, parsed, type Transaction, type Work } from "./transaction.js";
-import { standingOf } from "./waiting.js";
-
-interface Joined {
-  readonly agent: string;
-  readonly thread: string;
-  readonly parent: string | null;
-  readonly policy: string;
-  readonly state: RunState;
-}
+import { standingsOf } from "./waiting.js";
 
 export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   const { id, agent, door, terms, lease } = request;
   yield* lock(tx, [`opening:${id}`]);
-  const existing = yield* one<Joined>("SELECT agent, thread, parent, policy, state FROM runs WHERE id = ?", id);
+  const existing = yield* findRun(tx, id);
   // A run that is joined keeps its thread and its parent, so that it escapes nothing that holds them.
-  const named = existing && (yield* contextOf(tx, id)).named;
+  const formerParent = existing?.context.ancestors[0]?.id;
   const opening = existing
     ? {
         ...request,
-        thread: named ? existing.thread : undefined,
-        parent: request.parent ?? existing.parent ?? undefined,
+        thread: existing.context.named ? existing.context.thread : undefined,
+        parent: request.parent ?? formerParent,
       }
     : request;
   const parent = opening.parent === undefined ? undefined : yield* findContext(tx, opening.parent);
@@ -52,20 +45,22 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   yield* lockRun(tx, context);
   const above = parent && (yield* one<{ labels: string; children: number }>(ABOVE, parent.id));
   const labels = { ...parsed<Labels>(above?.labels ?? null), ...request.labels };
-  const adopted = parent !== undefined && existing?.parent !== parent.id;
+  const adopted = parent !== undefined && formerParent !== parent.id;
   if (adopted) {
     checkChildLimits(context, above?.children ?? 0);
     yield* execute("UPDATE runs SET children = children + 1 WHERE id = ?", parent.id);
   }
 
-  if (!existing || adopted || existing.policy !== terms.policy || existing.state !== "running") {
+  const unchanged = existing?.state === "running" && existing.policy === terms.policy && !adopted;
+  if (!unchanged) {
     yield* execute(
-      `INSERT INTO runs (id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details)
-       VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?)
+      `INSERT INTO runs (revision, id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT (id) DO UPDATE SET agent = excluded.agent, thread = excluded.thread, parent = excluded.parent,
          root = excluded.root, policy = excluded.policy, state = 'running', ended = NULL, grounds = NULL,
-         clock = excluded.clock, process = excluded.process, labels = excluded.labels`,
-      ...[id, agent, context.thread, parent?.id ?? null, context.root, door, terms.policy],
+         revision = excluded.revision, noted = '', alive = excluded.alive, clock = excluded.clock,
+         process = excluded.process, labels = excluded.labels`,
+      ...[context.revision, id, agent, context.thread, parent?.id ?? null, context.root, door, terms.policy],
       ...[tx.now, tx.now, tx.now, tx.now, Math.ceil(lease)],
       request.process ? JSON.stringify(request.process) : null,
       JSON.stringify(labels),
@@ -76,14 +71,14 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
       id,
       JSON.stringify(context),
     );
-    tx.contexts.delete(id);
+    remember(tx, context);
     const run = yield* loadRun(tx, id);
     yield* record(tx, run, { kind: "start", agent, thread: context.thread, policy: terms.policy });
     yield* saveRun(tx, run);
     if ((context.named || existing) && !context.subagent) yield* voidReviews(tx, context);
   }
 
-  const { thread, subagent, budgets } = yield* contextOf(tx, id);
+  const { thread, subagent, budgets } = unchanged ? existing.context : context;
   return {
     thread,
     key: yield* ledgerKey(),
@@ -105,42 +100,38 @@ export function* revive(run: RunRow): Work<void> {
 }
 
 /** Takes in what rode along and charges the run's time. A time budget that is spent latches it even in mid-action. */
-function* catchUp(tx: Transaction, { run: id, charges, settled = [] }: Pulse, ending: boolean): Work<RunRow> {
-  const run = yield* loadRun(tx, id);
+function* catchUp(tx: Transaction, run: RunRow, { charges, settled = [] }: Pulse, ending: boolean): Work<void> {
   if (run.state === "lost") yield* revive(run);
   for (const settlement of settled) yield* applySettlement(tx, run, settlement);
-  if (charges.length === 0 || run.state !== "running") return run;
+  if (charges.length === 0 || run.state !== "running") return;
   const latch = yield* holding(run.context);
   const lines = yield* openLines(tx, run, charges, latch?.level === "pause");
   for (const obstacle of latch || ending ? [] : exceeded(lines)) {
     if (obstacle.enforced && decisionOf(obstacle) === "halt") yield* enforce(tx, run.context, obstacle);
   }
   yield* closeLines(tx, run, lines);
-  return run;
 }
 
+/** A run that has been pruned is passed over, so that it does not silence the others. */
 export function* pulse(tx: Transaction, { pulses }: { pulses: readonly Pulse[] }): Work<Standing[]> {
-  const standings: Standing[] = [];
-  const agents = new Set<string>();
+  const contexts: Context[] = [];
   for (const beat of pulses) {
-    const run = yield* catchUp(tx, beat, false);
+    const run = yield* findRun(tx, beat.run);
+    if (!run) continue;
+    yield* catchUp(tx, run, beat, false);
     yield* saveRun(tx, run);
-    standings.push(yield* standingOf(tx, run.context));
-    agents.add(run.context.agent);
+    contexts.push(run.context);
   }
-  for (const agent of agents) yield* expireGrants(tx, agent);
-  return standings;
+  for (const agent of new Set(contexts.map((context) => context.agent))) yield* expireGrants(tx, agent);
+  return yield* standingsOf(tx, contexts);
 }
 
 export function* standing(tx: Transaction, { runs }: { runs: readonly string[] }): Work<Standing[]> {
-  const standings: Standing[] = [];
-  for (const id of runs) standings.push(yield* standingOf(tx, yield* contextOf(tx, id)));
-  return standings;
+  return yield* standingsOf(tx, yield* findContexts(tx, runs));
 }
 
 export function* trip(tx: Transaction, request: { run: string; level: Level; grounds: Grounds }): Work<Latch> {
-  const context = yield* contextOf(tx, request.run);
-  yield* lockRun(tx, context);
+  const { context } = yield* loadRun(tx, request.run);
   return yield* tripRun(tx, context, request.level, request.grounds);
 }
 
@@ -160,7 +151,7 @@ export function* note(tx: Transaction, request: Parameters<AgentRequests["note"]
 
 function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds): Work<void> {
   const { id } = run.context;
-  yield* closePending(tx, id);
+  yield* closePending(tx, run);
   yield* record(tx, run, { kind: "end", state, grounds });
   yield* saveRun(tx, run);
   const why = grounds ? JSON.stringify(grounds) : null;
@@ -169,7 +160,8 @@ function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds
 }
 
 export function* endRun(tx: Transaction, ending: Ending): Work<null> {
-  const run = yield* catchUp(tx, ending, true);
+  const run = yield* loadRun(tx, ending.run);
+  yield* catchUp(tx, run, ending, true);
   if (run.state === "running") yield* close(tx, run, ending.state, ending.grounds);
   else yield* saveRun(tx, run);
   if (run.context.door !== SUPERVISOR || run.children === 0) return null;
@@ -184,21 +176,10 @@ export function* endRun(tx: Transaction, ending: Ending): Work<null> {
   return null;
 }
 
-/** The runs whose process is seen to be dead, or cannot be seen and has been silent for longer than its lease. */
-export function* deadRuns(tx: Transaction): Work<string[]> {
-  const rows = yield* all<{ id: string; process: string | null; alive: number; lease: number }>(
-    "SELECT id, process, alive, lease FROM runs WHERE state = 'running'",
-  );
-  const seen = new Map<string | null, boolean | undefined>([[null, undefined]]);
-  return rows.flatMap(({ id, process, alive, lease }) => {
-    if (process && !seen.has(process)) seen.set(process, isAlive(JSON.parse(process) as ProcessIdentity));
-    return (seen.get(process) ?? alive + lease > tx.now) ? [] : [id];
-  });
-}
-
-export function* loseDeadRuns(tx: Transaction, except?: string): Work<void> {
-  for (const id of yield* deadRuns(tx)) {
-    const run = id === except ? undefined : yield* loadRun(tx, id);
-    if (run?.state === "running") yield* close(tx, run, "lost");
+/** The runs in `dead` may have spoken since they were listed, so each is looked at again under its lock. */
+export function* lose(tx: Transaction, dead: readonly string[]): Work<void> {
+  for (const id of dead) {
+    const run = yield* findRun(tx, id);
+    if (run?.state === "running" && (yield* isDead(tx, id))) yield* close(tx, run, "lost");
   }
 }

@@ -17,7 +17,8 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       active BIGINT NOT NULL, alive BIGINT NOT NULL, lease BIGINT NOT NULL, clock BIGINT NOT NULL,
       awaits BIGINT NOT NULL DEFAULT 0, seq BIGINT NOT NULL DEFAULT 0, head TEXT NOT NULL DEFAULT '',
       steps BIGINT NOT NULL DEFAULT 0, refused BIGINT NOT NULL DEFAULT 0, tokens BIGINT NOT NULL DEFAULT 0,
-      usd BIGINT NOT NULL DEFAULT 0, children BIGINT NOT NULL DEFAULT 0,
+      usd BIGINT NOT NULL DEFAULT 0, children BIGINT NOT NULL DEFAULT 0, unsettled BIGINT NOT NULL DEFAULT 0,
+      revision TEXT NOT NULL, noted TEXT NOT NULL DEFAULT '',
       grounds TEXT, process TEXT, labels TEXT NOT NULL, details TEXT NOT NULL
     );
     CREATE INDEX runs_of_agent ON runs (agent, n);

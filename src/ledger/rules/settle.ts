@@ -11,7 +11,7 @@ import { watchStep } from "./windows.js";
 
 export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settlement): Work<Finding | undefined> {
   const { name, status, ms, usage, usd, sketch, captured } = settlement;
-  const pending = settlement.action === 0 ? undefined : yield* settlePending(tx, run.context.id, settlement);
+  const pending = settlement.action === 0 ? undefined : yield* settlePending(tx, run, settlement);
   const action = pending?.seq ?? settlement.action;
   // A call that was never admitted, or is settled already.
   if (typeof action !== "number") return undefined;

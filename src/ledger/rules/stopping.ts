@@ -16,6 +16,7 @@ import {
   supervisorOf,
 } from "./latches.js";
 import { limitOf, partsOf } from "./listing.js";
+import { deadOf, type Vitals } from "./liveness.js";
 import { type EntryRow, entryOf } from "./run-lists.js";
 import { contextOf } from "./run-row.js";
 import { all, type Transaction, type Work } from "./transaction.js";
@@ -29,11 +30,14 @@ interface Live {
   readonly context: Context;
 }
 
-function* liveRuns(): Work<Live[]> {
-  const rows = yield* all<EntryRow & { context: string }>(
+function* liveRuns(tx: Transaction): Work<Live[]> {
+  const rows = yield* all<EntryRow & Vitals & { context: string }>(
     "SELECT runs.*, context FROM runs JOIN contexts ON run = id WHERE state = 'running' ORDER BY n DESC",
   );
-  return rows.map((row) => ({ entry: entryOf(row), context: JSON.parse(row.context) as Context }));
+  const dead = new Set(deadOf(tx, rows));
+  return rows
+    .filter((row) => !dead.has(row))
+    .map((row) => ({ entry: entryOf(row), context: JSON.parse(row.context) as Context }));
 }
 
 function* runAt(tx: Transaction, target: Target): Work<Context | undefined> {
@@ -52,7 +56,7 @@ export function* latch(
   if (run?.named && level !== "pause" && !run.ancestors.some((member) => member.place === run.place)) {
     aims.push({ target: `thread:${run.thread}`, agent: run.agent });
   }
-  const live = yield* liveRuns();
+  const live = yield* liveRuns(tx);
   const reached = (): Live[] => live.filter(({ context }) => aims.some((aim) => reaches(aim, context)));
   for (const { context } of level === "kill" ? reached() : []) {
     const supervisor = supervisorOf(context);
@@ -83,7 +87,7 @@ export function* reset(tx: Transaction, request: Aim & Act): Work<Latch[]> {
   const cleared = yield* clearLatches([target, ...twin], agent);
   yield* run ? forgetWindow(run) : forgetWindows({ target, agent });
   const pauses = cleared.filter(({ level }) => level === "pause");
-  for (const { context } of pauses.length > 0 ? yield* liveRuns() : []) {
+  for (const { context } of pauses.length > 0 ? yield* liveRuns(tx) : []) {
     if (pauses.some((pause) => reaches(pause, context))) yield* restartClocks(tx, context);
   }
   yield* raise(tx, { type: "reset", target, reason, by, ...(run ? whose(run) : subjectOf({ target, agent })) });

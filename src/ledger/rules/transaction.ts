@@ -45,6 +45,18 @@ export function slots(values: readonly unknown[]): string {
   return `?${", ?".repeat(values.length - 1)}`;
 }
 
+/** The rows that `sql` gives for any of `values`. It is given the placeholders for its `IN (…)`. */
+export function* allIn<Row>(sql: (slots: string) => string, values: readonly Value[]): Work<Row[]> {
+  const rows: Row[] = [];
+  for (let from = 0; from < values.length; from += 512) {
+    const some = values.slice(from, from + 512);
+    // Filled up to a power of two, so that there are few statements to prepare.
+    while (some.length & (some.length - 1)) some.push(null);
+    for (const row of yield* all<Row>(sql(slots(some)), ...some)) rows.push(row);
+  }
+  return rows;
+}
+
 export function parsed<T>(json: string | null): T | undefined {
   return json === null ? undefined : (JSON.parse(json) as T);
 }

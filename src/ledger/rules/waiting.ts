@@ -1,9 +1,9 @@
 // A run that waits for a person stops its own clocks and those of the runs above it.
 import type { Standing } from "../claims.js";
 import { type Context, lineageOf } from "./context.js";
-import { holding } from "./latches.js";
-import { contextOf, type RunRow } from "./run-row.js";
-import { all, execute, slots, type Transaction, type Work } from "./transaction.js";
+import { holdingEach } from "./latches.js";
+import { findContexts, type RunRow } from "./run-row.js";
+import { all, allIn, execute, slots, type Transaction, type Work } from "./transaction.js";
 
 /** Notes that the run waits until `until` at the latest, and tells the runs above it. */
 export function* beginWait(tx: Transaction, run: RunRow, until: number): Work<void> {
@@ -26,19 +26,29 @@ export function* restartClocks(tx: Transaction, context: Context): Work<void> {
   yield* execute("UPDATE runs SET awaits = 0 WHERE id = ?", context.id);
 }
 
-export function* awaitsPerson(tx: Transaction, context: Context): Work<boolean> {
-  const rows = yield* all<{ id: string }>(
-    "SELECT id FROM runs WHERE root = ? AND awaits > 0 AND awaits > ?",
-    context.root,
-    tx.now,
+/** The ids of the runs in these runs' trees that wait for a person, or have one below them that does. */
+function* awaiting(tx: Transaction, contexts: readonly Context[]): Work<Set<string>> {
+  const rows = yield* allIn<{ id: string; awaits: number }>(
+    (roots) => `SELECT id, awaits FROM runs WHERE root IN (${roots}) AND awaits > 0`,
+    [...new Set(contexts.map((context) => context.root))],
   );
-  for (const { id } of rows) {
-    if (lineageOf(yield* contextOf(tx, id)).some((member) => member.id === context.id)) return true;
-  }
-  return false;
+  const waiting = yield* findContexts(
+    tx,
+    rows.filter(({ awaits }) => awaits > tx.now).map(({ id }) => id),
+  );
+  return new Set(waiting.flatMap(lineageOf).map((member) => member.id));
 }
 
-export function* standingOf(tx: Transaction, context: Context): Work<Standing> {
-  const latch = yield* holding(context);
-  return { run: context.id, latch, waiting: latch?.level === "pause" || (yield* awaitsPerson(tx, context)) };
+export function* awaitsPerson(tx: Transaction, context: Context): Work<boolean> {
+  return (yield* awaiting(tx, [context])).has(context.id);
+}
+
+export function* standingsOf(tx: Transaction, contexts: readonly Context[]): Work<Standing[]> {
+  const latches = yield* holdingEach(contexts);
+  const waiting = yield* awaiting(tx, contexts);
+  return contexts.map(({ id }, i) => ({
+    run: id,
+    latch: latches[i],
+    waiting: latches[i]?.level === "pause" || waiting.has(id),
+  }));
 }

@@ -69,22 +69,16 @@ export class SqliteStore implements Store {
 
   #attempt<T>(connection: Connection, access: Access, work: (tx: Transaction) => Work<T>, durable: boolean): T {
     let signalled = false;
-    try {
-      const result = connection.transaction(access === "read" ? "BEGIN" : "BEGIN IMMEDIATE", () => {
-        const tx = { now: this.#clock(), concurrent: false, contexts: this.#contexts, durable: false, signalled };
-        const answer = connection.perform(work(tx));
-        if (tx.durable && !durable) throw NEEDS_DISK;
-        signalled = tx.signalled;
-        if (signalled) connection.statement(SIGNAL).run();
-        return answer;
-      });
-      if (signalled) queueMicrotask(() => this.#poll());
-      return result;
-    } catch (error) {
-      // It may have remembered a run that was never committed.
-      if (error !== NEEDS_DISK && !isBusy(error)) this.#contexts.clear();
-      throw error;
-    }
+    const result = connection.transaction(access === "read" ? "BEGIN" : "BEGIN IMMEDIATE", () => {
+      const tx = { now: this.#clock(), concurrent: false, contexts: this.#contexts, durable: false, signalled };
+      const answer = connection.perform(work(tx));
+      if (tx.durable && !durable) throw NEEDS_DISK;
+      signalled = tx.signalled;
+      if (signalled) connection.statement(SIGNAL).run();
+      return answer;
+    });
+    if (signalled) queueMicrotask(() => this.#poll());
+    return result;
   }
 
   #poll(): void {

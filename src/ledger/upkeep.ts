@@ -1,0 +1,50 @@
+// The tidying that requests set off. It works in small transactions, beside agents, so that it never holds up a stop.
+import { deadRuns } from "./rules/liveness.js";
+import { dropOldReceipts } from "./rules/receipts.js";
+import { lose } from "./rules/runs.js";
+import type { Store } from "./store.js";
+
+const RUNS_AT_ONCE = 10;
+const BETWEEN_SWEEPS = 250;
+const BETWEEN_DROPS = 10_000;
+
+/** None of it rejects: a ledger that cannot be written to can still be read. */
+export class Upkeep {
+  readonly #store: Pick<Store, "transact">;
+  #nextSweep = 0;
+  #nextDrop = 0;
+
+  constructor(store: Pick<Store, "transact">) {
+    this.#store = store;
+  }
+
+  async loseDeadRuns(except?: string): Promise<void> {
+    try {
+      const dead = (await this.#store.transact("read", deadRuns)).filter((id) => id !== except);
+      for (let from = 0; from < dead.length; from += RUNS_AT_ONCE) {
+        await this.#store.transact("agent", (tx) => lose(tx, dead.slice(from, from + RUNS_AT_ONCE)));
+      }
+    } catch {
+      // The next request that depends on it tries again.
+    }
+  }
+
+  /** For a run that must wait. A whole fleet may be waiting on one budget, so not each of them sets off a sweep. */
+  async clearTheWay(run: string): Promise<void> {
+    if (performance.now() < this.#nextSweep) return;
+    this.#nextSweep = Number.POSITIVE_INFINITY;
+    await this.loseDeadRuns(run);
+    this.#nextSweep = performance.now() + BETWEEN_SWEEPS;
+  }
+
+  dropOldReceipts(): void {
+    if (performance.now() < this.#nextDrop) return;
+    this.#nextDrop = Number.POSITIVE_INFINITY;
+    void this.#store
+      .transact("agent", dropOldReceipts)
+      .catch(() => false)
+      .then((more) => {
+        this.#nextDrop = more ? 0 : performance.now() + BETWEEN_DROPS;
+      });
+  }
+}
