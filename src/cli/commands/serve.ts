@@ -1,0 +1,58 @@
+import { InputError } from "../../errors.js";
+import { operatorName, refuseInsideRun } from "../../operations/operator.js";
+import { printable } from "../../text/printable.js";
+import { defineCommand, EXIT } from "../command.js";
+import { DATABASE_FLAG, openStore } from "../database.js";
+import { print, tell } from "../output.js";
+import { portOf } from "../port.js";
+
+const DEFAULT_PORT = "4242";
+
+function originOf(typed: string): string {
+  const url = URL.canParse(typed) ? new URL(typed) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
+  throw new InputError("--url needs an address with no path, such as https://killcord.example.com.");
+}
+
+export default defineCommand({
+  usage: "serve [--port N] [--database URL] [--host H] [--url URL]",
+  about: `It serves the API and the console until it is interrupted, and prints a link that signs you in once.
+An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond this machine, put TLS in front of it.`,
+  arity: [0, 0],
+  options: {
+    port: { type: "string", value: "N", about: `Default: ${DEFAULT_PORT}. 0 picks a free one` },
+    ...DATABASE_FLAG,
+    host: { type: "string", value: "H", about: "The address to listen on. Default: 127.0.0.1" },
+    url: { type: "string", value: "URL", multiple: true, about: "An address with a name that it is reached at" },
+    json: { type: "boolean", about: "Print its address and the link as one line of JSON" },
+  },
+  async run({ values }) {
+    refuseInsideRun("serve");
+    const { host = "127.0.0.1" } = values;
+    if (host === "") throw new InputError("--host is empty. Give an address, such as 0.0.0.0 for every one.");
+    const options = { host, port: portOf(values.port ?? DEFAULT_PORT), urls: values.url?.map(originOf) };
+    const interrupted = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+    const { startServer } = await import("../../server/server.js");
+    const store = await openStore(values.database);
+    try {
+      const warn = (text: string) => tell(`killcord: ${text}`);
+      const server = await startServer({ ...options, store, env: process.env, warn });
+      const local = /^(localhost|127\.|::1$)/.test(host) && !options.urls;
+      // The output of a shared server goes to a log, which more people read than may sign in.
+      const linked = local || process.stderr.isTTY;
+      const made = linked ? await server.keyring.link({ role: "admin", name: operatorName() }) : undefined;
+      const link = made && `${server.url}/#link=${made.secret}`;
+      if (values.json) print(JSON.stringify({ url: server.address, ledger: store.where, link }));
+      else {
+        tell(`Serving ${printable(store.where)} at ${server.url}`);
+        tell(link ? `Sign in, once and within 15 minutes: ${link}` : "To sign in: killcord keys link");
+        tell("To connect an agent: killcord keys add AGENT");
+      }
+      await interrupted;
+      await server.close();
+    } finally {
+      await store.close();
+    }
+    return EXIT.fine;
+  },
+});

@@ -1,0 +1,63 @@
+// Who may use a server. The ledger holds a key's hash, never the key.
+import type { Act } from "./ledger.js";
+import { addKey, holderOf, listKeys, makeLink, revokeKeys, rotateKey, signIn, signOut } from "./rules/keys.js";
+import type { Store } from "./store.js";
+
+/** Each may do what those before it may. */
+export const OPERATOR_ROLES = ["viewer", "operator", "admin"] as const;
+export const ROLES = ["agent", ...OPERATOR_ROLES] as const;
+export type Role = (typeof ROLES)[number];
+
+export interface Holder {
+  /** The key's id, which is no secret. */
+  readonly id: string;
+  readonly role: Role;
+  /** An agent's name, or a person's. */
+  readonly name: string;
+  readonly expires?: number;
+}
+
+export interface Key extends Holder {
+  readonly state: "active" | "expired" | "revoked";
+  readonly at: number;
+  readonly by: string;
+}
+
+/** A new key, with its secret, which is shown this once. */
+export interface Issued extends Key {
+  readonly key: string;
+}
+
+/** Spans of time are milliseconds from now. */
+export interface Keyring {
+  add(request: Act & { role: Role; name: string; expires?: number }): Promise<Issued>;
+  /** Replaces a key. The old one works for `grace` longer. */
+  rotate(request: Act & { id: string; grace?: number }): Promise<Issued>;
+  /** Also ends the sessions that the key began. */
+  revoke(request: Act & { id: string }): Promise<Key>;
+  /** Newest first. */
+  list(request: { before?: string; limit?: number }): Promise<Key[]>;
+}
+
+/** What only a server, or whoever has its database, can do. */
+export interface ServerKeyring extends Keyring {
+  holderOf(secret: string, kind: "key" | "session"): Promise<Holder | undefined>;
+  /** A secret that signs in once. It dies with the key `parent`. */
+  link(request: Pick<Holder, "role" | "name"> & { parent?: string }): Promise<{ secret: string; expires: number }>;
+  /** Trades a link, which is spent, or an operator's token for a session. */
+  signIn(secret: string): Promise<{ secret: string; holder: Holder } | undefined>;
+  signOut(session: string): Promise<void>;
+}
+
+export function keyringOn(store: Store): ServerKeyring {
+  return {
+    add: (request) => store.transact("operator", (tx) => addKey(tx, request)),
+    rotate: (request) => store.transact("operator", (tx) => rotateKey(tx, request)),
+    revoke: (request) => store.transact("operator", (tx) => revokeKeys(tx, request)),
+    list: (request) => store.transact("read", (tx) => listKeys(tx, request)),
+    holderOf: (secret, kind) => store.transact("read", (tx) => holderOf(tx, secret, kind)),
+    link: (request) => store.transact("agent", (tx) => makeLink(tx, request)),
+    signIn: (secret) => store.transact("agent", (tx) => signIn(tx, secret)),
+    signOut: (session) => store.transact("agent", (tx) => signOut(tx, session)),
+  };
+}

@@ -1,0 +1,148 @@
+// Keys, and the links and sessions by which a browser signs in. A secret has 192 random bits, so a plain hash hides it.
+import { hash, randomBytes } from "node:crypto";
+import { InputError } from "../../errors.js";
+import { printable } from "../../text/printable.js";
+import type { Holder, Issued, Key, Keyring, Role, ServerKeyring } from "../keys.js";
+import type { Act } from "../ledger.js";
+import { raise } from "./events.js";
+import { limitOf, startsWith, when, where } from "./listing.js";
+import { newId } from "./settings.js";
+import { all, execute, one, storable, type Transaction, type Work } from "./transaction.js";
+
+const LINK_LASTS = 15 * 60_000;
+const SESSION_LASTS = 12 * 3_600_000;
+
+type Kind = "key" | "link" | "session";
+type Asked<K extends keyof Keyring> = Parameters<Keyring[K]>[0];
+
+interface Row {
+  readonly id: string;
+  readonly kind: Kind;
+  readonly role: Role;
+  readonly name: string;
+  /** The key that a link or a session came from. */
+  readonly parent: string | null;
+  readonly at: number;
+  readonly author: string;
+  readonly expires: number | null;
+  readonly revoked: number | null;
+}
+
+const hashOf = (secret: string): string => hash("sha256", secret, "hex");
+
+function keyOf(tx: Transaction, { id, role, name, at, author, expires, revoked }: Row): Key {
+  const state = revoked !== null ? "revoked" : expires !== null && expires <= tx.now ? "expired" : "active";
+  return { id, role, name, state, at, by: author, expires: expires ?? undefined };
+}
+
+function* issue(tx: Transaction, fields: Omit<Row, "id" | "at" | "revoked">): Work<Issued> {
+  const row: Row = { ...fields, id: newId(), at: tx.now, revoked: null };
+  const letter = row.kind !== "key" ? row.kind[0] : row.role === "agent" ? "a" : "o";
+  const key = `kc${letter}_${randomBytes(24).toString("base64url")}`;
+  yield* execute(
+    "INSERT INTO keys (id, hash, kind, role, name, parent, at, author, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    ...[row.id, hashOf(key), row.kind, row.role, row.name, row.parent, row.at, row.author, row.expires],
+  );
+  return { ...keyOf(tx, row), key };
+}
+
+function* announce(tx: Transaction, did: string, { id, role, name }: Holder, { by, reason }: Act): Work<void> {
+  yield* raise(tx, { type: "key", by, reason: `${did} key ${id} of the ${role} ${name}.${reason ? ` ${reason}` : ""}` });
+}
+
+export function* addKey(tx: Transaction, request: Asked<"add">): Work<Issued> {
+  const { role, name, by, expires } = request;
+  if (name === "" || name.length > 512 || storable(name) !== name) {
+    throw new InputError("A key's name must be text of 1 to 512 characters.");
+  }
+  // What an agent's key does is recorded under `agent:NAME`.
+  if (name.startsWith("agent:")) throw new InputError('Give the name alone, without "agent:".');
+  const until = expires === undefined ? null : tx.now + Math.ceil(expires);
+  const issued = yield* issue(tx, { kind: "key", role, name, parent: null, author: by, expires: until });
+  yield* announce(tx, "Added", issued, request);
+  return issued;
+}
+
+/** The one key whose id starts with `typed`, or else the one working key of that name. */
+function* meant(tx: Transaction, typed: string): Work<Row> {
+  const isKey = when("kind = ?", "key");
+  const byId = where(isKey, startsWith("id", typed));
+  const named = yield* all<Row>("SELECT * FROM keys WHERE kind = 'key' AND name = ?", typed);
+  const rows =
+    named.length > 0 || typed === ""
+      ? named.filter((row) => keyOf(tx, row).state === "active")
+      : yield* all<Row>(`SELECT * FROM keys ${byId.sql} LIMIT 10`, ...byId.values);
+  const [first, second] = rows;
+  if (!first) throw new InputError(`No working key has the name or id "${printable(typed)}". See: killcord keys`);
+  if (!second) return first;
+  const choices = rows.map(({ id, role }) => `\n  ${id} (${role})`).join("");
+  throw new InputError(`"${printable(typed)}" matches more than one key. Say which:${choices}`);
+}
+
+export function* rotateKey(tx: Transaction, request: Asked<"rotate">): Work<Issued> {
+  const old = yield* meant(tx, request.id);
+  const { state } = keyOf(tx, old);
+  if (state !== "active") throw new InputError(`Key ${old.id} is ${state}. Add a new one: killcord keys add`);
+  const ends = tx.now + Math.ceil(request.grace ?? 0);
+  yield* execute(
+    "UPDATE keys SET expires = ? WHERE (id = ? OR parent = ?) AND (expires IS NULL OR expires > ?)",
+    ...[ends, old.id, old.id, ends],
+  );
+  const expires = old.expires === null ? null : tx.now + (old.expires - old.at);
+  const issued = yield* issue(tx, { ...old, author: request.by, expires });
+  yield* announce(tx, `Replaced key ${old.id} with`, issued, request);
+  return issued;
+}
+
+export function* revokeKeys(tx: Transaction, request: Asked<"revoke">): Work<Key> {
+  const row = yield* meant(tx, request.id);
+  yield* execute("UPDATE keys SET revoked = ? WHERE (id = ? OR parent = ?) AND revoked IS NULL", tx.now, row.id, row.id);
+  const key = keyOf(tx, { ...row, revoked: tx.now });
+  if (row.revoked === null) yield* announce(tx, "Revoked", key, request);
+  return key;
+}
+
+export function* listKeys(tx: Transaction, request: Asked<"list">): Work<Key[]> {
+  const { sql, values } = where(when("kind = ?", "key"), when("n < (SELECT n FROM keys WHERE id = ?)", request.before));
+  const rows = yield* all<Row>(`SELECT * FROM keys ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));
+  return rows.map((row) => keyOf(tx, row));
+}
+
+/** A session stands for the key that began it, if one did. */
+export function* holderOf(tx: Transaction, secret: string, kind: Kind): Work<Holder | undefined> {
+  const row = yield* one<Row>("SELECT * FROM keys WHERE hash = ? AND kind = ?", hashOf(secret), kind);
+  if (!row || keyOf(tx, row).state !== "active") return undefined;
+  return { id: row.parent ?? row.id, role: row.role, name: row.name, expires: row.expires ?? undefined };
+}
+
+/** A link or a session, which outlives neither `lasts` nor its key. */
+function* derive(tx: Transaction, kind: Kind, from: Parameters<ServerKeyring["link"]>[0], lasts: number): Work<Issued> {
+  const { role, name } = from;
+  yield* execute("DELETE FROM keys WHERE kind <> 'key' AND expires < ?", tx.now);
+  const key = yield* one<Row>("SELECT * FROM keys WHERE id = ? AND kind = 'key'", from.parent ?? "");
+  const expires = Math.min(tx.now + lasts, key?.revoked ?? key?.expires ?? Number.POSITIVE_INFINITY);
+  return yield* issue(tx, { kind, role, name, parent: key?.id ?? null, author: name, expires });
+}
+
+export function* makeLink(
+  tx: Transaction,
+  request: Parameters<ServerKeyring["link"]>[0],
+): Work<{ secret: string; expires: number }> {
+  const { key, expires = tx.now } = yield* derive(tx, "link", request, LINK_LASTS);
+  return { secret: key, expires };
+}
+
+export function* signIn(tx: Transaction, secret: string): Work<{ secret: string; holder: Holder } | undefined> {
+  const link = yield* one<Row>("DELETE FROM keys WHERE hash = ? AND kind = 'link' RETURNING *", hashOf(secret));
+  const linked = link && keyOf(tx, link).state === "active" ? { ...link, id: link.parent ?? link.id } : undefined;
+  const holder = linked ?? (yield* holderOf(tx, secret, "key"));
+  if (!holder || holder.role === "agent") return undefined;
+  const { role, name } = holder;
+  const { key } = yield* derive(tx, "session", { role, name, parent: holder.id }, SESSION_LASTS);
+  const session = yield* holderOf(tx, key, "session");
+  return session && { secret: key, holder: session };
+}
+
+export function* signOut(_: Transaction, session: string): Work<void> {
+  yield* execute("DELETE FROM keys WHERE hash = ? AND kind = 'session'", hashOf(session));
+}

@@ -1,0 +1,92 @@
+// Who is asking. A program sends a key. A browser sends a cookie, which counts only from the server's own pages.
+import type { IncomingMessage } from "node:http";
+import { isIP } from "node:net";
+import { Refused } from "../ledger/http/protocol.js";
+import type { Holder, ServerKeyring } from "../ledger/keys.js";
+import { digest } from "../text/fingerprint.js";
+
+/** How long a key is believed without asking the ledger, and so how long another server's revocation can take. */
+const BELIEVED_FOR = 1000;
+const MOST_BELIEVED = 20_000;
+
+type Credential = readonly [secret: string, kind: "key" | "session"];
+
+export class Authenticator {
+  readonly #believed = new Map<string, { until: number; holder: Promise<Holder | undefined> }>();
+  readonly #urls: readonly URL[];
+
+  /** `urls` are the addresses, besides an IP address and localhost, at which it may be reached. */
+  constructor(
+    private readonly keyring: ServerKeyring,
+    urls: readonly string[],
+  ) {
+    this.#urls = urls.map((url) => new URL(url));
+  }
+
+  /** A name that is not the server's own is how a page elsewhere would reach it through DNS. */
+  checkHost({ headers: { host = "" } }: IncomingMessage): void {
+    const name = host.replace(/:\d+$/, "").toLowerCase();
+    if (name === "localhost" || isIP(name.replace(/^\[(.*)\]$/, "$1"))) return;
+    if (this.#urls.some(({ hostname }) => hostname === name)) return;
+    throw new Refused(403, `This server does not go by the name "${name}". If it should, start it with --url`);
+  }
+
+  checkOrigin({ headers: { origin, host } }: IncomingMessage): void {
+    if (origin === undefined || origin === `http://${host}` || origin === `https://${host}`) return;
+    if (this.#urls.some((url) => url.origin === origin)) return;
+    throw new Refused(403, "A page on another site may not use this server");
+  }
+
+  /** Cookies know no ports, so two servers on one machine need two names. */
+  #cookieName({ headers: { host = "" } }: IncomingMessage): string {
+    return `killcord${/:\d+$/.exec(host)?.[0].replace(":", "_") ?? ""}`;
+  }
+
+  sessionOf(request: IncomingMessage): string | undefined {
+    const start = `${this.#cookieName(request)}=`;
+    const cookies = request.headers.cookie?.split(/;\s*/);
+    return cookies?.find((cookie) => cookie.startsWith(start))?.slice(start.length);
+  }
+
+  /** The `Set-Cookie` that begins a session or, without one, ends it. */
+  cookie(request: IncomingMessage, session?: { secret: string; seconds: number }): string {
+    const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
+    const { secret = "", seconds = 0 } = session ?? {};
+    return `${this.#cookieName(request)}=${secret}; Max-Age=${seconds}; Path=/api/; HttpOnly; SameSite=Strict${secure}`;
+  }
+
+  #credentialOf(request: IncomingMessage): Credential {
+    const { authorization, origin, "sec-fetch-site": site = "none" } = request.headers;
+    if (authorization !== undefined) return [authorization.replace(/^Bearer +/i, ""), "key"];
+    const session = this.sessionOf(request);
+    if (!session) throw new Refused(401, "This needs a key: send `Authorization: Bearer KEY`, or sign in");
+    // To `SameSite`, another port of this machine is the same site. A browser names the origin of all but a GET.
+    if ((site !== "same-origin" && site !== "none") || (request.method !== "GET" && origin === undefined)) {
+      throw new Refused(403, "A session counts only on this server's own pages");
+    }
+    return [session, "session"];
+  }
+
+  async callerOf(request: IncomingMessage): Promise<Holder> {
+    const [secret, kind] = this.#credentialOf(request);
+    const id = kind + digest(secret);
+    const now = performance.now();
+    let belief = this.#believed.get(id);
+    if (!belief || belief.until < now) {
+      if (this.#believed.size >= MOST_BELIEVED) this.forget();
+      belief = { until: now + BELIEVED_FOR, holder: this.keyring.holderOf(secret, kind) };
+      this.#believed.set(id, belief);
+      belief.holder.catch(() => this.#believed.delete(id));
+    }
+    const holder = await belief.holder;
+    if (holder) return holder;
+    this.#believed.delete(id);
+    const ended = "The session has ended. Sign in again";
+    throw new Refused(401, kind === "key" ? "The key is unknown to this server, has expired or was revoked" : ended);
+  }
+
+  /** Call it after a key or a session has been ended. */
+  forget(): void {
+    this.#believed.clear();
+  }
+}

@@ -1,0 +1,77 @@
+// An agent's key acts for that agent alone.
+import type { LedgerEvent } from "../ledger/entities.js";
+import { Refused } from "../ledger/http/protocol.js";
+import type { Holder } from "../ledger/keys.js";
+import { one } from "../ledger/rules/transaction.js";
+import type { Store } from "../ledger/store.js";
+import type { Call } from "./route.js";
+
+const MOST_REMEMBERED = 100_000;
+
+const same = async <T>(request: T): Promise<T> => request;
+
+/** The name under which a key's acts are recorded. */
+export const nameOf = ({ role, name }: Holder): string => (role === "agent" ? `agent:${name}` : name);
+
+export class Ownership {
+  /** Through a server, a run never changes its agent. */
+  readonly #agents = new Map<string, string>();
+
+  constructor(private readonly store: Store) {}
+
+  async agentOf(run: string): Promise<string | undefined> {
+    const known = this.#agents.get(run);
+    if (known !== undefined) return known;
+    const row = await this.store.transact("read", () => one<{ agent: string }>(AGENT_OF_RUN, run));
+    if (this.#agents.size >= MOST_REMEMBERED) this.#agents.delete(this.#agents.keys().next().value as string);
+    if (row) this.#agents.set(run, row.agent);
+    return row?.agent;
+  }
+
+  async #isOnThread(agent: string, thread: string): Promise<boolean> {
+    return (await this.store.transact("read", () => one(ON_THREAD, thread, agent))) !== undefined;
+  }
+
+  /** Whether an event is about the agent, or about all agents. */
+  async concerns(event: LedgerEvent, agent: string): Promise<boolean> {
+    if (event.agent !== undefined) return event.agent === agent;
+    return event.thread === undefined ? event.type !== "key" : this.#isOnThread(agent, event.thread);
+  }
+
+  confinementOf(caller: Holder): Call["own"] {
+    const by = nameOf(caller);
+    const sender = `key:${by}`;
+    if (caller.role !== "agent") {
+      const abandoning: Call["own"]["abandoning"] = async (request) => ({ ...request, by });
+      return { sender, opening: same, abandoning, run: async () => {}, agent: () => {}, sees: () => true };
+    }
+    const { name } = caller;
+    const agent = (asked: string): void => {
+      if (asked === name) return;
+      const fix = `Use a key of "${asked}", or call the agent "${name}" (\`agent:\` in the policy, or --agent)`;
+      throw new Refused(403, `This key acts for the agent "${name}" alone. ${fix}`);
+    };
+    const run = async (id: string): Promise<void> => {
+      if ((await this.agentOf(id)) !== name) throw new Refused(403, `The agent "${name}" has no run ${id}`);
+    };
+    return {
+      sender,
+      agent,
+      run,
+      opening: async (opening) => {
+        agent(opening.agent);
+        // An unknown parent is the ledger's to refuse.
+        if (opening.parent !== undefined && (await this.agentOf(opening.parent)) !== undefined) await run(opening.parent);
+        return { ...opening, confined: true };
+      },
+      async abandoning(request) {
+        agent(request.agent ?? name);
+        return { ...request, agent: name, by };
+      },
+      sees: (event) => this.concerns(event, name),
+    };
+  }
+}
+
+const AGENT_OF_RUN = "SELECT agent FROM runs WHERE id = ?";
+const ON_THREAD = "SELECT 1 FROM runs WHERE thread = ? AND agent = ? LIMIT 1";

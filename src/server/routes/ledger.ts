@@ -1,0 +1,61 @@
+// The ledger's own requests, by which the doors and the command line use a server as they would a file.
+import { z } from "zod";
+import type { Ruling } from "../../ledger/claims.js";
+import { answerChecked } from "../../ledger/http/confinement.js";
+import { LARGEST_BODY, OPERATOR_REQUESTS, PREFIX } from "../../ledger/http/protocol.js";
+import { AGENT_SHAPES } from "../../ledger/http/shapes.js";
+import type { Role } from "../../ledger/keys.js";
+import type { AgentRequests, OperatorRequests } from "../../ledger/ledger.js";
+import { OPERATOR_TABLE, type OperatorRow } from "../operator-requests.js";
+import { type Route, route } from "../route.js";
+
+/** The agent's requests that an operator's commands make too. No operator's token can run an agent. */
+const SHARED: { readonly [K in keyof AgentRequests]?: Role } = {
+  standing: "viewer",
+  events: "viewer",
+  abandon: "operator",
+  // A kill records itself on a run whose supervisor is dead.
+  note: "operator",
+  endRun: "operator",
+};
+
+function agentRoute(name: keyof AgentRequests): Route {
+  const shared = SHARED[name];
+  return route({
+    method: "POST",
+    path: PREFIX + name,
+    role: shared ? ["agent", shared] : ["agent"],
+    summary: `The gate's request "${name}", for the key's own agent`,
+    input: AGENT_SHAPES[name] as z.ZodType<object>,
+    output: z.unknown(),
+    largest: LARGEST_BODY,
+    async handle(input, { server, ledger, caller, by, own, receipt }) {
+      const signed = name === "note" && caller.role !== "agent" && "details" in input;
+      const request = signed ? { ...input, details: { ...(input.details as object), by } } : input;
+      const answer = await answerChecked(ledger, own, name, request, receipt);
+      if (name === "admit") server.metrics.ruled(caller.name, (answer as Ruling).kind);
+      return answer;
+    },
+  });
+}
+
+function operatorRoute(name: keyof OperatorRequests): Route {
+  const { role, summary, input, output, largest, agent } = OPERATOR_TABLE[name] as OperatorRow<"latch">;
+  return route({
+    method: "POST",
+    path: PREFIX + name,
+    role: agent ? ["agent", role] : [role],
+    ...{ summary, input, output, largest },
+    handle(asked, call) {
+      const { ledger, caller, by, receipt } = call;
+      const act = OPERATOR_REQUESTS[name] ? { by, ...receipt } : {};
+      const ask = (request: object) => ledger[name]({ ...request, ...act } as never) as never;
+      return agent && caller.role === "agent" ? agent(asked, ask, call) : ask(asked);
+    },
+  });
+}
+
+export default [
+  ...(Object.keys(AGENT_SHAPES) as (keyof AgentRequests)[]).map(agentRoute),
+  ...(Object.keys(OPERATOR_TABLE) as (keyof OperatorRequests)[]).map(operatorRoute),
+];

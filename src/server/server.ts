@@ -1,0 +1,90 @@
+import { once, setMaxListeners } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { fileURLToPath } from "node:url";
+import { InputError, messageOf } from "../errors.js";
+import { keyringOn } from "../ledger/keys.js";
+import { ledgerOn, type Store } from "../ledger/store.js";
+import { Authenticator } from "./authentication.js";
+import { dispatcher } from "./dispatch.js";
+import { Metrics } from "./metrics.js";
+import { News } from "./news.js";
+import { Ownership } from "./ownership.js";
+import { pagesIn } from "./pages.js";
+import type { Route, Services } from "./route.js";
+import { ROUTES } from "./table.js";
+
+const MOST_CONNECTIONS = 20_000;
+/** Longer than a load balancer's usual 60 s, so that it is never the server that closes a connection about to be used. */
+const IDLE = 75_000;
+const LONGEST_REQUEST = 60_000;
+/** How long the requests in flight are given when the server closes. */
+const DRAIN = 5000;
+
+export interface ServerOptions {
+  /** It stays open when the server closes. */
+  readonly store: Store;
+  /** Default: 127.0.0.1. */
+  readonly host?: string;
+  /** 0 picks a free one. */
+  readonly port: number;
+  /** The addresses that it is reached at, if they have names. People are sent to the first. */
+  readonly urls?: readonly string[];
+  readonly env: NodeJS.ProcessEnv;
+  readonly routes?: readonly Route[];
+  /** The folder of the console's files. */
+  readonly pages?: string;
+  warn(text: string): void;
+}
+
+export interface Server extends Services {
+  /** Where it listens, as this machine reaches it. */
+  readonly address: string;
+  close(): Promise<void>;
+}
+
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const { store, host = "127.0.0.1", port, urls = [], env, routes = ROUTES, warn } = options;
+  const ledger = ledgerOn(store);
+  // A database that cannot be used is better said now than at every request.
+  await ledger.events({});
+  const http = createServer({ keepAliveTimeout: IDLE, requestTimeout: LONGEST_REQUEST });
+  http.maxConnections = MOST_CONNECTIONS;
+  await once(http.listen({ host, port, backlog: 4096 }), "listening").catch((error: NodeJS.ErrnoException) => {
+    const problem = error.code === "EADDRINUSE" ? "something else listens there" : messageOf(error);
+    throw new InputError(`Cannot listen on port ${port} of ${host}: ${problem}. Choose another --port or --host.`);
+  });
+  const bound = http.address() as AddressInfo;
+  const ip = bound.address === "0.0.0.0" || bound.address === "::" ? "127.0.0.1" : bound.address;
+  const address = `http://${ip.includes(":") ? `[${ip}]` : ip}:${bound.port}`;
+
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const keyring = keyringOn(store);
+  const services: Services = {
+    ...{ ledger, store, keyring, routes, env, url: urls[0] ?? address, closing: closing.signal },
+    authenticator: new Authenticator(keyring, urls),
+    ownership: new Ownership(store),
+    news: new News(ledger),
+    metrics: new Metrics(),
+  };
+  const page = pagesIn(options.pages ?? fileURLToPath(new URL("../console", import.meta.url)));
+  http.on("request", dispatcher(services, { page, warn })).on("error", (error) => warn(error.message));
+  await services.news.read();
+
+  return {
+    ...services,
+    address,
+    async close() {
+      if (closing.signal.aborted) return;
+      closing.abort();
+      const closed = once(http.close(), "close");
+      const sweeping = setInterval(() => http.closeIdleConnections(), 10);
+      const impatience = setTimeout(() => http.closeAllConnections(), DRAIN);
+      await closed;
+      clearInterval(sweeping);
+      clearTimeout(impatience);
+      await services.news.close();
+    },
+  };
+}

@@ -1,0 +1,96 @@
+// What the API's routes share: the ledger's entities as they are sent, and the parts of requests.
+import { z } from "zod";
+import type { Target } from "../ledger/entities.js";
+import { count, level, name } from "../ledger/http/shapes.js";
+import { ROLES } from "../ledger/keys.js";
+import { MOST_LISTED } from "../operations/target.js";
+
+export { count, level, name };
+
+const text = z.string();
+const number = z.number();
+const anything = z.record(text, z.unknown());
+
+export const nothing = z.object({});
+export const reason = text
+  .max(2000)
+  .regex(/^[^\0]*$/, "must hold no NUL")
+  .optional();
+export const target = text
+  .max(520)
+  .regex(/^(all|(agent|thread|run):[^\0]+)$/, "must be all, agent:NAME, thread:ID or run:ID") as z.ZodType<Target>;
+export const aim = z.object({ target, agent: name.optional() });
+export const role = z.enum(ROLES);
+
+/** The input of a list. */
+export const paging = z.object({
+  cursor: name.optional().describe("The `next` of the page before."),
+  limit: z.int().min(1).max(MOST_LISTED).default(100),
+});
+
+/** The output of a list. `next` is null on the last page. */
+export const page = <Item extends z.ZodType>(item: Item) => z.object({ items: z.array(item), next: text.nullable() });
+
+export function pageOf<Item>(items: readonly Item[], limit: number, cursorOf: (last: Item) => string | number) {
+  const last = items.length >= limit ? items.at(-1) : undefined;
+  return { items, next: last === undefined ? null : String(cursorOf(last)) };
+}
+
+export const cause = z.enum([
+  ...(["rule", "grant", "budget", "effect", "review", "loop"] as const),
+  ...(["children", "operator", "timeout", "stall", "memory", "unavailable"] as const),
+]);
+export const grounds = z.object({ cause, rule: text.optional(), reason: text });
+export const runState = z.enum(["running", "completed", "failed", "paused", "blocked", "halted", "lost"]);
+export const effectState = z.enum(["running", "done", "unknown", "not-run"]);
+export const reviewState = z.enum(["pending", "approved", "rejected", "used", "expired", "void"]);
+const whose = { agent: text, thread: text, run: text };
+
+export const run = z.object({
+  ...{ id: text, agent: text, thread: text, parent: text.optional(), root: text, door: text, policy: text },
+  labels: z.record(text, z.union([text, number, z.boolean()])),
+  state: runState,
+  grounds: grounds.optional(),
+  ...{ started: number, ended: number.optional(), active: number },
+  ...{ steps: number, refused: number, tokens: number, usd: number },
+  process: z.object({ host: text, space: text, pid: number, started: text }).optional(),
+  details: anything,
+});
+
+export const latch = grounds.extend({ target, agent: text.optional(), level, at: number, by: text.optional() });
+
+export const total = z.object({
+  ...{ id: text, budget: text, target, agent: text.optional(), group: text.optional() },
+  measure: z.enum(["calls", "steps", "tokens", "usd", "time", "sum"]),
+  window: z.union([number, z.enum(["day", "month"])]).optional(),
+  ...{ limit: number, spent: number, reserved: number, exhausted: z.boolean() },
+});
+
+export const grant = z.object({
+  ...{ agent: text, tool: text, state: z.enum(["granted", "revoked", "expired"]), expires: number.optional() },
+  ...{ at: number, by: text, reason: text.optional() },
+});
+
+export const effect = z.object({
+  ...{ id: text, ...whose, tool: text, state: effectState, at: number },
+  ...{ checkpoint: text.optional(), abandoned: z.boolean(), result: z.unknown().optional() },
+});
+
+export const review = grounds.extend({
+  ...{ id: text, ...whose, scope: text, name: text, node: text.optional(), args: z.unknown() },
+  ...{ state: reviewState, at: number, expires: number, by: text.optional(), note: text.optional() },
+});
+
+export const record = z
+  .object({ id: number, ...whose, seq: number, at: number, hash: text, kind: text })
+  .describe("Its other fields depend on its kind: start, action, outcome, note or end.");
+
+export const event = z.object({
+  ...{ id: number, at: number, type: text, reason: text, cause: cause.optional(), rule: text.optional() },
+  ...{ target: target.optional(), level: level.optional(), tools: z.array(text).optional() },
+  ...{ agent: text.optional(), thread: text.optional(), run: text.optional() },
+  ...{ review: text.optional(), by: text.optional() },
+});
+
+export const holder = z.object({ id: text, role, name: text, expires: number.optional() });
+export const key = holder.extend({ state: z.enum(["active", "expired", "revoked"]), at: number, by: text });

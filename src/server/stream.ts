@@ -1,0 +1,47 @@
+import type { Call } from "./route.js";
+
+/** A reader that is this many bytes behind is cut off, and catches up when it reconnects. */
+const MOST_UNREAD = 4 * 1024 * 1024;
+
+export interface Stream {
+  /** Writes one whole server-sent event. */
+  send(text: string): void;
+  readonly open: boolean;
+  onClose(listener: () => void): void;
+}
+
+/**
+ * Begins a stream of server-sent events, and sends `beat()` every so many milliseconds. It ends when the server closes,
+ * when its key no longer works, and when the database cannot say whether it does.
+ */
+export function openStream(
+  { server, request, response }: Call,
+  kind: "signals" | "events",
+  { every, beat }: { every: number; beat(): string },
+): Stream {
+  const listeners: (() => void)[] = [];
+  const stream = {
+    open: true,
+    send(text: string): void {
+      if (response.writableLength > MOST_UNREAD) end();
+      else if (stream.open) response.write(text);
+    },
+    onClose: (listener: () => void): void => void (stream.open ? listeners.push(listener) : listener()),
+  };
+  const timer = setInterval(() => server.authenticator.callerOf(request).then(() => stream.send(beat()), end), every);
+  function end(): void {
+    if (!stream.open) return;
+    stream.open = false;
+    clearInterval(timer);
+    server.metrics.streams[kind]--;
+    server.closing.removeEventListener("abort", end);
+    for (const listener of listeners) listener();
+    response.destroy();
+  }
+  server.metrics.streams[kind]++;
+  server.closing.addEventListener("abort", end);
+  response.on("close", end);
+  response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" });
+  if (server.closing.aborted || response.destroyed) end();
+  return stream;
+}
