@@ -4,7 +4,7 @@ import { homeFolder } from "../host/home.js";
 import type { Ledger } from "./ledger.js";
 import { IN_MEMORY } from "./sqlite/connection.js";
 import { SqliteStore } from "./sqlite/store.js";
-import { ledgerOn } from "./store.js";
+import { ledgerOn, type Store } from "./store.js";
 
 /** A ledger in a file. A file that cannot be used makes each request `Unavailable`, until it can. */
 export async function fileLedger(path: string): Promise<Ledger> {
@@ -22,5 +22,9 @@ export async function openLedger(options: { env?: NodeJS.ProcessEnv; require?: "
   if (options.require === "server") {
     throw new InputError("The policy says `ledger: server`, but KILLCORD_URL is not set. Set it, and KILLCORD_KEY.");
   }
-  return fileLedger(join(homeFolder(env), "ledger.db"));
+  return ledgerOn(localStore(env));
+}
+
+export function localStore(env: NodeJS.ProcessEnv): Store {
+  return new SqliteStore(join(homeFolder(env), "ledger.db"));
 }

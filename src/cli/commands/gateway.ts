@@ -1,16 +1,10 @@
-import { InputError } from "../../errors.js";
-import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { flagBudgets } from "../flag-budgets.js";
 import { flagPrices, PRICE_OPTION } from "../flag-prices.js";
 import { print, tell } from "../output.js";
+import { portOf } from "../port.js";
 
 const DEFAULT_PORT = "4141";
-
-function portOf(typed: string): number {
-  if (/^\d{1,5}$/.test(typed) && Number(typed) < 65_536) return Number(typed);
-  throw new InputError(`--port needs a number from 0 to 65535, not "${printable(typed)}".`);
-}
 
 export default defineCommand({
   usage: "gateway [options]",

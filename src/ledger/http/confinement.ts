@@ -14,7 +14,7 @@ export interface Confinement {
   opening(opening: Opening): Promise<Opening>;
   run(id: string): Promise<void>;
   abandoning(request: Abandoning): Promise<Abandoning>;
-  sees(event: LedgerEvent): boolean;
+  sees(event: LedgerEvent): boolean | Promise<boolean>;
 }
 
 export const isAgentRequest = (name: string): name is keyof AgentRequests => Object.hasOwn(AGENT_SHAPES, name);
@@ -25,17 +25,30 @@ export async function answerAgent(
   name: keyof AgentRequests,
   body: unknown,
 ): Promise<unknown> {
-  if (name === "events") return eventsFor(ledger, confinement, checked(AGENT_SHAPES.events, body));
-  let request: object;
-  if (name === "openRun") request = await confinement.opening(checked(AGENT_SHAPES.openRun, body));
-  else if (name === "abandon") request = await confinement.abandoning(checked(AGENT_SHAPES.abandon, body));
+  const asked = checked<object>(AGENT_SHAPES[name], body);
+  return answerChecked(ledger, confinement, name, asked, receiptOf(body, confinement.sender));
+}
+
+type Asked<Name extends keyof AgentRequests> = Parameters<AgentRequests[Name]>[0];
+
+/** `given` has the shape of the request `name`. */
+export async function answerChecked(
+  ledger: Ledger,
+  confinement: Confinement,
+  name: keyof AgentRequests,
+  given: object,
+  receipt: { receipt?: string },
+): Promise<unknown> {
+  if (name === "events") return eventsFor(ledger, confinement, given);
+  let request = given;
+  if (name === "openRun") request = await confinement.opening(given as Opening);
+  else if (name === "abandon") request = await confinement.abandoning(given as Abandoning);
   else {
-    const asked = checked<Parameters<AgentRequests[typeof name]>[0]>(AGENT_SHAPES[name], body);
+    const asked = given as Asked<typeof name>;
     const runs = "run" in asked ? [asked.run] : "runs" in asked ? asked.runs : asked.pulses.map(({ run }) => run);
     for (const run of runs) await confinement.run(run);
-    request = asked;
   }
-  return ledger[name]({ ...request, ...receiptOf(body, confinement.sender) } as never);
+  return ledger[name]({ ...request, ...receipt } as never);
 }
 
 async function eventsFor(
@@ -47,7 +60,8 @@ async function eventsFor(
   // The newest event marks where to start, whoever it is about. Another's gives only its number away.
   if (request.after === undefined) return events.map(({ id, at, type }) => ({ id, at, type, reason: "" }));
   for (let last = events.at(-1); last; last = events.at(-1)) {
-    const seen = events.filter((event) => confinement.sees(event));
+    const seen: LedgerEvent[] = [];
+    for (const event of events) if (await confinement.sees(event)) seen.push(event);
     if (seen.length > 0) return seen;
     events = await ledger.events({ ...request, after: last.id });
   }

@@ -49,6 +49,8 @@ export function writeJson(response: ServerResponse, status: number, body: unknow
   const closing = status === 413 || status === 401 ? { connection: "close" } : {};
   response.writeHead(status, {
     "content-type": "application/json",
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
     "content-length": Buffer.byteLength(json),
     ...closing,
   });

@@ -52,7 +52,7 @@ export interface Failure {
 /** A request that is turned away before it reaches the ledger. */
 export class Refused extends Error {
   constructor(
-    readonly status: 401 | 403 | 404 | 405 | 413,
+    readonly status: 401 | 403 | 404 | 405 | 409 | 413,
     message: string,
   ) {
     super(message);
