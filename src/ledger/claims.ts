@@ -31,6 +31,8 @@ export interface Opening {
   readonly lease: number;
   readonly details: Readonly<Record<string, unknown>>;
   readonly readsUser: boolean;
+  /** Set by a server, never by its client: the opener acts for `agent` alone. */
+  readonly confined?: true;
 }
 
 export interface Opened {

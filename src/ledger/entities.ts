@@ -174,6 +174,8 @@ export interface LedgerEvent {
     | "approve"
     | "reject"
     | "resolve"
+    | "key"
+    | "rollback"
     | "rewind";
   readonly reason: string;
   readonly cause?: Cause;

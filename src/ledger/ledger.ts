@@ -1,4 +1,4 @@
-import type { Grounds, Level } from "../decision.js";
+import type { Cause, Grounds, Level } from "../decision.js";
 import type { Claim, Ending, Opened, Opening, Pulse, Ruling, Settled, Settlement, Standing } from "./claims.js";
 import type {
   Effect,
@@ -66,7 +66,16 @@ export interface OperatorRequests {
   decide(request: Act & { id: string; approve: boolean }): Review;
 
   /** A run as the target means the run and all below it. `id` means that run alone. */
-  runs(request: Listing & { id?: string; state?: RunState; since?: number; before?: string }): RunEntry[];
+  runs(
+    request: Listing & {
+      id?: string;
+      state?: RunState;
+      cause?: Cause;
+      since?: number;
+      until?: number;
+      before?: string;
+    },
+  ): RunEntry[];
   /** Oldest first: those after the id `after`, or else the last ones, up to the id `before`. */
   records(
     request: Listing & { since?: number; name?: string; refused?: boolean; after?: number; before?: number },

@@ -22,6 +22,8 @@ const TYPES: Record<EventType, true> = {
   reject: true,
   resolve: true,
   rewind: true,
+  rollback: true,
+  key: true,
 };
 
 /** Hands the ledger's new events to listeners, once each and in order, whichever process raised them. */

@@ -25,7 +25,11 @@ function operationOf(route: Route): object {
     required: input.required?.filter((name) => !inPath(name)),
   };
   const [, resource = route.path.slice(1)] = /^\/api\/v1\/(\w+)/.exec(route.path) ?? [];
-  const words = route.path.replace("/api/v1", "").replaceAll("{", "by/").match(/[a-z]+/gi) ?? [];
+  const words =
+    route.path
+      .replace("/api/v1", "")
+      .replaceAll("{", "by/")
+      .match(/[a-z]+/gi) ?? [];
   const content = (schema: object, type = "application/json") => ({ content: { [type]: { schema } } });
   return {
     operationId: route.method.toLowerCase() + words.map((word) => word[0]?.toUpperCase() + word.slice(1)).join(""),

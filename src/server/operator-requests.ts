@@ -22,7 +22,10 @@ export interface OperatorRow<K extends keyof OperatorRequests> {
 }
 
 const { aim, count, name, reason } = shape;
-const text = z.string().max(512).regex(/^[^\0]*$/, "must hold no NUL");
+const text = z
+  .string()
+  .max(512)
+  .regex(/^[^\0]*$/, "must hold no NUL");
 const listing = aim.partial().extend({ limit: count.optional() });
 const tools = z.array(name).max(1000);
 const list = z.array;
@@ -36,7 +39,11 @@ async function narrowed<Request extends Partial<Aim>>(request: Request, { own, c
   return { ...request, target: kind === "all" ? `agent:${caller.name}` : request.target, agent: caller.name };
 }
 
-async function ownOnly<Request extends Partial<Aim>, T>(request: Request, ask: (own: Request) => Promise<T>, call: Call) {
+async function ownOnly<Request extends Partial<Aim>, T>(
+  request: Request,
+  ask: (own: Request) => Promise<T>,
+  call: Call,
+) {
   return ask(await narrowed(request, call));
 }
 

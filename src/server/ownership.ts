@@ -61,7 +61,8 @@ export class Ownership {
       opening: async (opening) => {
         agent(opening.agent);
         // An unknown parent is the ledger's to refuse.
-        if (opening.parent !== undefined && (await this.agentOf(opening.parent)) !== undefined) await run(opening.parent);
+        if (opening.parent !== undefined && (await this.agentOf(opening.parent)) !== undefined)
+          await run(opening.parent);
         return { ...opening, confined: true };
       },
       async abandoning(request) {

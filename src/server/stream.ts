@@ -41,7 +41,11 @@ export function openStream(
   server.metrics.streams[kind]++;
   server.closing.addEventListener("abort", end);
   response.on("close", end);
-  response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" });
+  response.writeHead(200, {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store",
+    "x-accel-buffering": "no",
+  });
   if (server.closing.aborted || response.destroyed) end();
   return stream;
 }

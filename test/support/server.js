@@ -33,7 +33,7 @@ export async function ask(url, key, method, path, body, headers = {}) {
 
 /**
  * A real server in this process, on loopback and on a new SQLite ledger, unless given a `store`. It is closed when the
- * test `t` ends. A `who` is `viewer`, `operator`, `admin` or `agent:NAME`.
+ * test `t` ends. A `who` is `viewer`, `operator`, `admin`, or `ROLE:NAME` such as `agent:support`.
  */
 export async function testServer(t, { store, clock, ...options } = {}) {
   const closers = [];
@@ -53,7 +53,7 @@ export async function testServer(t, { store, clock, ...options } = {}) {
   const keys = new Map();
 
   /** An operator's name is the same as the role. */
-  function keyOf(who) {
+  async function keyOf(who) {
     const [role, name = role] = who.split(/:(.*)/s);
     if (!keys.has(who)) keys.set(who, server.keyring.add({ role, name, by: "setup" }));
     return keys.get(who).then(({ key }) => key);

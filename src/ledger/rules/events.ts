@@ -15,8 +15,9 @@ export const whose = ({ agent, thread, id }: Context): Pick<Body, "agent" | "thr
 export function* raise(tx: Transaction, event: Body): Work<void> {
   // Readers ask for what follows the last id that they saw, so ids must be committed in their order.
   yield* lock(tx, ["events"]);
+  const { agent = null, by = null } = event;
   const body = JSON.stringify(event);
-  yield* execute("INSERT INTO events (at, agent, body) VALUES (?, ?, ?)", tx.now, event.agent ?? null, body);
+  yield* execute("INSERT INTO events (at, agent, author, body) VALUES (?, ?, ?, ?)", tx.now, agent, by, body);
   tx.signalled = true;
   tx.durable ||= event.type !== "warn";
 }

@@ -47,7 +47,11 @@ function* issue(tx: Transaction, fields: Omit<Row, "id" | "at" | "revoked">): Wo
 }
 
 function* announce(tx: Transaction, did: string, { id, role, name }: Holder, { by, reason }: Act): Work<void> {
-  yield* raise(tx, { type: "key", by, reason: `${did} key ${id} of the ${role} ${name}.${reason ? ` ${reason}` : ""}` });
+  yield* raise(tx, {
+    type: "key",
+    by,
+    reason: `${did} key ${id} of the ${role} ${name}.${reason ? ` ${reason}` : ""}`,
+  });
 }
 
 export function* addKey(tx: Transaction, request: Asked<"add">): Work<Issued> {
@@ -96,7 +100,12 @@ export function* rotateKey(tx: Transaction, request: Asked<"rotate">): Work<Issu
 
 export function* revokeKeys(tx: Transaction, request: Asked<"revoke">): Work<Key> {
   const row = yield* meant(tx, request.id);
-  yield* execute("UPDATE keys SET revoked = ? WHERE (id = ? OR parent = ?) AND revoked IS NULL", tx.now, row.id, row.id);
+  yield* execute(
+    "UPDATE keys SET revoked = ? WHERE (id = ? OR parent = ?) AND revoked IS NULL",
+    tx.now,
+    row.id,
+    row.id,
+  );
   const key = keyOf(tx, { ...row, revoked: tx.now });
   if (row.revoked === null) yield* announce(tx, "Revoked", key, request);
   return key;

@@ -33,7 +33,9 @@ export function* listRuns(_: Transaction, request: Parameters<OperatorRequests["
     // Spelled out, so that the index of running runs is used.
     state === "running" ? { sql: "state = 'running'", values: [] } : when("state = ?", state),
     when("id = ?", request.id),
+    when("grounds LIKE ?", request.cause && `%"cause":"${request.cause}"%`),
     when("started >= ?", request.since),
+    when("started < ?", request.until),
     when("n < (SELECT n FROM runs WHERE id = ?)", request.before),
   );
   const rows = yield* all<EntryRow>(`SELECT * FROM runs ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));

@@ -7,6 +7,7 @@ import type { Ending, Opened, Opening, Pulse, Standing } from "../claims.js";
 import type { Latch, RunState } from "../entities.js";
 import type { AgentRequests } from "../ledger.js";
 import { closeLines, exceeded, openLines } from "./budgets.js";
+import { checkConfined } from "./confined.js";
 import { type Context, checkChildLimits, contextFor, lineageOf, SUPERVISOR } from "./context.js";
 import { expireGrants } from "./grants.js";
 import { saidTo } from "./history.js";
@@ -27,6 +28,7 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   const { id, agent, door, terms, lease } = request;
   yield* lock(tx, [`opening:${id}`]);
   const existing = yield* findRun(tx, id);
+  if (request.confined) checkConfined(request, existing);
   // A run that is joined keeps its thread and its parent, so that it escapes nothing that holds them.
   const formerParent = existing?.context.ancestors[0]?.id;
   const opening = existing

@@ -37,7 +37,12 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       agent TEXT NOT NULL, n BIGINT NOT NULL, run TEXT NOT NULL, seq BIGINT NOT NULL, head TEXT NOT NULL,
       hash TEXT NOT NULL, PRIMARY KEY (agent, n)
     ) ${clustered};
-    CREATE TABLE events (id ${serial}, at BIGINT NOT NULL, agent TEXT, body TEXT NOT NULL);
+    CREATE TABLE events (id ${serial}, at BIGINT NOT NULL, agent TEXT, author TEXT, body TEXT NOT NULL);
+    CREATE INDEX events_by_operators ON events (id) WHERE author IS NOT NULL;
+    CREATE TABLE keys (
+      n ${serial}, id TEXT NOT NULL UNIQUE, hash TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, role TEXT NOT NULL,
+      name TEXT NOT NULL, parent TEXT, at BIGINT NOT NULL, author TEXT NOT NULL, expires BIGINT, revoked BIGINT
+    );
 
     CREATE TABLE latches (
       target TEXT NOT NULL, agent TEXT NOT NULL, cause TEXT NOT NULL, level TEXT NOT NULL, rule TEXT,
