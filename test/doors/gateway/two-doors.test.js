@@ -48,7 +48,8 @@ for (const way of ["whole", "streamed"]) {
 
     const ledger = await openLedger({ env });
     t.after(() => ledger.close());
-    const totals = Object.fromEntries((await ledger.totals({})).map(({ budget, spent }) => [budget, spent]));
+    const target = `run:${/Run (\w+),/.exec(stderr)[1]}`;
+    const totals = Object.fromEntries((await ledger.totals({ target })).map(({ budget, spent }) => [budget, spent]));
     assert.deepEqual(totals, { calls: 1, usd: 20_500, "--usd": 20_500 });
   });
 }
