@@ -28,7 +28,7 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   const { id, agent, door, terms, lease } = request;
   yield* lock(tx, [`opening:${id}`]);
   const existing = yield* findRun(tx, id);
-  if (request.confined) checkConfined(request, existing);
+  if (request.confined) checkConfined(request, existing?.context);
   // A run that is joined keeps its thread and its parent, so that it escapes nothing that holds them.
   const formerParent = existing?.context.ancestors[0]?.id;
   const opening = existing
