@@ -1,7 +1,7 @@
 // Ten copies of one sub-agent that each begin with the same call are not one agent that makes it ten times. So work
 // that is fanned out is told apart by its position, which stays the same when a graph fans it out again and again.
 import type { Config } from "./seam/interceptor.js";
-import { addressOf, isOneCall, nodeOf, originOf, sendIndexOf } from "./seam/task.js";
+import { addressOf, isOneCall, namespaceOf, nodeOf, originOf, sendIndexOf } from "./seam/task.js";
 import type { Task } from "./task.js";
 
 export interface Branch {
@@ -16,10 +16,13 @@ export interface Branch {
 
 export class Branches {
   readonly #running = new Map<string, Branch>();
+  /** Where the guarded graph's own nodes run, which is a subgraph's namespace if it is part of another graph. */
+  #root: string | undefined;
 
   enter(task: Task, state: unknown): Branch {
     const { config } = task;
-    const origin = originOf(config);
+    this.#root ??= namespaceOf(config);
+    const origin = namespaceOf(config) === this.#root ? undefined : originOf(config);
     const above = origin && this.#running.get(origin.address);
     // The functional API's `task()` is no node, and has only its address to tell it by.
     const graph = origin ? (above?.position ?? `/${origin.address}`) + (origin.nth ? `/${origin.nth}` : "") : "";

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { tool } from "@langchain/core/tools";
-import { Annotation, END, entrypoint, Send, START, StateGraph, task } from "@langchain/langgraph";
+import { Annotation, END, entrypoint, MessagesAnnotation, Send, START, StateGraph, task } from "@langchain/langgraph";
 import { guard } from "killcord/langgraph";
 import { createAgent } from "langchain";
 import { z } from "zod";
-import { recording, says, toolLoop } from "../../support/graphs.js";
+import { on, recording, says, toolLoop } from "../../support/graphs.js";
 import { NOUNS } from "../../support/loop-cases.js";
 import { call, ScriptedModel } from "../../support/scripted-model.js";
 
@@ -69,6 +69,17 @@ test("branches and tasks may each make the same call at once, and tasks that mak
     for (const topic of TOPICS) await step(topic);
   });
   await assert.rejects(run(inTurn), LOOP);
+});
+
+test("a guarded graph that is a node of another graph is still one agent", async () => {
+  const { tools, ran } = recording({ look: "the same" });
+  const model = new ScriptedModel((messages) => (messages.at(-1).type === "tool" ? "Hm." : call("look")));
+  const outer = new StateGraph(MessagesAnnotation)
+    .addNode("agent", guard(toolLoop(model, tools), { policy, ledger: "memory" }))
+    .addEdge(START, "agent")
+    .addEdge("agent", "agent");
+  await assert.rejects(outer.compile().invoke(says("go"), on("t")), LOOP);
+  assert.equal(ran.length, 5);
 });
 
 test("a sub-agent may give one answer about document after document, but not to another's same answer", async () => {

@@ -52,9 +52,8 @@ export const isOneCall = (state: unknown): boolean => typeof state === "object" 
 export const addressOf = (config: Config): string => keysOf(config).checkpoint_ns ?? "";
 
 /** In a subgraph: the address of the task that started it, and how many subgraphs that task had started before. */
-export function originOf(config: Config): { address: string; nth: number } | undefined {
+export function originOf(config: Config): { address: string; nth: number } {
   const namespace = namespaceOf(config);
-  if (namespace === "") return undefined;
   const numbered = /\|(\d+)$/.exec(namespace);
   return { address: namespace.slice(0, numbered?.index), nth: Number(numbered?.[1] ?? 0) };
 }
@@ -63,7 +62,7 @@ export function originOf(config: Config): { address: string; nth: number } | und
 export const answersTo = (config: Config): readonly unknown[] => keysOf(config)[SCRATCHPAD]?.resume ?? [];
 
 /** The namespace of the graph that the task belongs to: empty for the root, and new for each run of a subgraph. */
-function namespaceOf(config: Config): string {
+export function namespaceOf(config: Config): string {
   const { checkpoint_ns = "" } = keysOf(config);
   return checkpoint_ns.slice(0, Math.max(0, checkpoint_ns.lastIndexOf("|")));
 }
