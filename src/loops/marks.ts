@@ -1,12 +1,13 @@
 // A step's fingerprints stand side by side in one string, which is much cheaper to store and to parse than five.
-import { createHmac } from "node:crypto";
+import { hash } from "node:crypto";
 
 const PRINT = 8;
 
+/** A digest that is cut this short cannot be extended, so a key in front does an HMAC's job for a fraction of its cost. */
 export function fingerprint(key: string, ...parts: string[]): string {
-  const hmac = createHmac("sha256", key);
-  for (const part of parts) hmac.update(`${part.length}:`).update(part);
-  return hmac.digest("base64url").slice(0, PRINT);
+  let text = `${key.length}:${key}`;
+  for (const part of parts) text += `${part.length}:${part}`;
+  return hash("sha256", text, "base64url").slice(0, PRINT);
 }
 
 export interface Marks {

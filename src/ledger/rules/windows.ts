@@ -9,6 +9,9 @@ import { tripRun } from "./latches.js";
 import { aimedAt, where } from "./listing.js";
 import { execute, one, type Transaction, type Work } from "./transaction.js";
 
+/** What each run last wrote. Most often that is what it reads next, and need not be parsed. */
+const written = new WeakMap<Context, { steps: string; window: LoopWindow }>();
+
 /** Adds a step to the run's window, and latches the run if that makes a loop. */
 export function* watchStep(
   tx: Transaction,
@@ -21,23 +24,21 @@ export function* watchStep(
     "SELECT forgotten, found, steps FROM windows WHERE place = ?",
     context.window,
   );
-  const before = row && (JSON.parse(row.steps) as LoopWindow);
+  const last = written.get(context);
+  const before = row && (row.steps === last?.steps ? last.window : (JSON.parse(row.steps) as LoopWindow));
   const { window, step, finding } = advance(before && row?.forgotten ? cleared(before) : before, sketch, loops);
   const found = finding?.level === "stop" ? 1 : 0;
+  const steps = JSON.stringify(window);
+  written.set(context, { steps, window });
   yield* row
-    ? execute(
-        "UPDATE windows SET forgotten = 0, found = ?, steps = ? WHERE place = ?",
-        found,
-        JSON.stringify(window),
-        context.window,
-      )
+    ? execute("UPDATE windows SET forgotten = 0, found = ?, steps = ? WHERE place = ?", found, steps, context.window)
     : execute(
         "INSERT INTO windows (place, agent, thread, forgotten, found, steps) VALUES (?, ?, ?, 0, ?, ?)",
         context.window,
         context.agent,
         context.thread,
         found,
-        JSON.stringify(window),
+        steps,
       );
   if (finding && found) {
     const grounds = { cause: "loop", rule: finding.detector, reason: finding.reason } as const;
