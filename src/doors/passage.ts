@@ -1,5 +1,6 @@
 // Takes the actions of one run through its gate, and cuts them off when the run is over.
 import { setMaxListeners } from "node:events";
+import { setImmediate as breathe } from "node:timers/promises";
 import { Denied, Halted } from "../errors.js";
 import type { Action, Admission, Outcome, Ticket } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
@@ -49,7 +50,19 @@ export class Passage {
     for (const cut of this.#cutters) cut(this.signal.reason);
   }
 
+  /** A refusal takes a turn of the event loop, or code that catches it and tries again would freeze the process. */
   async admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
+    try {
+      const admission = await this.#admit(action, place);
+      if (admission.kind === "deny") await breathe();
+      return admission;
+    } catch (error) {
+      if (this.#closed || this.signal.aborted || place.signal.aborted) await breathe();
+      throw error;
+    }
+  }
+
+  async #admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
     const { node, actor, checkpoint, signal, hold } = place;
     const placed = { ...action, node, actor, checkpoint };
     for (;;) {

@@ -29,7 +29,7 @@ export function advance(before: LoopWindow | undefined, sketch: Sketch, settings
   const lane: Lane = window[name] ?? { seen: [], changed: 0 };
   const verdict = judge(sketch, lane, thresholds);
   let climbed: { stretch?: Stretch; finding?: Finding } = {};
-  if (typeof verdict !== "string") climbed = climb(lane.stretch, { step, tool }, verdict, thresholds);
+  if (typeof verdict !== "string") climbed = climb(lane.stretch, { step, tool, reply: sketch[5] }, verdict, thresholds);
   else if (verdict === "unclear") climbed = { stretch: lane.stretch };
   else if (verdict === "news" && name === "calls") climbed = { stretch: eased(lane.stretch, step) };
   const findings = [climbed.finding, cap(step - window.start, step, "steps", settings)];

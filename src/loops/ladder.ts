@@ -60,6 +60,8 @@ const mixed: Rung["found"] = (tool, count) =>
 const MOST_EVIDENCE = 24;
 /** One more look at many things, as after a context is compacted, can take a run only this far towards a stop. */
 const MOST_FROM_REVISITS = 0.6;
+/** A door may fail to see that the model has replied again, so the wait for its next reply has an end. */
+const MOST_UNREAD = 32;
 const FRESH: Omit<Stretch, "from"> = { weight: 0, score: 0, revisits: 0, steps: [], likeness: 0 };
 
 /** Loops are untidy: one new result in the middle of one lowers the score, and it takes a second to clear it. */
@@ -69,7 +71,7 @@ export function eased(stretch: Stretch | undefined, step: number): Stretch | und
 
 export function climb(
   before: Stretch | undefined,
-  { step, tool }: { readonly step: number; readonly tool: string },
+  { step, tool, reply }: { readonly step: number; readonly tool: string; readonly reply: string | undefined },
   { detector, like, similarity, weight, revisit }: Fruitless,
   thresholds: Thresholds,
 ): { stretch: Stretch | undefined; finding?: Finding } {
@@ -92,7 +94,10 @@ export function climb(
     revisits: old.revisits + (revisit ? share : 0),
     steps,
     likeness: old.likeness + weight * similarity,
+    nudged: old.nudged,
   };
+  // The model reads the nudge only when all the calls of that reply are done, and must have the chance to heed it.
+  if (reply !== undefined && reply === old.nudged && stretch.weight < MOST_UNREAD) return { stretch };
 
   const stuck = stretch.score > 1 - 1e-9;
   const nudge = thresholds.nudge === false ? Infinity : thresholds.nudge - 1;
@@ -106,7 +111,7 @@ export function climb(
     steps,
     similarity: Math.round((100 * stretch.likeness) / stretch.weight) / 100,
   };
-  return { stretch, finding };
+  return { stretch: stuck ? stretch : { ...stretch, nudged: reply }, finding };
 }
 
 /** `count` steps have been taken, of which `step` is the last. The model is told when `nudge` steps are left. */

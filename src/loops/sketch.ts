@@ -14,7 +14,7 @@ export type Talk = "handover" | "delegation" | "courtesy" | "wait" | "message";
 
 /** A step reduced to keyed fingerprints: plain JSON of a bounded size, with no content. */
 export type Sketch =
-  | readonly [lane: "calls", marks: string, tool: string, purpose: Purpose, answer: Answer]
+  | readonly [lane: "calls", marks: string, tool: string, purpose: Purpose, answer: Answer, reply?: string]
   | readonly [lane: "talk", marks: string, tool: string, talk: Talk]
   | readonly [lane: "states", marks: string, tool: ""];
 
@@ -23,7 +23,7 @@ const HANDED_OVER = /transferr|hand(?:ed|ing)|delegat|assign|^\W*ok\W*$|^\W*$/i;
 
 const asSet = (items: string[]) => [...new Set(items)].sort().join("\n");
 
-function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
+function sketchCall(step: Step & { kind: "call" }, key: string, reply: string | undefined): Sketch {
   const { name, actor = "" } = step;
   const fields = fieldsOf(step.args);
   const purpose = purposeOf(name, fields);
@@ -46,8 +46,9 @@ function sketchCall(step: Step & { kind: "call" }, key: string): Sketch {
   // Agents also talk through tools. But a handover that brings back the other's work is a call like any other.
   const waits = purpose === "send" && actor !== "" && values.some(onlyWaits);
   const talk = waits ? "wait" : edges.length < 120 && HANDED_OVER.test(edges) && passingOf(name);
-  if (!talk || answer === "error") return ["calls", pack(marks), tool, purpose, answer];
-  return ["talk", pack({ ...marks, shape: fingerprint(key, actor) }), tool, talk];
+  if (talk && answer !== "error") return ["talk", pack({ ...marks, shape: fingerprint(key, actor) }), tool, talk];
+  const call = ["calls", pack(marks), tool, purpose, answer] as const;
+  return reply === undefined ? call : [...call, reply];
 }
 
 function sketchMessage({ text, actor = "" }: Step & { kind: "message" }, key: string): Sketch {
@@ -67,11 +68,11 @@ function sketchMessage({ text, actor = "" }: Step & { kind: "message" }, key: st
   return ["talk", marks, "", saysNothing(edges) ? "courtesy" : onlyWaits(edges) ? "wait" : "message"];
 }
 
-/** Undefined for a step that is not looked at. */
-export function sketch(step: Step, settings: LoopSettings, key: string): Sketch | undefined {
+/** Undefined for a step that is not looked at. `reply` is an id that the calls in one reply of the model's share. */
+export function sketch(step: Step, settings: LoopSettings, key: string, reply?: string): Sketch | undefined {
   switch (step.kind) {
     case "call":
-      return fitsAnyGlob(settings.ignore, step.name) ? undefined : sketchCall(step, key);
+      return fitsAnyGlob(settings.ignore, step.name) ? undefined : sketchCall(step, key, reply);
     case "message":
       return sketchMessage(step, key);
     case "state":

@@ -17,6 +17,8 @@ export interface Stretch {
   readonly steps: readonly number[];
   /** The sum of their likeness to those earlier steps, by weight. */
   readonly likeness: number;
+  /** The reply of the model's that held the call which was nudged. */
+  readonly nudged?: string;
 }
 
 /** Calls, talk and states are remembered apart, so that a chatty graph does not push its calls out of view. */

@@ -174,3 +174,27 @@ test("a cord's listeners have heard of a stop by the time invoke throws", async 
   await assert.rejects(agent.invoke(says("hi"), on("t")), Halted);
   assert.deepEqual(heard, ["rule"]);
 });
+
+test("code that catches a refusal or a stop and tries again at once does not freeze the process", async (t) => {
+  for (const stopped of [false, true]) {
+    const cord = await cordFor(t, { rules: [], loops: "off" });
+    const { ran, tools } = recording({ pay: "paid" });
+    let tries;
+    async function work() {
+      if (stopped) await cord.stop("all");
+      let [count, turned] = [0, false];
+      setImmediate(() => {
+        turned = true;
+      });
+      while (!turned && ++count < 100) await tools[0].invoke({}).catch(() => {});
+      tries = count;
+      return {};
+    }
+    await guard(oneNode(work), { cord })
+      .invoke(says("hi"))
+      .catch((error) => assert.ok(stopped && error instanceof Halted));
+    await until(() => tries);
+    assert.equal(tries, 1);
+    assert.deepEqual(ran, []);
+  }
+});
