@@ -49,8 +49,11 @@ export class Halted extends Refusal {
 
 /** What the user typed or supplied is wrong. The message names the cause, the place and the fix. */
 export class InputError extends Error {
-  override readonly name = "InputError";
+  override readonly name: string = "InputError";
 }
+
+/** Someone else got there first, and what they did stands. */
+export class Conflict extends InputError {}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

@@ -13,6 +13,8 @@ import { send } from "./settle.js";
 const LONGEST_WAIT = 120_000;
 /** A wait ends at the ledger's signal. This is the poll behind that. */
 const POLL = 1000;
+/** How many times in a row the published policies may change under one action. */
+const MOST_RENEWALS = 10;
 
 export async function admit(session: Session, notes: Notes, action: Action, patience: Patience): Promise<Admission> {
   try {
@@ -25,18 +27,20 @@ export async function admit(session: Session, notes: Notes, action: Action, pati
 }
 
 async function negotiate(session: Session, notes: Notes, action: Action, patience: Patience): Promise<Admission> {
-  const claimant = session.claimant ?? (await session.open());
-  const tariff = action.scope === "model" ? await tariffFor(session.policy, action) : undefined;
+  let claimant = session.claimant ?? (await session.open());
+  let tariff = action.scope === "model" ? await tariffFor(session.policy, action) : undefined;
   const rest = (ms: number): Promise<void> => session.lookout.sleep(ms, [session.signal, patience.signal]);
   let shown = false;
   let awaited: string | undefined;
   let waited = 0;
+  let renewals = 0;
   for (;;) {
     if (session.halted) throw session.halted;
     // Judged afresh each time round, so that what is admitted is the arguments as they stand now.
     const claim = claimant.claim(action, tariff, shown);
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
     const ruling = await ask(session, { ...claim, awaited, impatient, settled: session.takeUnsent() });
+    if (ruling.kind !== "outdated") renewals = 0;
     switch (ruling.kind) {
       case "allow": {
         notes.warn(ruling.warnings);
@@ -66,7 +70,11 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
         session.hold(ruling.latch);
         throw session.halted ?? new Halted(ruling.latch);
       case "outdated":
-        throw new Unavailable("The policy changed while this call was being judged. Try it again.");
+        if (!ruling.renewal || ++renewals > MOST_RENEWALS)
+          throw new Unavailable("The policy changed while this call was being judged. Try it again.");
+        claimant = session.renew(claimant, ruling.renewal);
+        if (action.scope === "model") tariff = await tariffFor(session.policy, action);
+        break;
       case "review":
         if (patience.reviews === "return")
           return { kind: "review", review: ruling.review, reason: ruling.grounds.reason };

@@ -11,6 +11,7 @@ import { fingerprint } from "../text/fingerprint.js";
 import type { Action, Outcome, Ticket } from "./action.js";
 import { canonical } from "./canonical.js";
 import { chargesFor, counted } from "./charges.js";
+import type { Governance } from "./governance.js";
 import { Words } from "./words.js";
 
 const LONGEST_NAME = 256;
@@ -55,10 +56,12 @@ export class Claimant {
   constructor(
     readonly run: { readonly id: string; readonly agent: string; readonly policy: Policy },
     readonly opened: Opened,
+    readonly governance?: Governance,
+    words?: Words,
   ) {
     const own = new Map(run.policy.budgets.map((budget) => [JSON.stringify(budget.terms), budget]));
     this.budgets = opened.budgets.map((terms) => own.get(JSON.stringify(terms)) ?? compileBudget(terms));
-    this.words = new Words(opened.key, opened.said);
+    this.words = words ?? new Words(opened.key, opened.said);
   }
 
   #subject({ scope, name, args, state, cwd }: Action, called: () => readonly string[]): Subject {
@@ -78,6 +81,7 @@ export class Claimant {
       return this.called;
     });
     let verdict = stricter(policy.judge(subject), action.objection);
+    const published = this.governance?.comply(subject, action);
     if (name.length > LONGEST_NAME)
       verdict = stricter(verdict, unjudged(`Its name is over ${LONGEST_NAME} characters long.`));
 
@@ -112,6 +116,7 @@ export class Claimant {
       call: action.call && clipped(action.call),
       fingerprint: fingerprint(key, `${scope} ${JSON.stringify(name)} ${content ?? ""}`),
       verdict,
+      published,
       called: asked ? this.called.length : undefined,
       charges,
       effect,

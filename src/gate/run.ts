@@ -27,7 +27,6 @@ export function currentRun(): Run | undefined {
 export class Run {
   readonly id: string;
   readonly agent: string;
-  readonly policy: Policy;
   readonly ledger: Ledger;
   /** Aborts, with a `Halted` as its reason, on a stop or a kill from anywhere. */
   readonly signal: AbortSignal;
@@ -42,9 +41,12 @@ export class Run {
     this.#session = session;
     this.id = session.id;
     this.agent = session.opening.agent;
-    this.policy = session.policy;
     this.ledger = session.ledger;
     this.signal = session.signal;
+  }
+
+  get policy(): Policy {
+    return this.#session.policy;
   }
 
   get thread(): string {

@@ -1,13 +1,15 @@
 // A run's line to the ledger: what it was told when it opened, where it stands, and the outcomes not yet sent.
 import { setMaxListeners } from "node:events";
 import { Halted, Unavailable } from "../errors.js";
-import type { Opening, Pulse, Settlement, Standing } from "../ledger/claims.js";
+import type { Opened, Opening, Pulse, Renewal, Settlement, Standing } from "../ledger/claims.js";
 import type { Latch } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Policy } from "../policy/policy.js";
 import { printable } from "../text/printable.js";
 import { Claimant } from "./claimant.js";
+import { governance } from "./governance.js";
 import { Lookout, type Watched } from "./lookout.js";
+import type { Words } from "./words.js";
 
 /** Past this, the oldest unsent outcome is dropped: its reservation stays spent and its effect unknown. */
 const MOST_UNSENT = 1000;
@@ -29,7 +31,7 @@ export class Session implements Watched {
 
   constructor(
     readonly ledger: Ledger,
-    readonly policy: Policy,
+    private readonly local: Policy,
     readonly opening: Opening,
   ) {
     this.id = opening.id;
@@ -38,15 +40,31 @@ export class Session implements Watched {
     setMaxListeners(0, this.#abort.signal);
   }
 
+  /** Its own policy, with the settings of the published ones that it last heard of. */
+  get policy(): Policy {
+    return this.claimant?.run.policy ?? this.local;
+  }
+
   get signal(): AbortSignal {
     return this.#abort.signal;
   }
 
   async open(): Promise<Claimant> {
-    const { id, agent } = this.opening;
     const opened = await this.lookout.watch(this, () => this.ledger.openRun(this.opening));
-    this.claimant = new Claimant({ id, agent, policy: this.policy }, opened);
+    const claimant = this.#adopt(opened);
     if (opened.latch) this.hold(opened.latch);
+    return claimant;
+  }
+
+  /** Takes in a change to the published policies. */
+  renew({ opened, words, run }: Claimant, { budgets, said, lenient, published }: Renewal): Claimant {
+    return this.#adopt({ ...opened, budgets, said, lenient, published }, run.policy.readsUser ? words : undefined);
+  }
+
+  #adopt(opened: Opened, words?: Words): Claimant {
+    const { id, agent } = this.opening;
+    const governed = opened.published && governance(this.local, opened.published);
+    this.claimant = new Claimant({ id, agent, policy: governed?.policy ?? this.local }, opened, governed, words);
     return this.claimant;
   }
 

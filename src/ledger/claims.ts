@@ -6,6 +6,7 @@ import type { Sketch } from "../loops/sketch.js";
 import type { BudgetTerms, ChildLimits, Labels, Per, Window } from "../policy/policy.js";
 import type { Usage } from "../prices/price.js";
 import type { Latch, OutcomeStatus, RunState } from "./entities.js";
+import type { Compliance, InForce } from "./published.js";
 
 /** The part of a policy that the ledger enforces. */
 export interface Terms {
@@ -49,8 +50,12 @@ export interface Opened {
   readonly said: readonly string[];
   /** It only observes, and nothing above it enforces: it may go on without the ledger. */
   readonly lenient: boolean;
+  readonly published?: InForce;
   readonly latch?: Latch;
 }
+
+/** What a change to the published policies changes for a run that is open. */
+export type Renewal = Pick<Opened, "budgets" | "said" | "lenient" | "published">;
 
 export interface Charge {
   readonly budget: number;
@@ -74,6 +79,7 @@ export interface Claim {
   readonly call?: string;
   readonly fingerprint: string;
   readonly verdict: Decision;
+  readonly published?: Compliance;
   /** How many called tools the rules knew of, if they asked. The verdict is stale once there are more. */
   readonly called?: number;
   readonly charges: readonly Charge[];
@@ -119,8 +125,8 @@ export type Ruling = { readonly signalled?: true } & (
   | { readonly kind: "wait" }
   | { readonly kind: "stale"; readonly called: readonly string[] }
   | { readonly kind: "needs-content" }
-  /** The run has since been joined under another policy. */
-  | { readonly kind: "outdated" }
+  /** The published policies have changed or, with no `renewal`, the run has been joined under another local one. */
+  | { readonly kind: "outdated"; readonly renewal?: Renewal }
 );
 
 export interface Settlement {

@@ -174,6 +174,8 @@ export interface LedgerEvent {
     | "approve"
     | "reject"
     | "resolve"
+    | "publish"
+    | "assign"
     | "key"
     | "rollback"
     | "rewind";

@@ -12,6 +12,7 @@ import type {
   Target,
   Total,
 } from "./entities.js";
+import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
 
 /** Who did it, and why. */
 export interface Act {
@@ -31,7 +32,7 @@ export interface Listing extends Partial<Aim> {
 }
 
 /** What an agent may ask. Each is one transaction, from plain JSON to plain JSON. */
-export interface AgentRequests {
+export interface AgentRequests extends PublishedAgentRequests {
   /** Throws `Denied` if a cap on children forbids the run. */
   openRun(opening: Opening): Opened;
   admit(claim: Claim): Ruling;
@@ -53,7 +54,7 @@ export interface AgentRequests {
 }
 
 /** What only an operator may ask. */
-export interface OperatorRequests {
+export interface OperatorRequests extends PublishedOperatorRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch(request: Aim & Act & { level: Level; dryRun?: boolean }): { latches: Latch[]; reached: RunEntry[] };
   /** Returns the latches cleared. */

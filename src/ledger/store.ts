@@ -5,6 +5,10 @@ import { abandon, listEffects, resolve } from "./rules/effects.js";
 import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
 import { hear } from "./rules/history.js";
+import { assign } from "./rules/published/assign.js";
+import { listAssignments, listBindings } from "./rules/published/bindings.js";
+import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/published/catalogue.js";
+import { declare, listPredicates } from "./rules/published/predicates.js";
 import { once } from "./rules/receipts.js";
 import { decide, listReviews } from "./rules/reviews.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
@@ -75,6 +79,15 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   grants: ["read", listGrants],
   effects: ["read", listEffects, true],
   reviews: ["read", listReviews],
+  declare: ["agent", declare],
+  publish: ["operator", publish],
+  mandate: ["operator", mandate],
+  assign: ["operator", assign],
+  policies: ["read", listPolicies],
+  policyVersions: ["read", listPolicyVersions],
+  assignments: ["read", listAssignments],
+  bindings: ["read", listBindings],
+  predicates: ["read", listPredicates],
   find: ["read", find],
   verify: ["read", verify],
 };

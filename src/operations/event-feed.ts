@@ -21,6 +21,8 @@ const TYPES: Record<EventType, true> = {
   approve: true,
   reject: true,
   resolve: true,
+  publish: true,
+  assign: true,
   rewind: true,
   rollback: true,
   key: true,

@@ -18,13 +18,17 @@ const SCOPES: Partial<Record<Measure, readonly Scope[]>> = {
 const ONE = { value: 1 };
 const UNGROUPED = { value: "" };
 
+export function coverOf({ measure, tools }: BudgetTerms): Budget["covers"] {
+  const scopes = SCOPES[measure];
+  return (scope, name) => !scopes || (scopes.includes(scope) && (!tools || fitsAnyGlob(tools, name)));
+}
+
 export function budgetOf({ terms, sum, by }: WrittenBudget, folder?: string): Budget {
-  const scopes = SCOPES[terms.measure];
   const amountOf = sum && valuer<number>(sum, folder);
   const groupOf = by && valuer<string | number | boolean>(by, folder);
   return {
     terms,
-    covers: (scope, name) => !scopes || (scopes.includes(scope) && (!terms.tools || fitsAnyGlob(terms.tools, name))),
+    covers: coverOf(terms),
     amount(subject) {
       const amount = amountOf?.(subject) ?? ONE;
       if ("invalid" in amount) return amount;

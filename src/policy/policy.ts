@@ -47,6 +47,8 @@ export interface BudgetTerms {
   readonly warn?: number;
   /** Given on the command line: it belongs to the supervised run, and latches that. */
   readonly flag?: true;
+  /** The published policy that it is from. Only the ledger sets this. */
+  readonly published?: string;
 }
 
 export interface Budget {

@@ -1,7 +1,7 @@
 // The ledger over HTTP. A request is `POST /api/v1/ledger/NAME` with its JSON, and the answer is its JSON. `GET
 // /api/v1/ledger/signals` is a stream of server-sent events, one whenever the ledger has news.
 import type { Grounds } from "../../decision.js";
-import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import { Conflict, Denied, InputError, messageOf, Unavailable } from "../../errors.js";
 import type { AgentRequests, OperatorRequests } from "../ledger.js";
 
 export const PREFIX = "/api/v1/ledger/";
@@ -23,6 +23,7 @@ export const AGENT_REQUESTS: Readonly<Record<keyof AgentRequests, boolean>> = {
   note: true,
   endRun: true,
   abandon: true,
+  declare: true,
   events: false,
 };
 
@@ -34,6 +35,14 @@ export const OPERATOR_REQUESTS: Readonly<Record<keyof OperatorRequests, boolean>
   grant: true,
   resolve: true,
   decide: true,
+  publish: true,
+  mandate: true,
+  assign: true,
+  policies: false,
+  policyVersions: false,
+  assignments: false,
+  bindings: false,
+  predicates: false,
   runs: false,
   records: false,
   latches: false,
@@ -62,6 +71,7 @@ export class Refused extends Error {
 export function failureOf(error: unknown): { status: number; body: Failure } {
   const plain = (status: number, message: string) => ({ status, body: { error: { message } } });
   if (error instanceof Refused) return plain(error.status, error.message);
+  if (error instanceof Conflict) return plain(409, error.message);
   if (error instanceof InputError) return plain(400, error.message);
   if (error instanceof Unavailable) return plain(503, error.reason);
   if (!(error instanceof Denied)) return plain(500, messageOf(error));
@@ -71,7 +81,7 @@ export function failureOf(error: unknown): { status: number; body: Failure } {
 
 export function errorOf(status: number, failure: Partial<Failure> | undefined, where: string): Error {
   const { message = `it answered with status ${status}`, grounds } = failure?.error ?? {};
-  if (status === 409 && grounds) return new Denied(grounds);
+  if (status === 409) return grounds ? new Denied(grounds) : new Conflict(message);
   if (status === 400) return new InputError(message);
   return new Unavailable(`The ledger at ${where} cannot be used: ${message.replace(/\.$/, "")}.`);
 }

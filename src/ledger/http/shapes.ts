@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
+import { declaring } from "./published-shapes.js";
 
 const plain = (longest: number) =>
   z
@@ -110,6 +111,13 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
       z.object({ kind: z.literal("allow"), rule: plain(2000).optional() }),
       grounds.extend({ kind: z.enum(["deny", "review", "halt"]) }),
     ]),
+    published: z
+      .object({
+        stamp: name,
+        objections: z.array(grounds.extend({ kind: z.enum(["deny", "review", "halt"]), policy: count })).max(2500),
+        effect: z.literal(true).optional(),
+      })
+      .optional(),
     called: count.optional(),
     charges,
     effect: z.object({ fingerprint: name, per, window: window.optional(), checkpoint: name.optional() }).optional(),
@@ -130,6 +138,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
     state: z.enum(["completed", "failed", "paused", "blocked", "halted"]),
     grounds: grounds.extend({ cause: z.union([cause, z.literal("operator")]) }).optional(),
   }),
+  declare: declaring,
   abandon: z.object({ thread: name, agent: name.optional(), kept: z.array(name), by: name.optional() }),
   events: z.object({ after: count.optional(), agent: name.optional(), limit: count.optional() }),
 };

@@ -10,10 +10,11 @@ import { calledIn, noteCalled } from "./history.js";
 import { holding } from "./latches.js";
 import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacles.js";
 import { openPending, takeOver } from "./pending.js";
+import { chargesOwed, publishedObstacles } from "./published/compliance.js";
 import { record } from "./records.js";
 import { consult, joined, spendApproval } from "./reviews.js";
 import { contextOf, loadRun, type RunRow, saveRun } from "./run-row.js";
-import { revive } from "./runs.js";
+import { renewalFor, revive } from "./runs.js";
 import { applySettlement } from "./settle.js";
 import type { Transaction, Work } from "./transaction.js";
 import { beginWait, endWaits } from "./waiting.js";
@@ -34,7 +35,8 @@ export function* admit(tx: Transaction, claim: Claim): Work<Ruling> {
   const run = yield* loadRun(tx, claim.run);
   if (run.state === "lost") yield* revive(run);
   for (const settlement of claim.settled ?? []) yield* applySettlement(tx, run, settlement);
-  const ruling = yield* rule({ tx, run, claim });
+  const owed = run.context.published ? { ...claim, charges: chargesOwed(run.context, claim) } : claim;
+  const ruling = yield* rule({ tx, run, claim: owed });
   yield* saveRun(tx, run);
   return tx.signalled ? { ...ruling, signalled: true } : ruling;
 }
@@ -52,6 +54,9 @@ function* rule(it: Case): Work<Ruling> {
   if (claim.policy !== run.policy) return { kind: "outdated" };
   if (run.state !== "running") {
     return yield* deny(it, { cause: "unavailable", reason: "Its run has ended. Start a new run for new work." });
+  }
+  if (claim.published?.stamp !== run.context.published?.inForce.stamp) {
+    return { kind: "outdated", renewal: yield* renewalFor(run.context) };
   }
   if (claim.called !== undefined) {
     const called = yield* calledIn(run.context);
@@ -76,8 +81,9 @@ function* objections({ tx, run: { context }, claim }: Case): Work<Obstacle[]> {
   if (lack) obstacles.push({ then: "deny", ...lack });
   if (claim.verdict.kind !== "allow") {
     const { kind, cause, rule, reason } = claim.verdict;
-    obstacles.push({ then: kind, grounds: { cause, rule, reason }, enforced: !context.observe });
+    obstacles.push({ then: kind, grounds: { cause, rule, reason }, enforced: !context.terms.observe });
   }
+  if (claim.published) obstacles.push(...publishedObstacles(context, claim));
   for (const { budget, invalid } of claim.charges) {
     const { terms, enforced = true } = context.budgets[budget] ?? {};
     if (invalid)
@@ -89,7 +95,7 @@ function* objections({ tx, run: { context }, claim }: Case): Work<Obstacle[]> {
 function* weigh(it: Case, obstacles: Obstacle[], precedent: Precedent, lines: readonly Line[]): Work<Ruling> {
   const { tx, run, claim } = it;
   const { context } = run;
-  const enforced = !context.observe;
+  const enforced = !context.terms.observe || claim.published?.effect === true;
   if (precedent.kind === "running" && enforced && !claim.impatient) return { kind: "wait" };
   if ("grounds" in precedent) {
     obstacles.push({ then: precedent.kind === "reworded" ? "review" : "deny", grounds: precedent.grounds, enforced });

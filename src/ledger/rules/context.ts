@@ -1,9 +1,11 @@
 // What a run is given when it opens, from its own terms and its ancestors'. It does not change from action to action.
 import { Denied } from "../../errors.js";
 import type { BudgetTerms, ChildLimits, Per } from "../../policy/policy.js";
+import type { Reach } from "../../policy/published/reach.js";
 import { digest } from "../../text/fingerprint.js";
 import type { Opening, Terms } from "../claims.js";
 import type { Target } from "../entities.js";
+import type { InForce } from "../published.js";
 import { newId } from "./settings.js";
 
 export const SUPERVISOR = "supervisor";
@@ -30,6 +32,8 @@ export interface Held {
   readonly owner: string;
   readonly agent: string;
   readonly enforced: boolean;
+  /** The actions that it counts, when its published policy is assigned to only some. */
+  readonly reach?: Reach;
 }
 
 export interface Context extends Member {
@@ -47,7 +51,18 @@ export interface Context extends Member {
   readonly window: string;
   readonly terms: Omit<Terms, "budgets">;
   readonly budgets: readonly Held[];
+  /** The edition of the published policies that has been laid over it, and what it was before that. */
+  readonly edition?: string;
+  readonly local?: Context;
+  readonly published?: {
+    readonly inForce: InForce;
+    /** Stands for those of its own agent. A review holds only while this does. */
+    readonly meaning: string;
+    readonly mandatesLoops: boolean;
+  };
 }
+
+export const observesLoops = ({ terms, published }: Context): boolean => terms.observe && !published?.mandatesLoops;
 
 export const lineageOf = (context: Context): readonly Member[] => [context, ...context.ancestors];
 
@@ -61,14 +76,21 @@ export function reachOf(per: Per, run: Member): { target: Target; key: string } 
   return { target, key: target };
 }
 
-function hold(terms: BudgetTerms, run: Member, inherited: readonly Held[]): Held {
+export function hold(terms: BudgetTerms, run: Member, inherited: readonly Held[]): Held {
   const own = { terms, owner: run.id, agent: run.agent, enforced: !run.observe || terms.flag === true };
   // A sub-agent under the same policy gets no fresh allowance for being a run of its own.
   const above = inherited.find((held) => held.terms.per === "run" && sameBudget(held.terms, terms));
   if (above) return { ...own, total: above.total, target: above.target };
   const { target, key } = reachOf(terms.per, run);
-  return { ...own, target, total: digest(JSON.stringify([terms.id, terms.measure, key])).slice(0, 20) };
+  // A local budget cannot draw on a published one's total, whatever its id.
+  const identity = [terms.id, terms.measure, key, ...(terms.published ? [terms.published] : [])];
+  return { ...own, target, total: digest(JSON.stringify(identity)).slice(0, 20) };
 }
+
+export const sameHold = (a: Held, b: Held): boolean =>
+  a.total === b.total &&
+  a.enforced === b.enforced &&
+  JSON.stringify([a.terms, a.reach]) === JSON.stringify([b.terms, b.reach]);
 
 const sameBudget = (a: BudgetTerms, b: BudgetTerms): boolean =>
   a.id === b.id && a.measure === b.measure && a.per === b.per && !a.flag && !b.flag;
@@ -77,6 +99,7 @@ function memberOf({ id, agent, thread, place, door, observe, children }: Member)
   return { id, agent, thread, place, door, observe, children };
 }
 
+/** `parent` is as it was stored, with no published policy laid over it. */
 export function contextFor(opening: Opening, parent: Context | undefined): Context {
   const { id, agent, door } = opening;
   const { budgets, ...terms } = opening.terms;
@@ -88,8 +111,6 @@ export function contextFor(opening: Opening, parent: Context | undefined): Conte
   const ancestors = parent ? lineageOf(parent).map(memberOf) : [];
   const agents = ancestors.filter((member) => member.door !== SUPERVISOR);
   const inherited = parent?.budgets ?? [];
-  const twin = (a: Held, b: Held): boolean =>
-    a.total === b.total && a.enforced === b.enforced && JSON.stringify(a.terms) === JSON.stringify(b.terms);
   const own = budgets.map((budget) => hold(budget, self, inherited));
   return {
     ...self,
@@ -102,7 +123,7 @@ export function contextFor(opening: Opening, parent: Context | undefined): Conte
     // Sub-agents that work side by side on one thread would look like one agent that repeats itself.
     window: agents.some((member) => member.place === place) ? `run:${id}` : place,
     terms,
-    budgets: [...inherited, ...own.filter((held) => !inherited.some((other) => twin(held, other)))],
+    budgets: [...inherited, ...own.filter((held) => !inherited.some((other) => sameHold(held, other)))],
   };
 }
 

@@ -1,6 +1,6 @@
 // A person's decision on one exact action.
 import type { Grounds } from "../../decision.js";
-import { InputError } from "../../errors.js";
+import { Conflict, InputError } from "../../errors.js";
 import { digest } from "../../text/fingerprint.js";
 import type { Claim } from "../claims.js";
 import type { Review } from "../entities.js";
@@ -36,7 +36,7 @@ function stateOf(tx: Transaction, { state, expires }: Row): Review["state"] {
 
 export function joined(grounds: readonly Grounds[]): Grounds {
   const [{ cause, rule }] = grounds as [Grounds];
-  return { cause, rule, reason: grounds.map(({ reason }) => reason).join(" ") };
+  return { cause, rule, reason: [...new Set(grounds.map(({ reason }) => reason))].join(" ") };
 }
 
 function reviewOf(tx: Transaction, row: Row): Review {
@@ -59,7 +59,8 @@ function refusal(id: string | undefined, asked: readonly Grounds[], reason: stri
 /** What a person has said of this action. If nobody has been asked, it asks. */
 export function* consult(tx: Transaction, context: Context, claim: Claim, asked: readonly Grounds[]): Work<Answer> {
   const { scope, name, node = null, content, policy } = claim;
-  const binding = digest(JSON.stringify([context.place, claim.fingerprint, node, policy]));
+  const published = context.published?.meaning ?? "";
+  const binding = digest(JSON.stringify([context.place, claim.fingerprint, node, policy, published]));
   const last = yield* one<Row>("SELECT * FROM reviews WHERE binding = ? ORDER BY n DESC LIMIT 1", binding);
   if (last) {
     const { id, expires } = last;
@@ -94,9 +95,9 @@ export function* consult(tx: Transaction, context: Context, claim: Claim, asked:
   }
   const [id, expires] = [newId(), tx.now + context.terms.reviewExpires];
   yield* execute(
-    `INSERT INTO reviews (id, binding, agent, thread, run, scope, name, node, policy, grounds, content, state, at, expires)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending', ?, ?)`,
-    ...[id, binding, context.agent, context.thread, context.id, scope, name, node, policy],
+    `INSERT INTO reviews (id, binding, agent, thread, run, scope, name, node, policy, published, grounds, content, state, at, expires)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending', ?, ?)`,
+    ...[id, binding, context.agent, context.thread, context.id, scope, name, node, policy, published],
     ...[JSON.stringify(asked), content, tx.now, expires],
   );
   yield* raise(tx, { type: "review", ...joined(asked), ...whose(context), tools: [name], review: id });
@@ -129,7 +130,7 @@ export function* decide(tx: Transaction, request: Act & { id: string; approve: b
   }
   if (was !== "pending") {
     const verdict = was === "rejected" ? "rejected" : "approved";
-    throw new InputError(`Review ${id} was already ${verdict} by ${row.author}, and that decision stands.`);
+    throw new Conflict(`Review ${id} was already ${verdict} by ${row.author}, and that decision stands.`);
   }
   // An approval at the last moment must still leave time to resume the run.
   const expires = approve ? tx.now + (row.expires - row.at) : row.expires;

@@ -2,6 +2,8 @@
 import { InputError } from "../../errors.js";
 import type { RunState } from "../entities.js";
 import { type Context, lineageOf } from "./context.js";
+import { EDITION, type Edition } from "./published/edition.js";
+import { govern } from "./published/govern.js";
 import { allIn, execute, lock, one, type Transaction, type Work } from "./transaction.js";
 
 const MOST_CONTEXTS = 10_000;
@@ -33,6 +35,20 @@ export interface RunRow extends Row {
   readonly context: Context;
 }
 
+/** Whether a remembered context still holds: neither the run nor the published policies have changed. */
+const isCurrent = (context: Context, row: Edition & { readonly revision: string }): boolean =>
+  context.revision === row.revision && (context.edition ?? null) === row.edition;
+
+const REVISION = `SELECT revision, ${EDITION} FROM runs WHERE id = ?`;
+const CONTEXT = `SELECT context, ${EDITION} FROM contexts WHERE run = ?`;
+const RUN = `SELECT policy, revision, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits,
+  unsettled, noted, NULL AS context, ${EDITION} FROM runs WHERE id = ?`;
+
+function* recall(tx: Transaction, row: Edition & { readonly context: string }): Work<Context> {
+  const local = JSON.parse(row.context) as Context;
+  return remember(tx, row.edition === null ? local : yield* govern(local, row.edition));
+}
+
 export function remember(tx: Transaction, context: Context): Context {
   if (tx.contexts.size >= MOST_CONTEXTS) tx.contexts.delete(tx.contexts.keys().next().value as string);
   tx.contexts.set(context.id, context);
@@ -41,29 +57,29 @@ export function remember(tx: Transaction, context: Context): Context {
 
 export function* findContext(tx: Transaction, id: string): Work<Context | undefined> {
   const known = tx.contexts.get(id);
-  if (known && (yield* one("SELECT 1 FROM runs WHERE id = ? AND revision = ?", id, known.revision))) return known;
-  const row = yield* one<{ context: string }>("SELECT context FROM contexts WHERE run = ?", id);
-  return row && remember(tx, JSON.parse(row.context) as Context);
+  const revised = known && (yield* one<Edition & { revision: string }>(REVISION, id));
+  if (known && revised && isCurrent(known, revised)) return known;
+  const row = yield* one<Edition & { context: string }>(CONTEXT, id);
+  return row && (yield* recall(tx, row));
 }
 
 /** The contexts of those of the runs that exist, in a few statements however many they are. */
 export function* findContexts(tx: Transaction, ids: readonly string[]): Work<Context[]> {
   const found = new Map<string, Context>();
   const missing: string[] = [];
-  type Revised = { id: string; revision: string };
-  for (const { id, revision } of yield* allIn<Revised>(
-    (list) => `SELECT id, revision FROM runs WHERE id IN (${list})`,
+  for (const row of yield* allIn<Edition & { id: string; revision: string }>(
+    (list) => `SELECT id, revision, ${EDITION} FROM runs WHERE id IN (${list})`,
     ids,
   )) {
-    const known = tx.contexts.get(id);
-    if (known?.revision === revision) found.set(id, known);
-    else missing.push(id);
+    const known = tx.contexts.get(row.id);
+    if (known && isCurrent(known, row)) found.set(row.id, known);
+    else missing.push(row.id);
   }
-  for (const row of yield* allIn<{ context: string }>(
-    (list) => `SELECT context FROM contexts WHERE run IN (${list})`,
+  for (const row of yield* allIn<Edition & { context: string }>(
+    (list) => `SELECT context, ${EDITION} FROM contexts WHERE run IN (${list})`,
     missing,
   )) {
-    const context = remember(tx, JSON.parse(row.context) as Context);
+    const context = yield* recall(tx, row);
     found.set(context.id, context);
   }
   return ids.flatMap((id) => found.get(id) ?? []);
@@ -90,16 +106,13 @@ export function* findRun(tx: Transaction, id: string): Work<RunRow | undefined> 
     const stale = context;
     if (fresh || !context) context = yield* findContext(tx, id);
     if (!context) return undefined;
-    if (fresh && context.revision === stale?.revision) throw new Error(`the context of run ${id} was changed`);
+    if (fresh && context.revision === stale?.revision && context.edition === stale.edition)
+      throw new Error(`the context of run ${id} was changed`);
     if (tx.concurrent) yield* lockRun(tx, context);
-    const row = yield* one<Row & { context: Context }>(
-      `SELECT policy, revision, children, state, seq, head, steps, refused, tokens, usd, active, clock, awaits, unsettled,
-         noted, NULL AS context FROM runs WHERE id = ?`,
-      id,
-    );
+    const row = yield* one<Row & Edition & { context: Context }>(RUN, id);
     if (!row) return undefined;
     row.context = context;
-    if (row.revision === context.revision) return row;
+    if (isCurrent(context, row)) return row;
   }
 }
 

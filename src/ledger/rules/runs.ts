@@ -3,7 +3,7 @@ import type { Grounds, Level } from "../../decision.js";
 import { Denied } from "../../errors.js";
 import { isAlive, type ProcessIdentity } from "../../host/process-identity.js";
 import type { Labels } from "../../policy/policy.js";
-import type { Ending, Opened, Opening, Pulse, Standing } from "../claims.js";
+import type { Ending, Opened, Opening, Pulse, Renewal, Standing } from "../claims.js";
 import type { Latch, RunState } from "../entities.js";
 import type { AgentRequests } from "../ledger.js";
 import { closeLines, exceeded, openLines } from "./budgets.js";
@@ -16,6 +16,8 @@ import { SUBTREE } from "./listing.js";
 import { isDead } from "./liveness.js";
 import { decisionOf, enforce } from "./obstacles.js";
 import { closePending } from "./pending.js";
+import { currentEdition } from "./published/edition.js";
+import { govern } from "./published/govern.js";
 import { record, seal } from "./records.js";
 import { voidReviews } from "./reviews.js";
 import { findContext, findContexts, findRun, loadRun, lockRun, type RunRow, remember, saveRun } from "./run-row.js";
@@ -43,17 +45,19 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
     const reason = `Its parent run ${opening.parent} is not in this ledger, so it cannot share that run's budgets. Use the parent's KILLCORD_HOME or KILLCORD_URL.`;
     throw new Denied({ cause: "children", reason });
   }
-  const context = contextFor(opening, parent);
+  const context = contextFor(opening, parent?.local ?? parent);
   yield* lockRun(tx, context);
   const above = parent && (yield* one<{ labels: string; children: number }>(ABOVE, parent.id));
   const labels = { ...parsed<Labels>(above?.labels ?? null), ...request.labels };
   const adopted = parent !== undefined && formerParent !== parent.id;
   if (adopted) {
-    checkChildLimits(context, above?.children ?? 0);
+    const edition = yield* currentEdition();
+    checkChildLimits(edition === undefined ? context : yield* govern(context, edition), above?.children ?? 0);
     yield* execute("UPDATE runs SET children = children + 1 WHERE id = ?", parent.id);
   }
 
   const unchanged = existing?.state === "running" && existing.policy === terms.policy && !adopted;
+  let current = existing?.context ?? context;
   if (!unchanged) {
     yield* execute(
       `INSERT INTO runs (revision, id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details)
@@ -75,21 +79,29 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
     );
     remember(tx, context);
     const run = yield* loadRun(tx, id);
+    current = run.context;
     yield* record(tx, run, { kind: "start", agent, thread: context.thread, policy: terms.policy });
     yield* saveRun(tx, run);
     if ((context.named || existing) && !context.subagent) yield* voidReviews(tx, context);
   }
 
-  const { thread, subagent, budgets } = unchanged ? existing.context : context;
   return {
-    thread,
+    thread: current.thread,
     key: yield* ledgerKey(),
     labels,
+    subagent: current.subagent,
+    ...(yield* renewalFor(current, request.readsUser)),
+    latch: yield* holding(current),
+  };
+}
+
+export function* renewalFor(context: Context, readsUser = false): Work<Renewal> {
+  const { budgets, published } = context;
+  return {
     budgets: budgets.map((held) => held.terms),
-    subagent,
-    said: request.readsUser ? yield* saidTo(context) : [],
+    said: readsUser || published?.inForce.readsUser ? yield* saidTo(context) : [],
     lenient: lineageOf(context).every((member) => member.observe) && !budgets.some((held) => held.enforced),
-    latch: yield* holding(context),
+    published: published?.inForce,
   };
 }
 
@@ -107,7 +119,9 @@ function* catchUp(tx: Transaction, run: RunRow, { charges, settled = [] }: Pulse
   for (const settlement of settled) yield* applySettlement(tx, run, settlement);
   if (charges.length === 0 || run.state !== "running") return;
   const latch = yield* holding(run.context);
-  const lines = yield* openLines(tx, run, charges, latch?.level === "pause");
+  // A pulse may name budgets by the places that they had before a policy was published.
+  const timed = charges.filter(({ budget }) => run.context.budgets[budget]?.terms.measure === "time");
+  const lines = yield* openLines(tx, run, timed, latch?.level === "pause");
   for (const obstacle of latch || ending ? [] : exceeded(lines)) {
     if (obstacle.enforced && decisionOf(obstacle) === "halt") yield* enforce(tx, run.context, obstacle);
   }

@@ -80,10 +80,32 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE TABLE reviews (
       n ${serial}, id TEXT NOT NULL UNIQUE, binding TEXT NOT NULL, agent TEXT NOT NULL, thread TEXT NOT NULL,
       run TEXT NOT NULL, scope TEXT NOT NULL, name TEXT NOT NULL, node TEXT, policy TEXT NOT NULL, grounds TEXT NOT NULL,
+      published TEXT NOT NULL DEFAULT '', topology TEXT NOT NULL DEFAULT '', recall TEXT, precedent TEXT,
       content TEXT NOT NULL, state TEXT NOT NULL, at BIGINT NOT NULL, expires BIGINT NOT NULL, author TEXT, note TEXT
     );
     CREATE INDEX reviews_alike ON reviews (binding, n);
     CREATE INDEX reviews_of_thread ON reviews (thread, state);
+
+    CREATE TABLE examples (
+      n ${serial}, id TEXT NOT NULL UNIQUE, topic TEXT NOT NULL, agent TEXT NOT NULL, node TEXT, scope TEXT NOT NULL,
+      name TEXT NOT NULL, rule TEXT NOT NULL, approved INTEGER NOT NULL, content TEXT NOT NULL, recall TEXT NOT NULL,
+      author TEXT NOT NULL, note TEXT, at BIGINT NOT NULL
+    );
+    CREATE INDEX examples_of_topic ON examples (topic, n);
+
+    CREATE TABLE policies (n ${serial}, name TEXT NOT NULL UNIQUE, latest BIGINT NOT NULL, grp TEXT, mandatory TEXT);
+    CREATE TABLE policy_versions (
+      name TEXT NOT NULL, version BIGINT NOT NULL, digest TEXT NOT NULL, author TEXT NOT NULL, note TEXT,
+      at BIGINT NOT NULL, terms TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (name, version)
+    );
+    CREATE TABLE assignments (
+      agent TEXT NOT NULL, node TEXT NOT NULL, revision BIGINT NOT NULL, body TEXT NOT NULL, author TEXT NOT NULL,
+      at BIGINT NOT NULL, PRIMARY KEY (agent, node)
+    ) ${clustered};
+    CREATE TABLE predicates (
+      agent TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, description TEXT, seen BIGINT NOT NULL,
+      PRIMARY KEY (agent, name, version)
+    ) ${clustered};
 
     CREATE TABLE called (place TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (place, name)) ${clustered};
     CREATE TABLE said (n ${serial}, place TEXT NOT NULL, digest TEXT NOT NULL, tokens TEXT NOT NULL, UNIQUE (place, digest));

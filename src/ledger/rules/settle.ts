@@ -2,6 +2,7 @@
 
 import type { Finding } from "../../loops/step.js";
 import type { Settled, Settlement } from "../claims.js";
+import { observesLoops } from "./context.js";
 import { holding } from "./latches.js";
 import { settlePending } from "./pending.js";
 import { record } from "./records.js";
@@ -31,7 +32,7 @@ export function* settle(tx: Transaction, request: { run: string } & Settlement):
   yield* saveRun(tx, run);
   if (!finding) return tx.signalled ? { signalled: true } : {};
   return {
-    nudge: run.context.observe ? undefined : finding.reason,
+    nudge: observesLoops(run.context) ? undefined : finding.reason,
     latch: finding.level === "stop" ? yield* holding(run.context) : undefined,
     signalled: tx.signalled || undefined,
   };

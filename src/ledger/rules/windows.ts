@@ -3,7 +3,7 @@ import { advance, cleared, type LoopWindow } from "../../loops/advance.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { Finding } from "../../loops/step.js";
 import type { Aim } from "../ledger.js";
-import type { Context } from "./context.js";
+import { type Context, observesLoops } from "./context.js";
 import { raise, whose } from "./events.js";
 import { tripRun } from "./latches.js";
 import { aimedAt, where } from "./listing.js";
@@ -18,8 +18,9 @@ export function* watchStep(
   context: Context,
   sketch: Sketch,
 ): Work<{ step: number; finding?: Finding } | undefined> {
-  const { loops, observe } = context.terms;
+  const { loops } = context.terms;
   if (!loops) return undefined;
+  const observe = observesLoops(context);
   const row = yield* one<{ forgotten: number; found: number; steps: string }>(
     "SELECT forgotten, found, steps FROM windows WHERE place = ?",
     context.window,

@@ -3,12 +3,13 @@ import budgets from "./budgets.js";
 import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
+import published from "./published.js";
 import { worldOn } from "./world.js";
 
 /** What every ledger must do. See `worldOn` for `open`. */
 export function ledgerContract(name, open, options = {}) {
   describe(name, options, () => {
-    for (const [title, body] of Object.entries({ ...latches, ...budgets, ...effects, ...laws })) {
+    for (const [title, body] of Object.entries({ ...latches, ...budgets, ...effects, ...published, ...laws })) {
       test(title, async (t) => body(await worldOn(t, open)));
     }
   });

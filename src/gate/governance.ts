@@ -1,0 +1,68 @@
+// The published policies that hold for a run, beside its own. Each judges an action alone, and the ledger weighs them.
+import type { Scope } from "../decision.js";
+import type { Compliance, InForce } from "../ledger/published.js";
+import type { Policy, Subject } from "../policy/policy.js";
+import { publishedRules } from "../policy/published/compile.js";
+import { inReach, isWhole, type Placed } from "../policy/published/reach.js";
+import type { Action } from "./action.js";
+
+export interface Governance {
+  /** The local policy, with the published ones' settings and effects. Its `judge` is still the local rules' alone. */
+  readonly policy: Policy;
+  comply(subject: Subject, action: Placed & Pick<Action, "objection">): Compliance;
+}
+
+function govern(local: Policy, inForce: InForce): Governance {
+  const { stamp, loops, prices, morePrices, readsUser } = inForce;
+  const published = inForce.policies.map((binding) => ({ binding, ...publishedRules(binding.policy, binding.text) }));
+  const enforcing = published.filter(({ binding }) => !binding.observe);
+  const mandatory = enforcing.filter(({ binding }) => binding.from === "mandatory");
+  // An effect is once in every node, or it is not once.
+  const effectIn = (some: typeof published, scope: Scope, name: string) => {
+    for (const { binding, policy } of some) {
+      const near = inReach({ scopes: binding.scopes, names: binding.names }, { scope, name });
+      const rule = near ? policy?.effectOf(scope, name) : undefined;
+      if (rule) return rule;
+    }
+    return undefined;
+  };
+  return {
+    policy: {
+      ...local,
+      loops: loops ?? local.loops,
+      prices: prices ?? { ...morePrices, ...local.prices, ...morePrices },
+      readsUser: readsUser || local.readsUser,
+      mayAllow: (scope, name) =>
+        local.mayAllow(scope, name) &&
+        enforcing.every(({ binding, policy }) => !isWhole(binding) || policy?.mayAllow(scope, name)),
+      effectOf: (scope, name) =>
+        effectIn(mandatory, scope, name) ?? local.effectOf(scope, name) ?? effectIn(enforcing, scope, name),
+    },
+    comply(subject, action) {
+      const objections = published.flatMap(({ binding, policy, object }, place) => {
+        if (!inReach(binding, action)) return [];
+        // A cost that a door cannot count would slip past this policy's budgets too.
+        const uncounted = action.objection?.cause === "budget" && policy?.budgets.length ? action.objection : undefined;
+        return [object(subject), uncounted].flatMap((objection) => (objection ? { ...objection, policy: place } : []));
+      });
+      return { stamp, objections, effect: effectIn(mandatory, action.scope, action.name) && true };
+    },
+  };
+}
+
+const MOST_REMEMBERED = 50;
+const remembered = new WeakMap<Policy, Map<string, Governance>>();
+
+export function governance(local: Policy, inForce: InForce): Governance {
+  let known = remembered.get(local);
+  if (!known || known.size >= MOST_REMEMBERED) {
+    known = new Map();
+    remembered.set(local, known);
+  }
+  let found = known.get(inForce.stamp);
+  if (!found) {
+    found = govern(local, inForce);
+    known.set(inForce.stamp, found);
+  }
+  return found;
+}

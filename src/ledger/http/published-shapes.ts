@@ -1,0 +1,42 @@
+// The shapes of the requests about published policies.
+import { z } from "zod";
+import { LONGEST_TEXT } from "../../policy/published/draft.js";
+import type { Agents } from "../published.js";
+
+const plain = (longest: number) =>
+  z
+    .string()
+    .max(longest)
+    .regex(/^[^\0]*$/, "must hold no NUL");
+const name = plain(512).min(1);
+const count = z.int().min(0).max(1e15);
+
+export const policyText = z.string().max(LONGEST_TEXT);
+export const agents = z.union([z.literal("all"), name.regex(/^agent:./)]) as z.ZodType<Agents>;
+export const publishing = z.object({
+  name,
+  text: policyText.optional(),
+  base: count.optional(),
+  group: name.nullable().optional(),
+});
+export const placement = z.strictObject({
+  policy: name,
+  version: count.optional(),
+  scopes: z
+    .array(z.enum(["tool", "mcp", "model", "node", "rag"]))
+    .max(5)
+    .optional(),
+  names: z.array(name).max(100).optional(),
+});
+export const assigning = z.object({
+  agent: name.optional(),
+  node: name.optional(),
+  policies: z.array(placement).max(100),
+  without: z.array(name).max(100).optional(),
+  base: count.optional(),
+});
+
+export const declaring = z.object({
+  run: name,
+  predicates: z.array(z.object({ name, version: name, description: z.string().max(2000).optional() })).max(1000),
+});

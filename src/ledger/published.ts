@@ -1,0 +1,135 @@
+// Policies that live in the ledger, where they stand, and what a run is told of them.
+import type { Objection, Scope } from "../decision.js";
+import type { LoopSettings } from "../loops/settings.js";
+import type { Reach } from "../policy/published/reach.js";
+import type { Price } from "../prices/price.js";
+import type { Act } from "./ledger.js";
+
+export type Agents = "all" | `agent:${string}`;
+
+/** One version of a published policy. It never changes. */
+export interface PolicyVersion {
+  readonly name: string;
+  /** Counts from 1. */
+  readonly version: number;
+  readonly text: string;
+  /** Stands for its meaning: comments and layout do not change it. */
+  readonly digest: string;
+  readonly by: string;
+  readonly note?: string;
+  readonly at: number;
+}
+
+/** A policy in the catalogue, as of its latest version. */
+export interface PublishedPolicy extends Omit<PolicyVersion, "text"> {
+  readonly group?: string;
+  /** The agents that it holds for, whatever is assigned. */
+  readonly mandatory?: Agents;
+}
+
+export interface Publishing extends Act {
+  readonly name: string;
+  /** Without it, the latest version stays. */
+  readonly text?: string;
+  /** The latest version that the author saw, or 0 for a new policy. If another has come since, nothing is stored. */
+  readonly base?: number;
+  /** `null` takes it out of its group. */
+  readonly group?: string | null;
+}
+
+/** A policy's place in an assignment. */
+export interface Placement {
+  readonly policy: string;
+  /** The default is the latest, whichever that becomes. */
+  readonly version?: number;
+  readonly scopes?: readonly Scope[];
+  /** Globs over actions' names. */
+  readonly names?: readonly string[];
+}
+
+/** All agents, one agent, or one node of an agent. */
+export interface Post {
+  readonly agent?: string;
+  readonly node?: string;
+}
+
+export interface Assignment extends Post {
+  /** Counts its changes, from 1. */
+  readonly revision: number;
+  readonly policies: readonly Placement[];
+  /** Policies that are assigned higher up, and do not hold here. */
+  readonly without: readonly string[];
+  readonly by: string;
+  readonly at: number;
+}
+
+export interface Assigning extends Act, Post {
+  readonly policies: readonly Placement[];
+  readonly without?: readonly string[];
+  /** The revision that the author saw, or 0 if there was none. If another has come since, nothing is stored. */
+  readonly base?: number;
+}
+
+/** A published policy that holds for an agent. */
+export interface Binding extends Reach {
+  readonly policy: string;
+  readonly version: number;
+  readonly digest: string;
+  readonly from: "mandatory" | "all" | "agent" | "node";
+  /** It has `mode: observe`. */
+  readonly observe: boolean;
+}
+
+/** What a run is told of the published policies that hold for it. */
+export interface InForce {
+  /** Changes with any of them. A claim that names another stamp is outdated. */
+  readonly stamp: string;
+  readonly policies: readonly (Binding & { readonly text: string })[];
+  /** These stand in for the local policy's. */
+  readonly loops?: LoopSettings;
+  readonly prices?: Readonly<Record<string, Price>>;
+  /** These add to the local policy's, and come before them. */
+  readonly morePrices: Readonly<Record<string, Price>>;
+  readonly readsUser: boolean;
+}
+
+/** What the published policies say of an action. `policy` is a place in `InForce.policies`. */
+export interface Compliance {
+  readonly stamp: string;
+  readonly objections: readonly (Objection & { readonly policy: number })[];
+  /** A mandatory policy makes the action an effect. */
+  readonly effect?: true;
+}
+
+/** A predicate that an app has declared. Its code stays in the app. */
+export interface DeclaredPredicate {
+  readonly agent: string;
+  readonly name: string;
+  readonly version: string;
+  readonly description?: string;
+  /** When a process last declared it. */
+  readonly seen: number;
+}
+
+export interface PublishedAgentRequests {
+  /** Lists the run's predicates in the catalogue, under its agent. */
+  declare(request: { run: string; predicates: readonly Omit<DeclaredPredicate, "agent" | "seen">[] }): null;
+}
+
+export interface PublishedOperatorRequests {
+  /** Stores a new version, unless the text is the latest's. It refuses a mandatory policy. */
+  publish(request: Publishing): PublishedPolicy;
+  /** As `publish`, for any policy, and says whom it is mandatory for. `null` is for nobody. */
+  mandate(request: Publishing & { mandatory: Agents | null }): PublishedPolicy;
+  /** Replaces what is assigned at one post. */
+  assign(request: Assigning): Assignment;
+  /** By name. */
+  policies(request: { name?: string }): PublishedPolicy[];
+  /** Newest first, from below the version `before`: 20 unless told, and never over 100. */
+  policyVersions(request: { name: string; version?: number; before?: number; limit?: number }): PolicyVersion[];
+  /** With an agent: those for all agents, for it, and for its nodes. */
+  assignments(request: { agent?: string }): Assignment[];
+  /** What holds for an agent, in order. Without one, what holds for an agent with no assignment of its own. */
+  bindings(request: { agent?: string }): Binding[];
+  predicates(request: { agent?: string }): DeclaredPredicate[];
+}

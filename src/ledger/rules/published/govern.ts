@@ -1,0 +1,92 @@
+// Lays the published policies over a run's context. The result is never stored: it follows from the edition.
+import type { ChildLimits } from "../../../policy/policy.js";
+import { isWhole } from "../../../policy/published/reach.js";
+import { digest } from "../../../text/fingerprint.js";
+import { type Context, type Held, hold, lineageOf, type Member, sameHold } from "../context.js";
+import type { Work } from "../transaction.js";
+import { type Bound, boundTo, meaningOf } from "./bindings.js";
+
+const isMandatory = ({ binding }: Bound): boolean => binding.from === "mandatory" && !binding.observe;
+
+/** Those whose settings count: they enforce, and for the whole agent. */
+const inCharge = (found: readonly Bound[]): Bound[] =>
+  found.filter(({ binding }) => !binding.observe && isWhole(binding));
+
+function tightest(limits: readonly ChildLimits[]): ChildLimits {
+  const least = (key: keyof ChildLimits): number | undefined => {
+    const given = limits.flatMap((limit) => limit[key] ?? []);
+    return given.length > 0 ? Math.min(...given) : undefined;
+  };
+  return { depth: least("depth"), fanout: least("fanout") };
+}
+
+/** Under a mandatory policy, latches and grants hold for a run whose own policy only observes. */
+function governed<M extends Member>(member: M, found: readonly Bound[]): M {
+  const caps = inCharge(found).filter((it) => !member.observe || isMandatory(it));
+  const children = tightest([member.observe ? {} : member.children, ...caps.map(({ terms }) => terms.children)]);
+  return { ...member, observe: member.observe && !found.some(isMandatory), children };
+}
+
+function heldBy(member: Member, { binding, terms }: Bound, above: readonly Held[]): Held[] {
+  const { policy, node, exceptNodes, scopes, names } = binding;
+  const enforced = !binding.observe && (binding.from === "mandatory" || !member.observe);
+  return terms.budgets.map((budget) => ({
+    ...hold({ ...budget, id: `${policy}/${budget.id}`, published: policy }, member, above),
+    enforced,
+    // Time passes between actions, so it cannot be narrowed to some of them.
+    reach: isWhole(binding) || budget.measure === "time" ? undefined : { node, exceptNodes, scopes, names },
+  }));
+}
+
+/** Of two prices for one name, the earlier policy's stands. */
+function pricesIn(found: readonly Bound[]) {
+  const entries = found.flatMap(({ terms }) => Object.entries(terms.prices));
+  return Object.fromEntries(entries.filter(([name], at) => entries.findIndex(([other]) => other === name) === at));
+}
+
+export function* govern(local: Context, edition: string): Work<Context> {
+  const lineage: (readonly Bound[])[] = [];
+  for (const { agent } of lineageOf(local)) lineage.push(yield* boundTo(agent, edition));
+  if (lineage.every((found) => found.length === 0)) return { ...local, edition, local };
+
+  const held: Held[] = [];
+  for (const [depth, member] of [...lineageOf(local).entries()].reverse()) {
+    const above = [...held];
+    for (const it of (lineage[depth] ?? []).flatMap((found) => heldBy(member, found, above))) {
+      if (!held.some((other) => sameHold(it, other))) held.push(it);
+    }
+  }
+  const [own = []] = lineage;
+  const looping = inCharge(own).find(({ terms }) => terms.loops);
+  const reviewExpires = inCharge(own).find(({ terms }) => terms.reviewExpires !== undefined)?.terms.reviewExpires;
+  const mandatory = lineage.flat().filter(isMandatory);
+  // Whoever sets a price can make a model free, so a mandatory dollar budget takes prices from no lesser policy.
+  const metered = mandatory.some(({ terms }) => terms.budgets.some(({ measure }) => measure === "usd"));
+  const prices = metered ? pricesIn(mandatory) : undefined;
+  const morePrices = pricesIn(lineage.flat().filter(({ binding }) => !binding.observe));
+  const meaning = meaningOf(own);
+  return {
+    ...governed(local, own),
+    ancestors: local.ancestors.map((member, at) => governed(member, lineage[at + 1] ?? [])),
+    terms: {
+      ...local.terms,
+      loops: looping?.terms.loops ?? local.terms.loops,
+      reviewExpires: reviewExpires ?? local.terms.reviewExpires,
+    },
+    budgets: [...local.budgets, ...held],
+    edition,
+    local,
+    published: {
+      meaning,
+      mandatesLoops: looping !== undefined && isMandatory(looping),
+      inForce: {
+        stamp: digest(JSON.stringify(lineage.map(meaningOf))).slice(0, 16),
+        policies: own.map(({ binding, text }) => ({ ...binding, text })),
+        loops: looping?.terms.loops,
+        prices,
+        morePrices,
+        readsUser: lineage.flat().some(({ terms }) => terms.readsUser),
+      },
+    },
+  };
+}

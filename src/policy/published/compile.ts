@@ -1,0 +1,59 @@
+// A published policy, as the process that judges by it has it.
+import type { Objection } from "../../decision.js";
+import { messageOf } from "../../errors.js";
+import { CompiledPolicy } from "../compiled.js";
+import type { Document } from "../format/document.js";
+import type { Rule } from "../format/rules.js";
+import { readText } from "../format/yaml.js";
+import type { Subject } from "../policy.js";
+
+const MOST_REMEMBERED = 200;
+
+const THE_REST: Rule = { id: "the-rest", kind: "allow", names: ["*"], scopes: ["tool", "mcp"] };
+
+/** Whether it denies the calls that it does not name. One that allows no tool only restricts. */
+export const listsTools = ({ rules }: Document): boolean =>
+  rules.some(({ kind, scopes }) => kind === "allow" && (scopes.includes("tool") || scopes.includes("mcp")));
+
+export interface PublishedRules {
+  /** Absent when this killcord cannot read it. */
+  readonly policy?: CompiledPolicy;
+  /** Its rules' ids start with the policy's name. */
+  object(subject: Subject): Objection | undefined;
+}
+
+function compile(name: string, text: string): PublishedRules {
+  let document: Document;
+  try {
+    document = readText(text, name, "agent");
+  } catch (error) {
+    const [first] = messageOf(error).split("\n");
+    const reason = `This killcord cannot read the published policy ${name}, and may be too old for it. Upgrade killcord. (${first})`;
+    return { object: () => ({ kind: "deny", cause: "unavailable", rule: name, reason }) };
+  }
+  const prefix = `${name}/`;
+  const rules = [...document.rules, ...(listsTools(document) ? [] : [THE_REST])];
+  const policy = new CompiledPolicy({ ...document, rules: rules.map((rule) => ({ ...rule, id: prefix + rule.id })) });
+  return {
+    policy,
+    object(subject) {
+      const decision = policy.judge(subject);
+      if (decision.kind === "allow") return undefined;
+      return decision.rule?.startsWith(prefix) ? decision : { ...decision, rule: prefix + (decision.rule ?? "") };
+    },
+  };
+}
+
+const remembered = new Map<string, PublishedRules>();
+
+/** It never throws: a policy that cannot be read denies all that it stands in front of. */
+export function publishedRules(name: string, text: string): PublishedRules {
+  const key = `${name} ${text}`;
+  let rules = remembered.get(key);
+  if (!rules) {
+    rules = compile(name, text);
+    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
+    remembered.set(key, rules);
+  }
+  return rules;
+}
