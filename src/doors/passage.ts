@@ -57,7 +57,7 @@ export class Passage {
       if (admission.kind === "deny") await breathe();
       return admission;
     } catch (error) {
-      if (this.#closed || this.signal.aborted || place.signal.aborted) await breathe();
+      await breathe();
       throw error;
     }
   }

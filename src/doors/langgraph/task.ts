@@ -1,5 +1,6 @@
 // One run of one node. When it is interrupted LangGraph runs it again from its start, so the task remembers, beside
 // the checkpoint, which of its tool calls had finished.
+import { setImmediate as breathe } from "node:timers/promises";
 import { messageOf } from "../../errors.js";
 import { isCommand } from "./messages.js";
 import type { Config, ToolUse } from "./seam/interceptor.js";
@@ -85,7 +86,8 @@ export class Task {
     pass: (body: () => Promise<unknown>) => Promise<unknown>,
     adopt: (config: Config) => void,
   ): Promise<unknown> {
-    if (this.#over) throw this.#over.error;
+    // As with any refusal, code that tries again at once must not freeze the process.
+    if (this.#over) throw await breathe(this.#over.error);
     if (!canInterrupt(this.config)) return pass(() => go(config));
     const begun: Begun = { key: keyOf(use), id: use.id, paired: use.paired, state: "cut" };
     const earlier = this.#finished.findIndex(({ key }) => key === begun.key);

@@ -193,7 +193,7 @@ test("code that catches a refusal or a stop and tries again at once does not fre
     await guard(oneNode(work), { cord })
       .invoke(says("hi"))
       .catch((error) => assert.ok(stopped && error instanceof Halted));
-    await until(() => tries);
+    await until("the node gives up", () => tries);
     assert.equal(tries, 1);
     assert.deepEqual(ran, []);
   }
