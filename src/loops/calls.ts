@@ -12,15 +12,20 @@ const READS = verbs("search find grep glob lookup query get read list fetch retr
 
 const THINKING_TOOL = /^(?:think|reflect|scratchpad)(?:_tool)?$/i;
 const SLEEPING_TOOL = /^(?:\w+_)?(?:sleep|wait|delay)$/i;
+/** Coding agents' tools for waiting on a command or a sub-agent that is still at work. */
+const WATCHING_TOOL = /(?:^|__)(?:TaskOutput|BashOutput|read_background_output|wait_agent)$/;
 const HANDOVER_TOOL = /^(?:transfer_?(?:back_?)?to|hand_?(?:off|over))/i;
 const DELEGATING_TOOL = /^(?:delegate|(?:re)?assign_?task)/i;
 const SEARCH_KEY = /^(?:q|query|queries|search\w*|key_?words?|terms?|pattern|question)$/i;
 
 const SLEEPING_COMMAND = /^sleep [\d.]+[smh]?$/;
 const POLLING_COMMAND = /(?:^|[;&] ?)sleep \d/;
+/** Codex waits for a command by typing nothing into it, as a tool or from a script. */
+const SCRIPTED_STDIN = /\btools\.write_stdin\(/;
+const SCRIPTED_KEYS = /\bchars["']?\s*:\s*(?!\s|""|''|``)/;
 const READING_COMMAND = /^(?:cd \S+ && )?(?:select|show|desc|describe|grep|rg|find|ls|cat|head|tail|which)\s/i;
 const WRITING_COMMAND =
-  /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl) -\w{0,3}i|\btee\s|<<-? ?['"]?[A-Z]{2}|\.write\w{0,8}\(|\bgit apply\b|^(?:insert into|update \S+ set|delete from)\s/i;
+  /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl) -\w{0,3}i|\btee\s|<<-? ?['"]?[A-Z]{2}|\.write\w{0,8}\(|\bgit apply\b|\*\*\* Begin Patch|^(?:insert into|update \S+ set|delete from)\s/i;
 
 /** Whether the tool passes the turn, or only a task, to another agent. */
 export function passingOf(tool: string): "handover" | "delegation" | undefined {
@@ -57,6 +62,8 @@ export function fieldsOf(args: unknown): Field[] {
 export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
   const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
   if ((SLEEPING_TOOL.test(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
+  if (tool === "write_stdin" && !fields.some(([key, value]) => key === "chars" && value)) return "poll";
+  if (WATCHING_TOOL.test(tool) || (has(SCRIPTED_STDIN) && !has(SCRIPTED_KEYS))) return "poll";
   if (THINKING_TOOL.test(tool)) return "think";
   const words = [...wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))];
   const verb = words.find((word) => SENDS.has(word) || READS.has(word));

@@ -5,7 +5,7 @@ const TRACING = "(?:request|req|trace|span|correlation)[ _-]?id";
 const RECEIPT = "(?:message|msg|event|call|invocation|execution|chunk|run|job|session|operation|transaction)[ _-]?id";
 const TIMES = "timestamp|ts|now|(?:created|updated|sent|checked|fetched|generated)[_-]?at";
 const SPANS =
-  "(?:duration|elapsed|latency|took|uptime)(?:[_-]?(?:time|ms|s|secs?|seconds|millis))?|time[_-]?ms|(?:response|execution|run|wall)[_-]?time(?:[_-]?ms)?";
+  "(?:duration|elapsed|latency|took|uptime)(?:[_-]?(?:time|ms|s|secs?|seconds|millis))?|time[_-]?ms|(?:response|execution|run|wall)[_-]?time(?:[_-]?(?:ms|seconds))?";
 
 /** The names of fields, in arguments or a state, that are new on every try. */
 export const VOLATILE_KEY = new RegExp(`^(?:(?:x-)?${TRACING}|${TIMES}|${SPANS}|nonce|idempotency[_-]?key)$`, "i");

@@ -92,6 +92,19 @@ test("an agent that sleeps between tries gets more of them, but not for ever", (
   assert.equal(watch(times(30, () => call("sleep", { seconds: 5 }, ""))).steps, 20);
 });
 
+test("a coding agent that waits for a quiet command is polling, and one that types the same keys is not", () => {
+  const stopsAt = (name, args) => watch(Array(30).fill(call(name, args, "Process running with session ID 7"))).steps;
+  const script = (chars) => ({ input: `text(await tools.write_stdin({ session_id: 7, chars: "${chars}" }))` });
+  const waiting = [stopsAt("write_stdin", { session_id: 7, chars: "" }), stopsAt("exec", script(""))];
+  assert.deepEqual([...waiting, stopsAt("TaskOutput", { task_id: "b1" })], [20, 20, 20]);
+  assert.deepEqual([stopsAt("write_stdin", { session_id: 7, chars: "y" }), stopsAt("exec", script("y"))], [5, 5]);
+});
+
+test("the time and the chunk that Codex puts in each result do not hide a loop", () => {
+  const result = (turn) => JSON.stringify({ chunk_id: `64f38${turn}`, wall_time_seconds: turn / 7e5, output: "no" });
+  assert.equal(watch(Array.from({ length: 30 }, (_, turn) => call("exec", { input: "x" }, result(turn)))).steps, 5);
+});
+
 test("thresholds can be changed, turned off and set for each tool", () => {
   assert.deepEqual(levels(watch(same(200), { repeats: 100, nudge: 50 })), ["nudge at 50", "stop at 100"]);
   assert.deepEqual(levels(watch(same(9), { repeats: 2 })), ["stop at 2"]);

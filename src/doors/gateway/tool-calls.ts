@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
+import { withPatchedPaths } from "../patch.js";
 import { plain } from "./formats/content.js";
 import type { ToolCall, ToolResult, Turn } from "./formats/format.js";
 import { InnerDoors, isPrefixed } from "./inner-doors.js";
@@ -21,6 +22,9 @@ const UNREADABLE = {
 
 /** The gate gives a tool's charge back only if the call has an id, and the provider's ids need not be unique. */
 export const refundable = (action: Action): Action => ({ ...action, call: randomUUID() });
+
+/** Codex's `exec` runs a script that calls other tools. Its hooks see those, under ids of their own, and not the script. */
+const isScript = ({ name, args }: Action) => name === "exec" && typeof fieldsOf(args).input === "string";
 
 /** A call that the client has been given, and has yet to answer. */
 export interface Outstanding {
@@ -56,7 +60,8 @@ export class ToolCalls {
 
   /** Resolves with the text for the model when the call may not go on. */
   async judge({ id, name, args }: ToolCall, { actor, marks, signal, passed }: Asking): Promise<string | undefined> {
-    const action: Action = { scope: "tool", name, args, actor, objection: args === undefined ? UNREADABLE : undefined };
+    const objection = args === undefined ? UNREADABLE : undefined;
+    const action: Action = { scope: "tool", name, args: withPatchedPaths(name, args), actor, objection };
     let ticket: Ticket | undefined;
     if (action.objection || !this.doors.cover(name, marks)) {
       const admission = await this.run.admit(refundable(action), { signal });
@@ -92,7 +97,7 @@ export class ToolCalls {
   private async admitLate(action: Action, { failed, content }: ToolResult): Promise<Ticket | undefined> {
     // Claude Code answers so for a call that it rejected itself, before any hook.
     if (failed && textOf(plain(content)).startsWith("<tool_use_error>")) return undefined;
-    if (this.doors.miss(action.name)) {
+    if (!isScript(action) && this.doors.miss(action.name)) {
       const name = printable(action.name);
       this.warn(`A call to ${name} did not pass killcord's hook or MCP proxy. The gateway judges ${name} from now on.`);
     }
@@ -111,7 +116,11 @@ export class ToolCalls {
         ? id === given
         : (action.name === name || isPrefixed(action.name, name)) && isDeepStrictEqual(action.args, args);
     const found = [...this.outstanding].find((other) => !other.claimed && fits(other));
-    if (!found) return;
+    if (!found) {
+      if (!session || !this.trusts(stringOf(policy))) return;
+      for (const other of this.outstanding) if (!other.ticket && isScript(other.action)) other.claimed = true;
+      return;
+    }
     found.claimed = true;
     const { ticket } = found;
     // A door with another policy might not charge what this one does, so the ticket then stands.

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { InputError } from "../../errors.js";
 import type { Action, Outcome } from "../../gate/action.js";
 import { isRecord } from "../../text/record.js";
+import { withPatchedPaths } from "../patch.js";
 import type { Client, Moment } from "./clients.js";
 
 /** An event whose kind is known, so that it can be answered even if the rest of it is wrong. */
@@ -25,7 +26,6 @@ export type HookEvent = { readonly session: string } & (
 const GUARDING_EVENTS = ["PreToolUse", "BeforeTool"];
 /** Gemini adds this to the output of each command, and its new number would pass for progress. */
 const PROCESS_GROUP = /^Process Group PGID: \d+$/m;
-const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 /** Undefined for an event that is none of our business. */
 export function readEnvelope(client: Client, input: string): Envelope | undefined {
@@ -60,7 +60,7 @@ export function readEvent({ name, moment, fields }: Envelope): HookEvent {
     return { session, kind: "prompt", words: typed ? optional("prompt") : undefined };
   }
   const tool = required("tool_name");
-  const args = argumentsOf(tool, fields.tool_input ?? {});
+  const args = withPatchedPaths(tool, fields.tool_input ?? {});
   const id = optional("tool_use_id");
   const action: ToolAction = {
     scope: tool.startsWith("mcp__") || isRecord(fields.mcp_context) ? "mcp" : "tool",
@@ -72,12 +72,6 @@ export function readEvent({ name, moment, fields }: Envelope): HookEvent {
   };
   if (moment === "before") return { session, kind: "call", action, id, mode: optional("permission_mode") };
   return { session, kind: "result", action, outcome: outcomeOf(moment, fields) };
-}
-
-/** Codex's patch names its files only inside its text, where no rule could check them. */
-function argumentsOf(tool: string, input: unknown): unknown {
-  if (tool !== "apply_patch" || !isRecord(input) || typeof input.command !== "string") return input;
-  return { ...input, paths: [...input.command.matchAll(PATCHED_FILE)].map(([, path = ""]) => path.trim()) };
 }
 
 /** Gemini's shell tool takes a folder, where Codex puts it in the event. */

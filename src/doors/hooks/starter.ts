@@ -12,11 +12,11 @@ const RULES = String.raw`rules:
         "id_rsa", "id_ecdsa", "id_ed25519", ".pem", ".p12", ".pfx"
       ].exists(ending, path.lowerAscii().endsWith(ending)))
     reason: That file may hold secrets. Ask the user for what you need from it.
-  - review: [Bash, Monitor, run_shell_command, Grep, grep_search, read_many_files]
+  - review: [Bash, Monitor, run_shell_command, exec_command, Grep, grep_search, read_many_files]
     id: secrets-named
     # The short list spares most calls the pattern, which is slow to load.
     when: >-
-      (["command", "path", "glob", "include_pattern"].map(key, key in args, args[key]) + args.?include.orValue([]))
+      (["command", "cmd", "path", "glob", "include_pattern"].map(key, key in args, args[key]) + args.?include.orValue([]))
       .exists(text,
         [".env", ".netrc", ".pgpass", ".pem", ".p12", ".pfx", "credentials", "id_"].exists(part, text.contains(part)) && (
           text.matches(r"(^|[^\w.-])\.env(\.(local|development|staging|production|prod))*($|[^\w.-])") ||
@@ -38,15 +38,15 @@ const RULES = String.raw`rules:
     when: '!args.paths.all(path, inside(path, "."))'
     reason: The patch changes a file outside the project.
 
-  - review: [Bash, Monitor, run_shell_command]
+  - review: [Bash, Monitor, run_shell_command, exec_command]
     id: destructive-commands
     when: >-
-      has(args.command) && runs_any(args.command, [
+      ["command", "cmd"].exists(key, key in args && runs_any(args[key], [
         "rm", "shred", "truncate", "dd", "mkfs", "sudo", "su", "doas", "pkill", "killall", "shutdown", "reboot",
         "git push", "git reset --hard", "git clean", "git restore", "git checkout --", "git checkout .",
         "git checkout -f", "git checkout --force", "git branch -D", "git stash drop", "git stash clear",
         "find -delete", "chmod -R", "chown -R", "npm publish", "docker system prune", "docker volume rm",
-        "kubectl delete", "terraform apply", "terraform destroy", "dropdb"])
+        "kubectl delete", "terraform apply", "terraform destroy", "dropdb"]))
     reason: The command may destroy work, or has a part that cannot be known before it runs.
   - review: PowerShell
     id: powershell
@@ -54,7 +54,7 @@ const RULES = String.raw`rules:
 
 loops:
   # These wait for other work, and say the same until it is done.
-  ignore: [TaskOutput, BashOutput, wait_agent, read_background_output]
+  ignore: [TaskOutput, BashOutput, wait_agent, write_stdin, read_background_output]
 
 # To cap a session:
 # budgets:

@@ -24,9 +24,11 @@ for (const client of ["claude-code", "codex"]) {
 
   async function play(t, commands, { hooks = false, policy, usage } = {}) {
     const [home, project] = [scratch(t), scratch(t)];
-    const calls = commands.map(shell);
+    const calls = commands.map((command) => (command.script ? command : shell(command)));
     const upstream = await startUpstream(t, ({ body }) => {
       const call = (body?.tools?.length > 0 || body?.input) && calls.shift();
+      const ids = { id: `c${calls.length}`, call_id: `k${calls.length}` };
+      if (call?.script) return { items: [{ type: "custom_tool_call", name: "exec", input: call.script, ...ids }] };
       return call ? { calls: [call], usage } : { text: "Done." };
     });
     const { args, env } = setUp(client, { origin: upstream.origin, home, project });
@@ -59,6 +61,19 @@ for (const client of ["claude-code", "codex"]) {
       assert.deepEqual([code, left > 15], [3, true], output);
       assert.match(output, /same|repeat|loop/i);
     });
+
+    if (client === "codex") {
+      it("is stopped in a loop of scripts, and not in a row of like patches", async (t) => {
+        const patch = (file) =>
+          JSON.stringify(
+            `*** Begin Patch\n*** Add File: ${file}\n+import a from "b";\n+export default a;\n*** End Patch`,
+          );
+        const edits = [..."abcdefghijkl"].map((file) => ({ script: `text(await tools.apply_patch(${patch(file)}))` }));
+        const loop = Array(30).fill({ script: 'text(await tools.exec_command({ cmd: "ls missing", login: false }))' });
+        const { code, output, left, path } = await play(t, [...edits, ...loop]);
+        assert.deepEqual([code, existsSync(path("l")), left > 15], [3, true, true], output);
+      });
+    }
 
     it("is stopped at its dollar limit", async (t) => {
       const commands = Array.from({ length: 30 }, (_, turn) => `seq ${turn * 7} ${turn * 9}`);

@@ -3,8 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { parse } from "yaml";
 import { announce } from "../../../dist/doors/gateway/announce.js";
 import { superviseModels } from "../../../dist/doors/gateway/supervised.js";
+import { codingPolicy } from "../../../dist/doors/hooks/starter.js";
 import { openLedger } from "../../../dist/ledger/open.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { killcord } from "../../support/processes.js";
@@ -119,6 +121,32 @@ test("a call that its hook missed is charged late, and the gateway judges that t
   assert.deepEqual((await step(APIS.messages, gw, history, { extra })).calls, []);
   assert.equal((await gw.total("calls")).spent, 1);
   assert.match(gw.warnings.join(), /send did not pass .*wipe did not pass/);
+});
+
+test("a script whose calls pass the hook is not charged beside them, and one that makes none raises no alarm", async (t) => {
+  const script = (input) => ({ calls: [{ name: "exec", args: { input } }] });
+  const { gw, notice, admit } = await hooked(t, [script("tools.send()"), script("1 + 1"), { text: "Done." }]);
+  await notice({ session });
+  const history = [...HELLO];
+  await step(APIS.messages, gw, history, { extra });
+  await admit({ id: "inner-1", ...send("ann") }, { session });
+  await step(APIS.messages, gw, history, { extra });
+  assert.deepEqual(await gw.records("note"), []);
+  await step(APIS.messages, gw, history, { extra });
+  assert.deepEqual([(await gw.records("note")).length, gw.warnings], [1, []]);
+});
+
+test("without hooks, the starter policy still judges Codex's patches and commands", async (t) => {
+  const patch = (path) => ({ name: "apply_patch", args: { input: `*** Begin Patch\n*** Add File: ${path}\n+x` } });
+  const shell = (cmd) => ({ name: "exec_command", args: { cmd } });
+  const calls = [patch("a.txt"), patch(".env"), shell("ls"), shell("rm -r src"), shell("cat .env")];
+  const rules = parse(codingPolicy("shop").replaceAll("- review:", "- deny:")).rules;
+  const gw = await rig(t, { policy: { rules }, script: [{ calls }] });
+  const passed = (await APIS.responses.ask(gw, HELLO, true)).calls;
+  assert.deepEqual(
+    passed.map(({ args }) => args),
+    [calls[0].args, calls[2].args],
+  );
 });
 
 test("a call that the gateway admitted is given back when a proxy takes it over", async (t) => {
