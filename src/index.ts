@@ -7,5 +7,6 @@ export type { Status } from "./killcord/status.js";
 export { Killcord } from "./killcord.js";
 export type { Effect, Grant, Latch, LedgerEvent, Review, RunEntry, Total } from "./ledger/entities.js";
 export type { LogEntry } from "./operations/log.js";
+export type { Predicate } from "./policy/checks/predicates.js";
 export type { Labels } from "./policy/policy.js";
 export type { Usage } from "./prices/price.js";

@@ -49,12 +49,16 @@ export class Killcord extends Operator {
   }
 
   static async open(options: OpenOptions = {}): Promise<Killcord> {
-    const { ledger, labels = {} } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels"]);
+    const {
+      ledger,
+      predicates,
+      labels = {},
+    } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels", "predicates"]);
     if (ledger !== undefined && ledger !== "memory") {
       throw new InputError('`ledger` can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.');
     }
     const policy = options.policy ?? findPolicy(process.cwd());
-    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger });
+    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger, predicates });
     const agent = policy === undefined ? undefined : gate.policy.agent;
     const feed = await EventFeed.open(gate.ledger, agent);
     const cord = new Killcord(gate, feed, agent, ledger === "memory" ? secluded() : { env: process.env, clear() {} });

@@ -2,6 +2,7 @@ import { InputError } from "../errors.js";
 import { type Gate, openGate, type RunStart } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import type { Killcord } from "../killcord.js";
+import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { Labels } from "../policy/policy.js";
 import { nearest } from "../text/nearest.js";
@@ -12,6 +13,8 @@ export interface SourceOptions<Call> {
   readonly policy?: string | object;
   /** What conditions see as `labels`. A function is asked at each invocation. */
   readonly labels?: Labels | ((call: Call) => Labels);
+  /** Checks in your own code, which rules name with `predicate:`. They are added to a cord's. */
+  readonly predicates?: Predicates;
   /** `memory` is for tests: a fresh ledger for this guard alone, whatever `KILLCORD_HOME` and `KILLCORD_URL` say. */
   readonly ledger?: "memory";
   /** Use this instance's policy and ledger, so that its listeners and commands reach the agent. */
@@ -24,7 +27,7 @@ interface Opened {
   deliver?(): Promise<void>;
 }
 
-const NAMES = ["policy", "labels", "ledger", "cord"];
+const NAMES = ["policy", "labels", "predicates", "ledger", "cord"];
 
 /** An app may guard a new agent for each request, and there is no call with which to close one. */
 const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(() => {}));
@@ -32,19 +35,22 @@ const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(
 /** Where a guard's runs come from. The policy is read at once, and the ledger is opened on first use. */
 export class Source<Call> {
   readonly #labels: SourceOptions<Call>["labels"];
+  readonly #predicates: Predicates | undefined;
   readonly #open: () => Promise<Opened>;
   #opened: Promise<Opened> | undefined;
 
   /** `more` names the options that the door reads itself. */
   constructor(options: SourceOptions<Call>, caller: string, more: readonly string[] = []) {
     check(options, caller, [...NAMES, ...more]);
-    const { cord, ledger, labels } = options;
+    const { cord, ledger, labels, predicates } = options;
+    listPredicates(predicates);
+    this.#predicates = predicates;
     this.#labels = labels;
     if (cord) this.#open = async () => (await import("../killcord.js")).guardingOf(cord);
     else {
       const policy = loadPolicy(options.policy);
       this.#open = async () => {
-        const gate = await openGate({ policy, ledger });
+        const gate = await openGate({ policy, ledger, predicates });
         unused.register(this, gate);
         return { gate };
       };
@@ -62,7 +68,7 @@ export class Source<Call> {
   async startRun(call: Call, start: RunStart): Promise<Run> {
     const own = typeof this.#labels === "function" ? this.#labels(call) : this.#labels;
     const { gate, labels: shared } = await this.open();
-    return gate.startRun({ ...start, labels: { ...shared, ...own } });
+    return gate.startRun({ ...start, predicates: this.#predicates, labels: { ...shared, ...own } });
   }
 
   /** Resolves once a cord's listeners have heard of all that has happened. */

@@ -3,6 +3,7 @@ import type { Objection, Scope } from "../decision.js";
 import type { Denied } from "../errors.js";
 import type { OutcomeStatus } from "../ledger/entities.js";
 import type { Step } from "../loops/step.js";
+import type { Evaluation } from "../policy/inquiry.js";
 import type { Tariff, Usage } from "../prices/price.js";
 
 /** What is known of a model call before it is made. */
@@ -36,6 +37,8 @@ export interface Action {
   readonly takes?: { readonly run: string; readonly action: number };
   /** An objection that the door's format raised. It is weighed with the rules: the stricter wins. */
   readonly objection?: Objection;
+  /** The door will put the result to `Run.release`. Without this, an action whose result a rule judges is refused. */
+  readonly withholds?: boolean;
 }
 
 export interface Patience {
@@ -43,6 +46,8 @@ export interface Patience {
   readonly reviews?: "wait" | "return";
   /** Ends any wait, for a review, a reset or other calls, with a refusal. */
   readonly signal?: AbortSignal;
+  /** Hears which rules were evaluated, each time the action is put to the ledger. The last time stands. */
+  judged?(rules: readonly Evaluation[]): void;
 }
 
 /** An admitted action that has yet to be settled. */
@@ -63,6 +68,11 @@ export type Admission =
   /** Give the model the error's message. */
   | { readonly kind: "deny"; readonly error: Denied }
   | { readonly kind: "review"; readonly review: string; readonly reason: string };
+
+export type Release =
+  /** Pass on this `result`, in which finds may be masked. `mask` does the same for a part of it. */
+  | { readonly kind: "allow"; readonly result: unknown; mask(part: unknown): unknown }
+  | Extract<Admission, { kind: "deny" | "review" }>;
 
 export interface Outcome {
   /**

@@ -2,10 +2,13 @@
 import type { Grounds } from "../decision.js";
 import { Denied, Halted, messageOf, Unavailable } from "../errors.js";
 import type { Claim, Ruling } from "../ledger/claims.js";
-import type { Action, Admission, Patience } from "./action.js";
+import { resultRuleFor } from "../policy/result-rules.js";
+import type { Action, Admission, Patience, Release } from "./action.js";
 import { outputRange, tariffFor } from "./charges.js";
+import { Checking } from "./checking.js";
 import { isCall } from "./claimant.js";
 import { type Notes, signed } from "./notes.js";
+import { Releasing } from "./release.js";
 import type { Session } from "./session.js";
 import { send } from "./settle.js";
 
@@ -21,15 +24,38 @@ export async function admit(session: Session, notes: Notes, action: Action, pati
     return await negotiate(session, notes, action, patience);
   } catch (error) {
     if (session.halted) throw session.halted;
-    if (session.shrugsOff(error)) return { kind: "allow", ticket: { id: 0, action, began: 0, effect: false } };
+    if (session.shrugsOff(error)) return unrecorded(action);
     return { kind: "deny", error: error instanceof Denied ? error : new Unavailable(messageOf(error)) };
   }
+}
+
+/** Judges what an action gave, before the model or the user sees it. */
+export async function release(
+  session: Session,
+  notes: Notes,
+  action: Action,
+  result: unknown,
+  patience: Patience,
+): Promise<Release> {
+  const releasing = new Releasing(action, result);
+  return releasing.releaseBy(await admit(session, notes, releasing, patience));
+}
+
+const unrecorded = (action: Action): Admission => ({
+  kind: "allow",
+  ticket: { id: 0, action, began: 0, effect: false },
+});
+
+/** Whether the ledger could have nothing to add to a result's verdict, and nothing to record. */
+function isClear({ verdict, published, wavering, masked, called }: Claim): boolean {
+  return verdict.kind === "allow" && !published?.objections.length && !wavering && !masked && called === undefined;
 }
 
 async function negotiate(session: Session, notes: Notes, action: Action, patience: Patience): Promise<Admission> {
   let claimant = session.claimant ?? (await session.open());
   let tariff = action.scope === "model" ? await tariffFor(session.policy, action) : undefined;
   const rest = (ms: number): Promise<void> => session.lookout.sleep(ms, [session.signal, patience.signal]);
+  const checking = new Checking(session.means, patience.judged !== undefined);
   let shown = false;
   let awaited: string | undefined;
   let waited = 0;
@@ -37,7 +63,10 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
   for (;;) {
     if (session.halted) throw session.halted;
     // Judged afresh each time round, so that what is admitted is the arguments as they stand now.
-    const claim = claimant.claim(action, tariff, shown);
+    const claim = claimant.claim(action, tariff, shown, checking);
+    if ((checking.open || checking.asked) && (await checking.unsettles(claim, claimant, session.signal))) continue;
+    patience.judged?.(checking.trail ?? []);
+    if (claim.on && isClear(claim)) return unrecorded(action);
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
     const ruling = await ask(session, { ...claim, awaited, impatient, settled: session.takeUnsent() });
     if (ruling.kind !== "outdated") renewals = 0;
@@ -54,8 +83,13 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
         };
       }
       case "repeat": {
-        const result: unknown = ruling.result === undefined ? undefined : JSON.parse(ruling.result);
+        let result: unknown = ruling.result === undefined ? undefined : JSON.parse(ruling.result);
         await watchUnrun(session, notes, action, ruling.seq, { result });
+        if (resultRuleFor(session.policy, action.scope, action.name)) {
+          const released = await release(session, notes, action, result, patience);
+          if (released.kind !== "allow") return released;
+          result = released.result;
+        }
         const told = ruling.result === undefined ? "Its result was not kept." : "This is the result that it had then.";
         return {
           kind: "repeat",
@@ -64,7 +98,8 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
         };
       }
       case "deny":
-        await watchUnrun(session, notes, action, ruling.seq, { result: ruling.grounds.reason, failed: true });
+        if (!claim.on)
+          await watchUnrun(session, notes, action, ruling.seq, { result: ruling.grounds.reason, failed: true });
         return { kind: "deny", error: refusal(ruling.grounds) };
       case "halt":
         session.hold(ruling.latch);
@@ -81,11 +116,14 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
         awaited = ruling.review;
         session.update({ run: session.id, waiting: true });
         await rest(Math.max(50, Math.min(POLL, ruling.expires - Date.now())));
+        // What a predicate looks up, such as whether an account is frozen, may change during a long wait.
+        checking.forget("predicate");
         break;
       case "pause":
         session.hold(ruling.latch);
         if (impatient) throw new Denied({ ...ruling.latch, reason: `The run is paused: ${ruling.latch.reason}` });
         await rest(POLL);
+        checking.forget("predicate");
         break;
       case "wait": {
         const from = performance.now();
@@ -97,7 +135,7 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
         claimant.called = ruling.called;
         break;
       case "needs-content":
-        if (shown) throw new Unavailable("Its arguments cannot be shown to a reviewer.");
+        if (shown) throw new Unavailable("Its content cannot be shown to a reviewer.");
         shown = true;
         break;
     }

@@ -5,6 +5,7 @@ import type { Charge, Claim, Opened, Settlement } from "../ledger/claims.js";
 import { type Sketch, sketch } from "../loops/sketch.js";
 import type { Step } from "../loops/step.js";
 import { compileBudget } from "../policy/budget.js";
+import type { Inquiry } from "../policy/inquiry.js";
 import type { Budget, Policy, Subject } from "../policy/policy.js";
 import type { Tariff, Usage } from "../prices/price.js";
 import { fingerprint } from "../text/fingerprint.js";
@@ -12,6 +13,7 @@ import type { Action, Outcome, Ticket } from "./action.js";
 import { canonical } from "./canonical.js";
 import { chargesFor, counted } from "./charges.js";
 import type { Governance } from "./governance.js";
+import { Releasing } from "./release.js";
 import { Words } from "./words.js";
 
 const LONGEST_NAME = 256;
@@ -64,22 +66,41 @@ export class Claimant {
     this.words = words ?? new Words(opened.key, opened.said);
   }
 
-  #subject({ scope, name, args, state, cwd }: Action, called: () => readonly string[]): Subject {
+  #subject(action: Action, called: () => readonly string[], inquiry?: Inquiry): Subject {
+    const { scope, name, node, args, state, cwd = process.cwd() } = action;
     const said = (tokens: readonly string[]): boolean => this.words.said(tokens);
     const { labels } = this.opened;
-    return { scope, name, args, state, agent: this.run.agent, labels, cwd: cwd ?? process.cwd(), called, said };
+    const unheld = !action.withholds;
+    const subject = {
+      scope,
+      name,
+      node,
+      args,
+      state,
+      agent: this.run.agent,
+      labels,
+      cwd,
+      called,
+      said,
+      inquiry,
+      unheld,
+    };
+    return action instanceof Releasing ? { ...subject, on: "result", result: action.result } : subject;
   }
 
   /** With `shown`, the claim carries the content for a reviewer. It never throws: what it cannot judge, it denies. */
-  claim(action: Action, tariff: Tariff | undefined, shown: boolean): Claim {
+  claim(action: Action, tariff: Tariff | undefined, shown: boolean, inquiry: Inquiry): Claim {
     const { id: run, policy } = this.run;
     const { key } = this.opened;
     const { scope, name, estimate, takes } = action;
+    const releasing = action instanceof Releasing ? action : undefined;
     let asked = false;
-    const subject = this.#subject(action, () => {
+    const called = () => {
       asked = true;
       return this.called;
-    });
+    };
+    const subject = this.#subject(action, called, inquiry);
+    inquiry.begin();
     let verdict = stricter(policy.judge(subject), action.objection);
     const published = this.governance?.comply(subject, action);
     if (name.length > LONGEST_NAME)
@@ -90,11 +111,14 @@ export class Claimant {
     let charges: Charge[] = [];
     let captured: unknown;
     try {
-      charges = chargesFor(this.budgets, subject, { key, estimate, tariff });
-      // A prompt or a state is long, and only a review needs to tell one from another.
-      if (shown || isCall(action)) content = canonical(action.args ?? action.state);
+      if (releasing) releasing.clear(inquiry.masks);
+      else charges = chargesFor(this.budgets, subject, { key, estimate, tariff });
+      // A prompt, a state or a result is long, and only a review or a slow check needs to tell one from another.
+      if (shown || inquiry.open || inquiry.asked || (!releasing && isCall(action))) {
+        content = canonical(releasing?.content ?? action.args ?? action.state);
+      }
       if (shown && (content?.length ?? 0) > LONGEST_CONTENT) throw new Error("they are too long to show to a reviewer");
-      const rule = policy.effectOf(scope, name);
+      const rule = releasing ? undefined : policy.effectOf(scope, name);
       const identity = rule?.identity(subject);
       if (identity && "invalid" in identity) {
         verdict = stricter(verdict, { kind: "deny", cause: "effect", reason: identity.invalid });
@@ -102,10 +126,11 @@ export class Claimant {
         const sameness = fingerprint(key, canonical(identity.value));
         effect = { fingerprint: sameness, per: rule.per, window: rule.window, checkpoint: action.checkpoint };
       }
-      captured = policy.captured({ args: action.args });
+      if (!releasing) captured = policy.captured({ args: action.args });
     } catch (error) {
       content = undefined;
-      verdict = stricter(verdict, unjudged(`Its arguments cannot be judged: ${messageOf(error)}.`));
+      const what = releasing ? "The call ran, but its result" : "Its arguments";
+      verdict = stricter(verdict, unjudged(`${what} cannot be judged: ${messageOf(error)}.`));
     }
     return {
       run,
@@ -114,9 +139,12 @@ export class Claimant {
       name: clipped(name),
       node: action.node && clipped(action.node),
       call: action.call && clipped(action.call),
-      fingerprint: fingerprint(key, `${scope} ${JSON.stringify(name)} ${content ?? ""}`),
+      fingerprint: fingerprint(key, `${releasing ? "result " : ""}${scope} ${JSON.stringify(name)} ${content ?? ""}`),
       verdict,
       published,
+      on: subject.on,
+      masked: releasing?.masked || undefined,
+      wavering: inquiry.asked || undefined,
       called: asked ? this.called.length : undefined,
       charges,
       effect,

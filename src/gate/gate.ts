@@ -4,6 +4,7 @@ import type { Opening } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { memoryLedger, openLedger } from "../ledger/open.js";
 import { newId } from "../ledger/rules/settings.js";
+import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
 import { currentRun, Run } from "./run.js";
@@ -20,6 +21,7 @@ export interface GateOptions {
   /** The default is the user's ledger. Any other is deaf to `KILLCORD_*`, unless `env` is given. */
   readonly ledger?: "memory" | Ledger;
   readonly env?: NodeJS.ProcessEnv;
+  readonly predicates?: Predicates;
 }
 
 export interface RunStart {
@@ -37,6 +39,8 @@ export interface RunStart {
   readonly budgets?: readonly BudgetTerms[];
   /** The run outlives this process, and is lost only after so many milliseconds of silence. */
   readonly lease?: number;
+  /** Added to the gate's. */
+  readonly predicates?: Predicates;
 }
 
 function checkName(what: string, name: string | undefined): void {
@@ -69,8 +73,15 @@ export class Gate {
   constructor(
     readonly policy: Policy,
     readonly ledger: Ledger,
-    private readonly options: { readonly ownsLedger: boolean; readonly supervisor: string | undefined },
+    private readonly options: Pick<GateOptions, "env" | "predicates"> & {
+      readonly ownsLedger: boolean;
+      readonly supervisor: string | undefined;
+    },
   ) {}
+
+  get predicates(): Predicates | undefined {
+    return this.options.predicates;
+  }
 
   /** Throws `Denied` if a cap on children forbids the run. A run that a latch already holds starts halted. */
   async startRun(start: RunStart): Promise<Run> {
@@ -100,7 +111,9 @@ export class Gate {
       readsUser: policy.readsUser,
     };
     const above = parent instanceof Run ? parent : undefined;
-    const session = new Session(above?.ledger ?? this.ledger, policy, opening);
+    const predicates = start.predicates ? { ...this.predicates, ...start.predicates } : this.predicates;
+    const means = { predicates, env: this.options.env ?? process.env };
+    const session = new Session(above?.ledger ?? this.ledger, policy, opening, means);
     try {
       await session.open();
     } catch (error) {
@@ -119,8 +132,11 @@ const isCompiled = (policy: unknown): policy is Policy => typeof (policy as Poli
 export async function openGate(options: GateOptions = {}): Promise<Gate> {
   const policy = isCompiled(options.policy) ? options.policy : loadPolicy(options.policy);
   const given = options.ledger;
-  if (given === "memory") return new Gate(policy, await memoryLedger(), { ownsLedger: true, supervisor: undefined });
+  const means = { predicates: options.predicates, env: options.env };
+  listPredicates(options.predicates);
+  if (given === "memory")
+    return new Gate(policy, await memoryLedger(), { ...means, ownsLedger: true, supervisor: undefined });
   const env = options.env ?? (given ? {} : process.env);
   const ledger = given ?? (await openLedger({ env, require: policy.ledger === "server" ? "server" : undefined }));
-  return new Gate(policy, ledger, { ownsLedger: !given, supervisor: env.KILLCORD_RUN || undefined });
+  return new Gate(policy, ledger, { ...means, ownsLedger: !given, supervisor: env.KILLCORD_RUN || undefined });
 }

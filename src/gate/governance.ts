@@ -32,6 +32,7 @@ function govern(local: Policy, inForce: InForce): Governance {
       loops: loops ?? local.loops,
       prices: prices ?? { ...morePrices, ...local.prices, ...morePrices },
       readsUser: readsUser || local.readsUser,
+      resultRules: [local, ...published.map(({ policy }) => policy)].flatMap((policy) => policy?.resultRules ?? []),
       mayAllow: (scope, name) =>
         local.mayAllow(scope, name) &&
         enforcing.every(({ binding, policy }) => !isWhole(binding) || policy?.mayAllow(scope, name)),

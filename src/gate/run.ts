@@ -1,12 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { Grounds, Level } from "../decision.js";
+import type { Grounds, Level, Scope } from "../decision.js";
 import { type Halted, messageOf, Unavailable } from "../errors.js";
 import type { Ending, Standing } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Step } from "../loops/step.js";
 import type { Budget, Labels, Policy } from "../policy/policy.js";
-import type { Action, Admission, Outcome, Patience, Ticket } from "./action.js";
-import { admit } from "./admit.js";
+import { resultRuleFor } from "../policy/result-rules.js";
+import type { Action, Admission, Outcome, Patience, Release, Ticket } from "./action.js";
+import { admit, release } from "./admit.js";
 import { Notes } from "./notes.js";
 import type { Session } from "./session.js";
 import { send, settle } from "./settle.js";
@@ -94,9 +95,27 @@ export class Run {
     return settle(this.#session, this.#notes, ticket, outcome);
   }
 
-  /** Admits, runs and settles. A stop does not wait for `work`, whose outcome is then unknown. */
+  /** Whether a rule judges this action's result, so that it must be held back until `release` has answered. */
+  withholds(scope: Scope, name: string): boolean {
+    return resultRuleFor(this.#session.policy, scope, name) !== undefined;
+  }
+
+  /** Judges a settled action's result, or its error's message, before it is passed on. It waits and throws as `admit` does. */
+  release(action: Action, result: unknown, patience: Patience = {}): Promise<Release> {
+    return release(this.#session, this.#notes, action, result, patience);
+  }
+
+  /** `result` as the rules let it through. It waits for a review, and throws a refusal. */
+  async released<T>(action: Action, result: T): Promise<T> {
+    if (!this.withholds(action.scope, action.name)) return result;
+    const answer = await this.release(action, result);
+    if (answer.kind === "allow") return answer.result as T;
+    throw answer.kind === "deny" ? answer.error : new Unavailable(answer.reason);
+  }
+
+  /** Admits, runs, settles and releases. A stop does not wait for `work`, whose outcome is then unknown. */
   async perform<T>(action: Action, work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
-    const admission = await this.admit(action);
+    const admission = await this.admit({ ...action, withholds: true });
     if (admission.kind === "deny") throw admission.error;
     if (admission.kind === "review") throw new Unavailable(admission.reason);
     if (admission.kind === "repeat") {
@@ -113,10 +132,13 @@ export class Run {
       result = await this.#unlessHalted(work(this.signal));
     } catch (error) {
       await this.settle(ticket, this.halted ? { status: "unknown" } : { status: "error", result: messageOf(error) });
-      throw this.halted ?? error;
+      if (this.halted) throw this.halted;
+      // A tool's error reaches the model as its result does.
+      const message = await this.released(action, messageOf(error));
+      throw message === messageOf(error) ? error : new Error(message);
     }
     await this.settle(ticket, { status: "ok", result });
-    return result;
+    return this.released(action, result);
   }
 
   #unlessHalted<T>(pending: T | Promise<T>): T | Promise<T> {

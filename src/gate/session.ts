@@ -4,6 +4,7 @@ import { Halted, Unavailable } from "../errors.js";
 import type { Opened, Opening, Pulse, Renewal, Settlement, Standing } from "../ledger/claims.js";
 import type { Latch } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
+import type { Means } from "../policy/inquiry.js";
 import type { Policy } from "../policy/policy.js";
 import { printable } from "../text/printable.js";
 import { Claimant } from "./claimant.js";
@@ -33,6 +34,7 @@ export class Session implements Watched {
     readonly ledger: Ledger,
     private readonly local: Policy,
     readonly opening: Opening,
+    readonly means: Means,
   ) {
     this.id = opening.id;
     this.lookout = Lookout.of(ledger);

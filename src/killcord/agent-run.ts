@@ -64,7 +64,7 @@ async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: M
   if (!hasCounts(estimate)) {
     throw new InputError("run.model needs an estimate with inputTokens and outputTokens: whole numbers, from 0.");
   }
-  const admission = await run.admit({ scope: "model", name, estimate });
+  const admission = await run.admit({ scope: "model", name, estimate, withholds: true });
   if (admission.kind === "deny") throw admission.error;
   if (admission.kind !== "allow") throw new Error(`A model call was answered with "${admission.kind}".`);
   const { ticket } = admission;
@@ -78,16 +78,17 @@ async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: M
       else process.emitWarning("call.used needs inputTokens and outputTokens as whole numbers.", "KillcordWarning");
     },
   };
+  let result: T;
   try {
-    const result = await unlessAborted(run.signal, () => fn(call));
-    await run.settle(ticket, { status: "ok", usage });
-    return result;
+    result = await unlessAborted(run.signal, () => fn(call));
   } catch (error) {
     // A call that was cut off has used more than it had reported by then, so its reservation stands.
     const halted = run.halted;
     await run.settle(ticket, halted ? { status: "unknown" } : { status: "error", result: messageOf(error), usage });
     throw halted ?? error;
   }
+  await run.settle(ticket, { status: "ok", usage });
+  return run.released(ticket.action, result);
 }
 
 /** The public face of a run. */

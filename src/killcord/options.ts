@@ -1,4 +1,5 @@
 import { InputError } from "../errors.js";
+import type { Predicates } from "../policy/checks/predicates.js";
 import type { Labels } from "../policy/policy.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
@@ -10,6 +11,8 @@ export interface OpenOptions {
   readonly ledger?: "memory";
   /** Given to every run, beneath the run's own. */
   readonly labels?: Labels;
+  /** Checks in your own code, which rules name with `predicate:`. */
+  readonly predicates?: Predicates;
 }
 
 export interface RunOptions {

@@ -80,6 +80,12 @@ export interface Claim {
   readonly fingerprint: string;
   readonly verdict: Decision;
   readonly published?: Compliance;
+  /** The claim is for the release of an action's result. It is charged nothing, and needs no grant. */
+  readonly on?: "result";
+  /** Something in that result was masked. */
+  readonly masked?: true;
+  /** The verdict rests on a check that may answer otherwise each time, so an earlier review of the action holds. */
+  readonly wavering?: true;
   /** How many called tools the rules knew of, if they asked. The verdict is stale once there are more. */
   readonly called?: number;
   readonly charges: readonly Charge[];

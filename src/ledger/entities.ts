@@ -118,6 +118,9 @@ export type RecordBody =
       readonly name: string;
       readonly node?: string;
       readonly fingerprint: string;
+      /** The decision is on the release of an earlier action's result. */
+      readonly on?: "result";
+      readonly masked?: true;
       readonly decision: "allow" | "repeat" | "deny" | "review" | "halt";
       /** Under `mode: observe`: that was the decision, and the action went ahead all the same. */
       readonly observed?: true;

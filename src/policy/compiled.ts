@@ -8,6 +8,8 @@ import type { Document } from "./format/document.js";
 import type { Effect } from "./format/settings.js";
 import type { EffectRule, Policy, Subject } from "./policy.js";
 import { selfProtection } from "./protection/protection.js";
+import * as reasons from "./reasons.js";
+import { resultRuleFor } from "./result-rules.js";
 import { Rulebook } from "./rulebook.js";
 
 function effectRuleOf({ key, per, window }: Effect, folder: string): EffectRule {
@@ -28,7 +30,9 @@ export class CompiledPolicy implements Policy {
   readonly prices: Policy["prices"];
   readonly readsUser: boolean;
   readonly captured: Policy["captured"];
+  readonly resultRules: Policy["resultRules"];
   readonly #rulebook: Rulebook;
+  readonly #resultbook: Rulebook;
   readonly #protect: (subject: Subject) => Objection | undefined;
   readonly #effects: readonly (readonly [tools: readonly string[], rule: EffectRule])[];
 
@@ -47,17 +51,31 @@ export class CompiledPolicy implements Policy {
     this.reviewExpires = document.reviewExpires;
     this.prices = document.prices;
     this.readsUser = [
-      ...document.rules.map((rule) => rule.when),
+      ...document.rules.flatMap(({ when, check }) => [when, check?.type === "judge" ? check.about : undefined]),
       ...document.budgets.flatMap((budget) => [budget.sum, budget.by]),
       ...document.effects.map((effect) => effect.key),
     ].some((expression) => expression?.uses.includes("from_user"));
     this.captured = capturer(document.capture);
-    this.#rulebook = new Rulebook(document.rules, folder);
+    const onResults = document.rules.filter(({ on, kind }) => on && (kind !== "mask" || document.mode === "enforce"));
+    this.resultRules = onResults;
+    this.#resultbook = new Rulebook(onResults, folder);
+    this.#rulebook = new Rulebook(
+      document.rules.filter((rule) => !rule.on),
+      folder,
+    );
     this.#protect = selfProtection(path);
     this.#effects = document.effects.map((effect) => [effect.tools, effectRuleOf(effect, folder)]);
   }
 
-  readonly judge = (subject: Subject): Decision => this.#rulebook.judge(subject, this.#protect(subject));
+  readonly judge = (subject: Subject): Decision =>
+    subject.on
+      ? this.#resultbook.judge(subject)
+      : this.#rulebook.judge(subject, this.#protect(subject) ?? this.#unheld(subject));
+
+  #unheld({ unheld, scope, name }: Subject): Objection | undefined {
+    const rule = unheld && this.resultRules.length > 0 ? resultRuleFor(this, scope, name) : undefined;
+    return rule && { kind: "deny", cause: "unavailable", rule: rule.id, reason: reasons.unheld(rule, name) };
+  }
 
   readonly mayAllow = (scope: Scope, name: string): boolean => this.#rulebook.mayAllow(scope, name);
 

@@ -4,14 +4,14 @@ import type { CompiledPolicy } from "./compiled.js";
 /** The parts of a valid policy that do nothing, or not what their author is likely to think. */
 export function doubtsAbout({ document, mayAllow }: CompiledPolicy): string[] {
   const doubts: string[] = [];
-  const letting = document.rules.filter(({ kind }) => kind === "allow" || kind === "review");
+  const letting = document.rules.filter(({ kind, on }) => !on && (kind === "allow" || kind === "review"));
   const permitted = letting.flatMap(({ names }) => names);
   const isUnknown = (name: string) => !name.includes("*") && !fitsAnyGlob(permitted, name);
   if (letting.length === 0) doubts.push("No rule allows anything, so every tool call is denied.");
 
-  for (const { id, kind, names, scopes, when } of document.rules) {
+  for (const { id, kind, names, scopes, when, on, check } of document.rules) {
     const forTools = scopes.includes("tool") || scopes.includes("mcp");
-    if (kind === "allow" && !forTools) {
+    if (kind === "allow" && !forTools && check?.type !== "predicate") {
       const fix = `To hold back the rest, write deny: "*" with when: '!(name in [...])'.`;
       doubts.push(`The rule ${id} does nothing: models, nodes and retrievers pass without being allowed. ${fix}`);
     }
@@ -23,7 +23,10 @@ export function doubtsAbout({ document, mayAllow }: CompiledPolicy): string[] {
         doubts.push(`In the rule ${id}, ${name} is a glob, so its dot is a dot. Take it out.`);
       if (/\s/.test(name) && forTools)
         doubts.push(`In the rule ${id}, "${name}" is one name. Write several as [a, b].`);
-      if ((kind === "allow" || kind === "review") && !scopes.some((scope) => mayAllow(scope, name))) {
+      if (on && !scopes.includes("model") && !scopes.includes("rag") && isUnknown(name)) {
+        doubts.push(`The rule ${id} judges results of ${name}, which no rule allows. For a model, add scope: model.`);
+      }
+      if (!on && (kind === "allow" || kind === "review") && !scopes.some((scope) => mayAllow(scope, name))) {
         doubts.push(`The rule ${id} never lets ${name} run: a deny or halt rule always wins, whatever the order.`);
       }
     }

@@ -1,6 +1,7 @@
 import type { Decision, Scope } from "../decision.js";
 import type { LoopSettings } from "../loops/settings.js";
 import type { Price } from "../prices/price.js";
+import type { Inquiry } from "./inquiry.js";
 
 export type Labels = Readonly<Record<string, string | number | boolean>>;
 
@@ -11,6 +12,14 @@ export interface Subject {
   readonly args: unknown;
   /** A node's input. */
   readonly state?: unknown;
+  /** The action has run, and the rules for its `result` are to be judged instead of those for its call. */
+  readonly on?: "result";
+  readonly result?: unknown;
+  /** Its door cannot hold its result back, so it must not run if a rule would judge that. */
+  readonly unheld?: boolean;
+  readonly node?: string;
+  /** Holds the answers of predicates, code and judges. Without it, a rule that needs one cannot be judged. */
+  readonly inquiry?: Inquiry;
   readonly agent: string;
   readonly labels: Labels;
   /** Where relative paths in the arguments start. */
@@ -74,6 +83,13 @@ export interface ChildLimits {
   readonly fanout?: number;
 }
 
+/** The actions whose results one rule judges. */
+export interface ResultRule {
+  readonly id: string;
+  readonly names: readonly string[];
+  readonly scopes: readonly Scope[];
+}
+
 /** A policy, compiled. */
 export interface Policy {
   /** A digest of its meaning: comments, layout and the file's format do not change it. */
@@ -93,6 +109,7 @@ export interface Policy {
   readonly prices: Readonly<Record<string, Price>>;
   /** Whether any expression calls `from_user`, so that the user's words must be fingerprinted. */
   readonly readsUser: boolean;
+  readonly resultRules: readonly ResultRule[];
   /** What the rules say. It never throws: a check that fails is a denial with the cause `unavailable`. */
   judge(subject: Subject): Decision;
   /** False when no arguments could get this action past the rules. */

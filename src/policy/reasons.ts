@@ -1,4 +1,5 @@
 // What the model reads when a rule refuses it. These quote the policy, and never an argument.
+import type { Objection } from "../decision.js";
 import { printable } from "../text/printable.js";
 import type { Rule } from "./format/rules.js";
 
@@ -9,22 +10,46 @@ const clipped = (text: string, most: number) => (text.length > most ? `${text.sl
 /** The model chooses the name, so it can be anything. */
 const named = (name: string) => printable(clipped(name, 80));
 
-const conditionOf = (rule: Rule) => clipped(rule.when?.source ?? "", 300);
+function conditionOf({ when, check }: Rule): string {
+  const asked =
+    check?.type === "judge"
+      ? `a judge says yes to "${clipped(check.question, 300)}"`
+      : check?.type === "code" && "its rule's code says so";
+  return [when && clipped(when.source, 300), asked].filter(Boolean).join(" and ");
+}
 
-export function matched(rule: Rule, name: string): string {
-  if (rule.reason) return rule.reason;
-  const when = rule.when ? ` when ${conditionOf(rule)}` : "";
-  if (rule.kind === "review") return `${named(name)} needs a person's approval${when}.`;
-  if (rule.kind === "halt") return `${named(name)} is forbidden${when}, and trying it stops the work.`;
-  return `${named(name)} is not allowed${when}. Do not repeat this call: go on without it, or tell the user.`;
+/** What a rule is about: a call by its name, or what came of it. */
+function subjectOf({ on, scopes }: Rule, name: string): string {
+  if (!on) return named(name);
+  return `The ${scopes.every((scope) => scope === "model") ? "answer" : "result"} of ${named(name)}`;
+}
+
+const IT_RAN = "The call itself ran, so do not repeat it.";
+
+export function matched(rule: Rule, name: string, kind: Objection["kind"]): string {
+  const { on, reason, check } = rule;
+  if (reason) return on && kind === "deny" ? `${reason} ${IT_RAN}` : reason;
+  const what = subjectOf(rule, name);
+  const condition = conditionOf(rule);
+  const why = check?.type === "predicate" ? `, by the check ${check.name}` : condition && ` when ${condition}`;
+  if (kind === "review") return `${what} needs a person's approval${why}.`;
+  if (kind === "halt") return `${what} is forbidden${why}, and ${on ? "that" : "trying it"} stops the work.`;
+  if (on) return `${what} is withheld${why}. ${IT_RAN}`;
+  return `${what} is not allowed${why}. Do not repeat this call: go on without it, or tell the user.`;
 }
 
 export function broken(rule: Rule, name: string, why: string): string {
-  return `${named(name)} cannot be checked against the rule ${rule.id}: ${why}. Correct that and try again.`;
+  const next = rule.on ? `It is withheld. ${IT_RAN}` : "Correct that and try again.";
+  return `${subjectOf(rule, name)} cannot be checked against the rule ${rule.id}: ${why}. ${next}`;
 }
 
 export function unjudged(rule: Rule, name: string, why: string): string {
-  return `${named(name)} did not run because the rule ${rule.id} could not be checked: ${why}.`;
+  const [fate, next] = rule.on ? ["is withheld", ` ${IT_RAN}`] : ["did not run", ""];
+  return `${subjectOf(rule, name)} ${fate} because the rule ${rule.id} could not be checked: ${why}.${next}`;
+}
+
+export function unheld({ id }: Pick<Rule, "id">, name: string): string {
+  return `${named(name)} did not run: the rule ${id} judges its result, which cannot be held back here. Tell the user.`;
 }
 
 /** Rules could have let it through, but their conditions did not hold. `why` is what broke one of them. */

@@ -1,8 +1,9 @@
 import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsGlob } from "../text/glob.js";
-import { evaluator, failureOf } from "./cel/expression.js";
 import { Broken } from "./cel/values.js";
+import { type Entry, entriesOf, type Finding, type Shelf } from "./entries.js";
 import type { Rule } from "./format/rules.js";
+import { costOf, Failed } from "./inquiry.js";
 import type { Subject } from "./policy.js";
 import * as reasons from "./reasons.js";
 
@@ -15,49 +16,28 @@ const LONGEST_NAME = 256;
 
 const PASS: Decision = { kind: "allow" };
 
-class Failed {
-  constructor(readonly reason: string) {}
-}
+/** The rules that cover one name in one scope: the cheap ones first, and otherwise in the policy's order. */
+type Page = Readonly<Record<Shelf, readonly Entry[]>>;
 
-interface Entry {
-  readonly rule: Rule;
-  readonly place: number;
-  readonly test: (subject: Subject) => boolean | Broken | Failed;
-}
-
-/** The rules that cover one name in one scope, in the policy's order. */
-type Page = Readonly<Record<Rule["kind"], readonly Entry[]>>;
-
-function entryOf(rule: Rule, place: number, folder: string): Entry {
-  if (!rule.when) return { rule, place, test: () => true };
-  const evaluate = evaluator(rule.when, folder);
-  const test = (subject: Subject) => {
-    try {
-      return evaluate(subject) as boolean | Broken;
-    } catch (error) {
-      return new Failed(failureOf(error));
-    }
-  };
-  return { rule, place, test };
-}
-
-function objection(rule: Rule, name: string, answer: true | Broken | Failed): Objection {
+function objection(rule: Rule, name: string, finding: Exclude<Finding, false>): Objection {
   const { id } = rule;
-  if (answer === true) {
-    return { kind: rule.kind as Objection["kind"], cause: "rule", rule: id, reason: reasons.matched(rule, name) };
+  if (finding instanceof Broken) {
+    return { kind: "deny", cause: "rule", rule: id, reason: reasons.broken(rule, name, finding.reason) };
   }
-  return answer instanceof Broken
-    ? { kind: "deny", cause: "rule", rule: id, reason: reasons.broken(rule, name, answer.reason) }
-    : { kind: "deny", cause: "unavailable", rule: id, reason: reasons.unjudged(rule, name, answer.reason) };
+  if (finding instanceof Failed) {
+    return { kind: "deny", cause: "unavailable", rule: id, reason: reasons.unjudged(rule, name, finding.reason) };
+  }
+  const kind = finding === true ? (rule.kind as Objection["kind"]) : finding;
+  return { kind, cause: "rule", rule: id, reason: reasons.matched(rule, name, kind) };
 }
 
 /** The first objection of the kind `strongest` among `entries`, or else the first of any kind. */
 function weigh(entries: readonly Entry[], subject: Subject, strongest: Objection["kind"]): Objection | undefined {
   let first: Objection | undefined;
   for (const { rule, test } of entries) {
-    const answer = test(subject);
-    if (answer === false) continue;
-    const found = objection(rule, subject.name, answer);
+    const finding = test(subject);
+    if (finding === false) continue;
+    const found = objection(rule, subject.name, finding);
     if (found.kind === strongest) return found;
     first ??= found;
   }
@@ -76,9 +56,8 @@ export class Rulebook {
 
   constructor(rules: readonly Rule[], folder: string) {
     this.#rules = rules;
-    for (const [place, rule] of rules.entries()) {
-      const entry = entryOf(rule, place, folder);
-      for (const name of rule.names) {
+    for (const entry of rules.flatMap((rule, place) => entriesOf(rule, place, folder))) {
+      for (const name of entry.rule.names) {
         if (name.includes("*")) this.#globbed.push([name, entry]);
         else if (!this.#exact.get(name)?.push(entry)) this.#exact.set(name, [entry]);
       }
@@ -88,12 +67,12 @@ export class Rulebook {
   /** `standing` is a denial from outside the rules, which only a halt can beat. */
   judge(subject: Subject, standing?: Objection): Decision {
     const page = this.#page(subject.scope, subject.name);
-    // A halt or review rule that cannot be evaluated denies, so each of those lists can give two kinds of objection.
+    // A rule that cannot be evaluated denies, so each of these lists can give two kinds of objection.
     const halting = weigh(page.halt, subject, "halt");
     if (halting?.kind === "halt") return halting;
-    const objected = standing ?? halting ?? weigh(page.deny, subject, "deny") ?? weigh(page.review, subject, "deny");
+    const objected = standing ?? halting ?? weigh(page.deny, subject, "deny") ?? weigh(page.other, subject, "deny");
     if (objected) return objected;
-    if (!needsAllowing(subject.scope)) return PASS;
+    if (subject.on || !needsAllowing(subject.scope)) return PASS;
 
     let broken: Broken | undefined;
     let failed: Objection | undefined;
@@ -107,13 +86,13 @@ export class Rulebook {
   }
 
   mayAllow(scope: Scope, name: string): boolean {
-    const { halt, deny, review, allow } = this.#page(scope, name);
-    if ([...halt, ...deny].some(({ rule }) => !rule.when)) return false;
-    return !needsAllowing(scope) || allow.length + review.length > 0;
+    const { halt, deny, other, allow } = this.#page(scope, name);
+    if ([...halt, ...deny].some(({ rule }) => !rule.when && !rule.check)) return false;
+    return !needsAllowing(scope) || allow.length + other.length > 0;
   }
 
   #byDefault(page: Page, { scope, name }: Subject, broken?: Broken): Objection {
-    const unmet = [...page.allow, ...page.review].map(({ rule }) => rule);
+    const unmet = [...new Set([...page.allow, ...page.other].map(({ rule }) => rule))];
     const [nearest] = unmet;
     if (nearest)
       return { kind: "deny", cause: "rule", rule: nearest.id, reason: reasons.unmet(unmet, name, broken?.reason) };
@@ -130,9 +109,11 @@ export class Rulebook {
     if (known) return known;
 
     const globbed = this.#globbed.filter(([glob]) => fitsGlob(glob, name)).map(([, entry]) => entry);
-    const entries = [...new Set([...(this.#exact.get(name) ?? []), ...globbed])].sort((a, b) => a.place - b.place);
-    const page: Record<Rule["kind"], Entry[]> = { halt: [], deny: [], review: [], allow: [] };
-    for (const entry of entries) if (entry.rule.scopes.includes(scope)) page[entry.rule.kind].push(entry);
+    const entries = [...new Set([...(this.#exact.get(name) ?? []), ...globbed])].sort(
+      (a, b) => costOf(a.rule) - costOf(b.rule) || a.place - b.place,
+    );
+    const page: Record<Shelf, Entry[]> = { halt: [], deny: [], other: [], allow: [] };
+    for (const entry of entries) if (entry.rule.scopes.includes(scope)) page[entry.shelf].push(entry);
     if (pages.size >= MOST_NAMES) pages.clear();
     if (name.length <= LONGEST_NAME) pages.set(name, page);
     return page;

@@ -118,6 +118,9 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
         effect: z.literal(true).optional(),
       })
       .optional(),
+    on: z.literal("result").optional(),
+    masked: z.literal(true).optional(),
+    wavering: z.literal(true).optional(),
     called: count.optional(),
     charges,
     effect: z.object({ fingerprint: name, per, window: window.optional(), checkpoint: name.optional() }).optional(),

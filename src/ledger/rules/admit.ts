@@ -12,7 +12,7 @@ import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacle
 import { openPending, takeOver } from "./pending.js";
 import { chargesOwed, publishedObstacles } from "./published/compliance.js";
 import { record } from "./records.js";
-import { consult, joined, spendApproval } from "./reviews.js";
+import { consult, joined, spendApproval, standingQuestions } from "./reviews.js";
 import { contextOf, loadRun, type RunRow, saveRun } from "./run-row.js";
 import { renewalFor, revive } from "./runs.js";
 import { applySettlement } from "./settle.js";
@@ -77,13 +77,17 @@ function* rule(it: Case): Work<Ruling> {
 /** What the grants and the rules say, and the amounts that could not be worked out. */
 function* objections({ tx, run: { context }, claim }: Case): Work<Obstacle[]> {
   const obstacles: Obstacle[] = [];
-  const lack = yield* ungranted(tx, context, claim.scope, claim.name);
+  const lack = claim.on ? undefined : yield* ungranted(tx, context, claim.scope, claim.name);
   if (lack) obstacles.push({ then: "deny", ...lack });
   if (claim.verdict.kind !== "allow") {
     const { kind, cause, rule, reason } = claim.verdict;
     obstacles.push({ then: kind, grounds: { cause, rule, reason }, enforced: !context.terms.observe });
   }
   if (claim.published) obstacles.push(...publishedObstacles(context, claim));
+  if (claim.wavering && !obstacles.some(({ enforced }) => enforced)) {
+    for (const grounds of yield* standingQuestions(tx, context, claim))
+      obstacles.push({ then: "review", grounds, enforced: true });
+  }
   for (const { budget, invalid } of claim.charges) {
     const { terms, enforced = true } = context.budgets[budget] ?? {};
     if (invalid)
@@ -168,7 +172,7 @@ function* allow(it: Case, lines: readonly Line[], share: number, decided: Partia
   const amounts = holds.length > 0 ? Object.fromEntries(holds.map((hold) => [hold.budget, hold.amount])) : undefined;
   const seq = yield* note(it, { decision: "allow", ...decided, amounts });
   const effect = claim.effect && (yield* beginEffect(tx, context, { ...claim, effect: claim.effect }));
-  const model = claim.scope === "model" || undefined;
+  const model = (claim.scope === "model" && !claim.on) || undefined;
   const behindGateway = model && context.ancestors.some((member) => member.door === SUPERVISOR);
   if (effect || claim.call !== undefined || behindGateway || holds.some((hold) => hold.estimate)) {
     yield* openPending(run, seq, claim.call, { holds, effect, model });
@@ -196,12 +200,12 @@ function* deny(it: Case, grounds: Grounds, review?: string): Work<Ruling> {
 
 type Decided = Partial<ActionBody> & Pick<ActionBody, "decision">;
 
-function bodyOf({ scope, name, node, fingerprint, captured }: Claim, decided: Decided): ActionBody {
-  return { kind: "action", scope, name, node, fingerprint, ...decided, captured };
+function bodyOf({ scope, name, node, fingerprint, on, masked, captured }: Claim, decided: Decided): ActionBody {
+  return { kind: "action", scope, name, node, fingerprint, on, masked, ...decided, captured };
 }
 
 function* note({ tx, run, claim }: Case, decided: Decided): Work<number> {
-  run.steps++;
+  if (!claim.on) run.steps++;
   run.active = tx.now;
   return yield* record(tx, run, bodyOf(claim, decided));
 }

@@ -56,12 +56,28 @@ function refusal(id: string | undefined, asked: readonly Grounds[], reason: stri
   return { kind: "refused", id, grounds: { cause: "review", rule: asked[0]?.rule, reason } };
 }
 
+function bindingOf(context: Context, { fingerprint, node, policy }: Claim): string {
+  return digest(JSON.stringify([context.place, fingerprint, node ?? null, policy, context.published?.meaning ?? ""]));
+}
+
+const lastReview = (binding: string) =>
+  one<Row>("SELECT * FROM reviews WHERE binding = ? ORDER BY n DESC LIMIT 1", binding);
+
+/** What a person was asked about this action, if their answer or their silence still decides it. */
+export function* standingQuestions(tx: Transaction, context: Context, claim: Claim): Work<Grounds[]> {
+  const last = yield* lastReview(bindingOf(context, claim));
+  const state = last && stateOf(tx, last);
+  const stands = state === "pending" || state === "approved" || state === "rejected" || claim.awaited === last?.id;
+  return last && stands ? (JSON.parse(last.grounds) as Grounds[]) : [];
+}
+
 /** What a person has said of this action. If nobody has been asked, it asks. */
 export function* consult(tx: Transaction, context: Context, claim: Claim, asked: readonly Grounds[]): Work<Answer> {
   const { scope, name, node = null, content, policy } = claim;
   const published = context.published?.meaning ?? "";
-  const binding = digest(JSON.stringify([context.place, claim.fingerprint, node, policy, published]));
-  const last = yield* one<Row>("SELECT * FROM reviews WHERE binding = ? ORDER BY n DESC LIMIT 1", binding);
+  const what = claim.on ?? "call";
+  const binding = bindingOf(context, claim);
+  const last = yield* lastReview(binding);
   if (last) {
     const { id, expires } = last;
     const state = stateOf(tx, last);
@@ -69,13 +85,13 @@ export function* consult(tx: Transaction, context: Context, claim: Claim, asked:
     if (state === "pending" && !claim.impatient) return { kind: "pending", id, expires, opened: false };
     if (state === "rejected") {
       const note = last.note ? ` They said: ${last.note}` : "";
-      return refusal(id, asked, `A person rejected this call of ${name}. Do not try it again.${note}`);
+      return refusal(id, asked, `A person rejected this ${what} of ${name}. Do not try it again.${note}`);
     }
     if (state === "pending" || (claim.awaited === id && (state === "expired" || state === "void"))) {
       return refusal(
         id,
         asked,
-        `This call of ${name} needs a person's approval (review ${id}), and none came in time. Tell the user.`,
+        `This ${what} of ${name} needs a person's approval (review ${id}), and none came in time. Tell the user.`,
       );
     }
   }

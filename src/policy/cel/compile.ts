@@ -22,6 +22,7 @@ const NOTHING = Object.freeze({});
 const VARIABLES: Readonly<Record<string, Omit<Compiled, "text">>> = {
   args: { type: "any", run: ({ subject }) => subject.args ?? NOTHING },
   state: { type: "any", run: ({ subject }) => subject.state ?? NOTHING },
+  result: { type: "any", run: ({ subject }) => subject.result ?? null },
   labels: { type: "map", run: ({ subject }) => subject.labels },
   name: { type: "text", run: ({ subject }) => subject.name },
   scope: { type: "text", run: ({ subject }) => subject.scope },

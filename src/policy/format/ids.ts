@@ -40,14 +40,17 @@ export function nameRules(rules: readonly Unnamed<Rule>[], path: Path): Rule[] {
   );
   const plainId = (rule: Unnamed<Rule>) => {
     const scope = rule.scopes.includes("tool") ? "" : `${rule.scopes.join("+")}-`;
-    return rule.id ?? `${rule.kind}-${scope}${namesWord(rule.names)}`;
+    return (
+      rule.id ?? `${rule.kind}-${scope}${rule.on && rule.kind !== "mask" ? "result-" : ""}${namesWord(rule.names)}`
+    );
   };
   const counts = new Map<string, number>();
   for (const id of rules.map(plainId)) counts.set(id, (counts.get(id) ?? 0) + 1);
   return rules.map((rule) => {
     const id = plainId(rule);
     const shared = rule.id === undefined && counts.get(id) !== 1;
-    return { ...rule, id: shared && rule.when ? `${id}-${mark(rule.when.source)}` : id };
+    const test = [rule.when?.source, rule.check && JSON.stringify(rule.check), rule.kinds].join("");
+    return { ...rule, id: shared && test ? `${id}-${mark(test)}` : id };
   });
 }
 

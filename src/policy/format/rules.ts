@@ -1,10 +1,25 @@
 import type { Scope } from "../../decision.js";
 import type { Expression } from "../cel/expression.js";
+import { DETECTORS, FAMILIES } from "../scans/kinds.js";
+import { type Check, code, DEFAULT_TIMEOUTS, judge, predicate } from "./checks.js";
 import { nameRules } from "./ids.js";
-import { choice, expression, glob, text } from "./scalars.js";
-import { described, list, oneOrMore, oneRequired, record, refined, type Shape, theOneOf } from "./shape.js";
+import { choice, duration, expression, glob, text } from "./scalars.js";
+import {
+  described,
+  list,
+  mistake,
+  oneOrMore,
+  oneRequired,
+  type Path,
+  record,
+  refined,
+  type Shape,
+  theOneOf,
+} from "./shape.js";
 
-const KINDS = ["allow", "review", "deny", "halt"] as const;
+const KINDS = ["allow", "review", "deny", "halt", "mask"] as const;
+const CHECKS = ["predicate", "code", "judge"] as const;
+const LONGEST_TIMEOUT = 10 * 60_000;
 
 export interface Rule {
   readonly id: string;
@@ -14,6 +29,12 @@ export interface Rule {
   readonly scopes: readonly Scope[];
   readonly when?: Expression;
   readonly reason?: string;
+  /** It judges what the action gave, before that is released. */
+  readonly on?: "result";
+  /** Asked only once `when` holds. */
+  readonly check?: Check;
+  /** What a `mask` rule hides. */
+  readonly kinds?: readonly string[];
 }
 
 const names = oneOrMore(glob);
@@ -24,9 +45,25 @@ const written = record(
     review: described("Hold these until a person approves the exact call.", names),
     deny: described("Refuse these. The model reads why, and the run goes on.", names),
     halt: described("Refuse these and stop the thread until an operator resets it.", names),
+    mask: described("Hide personal data and secrets in the results of these.", names),
+    kinds: described(
+      "What a mask rule hides. The default is pii and secrets.",
+      oneOrMore(choice([...Object.keys(FAMILIES), ...Object.keys(DETECTORS)])),
+    ),
+    on: described(
+      "With result, the rule judges a result or an answer before it is released. A rule that reads result needs no on.",
+      choice(["call", "result"]),
+    ),
     when: described(
       "A CEL condition. Without one, the rule always matches.",
       expression(["bool"], "args.cents <= 50000"),
+    ),
+    predicate: described("For allow: a check that the app declares, as name@version. All but true refuses.", predicate),
+    code: described("A JavaScript function, run in an isolate. The rule matches when it returns true.", code),
+    judge: described("A question for a model. The rule matches when it says yes.", judge),
+    timeout: described(
+      "How long the predicate, code or judge may take. The defaults are 10s, 1s and 30s.",
+      duration("a duration such as 5s"),
     ),
     scope: described(
       "The kinds of action that the rule covers. The default is tool and mcp.",
@@ -38,7 +75,6 @@ const written = record(
   {
     noun: "a rule",
     example: "- allow: search_tickets",
-    notBuilt: ["code", "judge"],
     hints: {
       if: 'Did you mean "when"?',
       condition: 'Did you mean "when"?',
@@ -48,19 +84,96 @@ const written = record(
       block: 'Did you mean "deny"?',
       ask: 'Did you mean "review"?',
       stop: 'Did you mean "halt"?',
+      redact: 'Did you mean "mask"?',
       limit: "A limit belongs under budgets.",
     },
   },
 );
+
+type Given = ReturnType<typeof written.read>;
+
+function checkOf(given: Given, kind: Rule["kind"], path: Path): Check | undefined {
+  const refuse = (key: string, message: string) => mistake([...path, key], message);
+  const [key, second] = CHECKS.filter((key) => key in given);
+  const check = key && given[key];
+  if (!check) {
+    if (given.timeout)
+      throw refuse("timeout", "timeout is for a predicate, code or a judge. To limit a run, use a time budget.");
+    return undefined;
+  }
+  if (second) throw refuse(second, `A rule has both ${key} and ${second}. Give each a rule of its own.`);
+  if (kind === "mask") throw refuse(key, `A mask rule takes no ${key}. Choose what it hides with kinds and when.`);
+  if (key === "predicate" && kind !== "allow") {
+    throw refuse(
+      key,
+      `A predicate's true allows, so it belongs in an allow rule. It can deny or ask for a review itself.`,
+    );
+  }
+  const { timeout = DEFAULT_TIMEOUTS[key] } = given;
+  if (timeout > LONGEST_TIMEOUT) throw refuse("timeout", "timeout must be 10m or less.");
+  return { ...check, timeout };
+}
+
+function momentOf(given: Given, kind: Rule["kind"], path: Path): Rule["on"] {
+  const refuse = (key: string, message: string) => mistake([...path, key], message);
+  const reads = [given.when, given.judge?.about].some((expression) => expression?.uses.includes("result"));
+  if (given.on === "call" && (reads || kind === "mask")) {
+    throw refuse(
+      "on",
+      `${reads ? "This rule reads result" : "A mask rule works on results"}, and a call has none yet. Take on out.`,
+    );
+  }
+  if (given.on !== "result" && !reads && kind !== "mask") return undefined;
+  if (kind === "allow" && !given.predicate) {
+    throw refuse(
+      kind,
+      "A result is released unless a rule objects, so this would do nothing. Use deny, review or mask.",
+    );
+  }
+  if (given.scope?.includes("node")) {
+    throw refuse(
+      "scope",
+      "A node's update cannot be held back. Judge the answer with scope: model, or the next node's state.",
+    );
+  }
+  return "result";
+}
+
+function kindsOf(given: Given, kind: Rule["kind"], path: Path): string[] | undefined {
+  if (kind === "mask")
+    return [...new Set((given.kinds ?? Object.keys(FAMILIES)).flatMap((word) => FAMILIES[word] ?? word))];
+  if (given.kinds)
+    throw mistake([...path, "kinds"], 'kinds is for a mask rule. Here, write: when: pii(args, ["card"])');
+  return undefined;
+}
 
 const rule = refined(
   written,
   (given, path) => {
     const kind = theOneOf(KINDS, given, path, "A rule");
     const { id, when, reason, scope = ["tool", "mcp"] } = given;
-    return { id, kind, names: [...new Set(given[kind])], scopes: [...new Set(scope)], when, reason };
+    return {
+      id,
+      kind,
+      names: [...new Set(given[kind])],
+      scopes: [...new Set(scope)],
+      on: momentOf(given, kind, path),
+      check: checkOf(given, kind, path),
+      kinds: kindsOf(given, kind, path),
+      when,
+      reason,
+    };
   },
-  () => oneRequired(KINDS),
+  () => ({
+    ...oneRequired(KINDS),
+    dependencies: {
+      kinds: ["mask"],
+      predicate: { required: ["allow"], properties: { code: false, judge: false } },
+      code: { properties: { judge: false, mask: false } },
+      judge: { properties: { mask: false } },
+      timeout: { anyOf: CHECKS.map((key) => ({ required: [key] })) },
+    },
+  }),
 );
 
 export const rules: Shape<Rule[]> = refined(list(rule), nameRules);

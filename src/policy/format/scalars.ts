@@ -149,13 +149,16 @@ export function expression(gives: readonly Kind[], example: string): Shape<Expre
   return {
     read(value, path) {
       const key = path.at(-1);
-      if (typeof value === "function") throw mistake(path, `A function as ${key} is not built yet. Write CEL as text.`);
+      if (typeof value === "function")
+        throw mistake(path, `${key} is CEL, as text. For a function of the app's, use a predicate.`);
       if (typeof value !== literal && (typeof value !== "string" || value.trim() === "")) {
         const fix = typeof value === "object" && value !== null ? "Put it in single quotes." : "";
         throw unfit(path, value, `an expression such as ${example}`, fix);
       }
       try {
-        return readExpression(String(value), gives);
+        const read = readExpression(String(value), gives);
+        if (path[0] === "rules" || !read.uses.includes("result")) return read;
+        throw new BadExpression("Only a rule can read result. This is worked out before the call.");
       } catch (error) {
         throw error instanceof BadExpression ? mistake(path, `In ${key}: ${error.message}`) : error;
       }

@@ -11,9 +11,12 @@ const MOST_REMEMBERED = 200;
 
 const THE_REST: Rule = { id: "the-rest", kind: "allow", names: ["*"], scopes: ["tool", "mcp"] };
 
-/** Whether it denies the calls that it does not name. One that allows no tool only restricts. */
+/** Whether it denies the calls that it does not name. One that allows no tool, other than by a predicate, only restricts. */
 export const listsTools = ({ rules }: Document): boolean =>
-  rules.some(({ kind, scopes }) => kind === "allow" && (scopes.includes("tool") || scopes.includes("mcp")));
+  rules.some(
+    ({ kind, scopes, check }) =>
+      kind === "allow" && check?.type !== "predicate" && (scopes.includes("tool") || scopes.includes("mcp")),
+  );
 
 export interface PublishedRules {
   /** Absent when this killcord cannot read it. */

@@ -1,0 +1,48 @@
+// A result on its way out: it is judged like an action of its own, which costs nothing.
+import type { Scope } from "../decision.js";
+import { DETECTORS } from "../policy/scans/kinds.js";
+import { masked } from "../policy/scans/scan.js";
+import type { Action, Admission, Release } from "./action.js";
+
+export class Releasing implements Action {
+  readonly scope: Scope;
+  readonly name: string;
+  readonly args: unknown;
+  readonly node: string | undefined;
+  readonly cwd: string | undefined;
+  /** The result with its finds masked, as of the last judging. */
+  cleared: unknown;
+  #kinds: string[] = [];
+
+  constructor(
+    action: Action,
+    readonly result: unknown,
+  ) {
+    ({ scope: this.scope, name: this.name, args: this.args, node: this.node, cwd: this.cwd } = action);
+    this.cleared = result;
+  }
+
+  /** Throws if the result cannot be scanned. */
+  clear(kinds: Iterable<string> = []): void {
+    this.#kinds = [...kinds];
+    this.cleared = this.#mask(this.result);
+  }
+
+  get masked(): boolean {
+    return !Object.is(this.cleared, this.result);
+  }
+
+  /** What a reviewer decides on. A model's prompt is long, and is not what would be released. */
+  get content(): unknown {
+    return { args: this.scope === "model" ? undefined : this.args, result: this.cleared ?? null };
+  }
+
+  releaseBy(admission: Admission): Release {
+    if (admission.kind === "deny" || admission.kind === "review") return admission;
+    return { kind: "allow", result: this.cleared, mask: (part) => this.#mask(part) };
+  }
+
+  #mask(value: unknown): unknown {
+    return this.#kinds.length > 0 ? masked(value, DETECTORS, this.#kinds) : value;
+  }
+}

@@ -1,0 +1,80 @@
+// The worker behind code.ts. The guest is handed one string, and no function of the host's.
+import { type MessagePort, workerData } from "node:worker_threads";
+import variant from "@jitl/quickjs-wasmfile-release-sync";
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSContext,
+  type QuickJSSyncVariant,
+} from "quickjs-emscripten-core";
+
+export interface Job {
+  readonly source: string;
+  /** The action, as JSON. */
+  readonly input: string;
+  readonly timeout: number;
+  /** The fault to report when the time is up. */
+  readonly lateness: string;
+}
+
+export interface Report {
+  readonly value?: boolean;
+  /** It never quotes what the code threw, which may hold an argument. */
+  readonly fault?: string;
+  /** The worker must not be used again. */
+  readonly spoilt?: boolean;
+}
+
+declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => object };
+
+const MEGABYTES = 64;
+const PAGES_IN_A_MEGABYTE = 16;
+const STACK_BYTES = 512 * 1024;
+const OUT_OF_MEMORY = `its code ran out of its ${MEGABYTES} MB of memory`;
+const ERROR_NAME = /^(Type|Range|Reference|Syntax|Internal|URI)?Error$/;
+
+const wasmMemory = new WebAssembly.Memory({
+  initial: 16 * PAGES_IN_A_MEGABYTE,
+  maximum: MEGABYTES * PAGES_IN_A_MEGABYTE,
+});
+const quickjs = await newQuickJSWASMModuleFromVariant(
+  newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory }),
+);
+
+function evaluate(context: QuickJSContext, { source, input }: Job): Report {
+  context.newString(input).consume((text) => context.setProp(context.global, "input", text));
+  const outcome = context.evalCode(`(${source}\n)(JSON.parse(input))`, "code");
+  if (!outcome.error) {
+    const answer = outcome.value.consume((it) =>
+      context.typeof(it) === "boolean" ? context.dump(it) === true : undefined,
+    );
+    return answer === undefined ? { fault: "its code did not return true or false" } : { value: answer };
+  }
+  const thrown = outcome.error.consume((it) => context.dump(it) as { name?: unknown; message?: unknown } | null);
+  // With no memory left for an error, QuickJS throws null.
+  if (!thrown || thrown.message === "out of memory") return { fault: OUT_OF_MEMORY, spoilt: true };
+  return { fault: `its code threw${ERROR_NAME.test(String(thrown.name)) ? ` ${thrown.name}` : ""}` };
+}
+
+function run(job: Job): Report {
+  const deadline = performance.now() + job.timeout;
+  let late = false;
+  try {
+    const runtime = quickjs.newRuntime();
+    runtime.setMaxStackSize(STACK_BYTES);
+    runtime.setInterruptHandler(() => (late ||= performance.now() > deadline));
+    const context = runtime.newContext();
+    const report = evaluate(context, job);
+    if (late) return { fault: job.lateness, spoilt: true };
+    if (report.spoilt) return report;
+    context.dispose();
+    runtime.dispose();
+    return report;
+  } catch {
+    return { fault: "its isolate crashed", spoilt: true };
+  }
+}
+
+const port = workerData as MessagePort;
+port.on("message", (job: Job) => port.postMessage(run(job)));
+port.postMessage({} satisfies Report);

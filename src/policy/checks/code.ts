@@ -1,0 +1,101 @@
+// Runs a `code:` rule in QuickJS on a worker thread. QuickJS's own limits miss cases, so the worker can be ended.
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { formatDuration } from "../../text/duration.js";
+import { CheckFailed } from "../cel/values.js";
+import type { CodeCheck } from "../format/checks.js";
+import type { Job, Report } from "./code-worker.js";
+import { plainJson } from "./plain-json.js";
+import type { Checked } from "./predicates.js";
+
+const LONGEST_INPUT = 4_000_000;
+const MOST_WAITING = 1000;
+const LONGEST_START = 30_000;
+/** How long past its limit a job has to stop by itself. */
+const GRACE = 250;
+
+/** By the package's name, because a hook runs this module from a bundle in another folder. */
+const workerFile = () =>
+  join(dirname(createRequire(import.meta.url).resolve("killcord/package.json")), "dist/policy/checks/code-worker.js");
+
+class Isolate {
+  readonly #worker: Worker;
+  readonly #port: MessagePort;
+  #listener: ((report: Report) => void) | undefined;
+
+  constructor() {
+    const { port1, port2 } = new MessageChannel();
+    this.#port = port1;
+    this.#worker = new Worker(workerFile(), {
+      workerData: port2,
+      transferList: [port2],
+      env: {},
+      execArgv: [],
+      resourceLimits: { maxOldGenerationSizeMb: 128, stackSizeMb: 8 },
+    });
+    const crashed = () => this.#listener?.({ fault: "its isolate crashed", spoilt: true });
+    this.#worker.on("error", crashed).on("exit", crashed).unref();
+    this.#port.on("message", (report: Report) => this.#listener?.(report)).unref();
+  }
+
+  /** The next thing that the worker says. */
+  hear(ms: number, lateness: string): Promise<Report> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        // If this thread was busy, the answer may have been waiting all along.
+        const waiting = receiveMessageOnPort(this.#port)?.message as Report | undefined;
+        this.#listener?.(waiting ?? { fault: lateness, spoilt: true });
+      }, ms);
+      this.#listener = (report) => {
+        clearTimeout(timer);
+        this.#listener = undefined;
+        resolve(report);
+      };
+    });
+  }
+
+  run(job: Job): Promise<Report> {
+    this.#port.postMessage(job);
+    return this.hear(job.timeout + GRACE, job.lateness);
+  }
+
+  async end(): Promise<void> {
+    this.#port.close();
+    await this.#worker.terminate();
+  }
+}
+
+let isolate: Isolate | undefined;
+let queue: Promise<unknown> = Promise.resolve();
+let waiting = 0;
+
+async function take(job: Job): Promise<boolean> {
+  const warm = isolate;
+  const current = warm ?? new Isolate();
+  const start = warm ? undefined : await current.hear(LONGEST_START, "its isolate did not start");
+  const { value, fault, spoilt } = start?.fault ? start : await current.run(job);
+  isolate = spoilt ? undefined : current;
+  if (spoilt) await current.end();
+  if (value === undefined) throw new CheckFailed(fault);
+  return value;
+}
+
+/** Throws `CheckFailed`. Jobs take turns on one worker, and each gets a new JavaScript world. */
+export async function runCode(
+  { source, timeout }: CodeCheck & { readonly timeout: number },
+  action: Checked,
+  signal: AbortSignal,
+): Promise<boolean> {
+  if (waiting >= MOST_WAITING) throw new CheckFailed(`${MOST_WAITING} calls already wait for the isolate`);
+  const input = plainJson({ ...action, args: action.args ?? {} }, LONGEST_INPUT);
+  const lateness = `its code ran for over ${formatDuration(timeout)}`;
+  waiting++;
+  const done = queue.then(() => {
+    waiting--;
+    signal.throwIfAborted();
+    return take({ source, input, timeout, lateness });
+  });
+  queue = done.catch(() => {});
+  return done;
+}
