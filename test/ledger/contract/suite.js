@@ -4,12 +4,20 @@ import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
 import published from "./published.js";
+import sharing from "./sharing.js";
 import { worldOn } from "./world.js";
 
 /** What every ledger must do. See `worldOn` for `open`. */
 export function ledgerContract(name, open, options = {}) {
   describe(name, options, () => {
-    for (const [title, body] of Object.entries({ ...latches, ...budgets, ...effects, ...published, ...laws })) {
+    for (const [title, body] of Object.entries({
+      ...latches,
+      ...budgets,
+      ...effects,
+      ...published,
+      ...sharing,
+      ...laws,
+    })) {
       test(title, async (t) => body(await worldOn(t, open)));
     }
   });
