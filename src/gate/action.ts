@@ -1,6 +1,7 @@
 // What a door says to the gate, and what it hears back.
 import type { Objection, Scope } from "../decision.js";
 import type { Denied } from "../errors.js";
+import type { Disk } from "../host/disk.js";
 import type { OutcomeStatus } from "../ledger/entities.js";
 import type { Step } from "../loops/step.js";
 import type { Evaluation } from "../policy/inquiry.js";
@@ -14,6 +15,13 @@ export interface Estimate {
   readonly outputTokens: number;
   /** The least that is worth the call. Between this and `outputTokens`, the gate grants what the budgets have left. */
   readonly leastOutputTokens?: number;
+}
+
+/** What is known of an agent in another process, which must be asked for the rest. */
+export interface Afar {
+  readonly disk: Disk;
+  /** Asks for what the last judging went without, if anything. That verdict is then void. */
+  learn(): Promise<void> | undefined;
 }
 
 export interface Action {
@@ -32,6 +40,7 @@ export interface Action {
   readonly call?: string;
   /** Where relative paths in `args` start, if not in this process's folder. */
   readonly cwd?: string;
+  readonly afar?: Afar;
   readonly estimate?: Estimate;
   /** The same model call, as a run below this one had it admitted. What the two share is charged once. */
   readonly takes?: { readonly run: string; readonly action: number };

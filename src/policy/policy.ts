@@ -1,4 +1,5 @@
 import type { Decision, Scope } from "../decision.js";
+import type { Disk } from "../host/disk.js";
 import type { LoopSettings } from "../loops/settings.js";
 import type { Price } from "../prices/price.js";
 import type { Inquiry } from "./inquiry.js";
@@ -24,6 +25,8 @@ export interface Subject {
   readonly labels: Labels;
   /** Where relative paths in the arguments start. */
   readonly cwd: string;
+  /** The agent's files, if they are not this process's. */
+  readonly disk?: Disk;
   /** The names of the tools admitted on this thread or in this run's tree. Call it only when the answer matters. */
   called(): readonly string[];
   /** Whether these tokens stand in a row in one of the sequences that `tokensOf` made of the user's words. */

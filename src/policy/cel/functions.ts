@@ -84,7 +84,7 @@ export const FUNCTIONS: Readonly<Record<string, Callable>> = {
     gives: "bool",
     example: 'inside(args.path, "src")',
     apply([path, folder]: [string, string], { texts }, frame) {
-      const answer = isInside(path, frame.subject.cwd, folder, frame.folder);
+      const answer = isInside(path, frame.subject.cwd, folder, frame.folder, frame.subject.disk);
       if (answer === undefined) throw new Broken(`${texts[0]} does not name one place`);
       return answer;
     },

@@ -1,65 +1,26 @@
-import { lstatSync, readlinkSync, realpathSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
+import { isAbsolute, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { type Disk, THIS_DISK } from "../../host/disk.js";
 
-/** The kernel's own limits. */
-const MOST_LINKS = 40;
+/** The kernel's own limit. */
 const LONGEST_PATH = 4096;
 
-const SEPARATOR = process.platform === "win32" ? /[\\/]/ : "/";
-
 /** `path` from the root, with its `..` still in it. */
-function anchored(path: string, cwd: string): string {
+function anchored(path: string, cwd: string, disk: Disk): string {
   if (/^file:\/\//i.test(path)) return fileURLToPath(path);
-  if (path === "~" || path.startsWith("~/") || path.startsWith(`~${sep}`)) return homedir() + path.slice(1);
+  if (path === "~" || path.startsWith("~/") || path.startsWith(`~${sep}`)) return disk.home + path.slice(1);
   return isAbsolute(path) ? path : resolve(cwd) + sep + path;
-}
-
-function linkAt(path: string): string | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined;
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    if (code === "ENOTDIR" || code === "ENAMETOOLONG") return undefined;
-    throw error;
-  }
-}
-
-/** Where opening `path` would lead, also when the file, or a link's target, is yet to be made. */
-function walk(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    // Some part of it does not exist, so follow it a part at a time.
-  }
-  let at = parse(path).root;
-  const ahead = path.slice(at.length).split(SEPARATOR);
-  let links = 0;
-  for (let part = ahead.shift(); part !== undefined; part = ahead.shift()) {
-    const next = part === ".." ? dirname(at) : join(at, part);
-    const target = linkAt(next);
-    if (target === undefined) {
-      at = next;
-      continue;
-    }
-    if (++links > MOST_LINKS) return undefined;
-    const { root } = parse(target);
-    if (root) at = root;
-    ahead.unshift(...target.slice(root.length).split(SEPARATOR));
-  }
-  return at;
 }
 
 /**
  * The places that a tool may take `path` to mean, with symlinks resolved. There are two when `..` follows a symlink:
  * the kernel follows the link first, and a tool that tidies the path does not. There is none for what is not a path.
  */
-export function placesOf(path: string, cwd: string): string[] {
+export function placesOf(path: string, cwd: string, disk = THIS_DISK): string[] {
   if (path === "" || path.length > LONGEST_PATH || path.includes("\0")) return [];
   if (/^file:\/\//i.test(path) && !/^file:\/\/(localhost)?\//i.test(path)) return [];
-  const whole = anchored(path, cwd);
-  const places = whole.includes("..") ? [walk(whole), walk(resolve(whole))] : [walk(whole)];
+  const whole = anchored(path, cwd, disk);
+  const places = whole.includes("..") ? [disk.walk(whole), disk.walk(resolve(whole))] : [disk.walk(whole)];
   return places.every((place) => place !== undefined) ? places : [];
 }
 
@@ -72,9 +33,15 @@ export function isWithin(place: string, folder: string): boolean {
 }
 
 /** Undefined when there is no one answer. */
-export function isInside(path: string, cwd: string, folder: string, base: string): boolean | undefined {
-  const [outer] = placesOf(folder, base);
+export function isInside(
+  path: string,
+  cwd: string,
+  folder: string,
+  base: string,
+  disk = THIS_DISK,
+): boolean | undefined {
+  const [outer] = placesOf(folder, base, disk);
   if (outer === undefined) return undefined;
-  const [first, second = first] = placesOf(path, cwd).map((place) => isWithin(place, outer));
+  const [first, second = first] = placesOf(path, cwd, disk).map((place) => isWithin(place, outer));
   return first === second ? first : undefined;
 }

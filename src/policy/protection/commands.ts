@@ -1,8 +1,6 @@
 // What a shell line does to killcord.
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { homeFolder } from "../../host/home.js";
+import type { Disk } from "../../host/disk.js";
 import type { Command } from "../shell/line.js";
 import { canBe, programOf, type Word } from "../shell/word.js";
 import type { Change } from "./vitals.js";
@@ -36,14 +34,14 @@ export function operatorCommandIn({ words }: Command): string | undefined {
 const MOST_VALUES = 32;
 
 /** The values that the line gives its own variables, and those that name the folders that matter. */
-function variablesOf(commands: readonly Command[], cwd: string): Map<string, string[]> {
+function variablesOf(commands: readonly Command[], cwd: string, disk: Disk): Map<string, string[]> {
   const variables = new Map([
-    ["HOME", [homedir()]],
+    ["HOME", [disk.home]],
     ["PWD", ["."]],
-    ["KILLCORD_HOME", [homeFolder()]],
-    ["XDG_STATE_HOME", [process.env.XDG_STATE_HOME || "~/.local/state"]],
-    ["CLAUDE_PROJECT_DIR", [process.env.CLAUDE_PROJECT_DIR ?? cwd]],
-    ["GEMINI_PROJECT_DIR", [process.env.GEMINI_PROJECT_DIR ?? cwd]],
+    ["KILLCORD_HOME", [disk.state]],
+    ["XDG_STATE_HOME", [disk.env.XDG_STATE_HOME || "~/.local/state"]],
+    ["CLAUDE_PROJECT_DIR", [disk.env.CLAUDE_PROJECT_DIR ?? cwd]],
+    ["GEMINI_PROJECT_DIR", [disk.env.GEMINI_PROJECT_DIR ?? cwd]],
   ]);
   for (const { text } of commands.flatMap((command) => command.assigns)) {
     const name = text.slice(0, text.indexOf("="));
@@ -64,14 +62,14 @@ function expanded(text: string, variables: ReadonlyMap<string, readonly string[]
 }
 
 /** A `cd` to a folder that is not there may fail, and leave the shell where it was. */
-function foldersAfter(moves: readonly Word[], cwd: string, variables: Map<string, string[]>): string[] {
+function foldersAfter(moves: readonly Word[], cwd: string, variables: Map<string, string[]>, disk: Disk): string[] {
   let folders = [cwd];
   for (const move of moves) {
     const [to = ""] = expanded(move.text, variables);
     if (to === "-") folders = [cwd];
     else {
-      const moved = folders.map((from) => resolve(from, to.replace(/^~(?=\/|$)/, homedir())));
-      const sure = to.includes("$") || moved.every((folder) => !folder.includes("\0") && existsSync(folder));
+      const moved = folders.map((from) => resolve(from, to.replace(/^~(?=\/|$)/, disk.home)));
+      const sure = to.includes("$") || moved.every((folder) => !folder.includes("\0") && disk.exists(folder));
       folders = [...new Set(sure ? moved : [...moved, ...folders])].slice(-4);
     }
   }
@@ -79,14 +77,14 @@ function foldersAfter(moves: readonly Word[], cwd: string, variables: Map<string
 }
 
 /** The paths that `commands` change, as far as the line shows them. */
-export function changesIn(commands: readonly Command[], cwd: string): Change[] {
+export function changesIn(commands: readonly Command[], cwd: string, disk: Disk): Change[] {
   let known: Map<string, string[]> | undefined;
   return commands.flatMap((command) => {
     const targets = targetsOf(command).filter(({ word }) => !/^(\d|-|\/dev\/null)$/.test(word.text));
     if (targets.length === 0) return [];
-    known ??= variablesOf(commands, cwd);
+    known ??= variablesOf(commands, cwd, disk);
     const variables = known;
-    const folders = foldersAfter(command.moves, cwd, variables);
+    const folders = foldersAfter(command.moves, cwd, variables, disk);
     return targets.flatMap(({ word, deep }) =>
       expanded(word.text, variables).flatMap((path) =>
         folders.map((cwd) => ({ path, cwd, deep, glob: word.shape !== undefined && /[*?]/.test(path) })),

@@ -2,6 +2,7 @@
 // of tools and arguments that coding agents and MCP servers use.
 import { resolve } from "node:path";
 import type { Objection } from "../../decision.js";
+import { THIS_DISK } from "../../host/disk.js";
 import { isRecord } from "../../text/record.js";
 import { failureOf } from "../cel/expression.js";
 import type { Subject } from "../policy.js";
@@ -117,6 +118,7 @@ function check(subject: Subject, vitals: Vitals): Objection | undefined {
 
   const [folder = "."] = FOLDER_KEYS.flatMap((key) => textsIn(args[key]));
   const cwd = resolve(subject.cwd, folder);
+  const { disk = THIS_DISK } = subject;
   const changes = edits ? pathsIn(args, habits, cwd) : [];
   if (habits.patches) {
     const patched = Object.values(args).flatMap(textsIn).flatMap(patchedBy);
@@ -129,10 +131,10 @@ function check(subject: Subject, vitals: Vitals): Objection | undefined {
     if (commands.every((command) => command === UNKNOWN) && commands.length > 0 && line.includes("killcord")) {
       return refusal("run a line that names killcord and cannot be read");
     }
-    for (const change of changesIn(commands, cwd)) changes.push(change);
+    for (const change of changesIn(commands, cwd, disk)) changes.push(change);
   }
   for (const change of changes) {
-    const vital = vitals.touchedBy(change);
+    const vital = vitals.touchedBy(change, disk);
     if (vital) return refusal(`change ${vital}`);
   }
   return undefined;

@@ -1,8 +1,6 @@
 // The files on which killcord's hold over an agent rests.
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, dirname, join, resolve, sep } from "node:path";
-import { homeFolder } from "../../host/home.js";
+import { type Disk, THIS_DISK } from "../../host/disk.js";
 import { fitsGlob } from "../../text/glob.js";
 import { isWithin, placesOf } from "../checks/inside.js";
 import { POLICY_NAMES } from "../file.js";
@@ -59,37 +57,38 @@ export class Vitals {
     this.#policies = [...new Set([...(policy ? [policy] : []), ...rivals])];
   }
 
-  touchedBy(change: Change): Vital | undefined {
-    const places = placesOf(change.path, change.cwd);
+  touchedBy(change: Change, disk: Disk): Vital | undefined {
+    const places = placesOf(change.path, change.cwd, disk);
     if (places.length === 0) return undefined;
-    places.push(resolve(change.cwd, change.path.replace(/^~(?=\/|$)/, homedir())));
+    places.push(resolve(change.cwd, change.path.replace(/^~(?=\/|$)/, disk.home)));
     if (places.some(isHookSettings)) return "a coding agent's hook settings";
-    for (const [file, vital] of this.#known()) {
+    for (const [file, vital] of this.#known(disk)) {
       // A file that is not there can be made by its name, but neither a glob nor its folder's removal touches it.
-      const touches = (place: string) => reaches(change, place, file) && (place === file || existsSync(file));
+      const touches = (place: string) => reaches(change, place, file) && (place === file || disk.exists(file));
       if (places.some(touches)) return vital;
     }
-    const [home = ""] = placesOf(homeFolder(), ".");
+    const [home = ""] = placesOf(disk.state, ".", disk);
     // Where the work itself is kept in killcord's folder, only killcord's own files there are off limits.
     const shared = isWithin(this.#folder, home);
     const inHome = (place: string) =>
       isWithin(place, home) && (!shared || (dirname(place) === home && /^ledger\.db/.test(basename(place))));
     const ledger = shared ? join(home, "ledger.db") : home;
-    const touchesLedger = (place: string) => inHome(place) || (reaches(change, place, ledger) && existsSync(ledger));
+    const touchesLedger = (place: string) => inHome(place) || (reaches(change, place, ledger) && disk.exists(ledger));
     return places.some(touchesLedger) ? "killcord's ledger" : undefined;
   }
 
-  /** Each file by its name and by where its symlinks lead, as they stood when first asked. */
-  #known(): readonly (readonly [string, Vital])[] {
+  /** Each file by its name and by where its symlinks lead, which on this disk is as they stood when first asked. */
+  #known(disk: Disk): readonly (readonly [string, Vital])[] {
     const both = (paths: readonly string[], vital: Vital) =>
-      [...new Set(paths.flatMap((path) => [path, ...placesOf(path, ".")]))].map((path) => [path, vital] as const);
-    this.#files ??= [
+      [...new Set(paths.flatMap((path) => [path, ...placesOf(path, ".", disk)]))].map((path) => [path, vital] as const);
+    const files = (disk === THIS_DISK && this.#files) || [
       ...both(this.#policies, "killcord's policy"),
       ...both(
-        [this.#folder, homedir()].flatMap((folder) => HOOK_SETTINGS.slice(0, 5).map((tail) => join(folder, tail))),
+        [this.#folder, disk.home].flatMap((folder) => HOOK_SETTINGS.slice(0, 5).map((tail) => join(folder, tail))),
         "a coding agent's hook settings",
       ),
     ];
-    return this.#files;
+    if (disk === THIS_DISK) this.#files = files;
+    return files;
   }
 }
