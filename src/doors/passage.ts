@@ -10,6 +10,8 @@ export interface Place {
   readonly node: string | undefined;
   /** Who acts, as loop detection sees it. */
   readonly actor: string | undefined;
+  /** See `Action.reply`. */
+  readonly reply?: string;
   readonly checkpoint: string | undefined;
   /** Aborts when the run is over, or the caller gives up. */
   readonly signal: AbortSignal;
@@ -63,8 +65,8 @@ export class Passage {
   }
 
   async #admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
-    const { node, actor, checkpoint, signal, hold } = place;
-    const placed = { ...action, node, actor, checkpoint };
+    const { node, actor, reply, checkpoint, signal, hold } = place;
+    const placed = { ...action, node, actor, reply, checkpoint };
     for (;;) {
       this.#throwIfOver(signal);
       const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {

@@ -34,6 +34,8 @@ export interface Action {
   readonly node?: string;
   /** Which of several agents in one run is acting, for loop detection. */
   readonly actor?: string;
+  /** An id that the calls in one reply of the model's share. The model reads a nudge only after all of them. */
+  readonly reply?: string;
   /** The framework's checkpoint that it runs from, so that a rewind can tell which effects it leaves behind. */
   readonly checkpoint?: string;
   /** The door's id for the call. Give it only if another process will settle it, with `Run.ticketFor`. */

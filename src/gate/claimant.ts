@@ -162,10 +162,10 @@ export class Claimant {
     return chargesFor(this.budgets, subject, { key: this.opened.key }).filter((charge) => timed(charge.budget));
   }
 
-  sketch(step: Step): Sketch | undefined {
+  sketch(step: Step, reply?: string): Sketch | undefined {
     const { loops } = this.run.policy;
     try {
-      return loops && sketch(step, loops, this.opened.key);
+      return loops && sketch(step, loops, this.opened.key, reply);
     } catch {
       // A result that cannot be read says nothing about a loop, and must not keep its action from being settled.
       return undefined;
@@ -188,7 +188,7 @@ export class Claimant {
       usage,
       usd: usage && tariff?.cost(usage),
       result: effect && status === "ok" ? jsonOf(result) : undefined,
-      sketch: step && this.sketch(step),
+      sketch: step && this.sketch(step, action.reply),
       captured: result === undefined ? undefined : this.run.policy.captured({ result }),
     };
   }

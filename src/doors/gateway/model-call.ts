@@ -1,4 +1,5 @@
 // One model call, from the client's request to its settlement.
+import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
@@ -53,7 +54,13 @@ export class ModelCall {
     if (visit.login) await desk.noteLogin();
 
     const hosted: Ticket[] = [];
-    const asking = { actor, marks: sessionMarks(request.headers, body), signal, passed: this.passed };
+    const asking = {
+      actor,
+      reply: randomUUID(),
+      marks: sessionMarks(request.headers, body),
+      signal,
+      passed: this.passed,
+    };
     let finish: (() => void) | undefined;
     try {
       if (await admitHosted(dialogue.hosted, visit, hosted)) this.rewritten = true;

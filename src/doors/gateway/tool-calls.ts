@@ -39,6 +39,7 @@ export interface Outstanding {
 
 export interface Asking {
   readonly actor: string;
+  readonly reply: string;
   /** See `sessionMarks`. */
   readonly marks: string;
   readonly signal: AbortSignal;
@@ -59,9 +60,12 @@ export class ToolCalls {
   ) {}
 
   /** Resolves with the text for the model when the call may not go on. */
-  async judge({ id, name, args }: ToolCall, { actor, marks, signal, passed }: Asking): Promise<string | undefined> {
+  async judge(
+    { id, name, args }: ToolCall,
+    { actor, reply, marks, signal, passed }: Asking,
+  ): Promise<string | undefined> {
     const objection = args === undefined ? UNREADABLE : undefined;
-    const action: Action = { scope: "tool", name, args: withPatchedPaths(name, args), actor, objection };
+    const action: Action = { scope: "tool", name, args: withPatchedPaths(name, args), actor, reply, objection };
     let ticket: Ticket | undefined;
     if (action.objection || !this.doors.cover(name, marks)) {
       const admission = await this.run.admit(refundable(action), { signal });

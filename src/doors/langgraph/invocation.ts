@@ -29,6 +29,8 @@ export class Invocation implements Interceptor {
   /** How many tool calls and retrievals have begun, and how many steps nodes have given to loop detection. */
   #calls = 0;
   #fed = 0;
+  /** How many model calls have begun. */
+  #asked = 0;
   #finished = false;
   #ending: Promise<void> | undefined;
 
@@ -84,11 +86,15 @@ export class Invocation implements Interceptor {
   tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown> {
     this.#calls++;
     const task = this.#taskOf(use.config);
-    if (task && use.id !== undefined) return this.#runTool(use, this.#place(use.config), task, go);
+    const place = this.#place(use.config);
+    if (task && use.id !== undefined) {
+      // A node may hold a whole agent, and a graph may ask a model that is not LangChain's.
+      const reply = `${this.passage.run.id} ${use.config.metadata?.langgraph_step} ${this.#asked}`;
+      return this.#runTool(use, { ...place, reply }, task, go);
+    }
     // Calls that code makes at once are fanned out too, though no config says so.
     const flying = this.#flying.get(use.name) ?? 0;
     this.#flying.set(use.name, flying + 1);
-    const place = this.#place(use.config);
     return this.#runTool(use, flying ? { ...place, actor: `${place.actor}+${flying}` } : place, task, go).finally(() =>
       this.#flying.set(use.name, (this.#flying.get(use.name) ?? 1) - 1),
     );
@@ -101,11 +107,13 @@ export class Invocation implements Interceptor {
   }
 
   async model(use: ModelUse, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
+    this.#asked++;
     if (this.#words) await this.#hearPrompt(use, this.#words);
     return this.#models.call(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
   }
 
   async *modelStream(use: ModelUse, go: Ask<AsyncGenerator<unknown>>): AsyncGenerator<unknown> {
+    this.#asked++;
     if (this.#words) await this.#hearPrompt(use, this.#words);
     yield* this.#models.stream(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
   }

@@ -49,7 +49,7 @@ class Player {
   }
 
   async #call({ at, call, actor }: Move & { kind: "call" }): Promise<void> {
-    const action: Action = { scope: "tool", name: call.name, args: call.args, actor };
+    const action: Action = { scope: "tool", name: call.name, args: call.args, actor, reply: String(at) };
     const admission = await this.run.admit(action, IMPATIENT);
     const noted = (rule: string): Objected => ({ at, tool: call.name, rule });
     if (admission.kind === "allow") this.#open.set(call, { at, action, ticket: admission.ticket });

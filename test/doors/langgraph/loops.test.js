@@ -4,7 +4,8 @@ import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { Annotation, END, MessagesAnnotation, Send, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { guard, Halted, loopRouter } from "killcord/langgraph";
-import { guardedLoop, on, recording, resultsIn, says } from "../../support/graphs.js";
+import { createAgent } from "langchain";
+import { guardedLoop, on, oneNode, recording, resultsIn, says } from "../../support/graphs.js";
 import { HEALTHY, NOUNS, STUCK } from "../../support/loop-cases.js";
 import { call, ScriptedModel } from "../../support/scripted-model.js";
 
@@ -166,4 +167,27 @@ test("a line of nodes that change nothing is no loop", async () => {
   const idle = NOUNS.slice(0, 12).map((name) => [name, () => ({})]);
   const graph = new StateGraph(Annotation.Root({ n: Annotation })).addSequence(idle).addEdge(START, NOUNS[0]).compile();
   assert.deepEqual(await guarded(graph).invoke({ n: 1 }), { n: 1 });
+});
+
+test("the calls of one reply do not stop a run before the model has read the nudge", async (t) => {
+  const down = () => Promise.reject(new Error("The service is down."));
+  for (const build of [undefined, (model, tools, options) => createAgent({ model, tools, ...options })]) {
+    for (const name of ["weather", "delete_account"]) {
+      const many = NOUNS.slice(0, 14).map((city) => call(name, { city }));
+      const play = (script) => guardedLoop(t, { policy, script, build, bodies: { [name]: down } });
+      const heeds = await play([many, "It is down."]);
+      await heeds.agent.invoke(says("hi"), on("t"));
+      assert.ok(heeds.model.prompts[1].some(({ text }) => /failed or been refused/.test(text)));
+      await assert.rejects((await play([many, many[0]])).agent.invoke(says("hi"), on("t")), { cause: "loop" });
+    }
+  }
+});
+
+test("a node that never asks a LangChain model again is stopped all the same", async () => {
+  const { tools, ran } = recording({ look: "the same" });
+  async function work() {
+    for (let id = 0; id < 100; id++) await tools[0].invoke({ type: "tool_call", id: `c${id}`, name: "look", args: {} });
+  }
+  await assert.rejects(guarded(oneNode(work)).invoke(says("hi")), { cause: "loop" });
+  assert.equal(ran.length, 33);
 });

@@ -152,3 +152,12 @@ test("the retail example wants the customer looked up, caps certificates and hol
   assert.deepEqual(brief(denied), ["1 customer-first", "7 certificate-size", "13 certificates"]);
   assert.deepEqual([brief(reviewed), stop], [["15 cancellation"], undefined]);
 });
+
+test("the calls of one message are not stopped among themselves, and the next like them is", async () => {
+  const ids = NOUNS.slice(0, 8);
+  const round = (some) => [
+    calls(...some.map((id) => [id, "ls"])),
+    ...some.map((id) => ({ role: "tool", tool_call_id: id, content: "same" })),
+  ];
+  assert.equal((await play([ask, ...round(ids), ...round(["last"])])).stop?.at, 11);
+});
