@@ -45,6 +45,13 @@ function attachments(parts: unknown, depth = 0): number {
   return tokens;
 }
 
+/** Several times the pace of OpenAI's and Anthropic's usual models, with time for a cut to take hold. */
+const FASTEST_TOKENS_PER_MS = 1;
+const CUT_MS = 5000;
+
+/** The most that a model can have written, hidden reasoning included, in a stream that was cut after `ms`. */
+export const writtenIn = (ms: number) => Math.ceil((ms + CUT_MS) * FASTEST_TOKENS_PER_MS);
+
 export interface Forecast {
   readonly estimate: Estimate;
   /** Corrects later estimates by what this call used. `cap` is the output that was reserved for it. */

@@ -5,6 +5,7 @@ import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
 import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
+import { writtenIn } from "./estimate.js";
 import { dialogueOf } from "./formats/dialogue.js";
 import type { Dialogue, Judge, Reading } from "./formats/format.js";
 import { NoAnswer } from "./forward.js";
@@ -74,9 +75,10 @@ export class ModelCall {
         takes: voucher && { run: voucher.run, action: voucher.action },
       });
       const reserved = ticket.outputTokens ?? forecast.estimate.outputTokens;
+      const began = performance.now();
       const settle = () => {
         if (reading.final && reading.usage) forecast.learn(reading.usage, reserved, reading.id);
-        return run.settle(ticket, this.outcome(reserved));
+        return run.settle(ticket, this.outcome(forecast.estimate.inputTokens, reserved, began));
       };
       const judge: Judge = async (call) => {
         // A review may take long, and other calls may be waiting for what this one has reserved.
@@ -166,12 +168,23 @@ export class ModelCall {
     }
   }
 
-  /** A reply that was cut short may have run on to its cap, so it is charged for all of that. */
-  private outcome(reserved: number): Outcome {
+  /**
+   * A reply that was cut short may have run on to its cap, so it is charged for all of that. Where a cut ends the
+   * writing, time bounds it too: a coding agent's cap is so high that two interruptions would spend a budget.
+   */
+  private outcome(input: number, reserved: number, began: number): Outcome {
+    const { signal, upstream } = this.visit;
     const { usage, final } = this.reading;
     if (!this.billable) return { status: "error" };
     if (usage && final) return { status: "ok", usage };
-    if (usage) return { status: "unknown", usage: { ...usage, outputTokens: Math.max(usage.outputTokens, reserved) } };
+    const cut = !final && signal.aborted && this.body.stream === true && upstream.stopsWhenCut;
+    const written = cut ? writtenIn(performance.now() - began) * (this.dialogue.output?.times ?? 1) : reserved;
+    const outputTokens = Math.max(usage?.outputTokens ?? 0, Math.min(written, reserved));
+    if (usage) return { status: "unknown", usage: { ...usage, outputTokens } };
+    if (outputTokens < reserved) {
+      // Input that was never reported is charged as a cache write, the dearest kind.
+      return { status: "unknown", usage: { inputTokens: input, longCacheWriteTokens: input, outputTokens } };
+    }
     return { status: final ? "ok" : "unknown" };
   }
 }

@@ -68,6 +68,11 @@ export class Upstream {
     )?.[1];
   }
 
+  /** Whether it is known to stop writing, and billing, when a stream is cut. */
+  get stopsWhenCut(): boolean {
+    return this.seller === "openai" || this.seller === "anthropic";
+  }
+
   /** `path` is what follows `/v1`. Anthropic's base URL is written with `/v1` by some clients, and without by others. */
   url(path: string, search: string, base = this.base): URL {
     const url = new URL(base);

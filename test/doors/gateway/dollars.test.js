@@ -141,6 +141,25 @@ test("a model without a price is refused under a dollar budget, with the line to
   assert.equal((await APIS.chat.ask(free, HELLO, false, { model: "homebrew-7b" })).text, "Hello.");
 });
 
+test("an interrupted stream is charged by its time, only where a cut is known to end the writing", async (t) => {
+  for (const api of Object.values(APIS)) {
+    for (const stopsWhenCut of [true, false]) {
+      const gw = await rig(t, { policy: capped(5), script: [{ text: "At some length.", hold: { after: 1 } }] });
+      for (const upstream of Object.values(gw.gateway.upstreams)) {
+        assert.equal(upstream.stopsWhenCut, false);
+        Object.defineProperty(upstream, "stopsWhenCut", { value: stopsWhenCut });
+      }
+      const control = new AbortController();
+      await gw.post(api.path, { ...api.body(HELLO), [api.cap]: 128_000, stream: true }, { signal: control.signal });
+      control.abort();
+      const total = async () => (await gw.gate.ledger.totals({}))[0];
+      await until("the call is settled", async () => (await total()).reserved === 0);
+      const { spent } = await total();
+      assert.ok(spent > 50_000 && spent < 1_280_000 === stopsWhenCut, `${api.path}: ${spent}`);
+    }
+  }
+});
+
 test("a stated price for Claude does not hide what its cache writes cost", async () => {
   const usage = { inputTokens: 300, outputTokens: 0, cacheWriteTokens: 300, longCacheWriteTokens: 100 };
   const cost = async (model) => (await tariffOf(model, { prices: { "*": { input: 4, output: 20 } } })).cost(usage);
