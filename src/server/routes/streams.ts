@@ -1,26 +1,66 @@
 // What is pushed: signals to agents, and events to people.
 import { z } from "zod";
+import { InputError } from "../../errors.js";
+import type { LedgerEvent } from "../../ledger/entities.js";
 import { KEEP_ALIVE, PREFIX, SIGNALS } from "../../ledger/http/protocol.js";
 import { route } from "../route.js";
-import { nothing } from "../shapes.js";
+import { count, event, nothing } from "../shapes.js";
 import { openStream } from "../stream.js";
+
+/** A page that hears nothing for two of these knows, within 5 s, that its server is gone. */
+const BEAT = 1500;
+const PAGE = 1000;
 
 export default [
   route({
     method: "GET",
     path: PREFIX + SIGNALS,
     role: ["agent", "viewer"],
-    summary: "A signal whenever the ledger has news for this key",
+    summary: "A signal whenever the ledger may have news for this key",
     input: nothing,
     output: z.string(),
     writes: "text/event-stream",
+    lingers: true,
     handle(_, call) {
       const { role, name } = call.caller;
-      const stream = openStream(call, "signals", { every: KEEP_ALIVE, beat: () => ":\n\n" });
-      const signal = () => stream.send("data: signal\n\n");
-      const concerns = ({ agent = name }) => role !== "agent" || agent === name;
-      stream.onClose(call.server.news.follow((events) => events.some(concerns) && signal()));
-      signal();
+      const stream = openStream(call, "signals", { every: KEEP_ALIVE, beat: () => ":\n\n", lingers: true });
+      stream.onClose(call.server.signals.follow(role === "agent" ? name : undefined, () => stream.send("data: signal\n\n")));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/api/v1/events",
+    role: "viewer",
+    summary: `The ledger's events as they happen, and an event named "alive" every ${BEAT} ms`,
+    input: z.object({ after: count.optional().describe("First send those after this id. `Last-Event-ID` overrules it.") }),
+    output: event,
+    writes: "text/event-stream",
+    async handle(input, call) {
+      const { ledger, request, server } = call;
+      const resumed = request.headers["last-event-id"];
+      if (resumed && !/^\d{1,15}$/.test(String(resumed))) throw new InputError("Last-Event-ID must be an event's id.");
+      const newest = (await ledger.events({}))[0]?.id ?? 0;
+      let after = Math.min(resumed ? Number(resumed) : (input.after ?? newest), newest);
+      // It carries an id, so that a browser which has seen no event yet still resumes from the right place.
+      const beat = () => `event: alive\nid: ${after}\nretry: 1000\ndata: {}\n\n`;
+      const stream = openStream(call, "events", { every: BEAT, beat });
+      const send = (events: readonly LedgerEvent[]): void => {
+        for (const each of events.filter(({ id }) => id > after)) {
+          after = each.id;
+          stream.send(`id: ${each.id}\ndata: ${JSON.stringify(each)}\n\n`);
+        }
+      };
+      stream.send(beat());
+      // What happens while it catches up is kept back, so that the order holds.
+      let held: LedgerEvent[] | undefined = [];
+      stream.onClose(server.news.follow((events) => (held ? held.push(...events) : send(events))));
+      for (let full = true; full && stream.open; ) {
+        const events = await ledger.events({ after, limit: PAGE });
+        send(events);
+        full = events.length === PAGE;
+      }
+      send(held);
+      held = undefined;
     },
   }),
 ];

@@ -1,0 +1,118 @@
+import { InputError } from "../../errors.js";
+import { httpKeyring } from "../../ledger/http/keyring.js";
+import { type Issued, type Keyring, keyringOn, linkTo, ROLES, type Role } from "../../ledger/keys.js";
+import { operatorName, refuseInsideRun } from "../../operations/operator.js";
+import { spanOf } from "../../operations/spans.js";
+import { MOST_LISTED } from "../../operations/target.js";
+import { printable } from "../../text/printable.js";
+import { shellWord } from "../../text/shell-word.js";
+import { defineCommand, EXIT } from "../command.js";
+import { DATABASE_FLAG, DEFAULT_PORT, openStore, originOf } from "../serving.js";
+import { actOf, JSON_FLAG, REASON_FLAG } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { table } from "../table.js";
+
+/** The flags that each form takes, besides --database and --json. */
+const FORMS: Readonly<Record<string, readonly string[]>> = {
+  list: [],
+  add: ["role", "expires", "reason"],
+  rotate: ["grace", "reason"],
+  revoke: ["reason"],
+  link: ["url"],
+};
+
+interface Keys extends Keyring {
+  readonly where: string;
+  link(): Promise<{ link: string }>;
+  close(): unknown;
+}
+
+/** Whoever has the database itself needs no token, which is how the first admin gets one. */
+async function openKeys(database: string | undefined, url: string | undefined): Promise<Keys> {
+  if (process.env.KILLCORD_URL && database === undefined) return httpKeyring(process.env);
+  const origin = originOf(url ?? `http://127.0.0.1:${DEFAULT_PORT}`);
+  const store = await openStore(database);
+  const keyring = keyringOn(store);
+  const link = async () => {
+    const { secret } = await keyring.link({ role: "admin", name: operatorName() });
+    return { link: linkTo(origin, secret) };
+  };
+  return { ...keyring, where: store.where, link, close: () => store.close() };
+}
+
+function roleOf(typed = "agent"): Role {
+  const role = ROLES.find((each) => each === typed);
+  if (!role) throw new InputError(`There is no role "${printable(typed)}". Use: ${ROLES.join(", ")}.`);
+  return role;
+}
+
+function show(issued: Issued, where: string, json: boolean | undefined): void {
+  if (json) printJson(issued);
+  else print(issued.key);
+  const whose = printable(`the ${issued.role} ${issued.name}, in ${where}`);
+  tell(`Key ${issued.id} of ${whose}. It is not shown again. Set it as KILLCORD_KEY, beside KILLCORD_URL.`);
+}
+
+const dateOf = (time: number | undefined) => time && `${new Date(time).toISOString().slice(0, 16)}Z`;
+
+export default defineCommand({
+  usage: `keys
+keys add NAME [--role R] [--expires D]
+keys rotate NAME|ID [--grace D]
+keys revoke NAME|ID
+keys link [--url URL]`,
+  about: `An agent's key acts for that agent alone. A person's has the role viewer, operator or admin.
+With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the server's database itself.
+"link" prints an address that signs a browser in once.`,
+  options: {
+    role: { type: "string", value: "R", about: "agent (the default), viewer, operator or admin" },
+    expires: { type: "string", value: "D", about: "The key ends after this long, such as 90d" },
+    grace: { type: "string", value: "D", about: "The old key works for this long. Default: it ends at once" },
+    url: { type: "string", value: "URL", about: "Where the server is reached, for a link made from its database" },
+    ...REASON_FLAG,
+    ...DATABASE_FLAG,
+    ...JSON_FLAG,
+  },
+  arity: [0, 2],
+  async run({ values, positionals: [form = "list", name] }) {
+    refuseInsideRun("keys");
+    const takes = Object.hasOwn(FORMS, form) ? FORMS[form] : undefined;
+    if (!takes || takes.includes("reason") !== (name !== undefined)) {
+      throw new InputError("Use: keys, keys add NAME, keys rotate NAME, keys revoke NAME or keys link.");
+    }
+    const stray = Object.keys(values).find((flag) => ![...takes, "database", "json"].includes(flag));
+    if (stray) throw new InputError(`"keys ${form}" takes no --${stray}.`);
+    const { json } = values;
+    const act = { ...actOf(values.reason), id: name ?? "" };
+    const keys = await openKeys(values.database, values.url);
+    try {
+      if (form === "add") {
+        const { id, ...rest } = act;
+        const expires = spanOf("--expires", values.expires);
+        show(await keys.add({ ...rest, name: id, role: roleOf(values.role), expires }), keys.where, json);
+      } else if (form === "rotate") {
+        show(await keys.rotate({ ...act, grace: spanOf("--grace", values.grace) }), keys.where, json);
+      } else if (form === "revoke") {
+        const key = await keys.revoke(act);
+        if (json) printJson(key);
+        else print(printable(`Revoked key ${key.id} of the ${key.role} ${key.name}, in ${keys.where}.`));
+        const target = shellWord(`agent:${key.name}`);
+        if (key.role === "agent") tell(`Its next action is refused. To end what is in flight: killcord kill ${target}`);
+      } else if (form === "link") {
+        const { link } = await keys.link();
+        if (json) printJson({ link });
+        else print(printable(link));
+        tell("It signs one browser in, within 15 minutes.");
+      } else {
+        const list = await keys.list({ limit: MOST_LISTED });
+        const rows = list.map((key) => [key.id, key.name, key.role, key.state, dateOf(key.at), key.by, dateOf(key.expires)]);
+        if (json) printJson(list);
+        else if (list.length > 0) print(table(rows, ["ID", "NAME", "ROLE", "STATE", "ADDED", "BY", "ENDS"]));
+        else tell(`There is no key in ${printable(keys.where)}. To add one: killcord keys add AGENT`);
+      }
+    } finally {
+      await keys.close();
+    }
+    return EXIT.fine;
+  },
+});

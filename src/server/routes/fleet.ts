@@ -1,0 +1,138 @@
+// The fleet at a glance.
+import { z } from "zod";
+import type { Latch, RunEntry } from "../../ledger/entities.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { endedSince, listActs, listAgents, MINUTE } from "../../ledger/rules/fleet.js";
+import { confirmationOf } from "../../operations/confirmation.js";
+import { liveRuns } from "../../operations/live-runs.js";
+import { MOST_LISTED } from "../../operations/target.js";
+import { route } from "../route.js";
+import * as shape from "../shapes.js";
+
+const { count, name, page, pageOf, paging } = shape;
+
+/** How many of its live runs, and of its totals, an agent's entry shows. */
+const MOST_SHOWN = 50;
+const MOST_STANDINGS = 500;
+const DAY = 24 * 60 * MINUTE;
+
+const agent = z.object({
+  id: z.string().describe("Its name."),
+  live: count.describe("How many of its runs are running."),
+  runs: z.array(shape.run).describe(`The newest ${MOST_SHOWN} of those.`),
+  last: shape.run.optional().describe("Its newest run."),
+  totals: z.array(shape.total).describe(`The fullest ${MOST_SHOWN}, of its own and of those for all agents.`),
+  latches: z.array(shape.latch),
+  grants: z.array(shape.grant),
+  reviews: count.describe("How many wait for a decision."),
+});
+
+async function entriesOf(ledger: Ledger, names: readonly string[]) {
+  const live = await liveRuns(ledger, {});
+  const waiting = await ledger.reviews({ state: "pending", limit: MOST_LISTED });
+  const entries = [];
+  for (const id of names) {
+    const aim = { target: `agent:${id}` } as const;
+    const [[last], totals, latches, grants] = await Promise.all([
+      ledger.runs({ ...aim, limit: 1 }),
+      ledger.totals(aim),
+      ledger.latches(aim),
+      ledger.grants(aim),
+    ]);
+    const runs = live.filter((run) => run.agent === id);
+    const fullness = ({ exhausted, spent, limit }: (typeof totals)[number]) => (exhausted ? 2 : spent / limit);
+    entries.push({
+      ...{ id, live: runs.length, runs: runs.slice(0, MOST_SHOWN), last, latches, grants },
+      totals: totals.sort((a, b) => fullness(b) - fullness(a)).slice(0, MOST_SHOWN),
+      reviews: waiting.filter((review) => review.agent === id).length,
+    });
+  }
+  return entries;
+}
+
+const stops = (latch: Latch | undefined): boolean => latch !== undefined && latch.level !== "pause";
+
+async function stillHeld(ledger: Ledger, live: readonly RunEntry[]): Promise<RunEntry[]> {
+  const held: RunEntry[] = [];
+  for (let from = 0; from < live.length; from += MOST_STANDINGS) {
+    const runs = live.slice(from, from + MOST_STANDINGS);
+    const standings = await ledger.standing({ runs: runs.map(({ id }) => id) });
+    held.push(...runs.filter((_, index) => stops(standings[index]?.latch)));
+  }
+  return held;
+}
+
+export default [
+  route({
+    method: "GET",
+    path: "/api/v1/agents",
+    role: "viewer",
+    summary: "The agents that have a key or have run, by name",
+    input: paging.extend({ limit: z.int().min(1).max(500).default(100) }),
+    output: page(agent),
+    async handle({ cursor, limit }, { server, ledger }) {
+      const names = await server.store.transact("read", (tx) => listAgents(tx, { after: cursor, limit }));
+      return pageOf(await entriesOf(ledger, names), limit, ({ id }) => id);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/api/v1/agents/{agent}",
+    role: "viewer",
+    summary: "One agent. A name that is unknown has an empty entry, since a latch may come before the first run",
+    input: z.object({ agent: name }),
+    output: agent,
+    handle: async (input, { ledger }) => (await entriesOf(ledger, [input.agent]))[0],
+  }),
+  route({
+    method: "GET",
+    path: "/api/v1/activity",
+    role: "viewer",
+    summary: "Actions, refusals, tokens and spend over time",
+    input: z.object({
+      agent: name.optional(),
+      span: count.min(MINUTE).default(DAY).describe("How far back from now, in milliseconds."),
+      step: count.min(MINUTE).optional().describe("Whole minutes, in milliseconds. Default: about a hundredth of span."),
+    }),
+    output: z.object({
+      step: count,
+      points: z.array(z.object({ at: z.number(), steps: count, refused: count, tokens: count, usd: count })),
+      complete: z.boolean().describe("False if there were too many records to reach the start."),
+    }),
+    handle: ({ agent, span, step = Math.ceil(span / 100 / MINUTE) * MINUTE }, { server }) =>
+      server.activity.series({ agent, span, step }),
+  }),
+  route({
+    method: "GET",
+    path: "/api/v1/confirmations",
+    role: "viewer",
+    summary: "The runs that the stop or kill on a target met, and whether each is known to have ended",
+    input: shape.aim,
+    output: z.object({
+      latch: shape.latch.nullable().describe("Null, with no runs, if no stop or kill is on the target itself."),
+      runs: z.array(shape.run.extend({ confirmation: z.enum(["confirmed", "waiting", "lost", "survived"]) })),
+    }),
+    async handle(aim, { server, ledger }) {
+      const latches = await ledger.latches({ ...aim, limit: MOST_LISTED });
+      const latch = latches.findLast((each) => each.target === aim.target && stops(each));
+      if (!latch) return { latch: null, runs: [] };
+      // The live ones are read first, so that a run which ends between the two reads is not missed.
+      const live = await stillHeld(ledger, await liveRuns(ledger, aim));
+      const ended = await server.store.transact("read", () => endedSince(aim, latch.at, MOST_LISTED));
+      const runs = new Map([...live, ...ended].map((run) => [run.id, run]));
+      return { latch, runs: [...runs.values()].map((run) => ({ ...run, confirmation: confirmationOf(run) })) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/api/v1/acts",
+    role: "viewer",
+    summary: "What operators have done, with who and why, newest first",
+    input: paging.extend({ cursor: count.optional(), by: name.optional(), agent: name.optional() }),
+    output: page(shape.event),
+    async handle({ cursor, ...filter }, { server }) {
+      const acts = await server.store.transact("read", () => listActs({ ...filter, before: cursor }));
+      return pageOf(acts, filter.limit, ({ id }) => id);
+    },
+  }),
+];
