@@ -41,13 +41,17 @@ export interface Keyring {
 
 /** What only a server, or whoever has its database, can do. */
 export interface ServerKeyring extends Keyring {
-  holderOf(secret: string, kind: "key" | "session"): Promise<Holder | undefined>;
+  /** An agent's key that ended within the last day is still known, as `ended`, so that its runs can hear a stop. */
+  holderOf(secret: string, kind: "key" | "session"): Promise<(Holder & { readonly ended?: true }) | undefined>;
   /** A secret that signs in once. It dies with the key `parent`. */
   link(request: Pick<Holder, "role" | "name"> & { parent?: string }): Promise<{ secret: string; expires: number }>;
   /** Trades a link, which is spent, or an operator's token for a session. */
   signIn(secret: string): Promise<{ secret: string; holder: Holder } | undefined>;
   signOut(session: string): Promise<void>;
 }
+
+/** The secret is in the fragment, which no proxy logs and no link preview spends. */
+export const linkTo = (origin: string, secret: string): string => `${origin}/#link=${secret}`;
 
 export function keyringOn(store: Store): ServerKeyring {
   return {

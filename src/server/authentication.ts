@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Holder, ServerKeyring } from "../ledger/keys.js";
+import { SESSION_LASTS } from "../ledger/rules/keys.js";
 import { digest } from "../text/fingerprint.js";
 
 /** How long a key is believed without asking the ledger, and so how long another server's revocation can take. */
@@ -12,7 +13,7 @@ const MOST_BELIEVED = 20_000;
 type Credential = readonly [secret: string, kind: "key" | "session"];
 
 export class Authenticator {
-  readonly #believed = new Map<string, { until: number; holder: Promise<Holder | undefined> }>();
+  readonly #believed = new Map<string, { until: number; holder: ReturnType<ServerKeyring["holderOf"]> }>();
   readonly #urls: readonly URL[];
 
   /** `urls` are the addresses, besides an IP address and localhost, at which it may be reached. */
@@ -49,9 +50,9 @@ export class Authenticator {
   }
 
   /** The `Set-Cookie` that begins a session or, without one, ends it. */
-  cookie(request: IncomingMessage, session?: { secret: string; seconds: number }): string {
+  cookie(request: IncomingMessage, secret = ""): string {
     const secure = request.headers.origin?.startsWith("https:") ? "; Secure" : "";
-    const { secret = "", seconds = 0 } = session ?? {};
+    const seconds = secret ? SESSION_LASTS / 1000 : 0;
     return `${this.#cookieName(request)}=${secret}; Max-Age=${seconds}; Path=/api/; HttpOnly; SameSite=Strict${secure}`;
   }
 
@@ -67,7 +68,8 @@ export class Authenticator {
     return [session, "session"];
   }
 
-  async callerOf(request: IncomingMessage): Promise<Holder> {
+  /** `lingers` lets in an agent's key that has lately ended. */
+  async callerOf(request: IncomingMessage, lingers = false): Promise<Holder> {
     const [secret, kind] = this.#credentialOf(request);
     const id = kind + digest(secret);
     const now = performance.now();
@@ -79,8 +81,8 @@ export class Authenticator {
       belief.holder.catch(() => this.#believed.delete(id));
     }
     const holder = await belief.holder;
-    if (holder) return holder;
-    this.#believed.delete(id);
+    if (holder && (lingers || !holder.ended)) return holder;
+    if (!holder) this.#believed.delete(id);
     const ended = "The session has ended. Sign in again";
     throw new Refused(401, kind === "key" ? "The key is unknown to this server, has expired or was revoked" : ended);
   }

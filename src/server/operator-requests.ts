@@ -53,10 +53,11 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
   latch: {
     role: "operator",
     summary: "Pause, stop or kill a target. An agent may latch itself",
-    input: aim.extend({ level: shape.level, reason, dryRun: z.boolean().optional() }),
+    input: aim.extend({ level: shape.level, reason, dryRun: z.boolean().optional(), order: shape.order.optional() }),
     output: z.object({ latches: list(shape.latch), reached: list(shape.run) }),
     async agent(request, ask, call) {
       if (request.target === "all") throw new Refused(403, "An agent's key can latch only that agent");
+      if (request.order?.rollback) throw new Refused(403, "Only an operator can order a rollback");
       return ownOnly(request, ask, call);
     },
   },
@@ -145,14 +146,14 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
   effects: {
     role: "viewer",
     summary: "Effects, newest first",
-    input: listing.extend({ id: text, state: shape.effectState }).partial(),
+    input: listing.extend({ id: text, state: shape.effectState, before: text }).partial(),
     output: list(shape.effect),
     agent: ownOnly,
   },
   reviews: {
     role: "viewer",
     summary: "Reviews, newest first",
-    input: listing.extend({ id: text, state: shape.reviewState }).partial(),
+    input: listing.extend({ id: text, state: shape.reviewState, before: text }).partial(),
     output: list(shape.review),
     agent: ownOnly,
   },

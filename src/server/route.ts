@@ -7,6 +7,8 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Store } from "../ledger/store.js";
 import type { Authenticator } from "./authentication.js";
 import type { Metrics } from "./metrics.js";
+import type { Activity } from "./activity.js";
+import type { Signals } from "./signals.js";
 import type { News } from "./news.js";
 import type { Ownership } from "./ownership.js";
 
@@ -18,6 +20,8 @@ export interface Services {
   readonly authenticator: Authenticator;
   readonly ownership: Ownership;
   readonly news: News;
+  readonly signals: Signals;
+  readonly activity: Activity;
   readonly metrics: Metrics;
   readonly routes: readonly Route[];
   readonly env: NodeJS.ProcessEnv;
@@ -57,6 +61,8 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.Zod
   readonly output: Output;
   /** The answer's media type, if the handler writes the response itself. `output` is then one message of it. */
   readonly writes?: "text/event-stream" | "text/plain";
+  /** It also answers an agent's key that ended within the last day, whose runs must still hear a stop. */
+  readonly lingers?: boolean;
   /** The most bytes in its body. Default: 1 MiB. */
   readonly largest?: number;
   handle(

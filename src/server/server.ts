@@ -8,6 +8,8 @@ import { ledgerOn, type Store } from "../ledger/store.js";
 import { Authenticator } from "./authentication.js";
 import { dispatcher } from "./dispatch.js";
 import { Metrics } from "./metrics.js";
+import { Activity } from "./activity.js";
+import { Signals } from "./signals.js";
 import { News } from "./news.js";
 import { Ownership } from "./ownership.js";
 import { pagesIn } from "./pages.js";
@@ -61,16 +63,19 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const keyring = keyringOn(store);
+  const news = new News(ledger);
   const services: Services = {
     ...{ ledger, store, keyring, routes, env, url: urls[0] ?? address, closing: closing.signal },
     authenticator: new Authenticator(keyring, urls),
     ownership: new Ownership(store),
-    news: new News(ledger),
+    news,
+    signals: new Signals(ledger, news),
+    activity: new Activity(store),
     metrics: new Metrics(),
   };
   const page = pagesIn(options.pages ?? fileURLToPath(new URL("../console", import.meta.url)));
   http.on("request", dispatcher(services, { page, warn })).on("error", (error) => warn(error.message));
-  await services.news.read();
+  await news.read();
 
   return {
     ...services,
@@ -84,7 +89,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       await closed;
       clearInterval(sweeping);
       clearTimeout(impatience);
-      await services.news.close();
+      services.signals.close();
+      await news.close();
     },
   };
 }

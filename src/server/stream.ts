@@ -17,7 +17,7 @@ export interface Stream {
 export function openStream(
   { server, request, response }: Call,
   kind: "signals" | "events",
-  { every, beat }: { every: number; beat(): string },
+  { every, beat, lingers }: { every: number; beat(): string; lingers?: boolean },
 ): Stream {
   const listeners: (() => void)[] = [];
   const stream = {
@@ -28,7 +28,7 @@ export function openStream(
     },
     onClose: (listener: () => void): void => void (stream.open ? listeners.push(listener) : listener()),
   };
-  const timer = setInterval(() => server.authenticator.callerOf(request).then(() => stream.send(beat()), end), every);
+  const timer = setInterval(() => server.authenticator.callerOf(request, lingers).then(() => stream.send(beat()), end), every);
   function end(): void {
     if (!stream.open) return;
     stream.open = false;

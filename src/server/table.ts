@@ -1,4 +1,9 @@
 import type { Route } from "./route.js";
+import decisions from "./routes/decisions.js";
+import fleet from "./routes/fleet.js";
+import keys from "./routes/keys.js";
+import runs from "./routes/runs.js";
+import session from "./routes/session.js";
 import ledger from "./routes/ledger.js";
 import service from "./routes/service.js";
 import streams from "./routes/streams.js";
@@ -6,7 +11,12 @@ import streams from "./routes/streams.js";
 /** Every route of the API. */
 export const ROUTES: readonly Route[] = [
   // One line for each file in routes/.
+  ...decisions,
+  ...fleet,
+  ...keys,
   ...ledger,
+  ...runs,
+  ...session,
   ...service,
   ...streams,
 ];

@@ -5,14 +5,8 @@ import { defineCommand, EXIT } from "../command.js";
 import { DATABASE_FLAG, openStore } from "../database.js";
 import { print, tell } from "../output.js";
 import { portOf } from "../port.js";
-
-const DEFAULT_PORT = "4242";
-
-function originOf(typed: string): string {
-  const url = URL.canParse(typed) ? new URL(typed) : undefined;
-  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
-  throw new InputError("--url needs an address with no path, such as https://killcord.example.com.");
-}
+import { DEFAULT_PORT, originOf } from "../server-address.js";
+import { linkTo } from "../../ledger/keys.js";
 
 export default defineCommand({
   usage: "serve [--port N] [--database URL] [--host H] [--url URL]",
@@ -41,7 +35,7 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
       // The output of a shared server goes to a log, which more people read than may sign in.
       const linked = local || process.stderr.isTTY;
       const made = linked ? await server.keyring.link({ role: "admin", name: operatorName() }) : undefined;
-      const link = made && `${server.url}/#link=${made.secret}`;
+      const link = made && linkTo(server.url, made.secret);
       if (values.json) print(JSON.stringify({ url: server.address, ledger: store.where, link }));
       else {
         tell(`Serving ${printable(store.where)} at ${server.url}`);

@@ -79,7 +79,7 @@ export function* tally(from: number, to: number): Work<Tally[]> {
     const record = JSON.parse(body) as RecordBody;
     sums.refused += refused;
     if (record.kind === "action") sums.steps++;
-    if (record.kind !== "outcome") continue;
+    if (record.kind !== "outcome" || record.taken) continue;
     sums.usd += record.usd ?? 0;
     sums.tokens += record.usage ? record.usage.inputTokens + record.usage.outputTokens : 0;
   }

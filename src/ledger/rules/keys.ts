@@ -10,7 +10,8 @@ import { newId } from "./settings.js";
 import { all, execute, one, storable, type Transaction, type Work } from "./transaction.js";
 
 const LINK_LASTS = 15 * 60_000;
-const SESSION_LASTS = 12 * 3_600_000;
+export const SESSION_LASTS = 12 * 3_600_000;
+const LINGERS = 24 * 3_600_000;
 
 type Kind = "key" | "link" | "session";
 type Asked<K extends keyof Keyring> = Parameters<Keyring[K]>[0];
@@ -118,10 +119,13 @@ export function* listKeys(tx: Transaction, request: Asked<"list">): Work<Key[]> 
 }
 
 /** A session stands for the key that began it, if one did. */
-export function* holderOf(tx: Transaction, secret: string, kind: Kind): Work<Holder | undefined> {
+export function* holderOf(tx: Transaction, secret: string, kind: Kind): Work<(Holder & { ended?: true }) | undefined> {
   const row = yield* one<Row>("SELECT * FROM keys WHERE hash = ? AND kind = ?", hashOf(secret), kind);
-  if (!row || keyOf(tx, row).state !== "active") return undefined;
-  return { id: row.parent ?? row.id, role: row.role, name: row.name, expires: row.expires ?? undefined };
+  if (!row) return undefined;
+  const holder = { id: row.parent ?? row.id, role: row.role, name: row.name, expires: row.expires ?? undefined };
+  if (keyOf(tx, row).state === "active") return holder;
+  const ended = Math.min(row.revoked ?? tx.now, row.expires ?? tx.now);
+  return row.role === "agent" && tx.now < ended + LINGERS ? { ...holder, ended: true } : undefined;
 }
 
 /** A link or a session, which outlives neither `lasts` nor its key. */

@@ -29,6 +29,7 @@ function agentRoute(name: keyof AgentRequests): Route {
     input: AGENT_SHAPES[name] as z.ZodType<object>,
     output: z.unknown(),
     largest: LARGEST_BODY,
+    lingers: name === "standing",
     async handle(input, { server, ledger, caller, by, own, receipt }) {
       const signed = name === "note" && caller.role !== "agent" && "details" in input;
       const request = signed ? { ...input, details: { ...(input.details as object), by } } : input;

@@ -27,12 +27,10 @@ export default [
     method: "GET",
     path: "/api/v1/session",
     role: ["agent", "viewer"],
-    summary: "Whose key or session this is, and the server's time",
+    summary: "Whose key or session this is",
     input: nothing,
-    output: holder.extend({ now: z.number() }),
-    async handle(_, { server, caller }) {
-      return { ...caller, now: await server.keyring.now() };
-    },
+    output: holder,
+    handle: (_, { caller }) => caller,
   }),
   route({
     method: "DELETE",
