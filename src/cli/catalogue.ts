@@ -21,6 +21,7 @@ const SUMMARIES = {
     mcp: "Put the gate in front of an MCP server",
     hook: "Answer a coding agent's hook",
     serve: "Serve the ledger to a fleet",
+    keys: "Add, rotate and revoke a server's keys",
   },
   Look: {
     status: "Show live runs, latches, budgets and what waits for you",

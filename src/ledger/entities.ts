@@ -45,6 +45,8 @@ export interface Latch extends Grounds {
   readonly level: Level;
   readonly at: number;
   readonly by?: string;
+  /** What an operator's kill asks of the supervisors that it reaches, wherever they are. */
+  readonly order?: { readonly grace?: number; readonly rollback?: boolean };
 }
 
 /** One budget's sum for one run, thread, agent or all, and one value of `by`. Amounts are in the measure's unit. */
@@ -141,6 +143,8 @@ export type RecordBody =
       readonly ms?: number;
       readonly usage?: Usage;
       readonly usd?: number;
+      /** The run above has a record of the same model call, and only that one counts. */
+      readonly taken?: true;
       /** Its number in the loop window, which findings refer to. */
       readonly step?: number;
       readonly finding?: Finding;

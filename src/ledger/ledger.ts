@@ -56,7 +56,7 @@ export interface AgentRequests extends PublishedAgentRequests {
 /** What only an operator may ask. */
 export interface OperatorRequests extends PublishedOperatorRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
-  latch(request: Aim & Act & { level: Level; dryRun?: boolean }): { latches: Latch[]; reached: RunEntry[] };
+  latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): { latches: Latch[]; reached: RunEntry[] };
   /** Returns the latches cleared. */
   reset(request: Aim & Act): Latch[];
   topup(request: Act & { total: string; amount: number }): Total[];
@@ -87,8 +87,8 @@ export interface OperatorRequests extends PublishedOperatorRequests {
   totals(request: Listing & { budget?: string; group?: string }): Total[];
   grants(request: Listing): Grant[];
   /** `id` may be the start of one. */
-  effects(request: Listing & { id?: string; state?: Effect["state"] }): Effect[];
-  reviews(request: Listing & { id?: string; state?: Review["state"] }): Review[];
+  effects(request: Listing & { id?: string; state?: Effect["state"]; before?: string }): Effect[];
+  reviews(request: Listing & { id?: string; state?: Review["state"]; before?: string }): Review[];
   /** The agents and threads of that name, and the runs whose id starts with it. */
   find(request: { name: string }): Aim[];
   /** Checks the chains of the target's runs, and of their agents' seals. */

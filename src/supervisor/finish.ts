@@ -26,6 +26,9 @@ export interface Finished {
   readonly verified: boolean;
 }
 
+/** How many of the processes and of the changed files the ledger is told of. The incident has them all. */
+const MOST_NOTED = 200;
+
 const GONE: Ended = { survivors: [], verified: true };
 
 /** A command that exits because killcord refused it was stopped by killcord, even if it was quicker than the news. */
@@ -33,7 +36,7 @@ async function stopBehind(run: Run, exit: Exit): Promise<Order | undefined> {
   const [standing] = await run.ledger.standing({ runs: [run.id] }).catch(() => []);
   const latch = standing?.latch?.level === "pause" ? undefined : standing?.latch;
   const held = latch ?? run.halted;
-  if (held) return { grounds: { cause: held.cause, rule: held.rule, reason: held.reason }, by: latch?.by };
+  if (held) return { grounds: { cause: held.cause, rule: held.rule, reason: held.reason }, by: latch?.by, ...latch?.order };
   if (!("code" in exit) || exit.code === 0) return undefined;
   // A loop or a budget latches only the guarded run inside, whose `Halted` then ends the program.
   const below = await run.ledger.runs({ target: `run:${run.id}`, limit: 100 }).catch(() => []);
@@ -69,7 +72,9 @@ async function stopTree(finishing: Finishing, verdict: Verdict & { kind: "ordere
   const summary = { file: killed.file, processes, survivors, filesChanged: files_modified?.length, rollback_applied };
   try {
     await tripping;
-    await run.note("incident", summary);
+    const listed = { tree: killed.incident.tree.slice(0, MOST_NOTED), files: files_modified?.slice(0, MOST_NOTED) };
+    await run.note("incident", { ...summary, ...listed });
+    if (!ended.verified) await run.note("survived", { verified: false }, { merge: true });
     await run.end("halted", order.grounds);
   } catch (error) {
     finishing.say(`The ledger has no record of this kill. ${printable(reasonOf(error))}`);

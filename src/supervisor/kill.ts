@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../errors.js";
 import type { Latch, RunEntry } from "../ledger/entities.js";
 import type { Aim, Ledger } from "../ledger/ledger.js";
@@ -9,6 +8,7 @@ import { reasonOf } from "./aftermath.js";
 import { type Counted, censusOf } from "./census.js";
 import type { Incident } from "./incident.js";
 import { postsNamed, postsReached, postsUnder, type Spared } from "./kill-targets.js";
+import { hearFrom, hostOf, type RemoteTree } from "./remote.js";
 import { type Post, Roster } from "./roster.js";
 import { Strike } from "./strike.js";
 import { DEFAULT_GRACE } from "./tree/end.js";
@@ -19,6 +19,7 @@ import type { RollbackReport } from "./workspace/rollback.js";
 const LEDGER_PATIENCE_MS = 1000;
 /** How long a supervisor elsewhere is given, beyond the grace, to report that its tree is dead. */
 const REMOTE_MS = 10_000;
+const REMOTE_ROLLBACK_MS = 60_000;
 
 export interface KillOptions {
   readonly by: string;
@@ -61,6 +62,8 @@ export interface KillReport {
   /** The live runs under those latches. */
   readonly reached: readonly RunEntry[];
   readonly trees: readonly KilledTree[];
+  /** Those that supervisors elsewhere have ended. */
+  readonly remote: readonly RemoteTree[];
   readonly spared: readonly Spared[];
   /** What could not be written down. */
   readonly unrecorded: readonly string[];
@@ -75,18 +78,6 @@ async function foresee(post: Post, options: KillOptions): Promise<KilledTree> {
     (report) => ({ ...tree, rollback: report }),
     (error) => ({ ...tree, problem: `Nothing could be rolled back: ${messageOf(error)}` }),
   );
-}
-
-/** Waits for supervisors that are not on the roster to end their runs, and returns the runs that go on. */
-async function stillRunning(ledger: Ledger, runs: readonly RunEntry[], limit: number): Promise<readonly RunEntry[]> {
-  const deadline = Date.now() + limit;
-  let left = runs;
-  while (left.length > 0 && Date.now() < deadline) {
-    await sleep(100);
-    const live = await ledger.runs({ state: "running", limit: MOST_LISTED }).catch(() => left);
-    left = left.filter((run) => live.some(({ id }) => id === run.id));
-  }
-  return left;
 }
 
 /** Latches a target, ends its trees and verifies that they are gone. The trees die even if the ledger is unusable. */
@@ -138,7 +129,8 @@ export async function kill(
     aim = await resolveTarget(opened, target, { agent: options.agent });
     // The signals go first, since a locked ledger keeps the latch waiting.
     strike(postsUnder(roster.list(), aim));
-    latched = await opened.latch({ ...aim, by, reason, level: "kill", dryRun });
+    const asked = grace !== undefined || rollback ? { order: { grace, rollback } } : {};
+    latched = await opened.latch({ ...aim, by, reason, level: "kill", dryRun, ...asked });
   } catch (error) {
     const unmatched = ledger !== undefined && aim === undefined && error instanceof InputError;
     // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
@@ -168,11 +160,13 @@ export async function kill(
           return { run: one.post.run, pid: one.post.root.pid, processes: tree, survivors, ...killed };
         }),
       );
-  const waitFor = dryRun || !ledger ? 0 : (grace ?? DEFAULT_GRACE) + REMOTE_MS;
-  for (const run of ledger ? await stillRunning(ledger, elsewhere, waitFor) : []) {
-    const host = printable(run.process?.host ?? "another machine");
-    const why = `its supervisor on ${host} ${dryRun ? "would be told through the ledger" : "has not reported its end"}`;
+  const limit = (grace ?? DEFAULT_GRACE) + (rollback ? REMOTE_ROLLBACK_MS : REMOTE_MS);
+  const heard = ledger && !dryRun ? await hearFrom(ledger, elsewhere, { limit, rollback }) : undefined;
+  for (const run of dryRun ? elsewhere : []) {
+    const why = `its supervisor on ${printable(hostOf(run))} would be told through the ledger`;
     spared.push({ run: run.id, why, unconfirmed: true });
   }
-  return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, latches, reached, trees, spared, unrecorded };
+  spared.push(...(heard?.spared ?? []));
+  const found = { latches, reached, trees, remote: heard?.remote ?? [], spared, unrecorded };
+  return { target: aim?.target ?? target, dryRun, ledger: ledger?.where, ...found };
 }

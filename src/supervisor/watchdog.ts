@@ -59,7 +59,7 @@ export class Watchdog {
 
   /** The stop latch that it has seen, which a reset does not take back. */
   get stopping(): Order | undefined {
-    return this.stop && { grounds: this.stop.grounds, by: this.stop.by };
+    return this.stop && { grounds: this.stop.grounds, by: this.stop.by, ...this.watched.run.standing.latch?.order };
   }
 
   conclude(verdict: Verdict): void {
@@ -150,7 +150,8 @@ export class Watchdog {
     }
     if (this.stop) {
       const { grounds, by, deadline } = this.stop;
-      return performance.now() >= deadline ? { kind: "ordered", order: { grounds, by }, ours: true } : undefined;
+      const order = { grounds, by, ...latch?.order };
+      return performance.now() >= deadline ? { kind: "ordered", order, ours: true } : undefined;
     }
     if (latch && !this.paused) {
       // A process frozen while it holds the write lock would block every other, and the reset too.

@@ -20,11 +20,16 @@ async function describeTree(tree: KilledTree, dryRun: boolean): Promise<string[]
 }
 
 async function describe(report: KillReport): Promise<void> {
-  const { ledger, latches, reached, trees, spared, dryRun } = report;
+  const { ledger, latches, reached, trees, remote, spared, dryRun } = report;
   for (const tree of trees) for (const line of await describeTree(tree, dryRun)) print(line);
+  for (const { run, host, processes, rolledBack } of remote) {
+    print(printable(`Stopped run ${run}. Its supervisor on ${host} ended ${howMany(processes)}; none is left.`));
+    if (rolledBack) print("Its files were rolled back.");
+    if (rolledBack === false) print(printable(`Its files were NOT all rolled back. There: killcord rollback ${run}`));
+  }
   for (const { run, why } of spared)
     print(`No process of run ${printable(run)} ${dryRun ? "would be" : "was"} ended here: ${why}.`);
-  if (trees.length === 0 && spared.length === 0) print(`No process of ${printable(report.target)} is running here.`);
+  if (trees.length + remote.length + spared.length === 0) print(`No process of ${printable(report.target)} is running here.`);
   if (ledger !== undefined) print(reach({ ledger, reached }, dryRun ? "would reach" : "reached"));
   if (dryRun) print("Nothing was changed.");
   else if (latches.length > 0) {
@@ -69,6 +74,7 @@ It works even when the ledger does not. It exits with 1 if a process survived, o
     );
     const nothingDone = report.ledger === undefined && report.trees.length === 0;
     const unconfirmed = !report.dryRun && report.spared.some(({ unconfirmed }) => unconfirmed);
-    return failed || nothingDone || unconfirmed ? EXIT.failed : EXIT.fine;
+    const unrestored = report.remote.some(({ rolledBack }) => rolledBack === false);
+    return failed || unrestored || nothingDone || unconfirmed ? EXIT.failed : EXIT.fine;
   },
 });

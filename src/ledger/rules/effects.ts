@@ -130,12 +130,13 @@ export function* resolve(tx: Transaction, { id, ran, by, reason }: Act & { id: s
 
 export function* listEffects(
   _: Transaction,
-  request: Listing & { id?: string; state?: Effect["state"] },
+  request: Listing & { id?: string; state?: Effect["state"]; before?: string },
 ): Work<Effect[]> {
   const { sql, values } = where(
     ...aimedAt(request, "run"),
     startsWith("id", request.id),
     when("state = ?", request.state),
+    when("n < (SELECT n FROM effects WHERE id = ?)", request.before),
   );
   return (yield* all<Row>(`SELECT * FROM effects ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request))).map(
     effectOf,

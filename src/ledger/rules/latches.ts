@@ -17,9 +17,10 @@ export interface LatchRow {
   readonly reason: string;
   readonly at: number;
   readonly author: string | null;
+  readonly orders: string | null;
 }
 
-export function latchOf({ target, agent, cause, level, rule, reason, at, author }: LatchRow): Latch {
+export function latchOf({ target, agent, cause, level, rule, reason, at, author, orders }: LatchRow): Latch {
   return {
     target,
     agent: agent || undefined,
@@ -29,6 +30,7 @@ export function latchOf({ target, agent, cause, level, rule, reason, at, author 
     reason,
     at,
     by: author ?? undefined,
+    ...(orders !== null && { order: JSON.parse(orders) }),
   };
 }
 
@@ -103,9 +105,9 @@ export function* setLatch(tx: Transaction, latch: Latch, about?: Context, quietl
   );
   if (standing && HEIGHT[standing.level] >= HEIGHT[level]) return latchOf(standing);
   yield* execute(
-    `INSERT INTO latches (target, agent, cause, level, rule, reason, at, author) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+    `INSERT INTO latches (target, agent, cause, level, rule, reason, at, author, orders) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
      ON CONFLICT (target, agent, cause) DO UPDATE SET level = excluded.level, rule = excluded.rule,
-       reason = excluded.reason, at = excluded.at, author = excluded.author`,
+       reason = excluded.reason, at = excluded.at, author = excluded.author, orders = excluded.orders`,
     target,
     agent,
     cause,
@@ -114,6 +116,7 @@ export function* setLatch(tx: Transaction, latch: Latch, about?: Context, quietl
     storable(reason),
     at,
     by,
+    latch.order ? JSON.stringify(latch.order) : null,
   );
   tx.durable = tx.signalled = true;
   if (!quietly) {

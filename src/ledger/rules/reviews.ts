@@ -7,7 +7,7 @@ import type { Review } from "../entities.js";
 import type { Act, Listing } from "../ledger.js";
 import type { Context } from "./context.js";
 import { raise, whose } from "./events.js";
-import { aimedAt, type Clause, limitOf, startsWith, where } from "./listing.js";
+import { aimedAt, type Clause, limitOf, startsWith, when, where } from "./listing.js";
 import { contextOf } from "./run-row.js";
 import { newId } from "./settings.js";
 import { all, execute, one, storable, type Transaction, type Work } from "./transaction.js";
@@ -183,9 +183,9 @@ function inState(tx: Transaction, state: Review["state"] | undefined): Clause | 
 
 export function* listReviews(
   tx: Transaction,
-  request: Listing & { id?: string; state?: Review["state"] },
+  request: Listing & { id?: string; state?: Review["state"]; before?: string },
 ): Work<Review[]> {
-  const { sql, values } = where(...aimedAt(request, "run"), startsWith("id", request.id), inState(tx, request.state));
+  const { sql, values } = where(...aimedAt(request, "run"), startsWith("id", request.id), inState(tx, request.state), when("n < (SELECT n FROM reviews WHERE id = ?)", request.before));
   const rows = yield* all<Row>(`SELECT * FROM reviews ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));
   return rows.map((row) => reviewOf(tx, row));
 }

@@ -25,6 +25,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE INDEX runs_of_thread ON runs (thread, n);
     CREATE INDEX runs_of_parent ON runs (parent) WHERE parent IS NOT NULL;
     CREATE INDEX runs_running ON runs (n) WHERE state = 'running';
+    CREATE INDEX runs_ended ON runs (ended) WHERE ended IS NOT NULL;
     CREATE INDEX runs_awaiting ON runs (root) WHERE awaits > 0;
     CREATE TABLE contexts (run TEXT PRIMARY KEY, context TEXT NOT NULL);
 
@@ -46,7 +47,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
 
     CREATE TABLE latches (
       target TEXT NOT NULL, agent TEXT NOT NULL, cause TEXT NOT NULL, level TEXT NOT NULL, rule TEXT,
-      reason TEXT NOT NULL, at BIGINT NOT NULL, author TEXT, PRIMARY KEY (target, agent, cause)
+      reason TEXT NOT NULL, at BIGINT NOT NULL, author TEXT, orders TEXT, PRIMARY KEY (target, agent, cause)
     ) ${clustered};
     CREATE TABLE grants (
       agent TEXT NOT NULL, tool TEXT NOT NULL, covers TEXT NOT NULL, n BIGINT NOT NULL, state TEXT NOT NULL,

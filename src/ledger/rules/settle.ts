@@ -22,7 +22,8 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   }
   run.active = tx.now;
   const { step, finding } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};
-  yield* record(tx, run, { kind: "outcome", action, name, status, ms, usage, usd, step, finding, captured });
+  const taken = pending?.taken || undefined;
+  yield* record(tx, run, { kind: "outcome", action, name, status, ms, usage, usd, taken, step, finding, captured });
   return finding;
 }
 

@@ -47,7 +47,7 @@ function* runAt(tx: Transaction, target: Target): Work<Context | undefined> {
 
 export function* latch(
   tx: Transaction,
-  request: Aim & Act & { level: Level; dryRun?: boolean },
+  request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">,
 ): Work<{ latches: Latch[]; reached: RunEntry[] }> {
   const { target, level, by } = request;
   const run = yield* runAt(tx, target);
@@ -66,9 +66,10 @@ export function* latch(
     }
   }
   const reason = request.reason || `An operator ${VERB[level]} it.`;
+  const order = level === "kill" && request.order ? { order: request.order } : {};
   const latches: Latch[] = [];
   for (const aim of aims) {
-    const wanted: Latch = { ...aim, level, cause: "operator", reason, at: tx.now, by };
+    const wanted: Latch = { ...aim, level, cause: "operator", reason, at: tx.now, by, ...order };
     latches.push(request.dryRun ? wanted : yield* setLatch(tx, wanted, run, latches.length > 0));
   }
   return { latches, reached: reached().map(({ entry }) => entry) };

@@ -14,9 +14,6 @@ const SHARED: { readonly [K in keyof AgentRequests]?: Role } = {
   standing: "viewer",
   events: "viewer",
   abandon: "operator",
-  // A kill records itself on a run whose supervisor is dead.
-  note: "operator",
-  endRun: "operator",
 };
 
 function agentRoute(name: keyof AgentRequests): Route {
@@ -30,10 +27,8 @@ function agentRoute(name: keyof AgentRequests): Route {
     output: z.unknown(),
     largest: LARGEST_BODY,
     lingers: name === "standing",
-    async handle(input, { server, ledger, caller, by, own, receipt }) {
-      const signed = name === "note" && caller.role !== "agent" && "details" in input;
-      const request = signed ? { ...input, details: { ...(input.details as object), by } } : input;
-      const answer = await answerChecked(ledger, own, name, request, receipt);
+    async handle(input, { server, ledger, caller, own, receipt }) {
+      const answer = await answerChecked(ledger, own, name, input, receipt);
       if (name === "admit") server.metrics.ruled(caller.name, (answer as Ruling).kind);
       return answer;
     },

@@ -7,8 +7,8 @@ import published from "./published.js";
 import sharing from "./sharing.js";
 import { worldOn } from "./world.js";
 
-/** What every ledger must do. See `worldOn` for `open`. */
-export function ledgerContract(name, open, options = {}) {
+/** What every ledger must do. See `worldOn` for `open`. `except` gives the titles of the tests that do not apply. */
+export function ledgerContract(name, open, { except = [], ...options } = {}) {
   describe(name, options, () => {
     for (const [title, body] of Object.entries({
       ...latches,
@@ -18,6 +18,7 @@ export function ledgerContract(name, open, options = {}) {
       ...sharing,
       ...laws,
     })) {
+      if (except.includes(title)) continue;
       test(title, async (t) => body(await worldOn(t, open)));
     }
   });
