@@ -56,7 +56,10 @@ export interface AgentRequests extends PublishedAgentRequests {
 /** What only an operator may ask. */
 export interface OperatorRequests extends PublishedOperatorRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
-  latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): { latches: Latch[]; reached: RunEntry[] };
+  latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): {
+    latches: Latch[];
+    reached: RunEntry[];
+  };
   /** Returns the latches cleared. */
   reset(request: Aim & Act): Latch[];
   topup(request: Act & { total: string; amount: number }): Total[];

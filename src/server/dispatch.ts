@@ -36,7 +36,8 @@ export function dispatcher(server: Services, { page, warn }: Dispatching) {
       if (path !== "/health") authenticator.checkHost(request);
       authenticator.checkOrigin(request);
       if (matches.length === 0 && !path.startsWith("/api/")) return await page(path, request, response);
-      const caller = match?.route.role === "anyone" ? undefined : await authenticator.callerOf(request, match?.route.lingers);
+      const caller =
+        match?.route.role === "anyone" ? undefined : await authenticator.callerOf(request, match?.route.lingers);
       if (!match) {
         if (matches.length === 0) throw new Refused(404, "There is no such route. See /api/v1/openapi.json");
         response.setHeader("allow", matches.map(({ route }) => route.method).join(", "));

@@ -5,12 +5,12 @@ import type { Confinement } from "../ledger/http/confinement.js";
 import { type Holder, OPERATOR_ROLES, type Role, type ServerKeyring } from "../ledger/keys.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Store } from "../ledger/store.js";
+import type { Activity } from "./activity.js";
 import type { Authenticator } from "./authentication.js";
 import type { Metrics } from "./metrics.js";
-import type { Activity } from "./activity.js";
-import type { Signals } from "./signals.js";
 import type { News } from "./news.js";
 import type { Ownership } from "./ownership.js";
+import type { Signals } from "./signals.js";
 
 /** What a server has, from its start to its end. */
 export interface Services {

@@ -5,15 +5,15 @@ import { fileURLToPath } from "node:url";
 import { InputError, messageOf } from "../errors.js";
 import { keyringOn } from "../ledger/keys.js";
 import { ledgerOn, type Store } from "../ledger/store.js";
+import { Activity } from "./activity.js";
 import { Authenticator } from "./authentication.js";
 import { dispatcher } from "./dispatch.js";
 import { Metrics } from "./metrics.js";
-import { Activity } from "./activity.js";
-import { Signals } from "./signals.js";
 import { News } from "./news.js";
 import { Ownership } from "./ownership.js";
 import { pagesIn } from "./pages.js";
 import type { Route, Services } from "./route.js";
+import { Signals } from "./signals.js";
 import { ROUTES } from "./table.js";
 
 const MOST_CONNECTIONS = 20_000;

@@ -60,7 +60,14 @@ export const run = z.object({
 export const order = z
   .object({ grace: number.min(0).max(1e15).optional(), rollback: z.boolean().optional() })
   .describe("With a kill: how long a supervisor waits before SIGKILL, and whether it then restores the folder.");
-export const latch = grounds.extend({ target, agent: text.optional(), level, at: number, by: text.optional(), order: order.optional() });
+export const latch = grounds.extend({
+  target,
+  agent: text.optional(),
+  level,
+  at: number,
+  by: text.optional(),
+  order: order.optional(),
+});
 
 export const total = z.object({
   ...{ id: text, budget: text, target, agent: text.optional(), group: text.optional() },

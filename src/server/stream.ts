@@ -28,7 +28,10 @@ export function openStream(
     },
     onClose: (listener: () => void): void => void (stream.open ? listeners.push(listener) : listener()),
   };
-  const timer = setInterval(() => server.authenticator.callerOf(request, lingers).then(() => stream.send(beat()), end), every);
+  const timer = setInterval(
+    () => server.authenticator.callerOf(request, lingers).then(() => stream.send(beat()), end),
+    every,
+  );
   function end(): void {
     if (!stream.open) return;
     stream.open = false;

@@ -2,10 +2,10 @@ import type { Route } from "./route.js";
 import decisions from "./routes/decisions.js";
 import fleet from "./routes/fleet.js";
 import keys from "./routes/keys.js";
-import runs from "./routes/runs.js";
-import session from "./routes/session.js";
 import ledger from "./routes/ledger.js";
+import runs from "./routes/runs.js";
 import service from "./routes/service.js";
+import session from "./routes/session.js";
 import streams from "./routes/streams.js";
 
 /** Every route of the API. */

@@ -36,7 +36,8 @@ async function stopBehind(run: Run, exit: Exit): Promise<Order | undefined> {
   const [standing] = await run.ledger.standing({ runs: [run.id] }).catch(() => []);
   const latch = standing?.latch?.level === "pause" ? undefined : standing?.latch;
   const held = latch ?? run.halted;
-  if (held) return { grounds: { cause: held.cause, rule: held.rule, reason: held.reason }, by: latch?.by, ...latch?.order };
+  if (held)
+    return { grounds: { cause: held.cause, rule: held.rule, reason: held.reason }, by: latch?.by, ...latch?.order };
   if (!("code" in exit) || exit.code === 0) return undefined;
   // A loop or a budget latches only the guarded run inside, whose `Halted` then ends the program.
   const below = await run.ledger.runs({ target: `run:${run.id}`, limit: 100 }).catch(() => []);

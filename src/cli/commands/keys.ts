@@ -8,9 +8,9 @@ import { printable } from "../../text/printable.js";
 import { shellWord } from "../../text/shell-word.js";
 import { defineCommand, EXIT } from "../command.js";
 import { DATABASE_FLAG, openStore } from "../database.js";
-import { DEFAULT_PORT, originOf } from "../server-address.js";
 import { actOf, JSON_FLAG, REASON_FLAG } from "../operating.js";
 import { print, printJson, tell } from "../output.js";
+import { DEFAULT_PORT, originOf } from "../server-address.js";
 import { table } from "../table.js";
 
 /** The flags that each form takes, besides --database and --json. */
@@ -106,7 +106,15 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
         tell("It signs one browser in, within 15 minutes.");
       } else {
         const list = await keys.list({ limit: MOST_LISTED });
-        const rows = list.map((key) => [key.id, key.name, key.role, key.state, dateOf(key.at), key.by, dateOf(key.expires)]);
+        const rows = list.map((key) => [
+          key.id,
+          key.name,
+          key.role,
+          key.state,
+          dateOf(key.at),
+          key.by,
+          dateOf(key.expires),
+        ]);
         if (json) printJson(list);
         else if (list.length > 0) print(table(rows, ["ID", "NAME", "ROLE", "STATE", "ADDED", "BY", "ENDS"]));
         else tell(`There is no key in ${printable(keys.where)}. To add one: killcord keys add AGENT`);

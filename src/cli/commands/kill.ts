@@ -29,7 +29,8 @@ async function describe(report: KillReport): Promise<void> {
   }
   for (const { run, why } of spared)
     print(`No process of run ${printable(run)} ${dryRun ? "would be" : "was"} ended here: ${why}.`);
-  if (trees.length + remote.length + spared.length === 0) print(`No process of ${printable(report.target)} is running here.`);
+  if (trees.length + remote.length + spared.length === 0)
+    print(`No process of ${printable(report.target)} is running here.`);
   if (ledger !== undefined) print(reach({ ledger, reached }, dryRun ? "would reach" : "reached"));
   if (dryRun) print("Nothing was changed.");
   else if (latches.length > 0) {

@@ -1,4 +1,5 @@
 import { InputError } from "../../errors.js";
+import { linkTo } from "../../ledger/keys.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
@@ -6,7 +7,6 @@ import { DATABASE_FLAG, openStore } from "../database.js";
 import { print, tell } from "../output.js";
 import { portOf } from "../port.js";
 import { DEFAULT_PORT, originOf } from "../server-address.js";
-import { linkTo } from "../../ledger/keys.js";
 
 export default defineCommand({
   usage: "serve [--port N] [--database URL] [--host H] [--url URL]",

@@ -17,7 +17,9 @@ export async function httpKeyring(env: NodeJS.ProcessEnv): Promise<RemoteKeyring
 
   async function ask<T>(method: string, path: string, body?: object): Promise<T> {
     const answer = await endpoint.send(method, `/api/v1/${path}`, body && JSON.stringify(body)).catch((error) => {
-      throw new Unavailable(`The server at ${where} did not answer: ${messageOf(error)}. See what it has: killcord keys`);
+      throw new Unavailable(
+        `The server at ${where} did not answer: ${messageOf(error)}. See what it has: killcord keys`,
+      );
     });
     if (answer.status !== 200) throw errorOf(answer.status, answer.body as Failure, where);
     return answer.body as T;

@@ -23,7 +23,12 @@ export function* listAgents(tx: Transaction, request: { after?: string; limit: n
 }
 
 /** The events that name who caused them, newest first. */
-export function* listActs(request: { by?: string; agent?: string; before?: number; limit: number }): Work<LedgerEvent[]> {
+export function* listActs(request: {
+  by?: string;
+  agent?: string;
+  before?: number;
+  limit: number;
+}): Work<LedgerEvent[]> {
   const { sql, values } = where(
     { sql: "author IS NOT NULL", values: [] },
     when("author = ?", request.by),

@@ -185,7 +185,12 @@ export function* listReviews(
   tx: Transaction,
   request: Listing & { id?: string; state?: Review["state"]; before?: string },
 ): Work<Review[]> {
-  const { sql, values } = where(...aimedAt(request, "run"), startsWith("id", request.id), inState(tx, request.state), when("n < (SELECT n FROM reviews WHERE id = ?)", request.before));
+  const { sql, values } = where(
+    ...aimedAt(request, "run"),
+    startsWith("id", request.id),
+    inState(tx, request.state),
+    when("n < (SELECT n FROM reviews WHERE id = ?)", request.before),
+  );
   const rows = yield* all<Row>(`SELECT * FROM reviews ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));
   return rows.map((row) => reviewOf(tx, row));
 }

@@ -92,7 +92,10 @@ export default [
     input: z.object({
       agent: name.optional(),
       span: count.min(MINUTE).default(DAY).describe("How far back from now, in milliseconds."),
-      step: count.min(MINUTE).optional().describe("Whole minutes, in milliseconds. Default: about a hundredth of span."),
+      step: count
+        .min(MINUTE)
+        .optional()
+        .describe("Whole minutes, in milliseconds. Default: about a hundredth of span."),
     }),
     output: z.object({
       step: count,

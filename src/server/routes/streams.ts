@@ -24,7 +24,9 @@ export default [
     handle(_, call) {
       const { role, name } = call.caller;
       const stream = openStream(call, "signals", { every: KEEP_ALIVE, beat: () => ":\n\n", lingers: true });
-      stream.onClose(call.server.signals.follow(role === "agent" ? name : undefined, () => stream.send("data: signal\n\n")));
+      stream.onClose(
+        call.server.signals.follow(role === "agent" ? name : undefined, () => stream.send("data: signal\n\n")),
+      );
     },
   }),
   route({
@@ -32,7 +34,9 @@ export default [
     path: "/api/v1/events",
     role: "viewer",
     summary: `The ledger's events as they happen, and an event named "alive" every ${BEAT} ms`,
-    input: z.object({ after: count.optional().describe("First send those after this id. `Last-Event-ID` overrules it.") }),
+    input: z.object({
+      after: count.optional().describe("First send those after this id. `Last-Event-ID` overrules it."),
+    }),
     output: event,
     writes: "text/event-stream",
     async handle(input, call) {
