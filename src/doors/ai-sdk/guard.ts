@@ -1,0 +1,118 @@
+import { InputError } from "../../errors.js";
+import { isRecord } from "../../text/record.js";
+import { hearInput } from "../sdk/hearing.js";
+import type { SdkOptions } from "../sdk/invocation.js";
+import { Source } from "../source.js";
+import { withApprovals } from "./approvals.js";
+import { type Call, type Guarding, startGuarding } from "./guarding.js";
+import { guardModel, resolved } from "./model.js";
+import type { Settings } from "./shapes.js";
+import { follower } from "./stream.js";
+import { guardTool } from "./tools.js";
+
+/** A function for `thread` or `labels` is given the options of the call. */
+export type GuardOptions = SdkOptions<Call>;
+
+interface Agent {
+  readonly id?: string;
+  readonly settings?: { readonly prepareCall?: (call: Settings) => Settings | undefined | PromiseLike<Settings> };
+  generate(call: Call): Promise<unknown>;
+  stream(call: Call): Promise<unknown>;
+}
+
+type Guardable = ((call: never) => unknown) | { generate(call: never): unknown; stream(call: never): unknown };
+
+const guarded = new WeakSet<object>();
+
+/** The same settings, with the gate in front of every model and tool. */
+function cover(settings: Settings, running: Promise<Guarding>): Settings {
+  const started = running.then(async (guarding) => {
+    const { system, instructions, prompt, messages } = settings;
+    await hearInput(guarding.invocation.run, instructions ?? system, messages ?? prompt);
+    return guarding;
+  });
+  started.catch(() => {});
+  const model = resolved(settings.model);
+  const own = settings.prepareStep ?? settings.experimental_prepareStep;
+  const tools = Object.entries(settings.tools ?? {}).map(([name, tool]) => [name, guardTool(name, tool, started)]);
+  return {
+    ...settings,
+    ...(settings.tools && withApprovals(Object.fromEntries(tools), settings.toolApproval, started)),
+    model: guardModel(model, settings.tools, started),
+    ...(own && {
+      async prepareStep(step) {
+        // It gets the model itself, so that one it wraps and returns is not guarded twice.
+        const prepared = await own({ ...step, model });
+        return prepared?.model ? { ...prepared, model: guardModel(prepared.model, settings.tools, started) } : prepared;
+      },
+    }),
+  };
+}
+
+/** What a call needs beside its settings: a signal that a stop aborts, and a transform that sees its stream end. */
+function controls(call: Call, running: Promise<Guarding>): Pick<Settings, "abortSignal" | "experimental_transform"> {
+  const controller = new AbortController();
+  running.then(
+    ({ invocation: { passage } }) => {
+      if (passage.signal.aborted) controller.abort(passage.signal.reason);
+      passage.signal.addEventListener("abort", () => controller.abort(passage.signal.reason));
+    },
+    // The first model or tool that is asked throws this.
+    () => {},
+  );
+  return {
+    abortSignal: controller.signal,
+    experimental_transform: [follower(running), call.experimental_transform ?? []].flat(),
+  };
+}
+
+const isStream = (result: unknown): boolean => isRecord(result) && "textStream" in result;
+
+/** `generateText` and `streamText` are told apart by what they return. */
+function invoke(running: Promise<Guarding>, begin: () => unknown): unknown {
+  let result: unknown;
+  try {
+    result = begin();
+  } catch (error) {
+    running.then(({ invocation }) => invocation.end({ error })).catch(() => {});
+    throw error;
+  }
+  if (isStream(result)) return result;
+  const pending = Promise.resolve(result);
+  pending.catch(() => {});
+  return running.then(({ invocation }) => invocation.complete(() => pending, isStream));
+}
+
+function guardAgent(agent: Agent, start: (call: Call, agent?: string) => Promise<Guarding>): Agent {
+  const method = (name: "generate" | "stream") => async (call: Call) => {
+    const running = start(call, agent.id);
+    const prepareCall = async (base: Settings) => cover((await agent.settings?.prepareCall?.(base)) ?? base, running);
+    const twin: Agent = Object.create(agent, { settings: { value: { ...agent.settings, prepareCall } } });
+    return invoke(running, () => twin[name]({ ...call, ...controls(call, running) }));
+  };
+  return Object.create(agent, { generate: { value: method("generate") }, stream: { value: method("stream") } });
+}
+
+/**
+ * `generateText`, `streamText` or a `ToolLoopAgent`, with killcord's gate in front of every model and tool. Each call is
+ * a run. A stop throws `Halted`, or ends a stream with it, and a refused tool call goes back to the model as an error.
+ */
+export function guard<T extends Guardable>(target: T, options: GuardOptions = {}): T {
+  const agent = target as unknown as Agent & { prepareCall?: unknown };
+  if (typeof target !== "function" && (typeof agent?.prepareCall !== "function" || !agent.settings)) {
+    throw new InputError("guard() takes generateText, streamText or a ToolLoopAgent, such as guard(generateText).");
+  }
+  if (guarded.has(target)) throw new InputError("guard() was given what is guarded already. Guard the original.");
+  const source = new Source(options, "guard()", ["thread"]);
+  const start = (call: Call, id?: string) => startGuarding(source, options, call, id);
+  const result =
+    typeof target === "function"
+      ? (call: Call) => {
+          const running = start(call);
+          const given = controls(call, running);
+          return invoke(running, () => target({ ...cover(call as Settings, running), ...given } as never));
+        }
+      : guardAgent(agent, start);
+  guarded.add(result);
+  return result as unknown as T;
+}

@@ -1,0 +1,38 @@
+import { currentRun, type Run } from "../../gate/run.js";
+import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
+import { ModelCalls } from "../sdk/model-calls.js";
+import { ToolCalls } from "../sdk/tool-calls.js";
+import type { Source } from "../source.js";
+
+/** What the caller passed to `generateText`, `streamText`, or an agent's `generate` or `stream`. */
+// biome-ignore lint/suspicious/noExplicitAny: the caller knows the shape of its own context, and the SDK's versions differ.
+export type Call = Readonly<Record<string, any>>;
+
+/** One call of the SDK, once its run has started. */
+export interface Guarding {
+  readonly invocation: Invocation;
+  readonly models: ModelCalls;
+  readonly tools: ToolCalls;
+  /** The `id` of the agent that was called, if it has one. */
+  readonly agent: string | undefined;
+}
+
+const toolsOf = new WeakMap<Run, ToolCalls>();
+
+export async function startGuarding(
+  source: Source<Call>,
+  options: SdkOptions<Call>,
+  call: Call,
+  agent: string | undefined,
+): Promise<Guarding> {
+  const thread = threadOf(options, call);
+  const parent = currentRun();
+  const above = parent && toolsOf.get(parent);
+  if (above) above.delegates = true;
+  const run = await source.startRun(call, { door: "ai-sdk", thread });
+  const invocation = new Invocation(source, run, [call.abortSignal]);
+  // A sub-agent's request for approval would go to the tool that called it, which only wants its text.
+  const tools = new ToolCalls(invocation, above === undefined && run.thread !== run.id);
+  toolsOf.set(run, tools);
+  return { invocation, models: new ModelCalls(invocation.passage), tools, agent };
+}

@@ -1,0 +1,114 @@
+import { gateway } from "ai";
+import { InputError } from "../../errors.js";
+import type { Usage } from "../../prices/price.js";
+import type { ModelCall } from "../sdk/model-calls.js";
+import type { Guarding } from "./guarding.js";
+import type { Model, ModelRequest, Part, Reported, Settings } from "./shapes.js";
+
+/** The start of the SDK's names for providers, where the price table has its own. Any other is left to the model's name. */
+const PROVIDERS: Readonly<Record<string, string>> = {
+  openai: "openai",
+  anthropic: "anthropic",
+  azure: "azure",
+  groq: "groq",
+  google: "google",
+  "amazon-bedrock": "aws",
+};
+
+function usageOf(reported: Reported | undefined): Usage {
+  const { inputTokens = 0, outputTokens = 0, cachedInputTokens } = reported ?? {};
+  const input = typeof inputTokens === "number" ? { total: inputTokens, cacheRead: cachedInputTokens } : inputTokens;
+  return {
+    inputTokens: input.total ?? 0,
+    outputTokens: typeof outputTokens === "number" ? outputTokens : (outputTokens.total ?? 0),
+    cacheReadTokens: input.cacheRead || undefined,
+    cacheWriteTokens: ("cacheWrite" in input && input.cacheWrite) || undefined,
+  };
+}
+
+/** As the SDK does: a name belongs to the global provider, or else to Vercel's gateway. */
+export function resolved(model: Model | string): Model {
+  const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
+  const found = typeof model === "string" ? (provider.languageModel(model) as unknown as Model) : model;
+  if (typeof found?.doGenerate !== "function")
+    throw new InputError("A guarded call needs a language model as `model`.");
+  return found;
+}
+
+function metered(call: ModelCall, stream: ReadableStream<Part>): ReadableStream<Part> {
+  const reader = stream.getReader();
+  let written = "";
+  return new ReadableStream<Part>({
+    async pull(controller) {
+      const { done, value } = await call
+        .await(() => reader.read())
+        .catch(async (error) => {
+          reader.cancel(error).catch(() => {});
+          throw error;
+        });
+      if (done) {
+        await call.drop();
+        return controller.close();
+      }
+      written += value.delta ?? "";
+      if (value.type === "finish") await call.finish(usageOf(value.usage), written);
+      controller.enqueue(value);
+    },
+    async cancel(reason) {
+      await call.drop();
+      await reader.cancel(reason);
+    },
+  });
+}
+
+/** A model whose every request, a retry too, passes the gate. */
+export function guardModel(given: Model | string, tools: Settings["tools"], started: Promise<Guarding>): Model {
+  const model = resolved(given);
+
+  async function admit(request: ModelRequest): Promise<[ModelCall, ModelRequest]> {
+    const { invocation, models, tools: calls, agent } = await started;
+    await calls.forgetUnused();
+    const place = invocation.place(agent, request.abortSignal);
+    const offered = [];
+    for (const tool of request.tools ?? []) {
+      const own = tools?.[tool.name];
+      const hosted = tool.type !== "function" && !own?.execute && own?.isProviderExecuted !== false;
+      const action = { scope: "tool", name: tool.name, args: tool.args ?? {} } as const;
+      if (!hosted || (await models.mayOffer(action, place))) offered.push(tool);
+    }
+    const { prompt, maxOutputTokens: maxTokens } = request;
+    const provider = PROVIDERS[model.provider.split(".")[0] ?? ""];
+    const call = await models.admit({ model: model.modelId, provider, input: [prompt, offered], maxTokens }, place);
+    const notes = call.notes ? [{ role: "user", content: [{ type: "text", text: call.notes }] }] : [];
+    return [
+      call,
+      {
+        ...request,
+        prompt: [...prompt, ...notes],
+        tools: request.tools && offered,
+        maxOutputTokens: call.maxTokens,
+        abortSignal: place.signal,
+      },
+    ];
+  }
+
+  return {
+    specificationVersion: model.specificationVersion,
+    provider: model.provider,
+    modelId: model.modelId,
+    get supportedUrls() {
+      return model.supportedUrls;
+    },
+    async doGenerate(asked) {
+      const [call, request] = await admit(asked);
+      const reply = await call.await(() => model.doGenerate(request));
+      await call.finish(usageOf(reply.usage), reply.content);
+      return reply;
+    },
+    async doStream(asked) {
+      const [call, request] = await admit(asked);
+      const reply = await call.await(() => model.doStream(request));
+      return { ...reply, stream: metered(call, reply.stream) };
+    },
+  };
+}

@@ -1,0 +1,78 @@
+// The parts of the AI SDK's objects that this door reads. Versions 6 and 7 agree on them, though not on their types.
+
+export interface Message {
+  readonly role: string;
+  readonly content: string | readonly Part[];
+}
+
+export interface Part {
+  readonly type: string;
+  readonly toolCallId?: string;
+  readonly approvalId?: string;
+  readonly delta?: string;
+  readonly error?: unknown;
+  readonly usage?: Reported;
+}
+
+/** A model of the second specification has plain numbers. */
+export interface Reported {
+  readonly inputTokens?:
+    | number
+    | { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number };
+  readonly outputTokens?: number | { readonly total?: number };
+  readonly cachedInputTokens?: number;
+}
+
+export interface ModelRequest {
+  readonly prompt: readonly Message[];
+  readonly tools?: readonly { readonly type: string; readonly name: string; readonly args?: unknown }[];
+  readonly maxOutputTokens?: number;
+  readonly abortSignal?: AbortSignal;
+}
+
+export interface Model {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  readonly supportedUrls: unknown;
+  doGenerate(request: ModelRequest): PromiseLike<{ readonly content: readonly Part[]; readonly usage?: Reported }>;
+  doStream(request: ModelRequest): PromiseLike<{ readonly stream: ReadableStream<Part> }>;
+}
+
+export interface ToolUse {
+  readonly toolCallId: string;
+  readonly messages: readonly Message[];
+  readonly abortSignal?: AbortSignal;
+}
+
+export interface Tool {
+  readonly type?: string;
+  readonly isProviderExecuted?: boolean;
+  readonly inputSchema?: unknown;
+  readonly needsApproval?: boolean | ((input: unknown, use: ToolUse) => boolean | PromiseLike<boolean>);
+  readonly execute?: (input: unknown, use: ToolUse) => unknown;
+}
+
+export type Approval = undefined | string | { readonly type: string };
+export type Approver = (asked: {
+  readonly toolCall: { readonly toolCallId: string; readonly toolName: string; readonly input: unknown };
+  readonly messages: readonly Message[];
+}) => Approval | PromiseLike<Approval>;
+export type ToolApprover = (input: unknown, use: ToolUse) => Approval | PromiseLike<Approval>;
+
+type Step = { readonly model?: Model | string } | undefined;
+type PrepareStep = (step: { readonly model: Model | string }) => Step | PromiseLike<Step>;
+
+export interface Settings {
+  readonly model: Model | string;
+  readonly tools?: Readonly<Record<string, Tool>>;
+  readonly toolApproval?: Approver | Readonly<Record<string, Approval | ToolApprover>>;
+  readonly prepareStep?: PrepareStep;
+  readonly experimental_prepareStep?: PrepareStep;
+  readonly system?: unknown;
+  readonly instructions?: unknown;
+  readonly prompt?: unknown;
+  readonly messages?: unknown;
+  readonly abortSignal?: AbortSignal;
+  readonly experimental_transform?: unknown;
+}

@@ -1,0 +1,65 @@
+// Follows the stream of `streamText`, since nothing else says when that call is over.
+import type { Invocation } from "../sdk/invocation.js";
+import type { Guarding } from "./guarding.js";
+import type { Part } from "./shapes.js";
+
+/** A stream stands still when its reader goes away, and is never told. After this long its run is ended. */
+const LONGEST_UNREAD = 10 * 60_000;
+
+/** A transform for the stream. Version 7 makes a new one for each retry, so its end is not the run's. */
+export function follower(started: Promise<Guarding>): () => { readable: ReadableStream; writable: WritableStream } {
+  let unread: NodeJS.Timeout | undefined;
+  let failure: { error: unknown } | undefined;
+  let told = false;
+
+  const running = started.then(
+    ({ invocation }) => invocation,
+    () => undefined,
+  );
+
+  async function end(invocation: Invocation | undefined, why: typeof failure): Promise<void> {
+    clearTimeout(unread);
+    await invocation?.end(why);
+  }
+
+  function awaitReader(invocation: Invocation | undefined): void {
+    clearTimeout(unread);
+    unread = setTimeout(() => end(invocation, { error: new Error("Nobody read the stream.") }), LONGEST_UNREAD).unref();
+  }
+
+  void running.then((invocation) => {
+    const signal = invocation?.passage.signal;
+    const cut = () => end(invocation, { error: signal?.reason });
+    if (signal?.aborted) void cut();
+    signal?.addEventListener("abort", cut);
+  });
+
+  return () => {
+    const { readable, writable } = new TransformStream<Part, Part>();
+    const reader = readable.getReader();
+    async function pull(controller: ReadableStreamDefaultController<Part>): Promise<void> {
+      clearTimeout(unread);
+      const invocation = await running;
+      const { done, value } = await reader.read().catch(async (error) => {
+        await end(invocation, { error });
+        throw error;
+      });
+      if (value?.type === "error") failure = { error: value.error };
+      else if (value?.type === "start-step") failure = undefined;
+      const last = value?.type === "finish" || value?.type === "abort";
+      if (last || (done && failure)) await end(invocation, failure);
+      else if (!invocation?.run.ended) awaitReader(invocation);
+      // An abort alone would look like a short answer.
+      const halted = invocation?.passage.halted;
+      told ||= halted !== undefined && value?.error === halted;
+      if (last && halted && !told) controller.enqueue({ type: "error", error: halted });
+      if (done) controller.close();
+      else controller.enqueue(value);
+    }
+    async function cancel(reason: unknown): Promise<void> {
+      await end(await running, { error: reason });
+      await reader.cancel(reason);
+    }
+    return { writable, readable: new ReadableStream<Part>({ pull, cancel }, { highWaterMark: 0 }) };
+  };
+}

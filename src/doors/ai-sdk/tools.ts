@@ -1,0 +1,103 @@
+import { asSchema, type FlexibleSchema, jsonSchema } from "ai";
+import { Denied } from "../../errors.js";
+import type { Ticket } from "../../gate/action.js";
+import type { Place } from "../passage.js";
+import type { Guarding } from "./guarding.js";
+import type { Tool, ToolUse } from "./shapes.js";
+
+type Execute = NonNullable<Tool["execute"]>;
+
+const isIterable = (value: unknown): value is AsyncIterable<unknown> =>
+  typeof (value as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator] === "function";
+
+async function lastOf(result: unknown): Promise<unknown> {
+  if (!isIterable(result)) return result;
+  let last: unknown;
+  for await (const value of result) last = value;
+  return last;
+}
+
+/** A refusal is thrown, which the SDK gives to the model as the call's error. */
+async function admit(
+  { invocation, tools, agent }: Guarding,
+  name: string,
+  args: unknown,
+  use: ToolUse,
+): Promise<{ ticket: Ticket; place: Place } | { recorded: unknown }> {
+  const place = invocation.place(agent, use.abortSignal);
+  const answer = await tools.admit(use.toolCallId, { scope: "tool", name, args }, place);
+  if (answer.kind === "deny") throw answer.error;
+  if (answer.kind === "allow") return { ticket: answer.ticket, place };
+  invocation.passage.tell(answer.note);
+  return { recorded: answer.result ?? answer.note };
+}
+
+function guardExecute(name: string, execute: Execute, started: Promise<Guarding>): Execute {
+  return async (input, use) => {
+    const guarding = await started;
+    const admitted = await admit(guarding, name, input, use);
+    if ("recorded" in admitted) return admitted.recorded;
+    const { ticket, place } = admitted;
+    return guarding.tools.perform(ticket, place, () =>
+      guarding.invocation.run.enter(() => lastOf(execute(input, { ...use, abortSignal: place.signal }))),
+    );
+  };
+}
+
+/** The SDK shows each value of a generator as a preliminary result, and takes the last for the real one. */
+function guardGenerator(name: string, execute: Execute, started: Promise<Guarding>): Execute {
+  return async function* (input, use): AsyncGenerator<unknown> {
+    const guarding = await started;
+    const admitted = await admit(guarding, name, input, use);
+    if ("recorded" in admitted) return yield admitted.recorded;
+    const { ticket, place } = admitted;
+    const { run, passage } = guarding.invocation;
+    const values = execute(input, { ...use, abortSignal: place.signal }) as AsyncGenerator<unknown>;
+    let last: unknown;
+    try {
+      for (;;) {
+        const { done, value } = await passage.race(() => run.enter(() => values.next()));
+        if (done) break;
+        last = value;
+        yield value;
+      }
+      await guarding.tools.returned(ticket, last);
+    } catch (error) {
+      await guarding.tools.threw(ticket, place, error);
+      throw error;
+    } finally {
+      values.return(undefined).catch(() => {});
+    }
+  };
+}
+
+/** The app runs a tool that has no `execute`. Its input's check is the last place where the call can be refused. */
+function guardInput(name: string, tool: Tool, started: Promise<Guarding>): unknown {
+  const schema = asSchema(tool.inputSchema as FlexibleSchema<unknown>);
+  return jsonSchema(() => schema.jsonSchema, {
+    async validate(value) {
+      const checked = (await schema.validate?.(value)) ?? { success: true, value };
+      if (!checked.success) return checked;
+      const { invocation, agent } = await started;
+      const answer = await invocation.passage.admit(
+        { scope: "tool", name, args: checked.value },
+        invocation.place(agent),
+      );
+      if (answer.kind === "deny") return { success: false, error: answer.error };
+      if (answer.kind === "repeat")
+        return { success: false, error: new Denied({ cause: "effect", reason: answer.note }) };
+      await invocation.passage.settle(answer.ticket, { status: "unknown" });
+      return checked;
+    },
+  });
+}
+
+export function guardTool(name: string, tool: Tool, started: Promise<Guarding>): Tool {
+  const { execute } = tool;
+  if (!execute) {
+    const hosted = tool.type?.startsWith("provider") && tool.isProviderExecuted !== false;
+    return hosted ? tool : { ...tool, inputSchema: guardInput(name, tool, started) };
+  }
+  const yields = Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]";
+  return { ...tool, execute: (yields ? guardGenerator : guardExecute)(name, execute.bind(tool), started) };
+}

@@ -1,0 +1,67 @@
+// The runner asks an agent for its tools and handoffs at each turn, which is when they are covered. That reaches every
+// agent, however the run came to it.
+import { coverFunctionTool, markAsMcp } from "./function-tools.js";
+import { coverLocalTool } from "./local-tools.js";
+import { coverModel } from "./model.js";
+import { definer, overlay } from "./overlay.js";
+import type { Agent, Handoff } from "./shapes.js";
+
+/** A handoff enters a node, named for the agent that takes over. Loop detection sees it as the model's call. */
+function coverHandoff(handoff: Handoff): void {
+  overlay(handoff, "onInvokeHandoff", (own, { invocation, agent }) => async (context, args) => {
+    const { passage } = invocation;
+    const { agentName, toolName } = handoff;
+    const ticket = await passage.require({ scope: "node", name: agentName }, invocation.place(agent));
+    const step = {
+      kind: "call",
+      actor: agent,
+      name: `transfer_to_${agentName}`,
+      args,
+      result: "Transferred.",
+    } as const;
+    const next = await passage.race(() => own.call(handoff, context, args));
+    await passage.settle(ticket, { status: "ok", result: toolName, step });
+    return next;
+  });
+}
+
+export function coverAgents(agent: Agent): void {
+  const base = definer(agent, "getAllTools");
+  overlay(
+    base,
+    "getMcpTools",
+    (own) =>
+      async function (this: Agent, ...rest) {
+        const tools = await own.apply(this, rest);
+        tools.forEach(markAsMcp);
+        return tools;
+      },
+  );
+  overlay(
+    base,
+    "getAllTools",
+    (own, guarding) =>
+      async function (this: Agent, ...rest) {
+        guarding.agent = this.name;
+        coverModel(this.model);
+        const tools = await own.apply(this, rest);
+        for (const tool of tools) {
+          if (tool.type === "function") coverFunctionTool(tool);
+          else if (tool.type === "shell" || tool.type === "apply_patch") coverLocalTool(tool);
+          else if (tool.type !== "computer") continue;
+          guarding.covered.add(tool.name);
+        }
+        return tools;
+      },
+  );
+  overlay(
+    base,
+    "getEnabledHandoffs",
+    (own) =>
+      async function (this: Agent, ...rest) {
+        const handoffs = await own.apply(this, rest);
+        handoffs.forEach(coverHandoff);
+        return handoffs;
+      },
+  );
+}

@@ -1,0 +1,125 @@
+import { InputError } from "../../errors.js";
+import { hearInput } from "../sdk/hearing.js";
+import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
+import { ModelCalls } from "../sdk/model-calls.js";
+import { ToolCalls } from "../sdk/tool-calls.js";
+import { Source } from "../source.js";
+import { coverAgents } from "./agents.js";
+import type { Guarding } from "./guarding.js";
+import { coverModel, coverProvider } from "./model.js";
+import { definer, inside, outside, overlay } from "./overlay.js";
+import type { Agent, Result, Runner, RunOptions, State } from "./shapes.js";
+
+/** The options of `runner.run`. On a resume, `context` is the state's. */
+// biome-ignore lint/suspicious/noExplicitAny: the caller knows the shape of its own context.
+type Call = Readonly<Record<string, any>>;
+
+/** The default `thread` is the session's id, the `conversationId`, or the runner's `groupId`. */
+export type GuardOptions = SdkOptions<Call>;
+
+type Request = Parameters<Guarding["delegate"]>;
+
+const guarded = new WeakSet<object>();
+
+const stateIn = (input: unknown): State | undefined =>
+  typeof (input as State | undefined)?.getInterruptions === "function" ? (input as State) : undefined;
+
+/** The SDK closes a stream quietly when its signal aborts, so a stop is raised in it first. */
+function follow(invocation: Invocation, result: Result, completed: Promise<void>): void {
+  const { passage } = invocation;
+  const raise = (): void => void (passage.halted && result._raiseError?.(passage.halted));
+  if (passage.signal.aborted) raise();
+  passage.signal.addEventListener("abort", raise);
+  completed.then(
+    () => {
+      invocation.paused = Boolean(result.interruptions?.length);
+      return invocation.end(result.cancelled ? { error: new Error("The stream was cancelled.") } : undefined);
+    },
+    (error) => invocation.end({ error }),
+  );
+}
+
+async function invoke(
+  source: Source<Call>,
+  thread: string | undefined,
+  call: Call,
+  [runner, go, agent, input, options = {}]: Request,
+): Promise<Result> {
+  if (typeof agent?.getAllTools !== "function") throw new InputError("runner.run needs an Agent first.");
+  coverAgents(agent);
+  coverProvider(runner.config.modelProvider);
+  coverModel(runner.config.model);
+  const run = await source.startRun(call, { door: "openai-agents", thread });
+  const invocation = new Invocation(source, run, [options.signal]);
+  const { passage } = invocation;
+  const state = stateIn(input);
+  // The SDK passes an agent tool's request for approval up to the caller, but a tool that calls `run` would drop it.
+  const resumable = run.thread !== run.id && (thread !== undefined || options.context !== undefined);
+  const guarding: Guarding = {
+    invocation,
+    models: new ModelCalls(passage),
+    tools: new ToolCalls(invocation, resumable),
+    resumed: new Set(state?.getInterruptions().map(({ rawItem }) => rawItem.callId)),
+    checksFirst: (options.toolExecution ?? runner.config.toolExecution)?.preApprovalInputGuardrails === true,
+    covered: new Set(),
+    agent: agent.name,
+    delegate(...request) {
+      guarding.tools.delegates = true;
+      return invoke(source, undefined, call, request);
+    },
+  };
+  const controller = new AbortController();
+  passage.signal.addEventListener("abort", () => queueMicrotask(() => controller.abort(passage.signal.reason)));
+  return invocation.complete(
+    async () => {
+      if (!state) await hearInput(run, agent.instructions, input);
+      const given: RunOptions = { ...options, signal: controller.signal };
+      const result = await inside.run(guarding, () => go.call(runner, agent, input, given));
+      if (result.completed) follow(invocation, result, result.completed);
+      else invocation.paused = Boolean(result.interruptions?.length);
+      return result;
+    },
+    (result) => result.completed !== undefined,
+  );
+}
+
+/**
+ * A runner in whose runs every model, tool, handoff and sub-agent passes killcord's gate. It throws `Halted` when the
+ * run is stopped, and a refused tool call goes back to the model as that call's result.
+ */
+export function guard<R extends { run(agent: never, input: never): Promise<unknown> }>(
+  runner: R,
+  options: GuardOptions = {},
+): R {
+  const original = runner as unknown as Runner;
+  if (typeof original?.config?.modelProvider?.getModel !== "function") {
+    throw new InputError("guard() takes a Runner, such as guard(new Runner()).");
+  }
+  if (guarded.has(runner)) throw new InputError("guard() was given a runner that is guarded already.");
+  const source = new Source(options, "guard()", ["thread"]);
+  overlay(
+    definer(original, "run"),
+    "run",
+    (own, guarding) =>
+      function (this: Runner, ...rest) {
+        return guarding.delegate(this, own, ...rest);
+      },
+  );
+
+  async function run(agent: Agent, input: unknown, given: RunOptions = {}): Promise<Result> {
+    const state = stateIn(input);
+    const call = { ...given, context: state?._context?.context ?? given.context };
+    const thread =
+      threadOf(options, call) ??
+      (await given.session?.getSessionId()) ??
+      given.conversationId ??
+      state?._conversationId ??
+      original.config.groupId;
+    const go = outside(() => original.run);
+    return invoke(source, thread, call, [original, go, agent, input, given]);
+  }
+
+  const result = Object.create(runner, { run: { value: run } });
+  guarded.add(result);
+  return result;
+}

@@ -1,0 +1,43 @@
+// The shell and patch tools have no guardrails, so the app's own shell and editor are guarded. The SDK gives the model
+// what they throw.
+import { Denied } from "../../errors.js";
+import type { Guarding } from "./guarding.js";
+import { overlay } from "./overlay.js";
+import type { Edit, Tool } from "./shapes.js";
+
+/** A shell's commands are also joined into one `command`, for `runs_only` and `runs_any`. */
+function argsOf(input: unknown): unknown {
+  const { commands } = input as { commands?: unknown };
+  return Array.isArray(commands) ? { ...(input as object), command: commands.join("\n") } : input;
+}
+
+async function pass(tool: Tool, guarding: Guarding, input: object, work: () => Promise<unknown>): Promise<unknown> {
+  const { invocation, tools, agent } = guarding;
+  const place = invocation.place(agent);
+  const answer = await tools.admit(input, { scope: "tool", name: tool.name, args: argsOf(input) }, place);
+  if (answer.kind === "deny") throw answer.error;
+  if (answer.kind === "allow") return tools.perform(answer.ticket, place, work);
+  if (answer.result === undefined) throw new Denied({ cause: "effect", reason: answer.note });
+  invocation.passage.tell(answer.note);
+  return answer.result;
+}
+
+export function coverLocalTool(tool: Tool): void {
+  overlay(tool, "needsApproval", (own, { invocation, tools, agent }) => async (context, input, callId) => {
+    const action = { scope: "tool", name: tool.name, args: argsOf(input) } as const;
+    return (await own?.(context, input, callId)) || tools.needsReview(input, action, invocation.place(agent));
+  });
+  overlay(
+    tool,
+    "shell",
+    (own, guarding) => own && { run: (action) => pass(tool, guarding, action, () => own.run(action)) },
+  );
+  overlay(tool, "editor", (own, guarding) => {
+    if (!own) return own;
+    const edit =
+      (method: keyof typeof own): Edit =>
+      (operation, context) =>
+        pass(tool, guarding, operation, () => own[method](operation, context));
+    return { createFile: edit("createFile"), updateFile: edit("updateFile"), deleteFile: edit("deleteFile") };
+  });
+}

@@ -1,0 +1,120 @@
+import { Unavailable } from "../../errors.js";
+import type { Action } from "../../gate/action.js";
+import type { Usage } from "../../prices/price.js";
+import type { ModelCall } from "../sdk/model-calls.js";
+import type { Guarding } from "./guarding.js";
+import { outside, overlay } from "./overlay.js";
+import type { Model, ModelRequest, OfferedTool, Provider, Reply, StreamEvent } from "./shapes.js";
+
+/** The names by which providers were asked for models. */
+const names = new WeakMap<Model, string>();
+
+function nameOf(model: Model): string {
+  const { _model, modelId, model: named } = model as unknown as Record<string, unknown>;
+  const found = [names.get(model), _model, modelId, named].find((name) => typeof name === "string" && name !== "");
+  return (found as string | undefined) ?? model.constructor.name;
+}
+
+function usageOf({ usage }: Reply): Usage {
+  const details = [usage?.inputTokensDetails ?? []].flat();
+  const sum = (name: string) => details.reduce((total, detail) => total + (detail[name] ?? 0), 0) || undefined;
+  return {
+    inputTokens: usage?.inputTokens ?? 0,
+    outputTokens: usage?.outputTokens ?? 0,
+    cacheReadTokens: sum("cached_tokens"),
+    cacheWriteTokens: sum("cache_write_tokens"),
+  };
+}
+
+/** The action for a tool that the provider runs. */
+function hosted({ type, name, environment, providerData }: OfferedTool): Action | undefined {
+  if (providerData?.type === "mcp") return { scope: "mcp", name: providerData.server_label ?? name, args: {} };
+  const remote = type === "hosted_tool" || (type === "shell" && (environment?.type ?? "local") !== "local");
+  return remote ? { scope: "tool", name, args: {} } : undefined;
+}
+
+async function admit(guarding: Guarding, model: Model, request: ModelRequest): Promise<[ModelCall, ModelRequest]> {
+  const { invocation, models, covered, agent } = guarding;
+  const place = invocation.place(agent, request.signal);
+  await guarding.tools.forgetUnused();
+  const tools = [];
+  for (const tool of request.tools) {
+    const action = hosted(tool);
+    if (!action && !covered.has(tool.name)) {
+      throw new Unavailable(`The tool "${tool.name}" cannot be guarded. List it in its agent's \`tools\`.`);
+    }
+    if (!action || (await models.mayOffer(action, place))) tools.push(tool);
+  }
+  const { systemInstructions, input, handoffs, modelSettings } = request;
+  const read = [systemInstructions, input, tools, handoffs];
+  const call = await models.admit({ model: nameOf(model), input: read, maxTokens: modelSettings.maxTokens }, place);
+  const items = typeof input === "string" ? [{ role: "user", content: input }] : input;
+  return [
+    call,
+    {
+      ...request,
+      input: call.notes ? [...items, { role: "user", content: call.notes }] : input,
+      tools,
+      modelSettings: { ...modelSettings, maxTokens: call.maxTokens },
+      signal: place.signal,
+    },
+  ];
+}
+
+/** The SDK has no way to refuse one action on a computer, so they are judged in the reply, and a refusal ends the run. */
+async function finish({ invocation, agent }: Guarding, call: ModelCall, reply: Reply): Promise<void> {
+  await call.finish(usageOf(reply), reply.output);
+  for (const item of reply.output.filter(({ type }) => type === "computer_call")) {
+    for (const args of item.actions?.length ? item.actions : [item.action]) {
+      const ticket = await invocation.passage.require(
+        { scope: "tool", name: "computer", args },
+        invocation.place(agent),
+      );
+      await invocation.passage.settle(ticket, { status: "unknown" });
+    }
+  }
+}
+
+/** Its own methods run outside: a model that is built on another, or streams by `getResponse`, still makes one call. */
+export function coverModel(model: Model | string | undefined): void {
+  if (typeof model !== "object") return;
+  overlay(model, "getResponse", (own, guarding) => async (asked) => {
+    const [call, request] = await admit(guarding, model, asked);
+    const reply = await call.await(() => outside(() => own.call(model, request)));
+    await finish(guarding, call, reply);
+    return reply;
+  });
+  overlay(
+    model,
+    "getStreamedResponse",
+    (own, guarding) =>
+      async function* (asked): AsyncGenerator<StreamEvent> {
+        const [call, request] = await admit(guarding, model, asked);
+        let events: AsyncIterator<StreamEvent> | undefined;
+        const next = () => {
+          events ??= own.call(model, request)[Symbol.asyncIterator]();
+          return events.next();
+        };
+        try {
+          for (;;) {
+            const { done, value } = await call.await(() => outside(next));
+            if (done) break;
+            if (value.type === "response_done" && value.response) await finish(guarding, call, value.response);
+            yield value;
+          }
+        } finally {
+          await call.drop();
+          events?.return?.().catch(() => {});
+        }
+      },
+  );
+}
+
+export function coverProvider(provider: Provider): void {
+  overlay(provider, "getModel", (own) => async (name) => {
+    const model = await own.call(provider, name);
+    if (name) names.set(model, name);
+    coverModel(model);
+    return model;
+  });
+}

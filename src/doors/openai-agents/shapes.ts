@@ -1,0 +1,122 @@
+// The parts of the Agents SDK's objects that this door reads. It imports nothing from the SDK, so that it guards
+// whichever copy made them.
+
+export interface Item {
+  readonly type?: string;
+  readonly action?: unknown;
+  readonly actions?: readonly unknown[];
+}
+
+export interface Reply {
+  readonly output: readonly Item[];
+  readonly usage?: {
+    readonly inputTokens?: number;
+    readonly outputTokens?: number;
+    readonly inputTokensDetails?: Readonly<Record<string, number>> | readonly Readonly<Record<string, number>>[];
+  };
+}
+
+export interface OfferedTool {
+  readonly type: string;
+  readonly name: string;
+  readonly environment?: { readonly type?: string };
+  readonly providerData?: { readonly type?: string; readonly server_label?: string };
+}
+
+export interface ModelRequest {
+  readonly systemInstructions?: string;
+  readonly input: string | readonly unknown[];
+  readonly modelSettings: { readonly maxTokens?: number };
+  readonly tools: readonly OfferedTool[];
+  readonly handoffs: readonly unknown[];
+  readonly signal?: AbortSignal;
+}
+
+export interface StreamEvent {
+  readonly type: string;
+  readonly response?: Reply;
+}
+
+export interface Model {
+  getResponse(request: ModelRequest): Promise<Reply>;
+  getStreamedResponse(request: ModelRequest): AsyncIterable<StreamEvent>;
+}
+
+export interface Provider {
+  getModel(name?: string): Model | Promise<Model>;
+}
+
+export interface GuardrailUse {
+  readonly context: object;
+  readonly agent: { readonly name: string };
+  readonly toolCall: { readonly callId: string; readonly arguments: string };
+  readonly output?: unknown;
+}
+
+export interface Guardrail {
+  readonly type: "tool_input" | "tool_output";
+  readonly name: string;
+  run(use: GuardrailUse): Promise<{ behavior: { type: "allow" } | { type: "rejectContent"; message: string } }>;
+}
+
+export type Edit = (operation: object, context?: unknown) => Promise<unknown>;
+
+export interface Tool {
+  readonly type: string;
+  readonly name: string;
+  needsApproval?: (context: object, input: unknown, callId?: string) => Promise<boolean>;
+  inputGuardrails?: readonly Guardrail[];
+  outputGuardrails?: readonly Guardrail[];
+  shell?: { run(action: { readonly commands: readonly string[] }): Promise<unknown> };
+  editor?: Record<"createFile" | "updateFile" | "deleteFile", Edit>;
+}
+
+export interface Handoff {
+  readonly toolName: string;
+  readonly agentName: string;
+  onInvokeHandoff(context: object, args: string): Promise<unknown>;
+}
+
+export interface Agent {
+  readonly name: string;
+  readonly instructions: unknown;
+  readonly model: Model | string;
+  getMcpTools(...rest: unknown[]): Promise<Tool[]>;
+  getAllTools(...rest: unknown[]): Promise<Tool[]>;
+  getEnabledHandoffs(...rest: unknown[]): Promise<Handoff[]>;
+}
+
+interface ToolExecution {
+  readonly toolExecution?: { readonly preApprovalInputGuardrails?: boolean };
+}
+
+export interface RunOptions extends ToolExecution {
+  readonly stream?: boolean;
+  readonly signal?: AbortSignal;
+  readonly context?: unknown;
+  readonly conversationId?: string;
+  readonly session?: { getSessionId(): Promise<string> };
+}
+
+/** What a run that was interrupted goes on from. */
+export interface State {
+  readonly _context?: { readonly context?: unknown };
+  readonly _conversationId?: string;
+  getInterruptions(): readonly { readonly rawItem: { readonly callId?: string } }[];
+}
+
+export interface Result {
+  readonly interruptions?: readonly unknown[];
+  readonly completed?: Promise<void>;
+  readonly cancelled?: boolean;
+  _raiseError?(error: unknown): void;
+}
+
+export interface Runner {
+  readonly config: ToolExecution & {
+    readonly modelProvider: Provider;
+    readonly model?: Model | string;
+    readonly groupId?: string;
+  };
+  run(agent: Agent, input: unknown, options?: RunOptions): Promise<Result>;
+}

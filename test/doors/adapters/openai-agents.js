@@ -1,0 +1,3 @@
+import { playOn } from "../openai-agents/play.js";
+
+export default playOn({ stream: false });
