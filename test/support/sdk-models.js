@@ -64,7 +64,7 @@ export function agentsModel(script, { model = "gpt-4o", input = 100, output = 10
         status: "completed",
         ...(item ?? { type: "function_call", name, arguments: JSON.stringify(args ?? {}) }),
       }));
-      const usage = { requests: 1, inputTokens: input, outputTokens: output, totalTokens: input + output };
+      const usage = { requests: 1, inputTokens: input, outputTokens: output, totalTokens: input + output, inputTokensDetails: [], outputTokensDetails: [] };
       return { output: text ? [message] : items, usage };
     },
     async *getStreamedResponse(request) {
