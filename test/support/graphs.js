@@ -1,10 +1,10 @@
 import { tool } from "@langchain/core/tools";
 import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
-import { Killcord } from "killcord";
 import { guard } from "killcord/langgraph";
 import { z } from "zod";
 import { gateOf } from "../../dist/killcord.js";
+import { cordFor } from "./cord.js";
 import { ScriptedModel } from "./scripted-model.js";
 
 /** The classic agent: a model, and a ToolNode that runs its calls. */
@@ -36,12 +36,7 @@ export function recording(bodies) {
   return { ran, tools, names: () => ran.map(([name]) => name) };
 }
 
-/** A cord on a memory ledger, closed when the test `t` ends. */
-export async function cordFor(t, policy) {
-  const cord = await Killcord.open({ policy: { version: 1, agent: "support", ...policy }, ledger: "memory" });
-  t.after(() => cord.close());
-  return cord;
-}
+export { cordFor };
 
 /** A guarded `toolLoop` with a checkpointer, and all that a test needs to look into it. */
 export async function guardedLoop(t, { policy, script, bodies = {}, model: modelOptions, build = toolLoop }) {

@@ -58,13 +58,25 @@ export function agentsModel(script, { model = "gpt-4o", input = 100, output = 10
     requests,
     async getResponse(request) {
       const { text, calls } = await replyTo(script, request, requests.push(request) - 1);
-      const message = { type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text }] };
+      const message = {
+        type: "message",
+        role: "assistant",
+        status: "completed",
+        content: [{ type: "output_text", text }],
+      };
       const items = calls.map(({ id, name, args, item }) => ({
         callId: id,
         status: "completed",
         ...(item ?? { type: "function_call", name, arguments: JSON.stringify(args ?? {}) }),
       }));
-      const usage = { requests: 1, inputTokens: input, outputTokens: output, totalTokens: input + output, inputTokensDetails: [], outputTokensDetails: [] };
+      const usage = {
+        requests: 1,
+        inputTokens: input,
+        outputTokens: output,
+        totalTokens: input + output,
+        inputTokensDetails: [],
+        outputTokensDetails: [],
+      };
       return { output: text ? [message] : items, usage };
     },
     async *getStreamedResponse(request) {

@@ -40,7 +40,12 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       }
       const tools = { pay: ai.tool({ inputSchema: z.looseObject({}), execute }) };
       async function partsOf(call) {
-        const result = call({ model: aiModel([pay(1), "All done."]), tools, prompt: "Go.", stopWhen: ai.stepCountIs(5) });
+        const result = call({
+          model: aiModel([pay(1), "All done."]),
+          tools,
+          prompt: "Go.",
+          stopWhen: ai.stepCountIs(5),
+        });
         const parts = [];
         for await (const { type, text, output } of result.fullStream) parts.push([type, text ?? output]);
         return parts;
@@ -77,7 +82,10 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       });
 
       it(`${method}: a ToolLoopAgent is guarded, with what its prepareCall and prepareStep bring`, async (t) => {
-        const { cord, ran, options, settings } = await stage(t, { rules: PAY.slice(0, 1), budgets: [{ tokens: 9000 }] });
+        const { cord, ran, options, settings } = await stage(t, {
+          rules: PAY.slice(0, 1),
+          budgets: [{ tokens: 9000 }],
+        });
         const model = aiModel([pay(900), pay(1)]);
         const agent = new ai.ToolLoopAgent({
           model: aiModel(never),
@@ -111,7 +119,9 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
 
     it("meters a model that is given by name, or wrapped in a step, once", async (t) => {
       const { cord, generate } = await stage(t, { budgets: [{ usd: 1 }] });
-      globalThis.AI_SDK_DEFAULT_PROVIDER = { languageModel: (modelId) => aiModel([], { modelId, input: 1000, output: 0 }) };
+      globalThis.AI_SDK_DEFAULT_PROVIDER = {
+        languageModel: (modelId) => aiModel([], { modelId, input: 1000, output: 0 }),
+      };
       t.after(() => delete globalThis.AI_SDK_DEFAULT_PROVIDER);
       const prepareStep = ({ model }) => ({ model: ai.wrapLanguageModel({ model, middleware: {} }) });
       await generate({ model: "gpt-4o", prompt: "Go.", prepareStep });
@@ -159,7 +169,10 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       const model = aiModel([pay(900), pay(1)]);
       const { steps } = await generate({ ...settings, model, prompt: "Go." });
       const valid = steps.flatMap(({ toolCalls }) => toolCalls).filter(({ invalid }) => !invalid);
-      assert.deepEqual(valid.map(({ input }) => input), [{ cents: 1 }]);
+      assert.deepEqual(
+        valid.map(({ input }) => input),
+        [{ cents: 1 }],
+      );
       assert.match(newInPrompt(model.requests[1]), /Refused by killcord/);
     });
 
@@ -168,7 +181,10 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       const hosted = (id) => ({ type: "provider", id, args: {}, isProviderExecuted: true, inputSchema: z.object({}) });
       const model = aiModel([]);
       await generate({ model, tools: { search: hosted("a.search"), code: hosted("a.code") }, prompt: "Go." });
-      assert.deepEqual(model.requests[0].tools.map(({ name }) => name), ["search"]);
+      assert.deepEqual(
+        model.requests[0].tools.map(({ name }) => name),
+        ["search"],
+      );
     });
 
     it("believes the user, and neither a tool's result nor a sub-agent's prompt", async (t) => {
@@ -186,25 +202,34 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
     });
 
     it("stops sub-agents that wait on each other, on their caller's budget", async (t) => {
-      const { generate, settings, cord } = await stage(t, { rules: [{ allow: "*" }], budgets: [{ tokens: 1e6, per: "run" }] });
+      const { generate, settings, cord } = await stage(t, {
+        rules: [{ allow: "*" }],
+        budgets: [{ tokens: 1e6 }],
+      });
       const inner = guard(ai.generateText, { cord });
       let turn = 0;
       const asking = (other) =>
         ai.tool({
           inputSchema: z.looseObject({}),
-          execute: async () => (await inner({ model: aiModel([`I am waiting for ${other}, round ${turn}.`]), prompt: "Go." })).text,
+          execute: async () =>
+            (await inner({ model: aiModel([`I am waiting for ${other}, round ${turn}.`]), prompt: "Go." })).text,
         });
       const model = aiModel(() => ({ name: turn++ % 2 ? "buyer" : "seller", args: { turn } }));
       const tools = { buyer: asking("the seller"), seller: asking("the buyer") };
-      await assert.rejects(generate({ ...settings, tools, model, prompt: "Go." }), { name: "Halted", rule: "deadlock" });
-      assert.equal(Math.max(...(await cord.status("all")).budgets.map(({ spent }) => spent)), turn * 220);
+      await assert.rejects(generate({ ...settings, tools, model, prompt: "Go." }), {
+        name: "Halted",
+        rule: "deadlock",
+      });
+      assert.equal((await cord.status()).budgets[0].spent, turn * 220);
     });
 
     if (version === "7") {
       it("holds under a toolApproval that approves everything, in either form", async (t) => {
         const { ran, generate, settings } = await stage(t, { rules: PAY });
         for (const toolApproval of [() => "approved", { pay: "approved" }]) {
-          const { asked } = await outcomeOf(generate({ ...settings, toolApproval, model: aiModel([pay(900)]), prompt: "Go." }));
+          const { asked } = await outcomeOf(
+            generate({ ...settings, toolApproval, model: aiModel([pay(900)]), prompt: "Go." }),
+          );
           assert.equal(asked.length, 1);
         }
         assert.deepEqual(ran, []);

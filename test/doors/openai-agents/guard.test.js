@@ -1,6 +1,17 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { Agent, applyPatchTool, computerTool, MemorySession, Runner, RunState, run, shellTool, tool, webSearchTool } from "@openai/agents";
+import {
+  Agent,
+  applyPatchTool,
+  computerTool,
+  MemorySession,
+  Runner,
+  RunState,
+  run,
+  shellTool,
+  tool,
+  webSearchTool,
+} from "@openai/agents";
 import { Denied, guard, Halted, Unavailable } from "killcord/openai-agents";
 import { z } from "zod";
 import { cordFor } from "../../support/cord.js";
@@ -38,7 +49,11 @@ for (const stream of [false, true]) {
     });
 
     it("leaves the outcome of a tool that a stop cut off unknown", async (t) => {
-      const { cord, ran, runner, agent } = await stage(t, { rules: PAY, effects: ["pay"] }, { script: [pay(1)], execute: never });
+      const { cord, ran, runner, agent } = await stage(
+        t,
+        { rules: PAY, effects: ["pay"] },
+        { script: [pay(1)], execute: never },
+      );
       const outcome = finished(runner.run(agent, "Go.", { stream }));
       await until("the tool runs", () => ran.length > 0);
       await Promise.all([assert.rejects(outcome, Halted), cord.stop("thread:t1")]);
@@ -46,9 +61,17 @@ for (const stream of [false, true]) {
     });
 
     it("shares its budget with a handoff's agent, and meters a model given by name", async (t) => {
-      const model = agentsModel([{ name: "transfer_to_clerk" }, pay(900), pay(1)], { model: undefined, input: 1000, output: 0 });
+      const model = agentsModel([{ name: "transfer_to_clerk" }, pay(900), pay(1)], {
+        model: undefined,
+        input: 1000,
+        output: 0,
+      });
       const config = { modelProvider: { getModel: () => model } };
-      const { cord, ran, tools, runner } = await stage(t, { rules: PAY.slice(0, 1), budgets: [{ usd: 1 }] }, { config });
+      const { cord, ran, tools, runner } = await stage(
+        t,
+        { rules: PAY.slice(0, 1), budgets: [{ usd: 1 }] },
+        { config },
+      );
       const clerk = new Agent({ name: "clerk", model: "gpt-4o", tools });
       const desk = new Agent({ name: "desk", model: "gpt-4o", handoffs: [clerk] });
       const result = await finished(runner.run(desk, "Go.", { stream }));
@@ -61,15 +84,23 @@ for (const stream of [false, true]) {
 it("stops agents that hand a task round a ring", async (t) => {
   const { runner } = await stage(t, {});
   const names = ["sales", "billing", "support"];
-  const agents = names.map((name, at) => new Agent({ name, model: agentsModel(() => ({ name: `transfer_to_${names[(at + 1) % 3]}` })) }));
+  const agents = names.map(
+    (name, at) => new Agent({ name, model: agentsModel(() => ({ name: `transfer_to_${names[(at + 1) % 3]}` })) }),
+  );
   for (const [at, agent] of agents.entries()) agent.handoffs = [agents[(at + 1) % 3]];
   await assert.rejects(runner.run(agents[0], "Go.", { maxTurns: 60 }), { name: "Halted", rule: "deadlock" });
 });
 
 it("guards a sub-agent, as a tool or run by one, on the same budget", async (t) => {
-  const { cord, ran, tools, runner } = await stage(t, { rules: [{ allow: "ask_*" }, PAY[0]], budgets: [{ id: "all", tokens: 1e6 }] });
+  const { cord, ran, tools, runner } = await stage(t, {
+    rules: [{ allow: "ask_*" }, PAY[0]],
+    budgets: [{ id: "all", tokens: 1e6 }],
+  });
   const clerk = () => new Agent({ name: "clerk", model: agentsModel([pay(900), pay(1)]), tools });
-  const asking = [clerk().asTool({ toolName: "ask_one" }), anyTool("ask_two", async () => (await run(clerk(), "Go.")).finalOutput)];
+  const asking = [
+    clerk().asTool({ toolName: "ask_one" }),
+    anyTool("ask_two", async () => (await run(clerk(), "Go.")).finalOutput),
+  ];
   const model = agentsModel([{ name: "ask_one", args: { input: "Go." } }, { name: "ask_two" }]);
   await runner.run(new Agent({ name: "desk", model, tools: asking }), "Go.");
   assert.deepEqual([ran, await spent(cord)], [[{ cents: 1 }, { cents: 1 }], 9 * 110]);
@@ -77,7 +108,11 @@ it("guards a sub-agent, as a tool or run by one, on the same budget", async (t) 
 
 it("passes a sub-agent's review up to the caller", async (t) => {
   const { cord, ran, agent, runner } = await stage(t, { rules: [{ allow: "clerk" }, ...PAY] }, { script: [pay(900)] });
-  const desk = new Agent({ name: "desk", model: agentsModel([{ name: "clerk", args: { input: "Go." } }]), tools: [agent.asTool({})] });
+  const desk = new Agent({
+    name: "desk",
+    model: agentsModel([{ name: "clerk", args: { input: "Go." } }]),
+    tools: [agent.asTool({})],
+  });
   const { state, interruptions } = await runner.run(desk, "Go.");
   await cord.approve((await cord.reviews())[0].id);
   state.approve(interruptions[0]);
@@ -96,13 +131,16 @@ for (const stored of [false, true]) {
   it(`judges parsed arguments, and runs an approved call from a ${stored ? "stored" : "live"} state`, async (t) => {
     const { cord, runner } = await stage(t, { rules: PAY }, { thread: false });
     const ran = [];
-    const parameters = z.object({ cents: z.string().transform(Number) });
+    const parameters = z.object({ cents: z.number().overwrite(Math.round) });
     const tools = [tool({ name: "pay", description: "", parameters, execute: (args) => ran.push(args) })];
-    const agent = new Agent({ name: "clerk", model: agentsModel([pay("900")]), tools });
+    const agent = new Agent({ name: "clerk", model: agentsModel([pay(899.9)]), tools });
     const session = new MemorySession();
     const first = await runner.run(agent, "Go.", { session });
     const [review] = await cord.reviews();
-    assert.deepEqual([review.args, review.thread, await states(cord)], [{ cents: 900 }, await session.getSessionId(), ["paused"]]);
+    assert.deepEqual(
+      [review.args, review.thread, await states(cord)],
+      [{ cents: 900 }, await session.getSessionId(), ["paused"]],
+    );
     await cord.approve(review.id);
     const state = stored ? await RunState.fromString(agent, first.state.toString()) : first.state;
     state.approve(state.getInterruptions()[0]);
@@ -114,7 +152,11 @@ for (const stored of [false, true]) {
 for (const preApprovalInputGuardrails of [false, true]) {
   it(`does not take the app's word for an approval (guardrails first: ${preApprovalInputGuardrails})`, async (t) => {
     const config = { toolExecution: { preApprovalInputGuardrails } };
-    const { ran, runner, agent, model } = await stage(t, { rules: PAY }, { script: [pay(900), pay(800), pay(1)], config });
+    const { ran, runner, agent, model } = await stage(
+      t,
+      { rules: PAY },
+      { script: [pay(900), pay(800), pay(1)], config },
+    );
     const first = await runner.run(agent, "Go.");
     const state = await RunState.fromString(agent, first.state.toString());
     state.approve(state.getInterruptions()[0], { alwaysApprove: true });
@@ -125,17 +167,24 @@ for (const preApprovalInputGuardrails of [false, true]) {
 }
 
 it("gives back a call that the app's own guardrail refused", async (t) => {
-  let refuse = true;
-  const run = async () => ({ behavior: refuse && !(refuse = false) ? { type: "rejectContent", message: "No." } : { type: "allow" } });
+  const answers = [{ type: "rejectContent", message: "No." }, { type: "allow" }];
+  const run = async () => ({ behavior: answers.shift() });
   const policy = { rules: PAY, effects: ["pay"], budgets: [{ calls: 1 }] };
-  const { ran, runner, agent } = await stage(t, policy, { script: [pay(1), pay(1)], inputGuardrails: [{ name: "own", run }] });
+  const { ran, runner, agent } = await stage(t, policy, {
+    script: [pay(1), pay(1)],
+    inputGuardrails: [{ name: "own", run }],
+  });
   await runner.run(agent, "Go.");
   assert.deepEqual(ran, [{ cents: 1 }]);
 });
 
 it("does not run again an effect that threw", async (t) => {
   const execute = () => Promise.reject(new Error("timed out"));
-  const { cord, ran, runner, agent } = await stage(t, { rules: PAY, effects: ["pay"] }, { script: [pay(1), pay(1)], execute });
+  const { cord, ran, runner, agent } = await stage(
+    t,
+    { rules: PAY, effects: ["pay"] },
+    { script: [pay(1), pay(1)], execute },
+  );
   await runner.run(agent, "Go.");
   assert.deepEqual([ran.length, (await cord.effects({ unknown: true })).length], [1, 1]);
 });
@@ -148,17 +197,25 @@ it("judges an MCP server's tools, with the scope mcp", async (t) => {
     listTools: async () => ["read", "write"].map((name) => ({ name, inputSchema: { type: "object", properties: {} } })),
     callTool: async (name) => ran.push(name) && [{ type: "text", text: "ok" }],
   };
-  await runner.run(new Agent({ name: "clerk", model: agentsModel([{ name: "write" }, { name: "read" }]), mcpServers: [server] }), "Go.");
+  await runner.run(
+    new Agent({ name: "clerk", model: agentsModel([{ name: "write" }, { name: "read" }]), mcpServers: [server] }),
+    "Go.",
+  );
   assert.deepEqual(ran, ["read"]);
 });
 
 it("judges the shell, the editor, the computer and the provider's own tools", async (t) => {
-  const rules = [{ allow: "shell", when: 'runs_only(args.command, ["ls"])' }, { allow: "apply_patch", when: 'args.path == "a"' }];
+  const rules = [
+    { allow: "shell", when: 'runs_only(args.command, ["ls"])' },
+    { allow: "apply_patch", when: 'args.path == "a"' },
+  ];
   const { runner } = await stage(t, { rules });
   const ran = [];
   const shell = { run: async ({ commands }) => ran.push(commands) && { output: [] } };
   const editor = { deleteFile: async ({ path }) => void ran.push(path) };
-  const computer = { environment: "browser", dimensions: [9, 9], screenshot: () => "", click: () => ran.push("click") };
+  const moves = ["screenshot", "click", "doubleClick", "scroll", "type", "wait", "move", "keypress", "drag"];
+  const computer = { environment: "browser", dimensions: [9, 9] };
+  for (const move of moves) computer[move] = () => ran.push(move);
   const model = agentsModel([
     ...[["ls", "rm -r x"], ["ls"]].map((commands) => ({ item: { type: "shell_call", action: { commands } } })),
     ...["b", "a"].map((path) => ({ item: { type: "apply_patch_call", operation: { type: "delete_file", path } } })),
@@ -167,7 +224,10 @@ it("judges the shell, the editor, the computer and the provider's own tools", as
   const tools = [shellTool({ shell }), applyPatchTool({ editor }), computerTool({ computer }), webSearchTool()];
   await assert.rejects(runner.run(new Agent({ name: "clerk", model, tools }), "Go."), Denied);
   assert.deepEqual(ran, [["ls"], "a"]);
-  assert.deepEqual(model.requests[0].tools.map(({ type }) => type), ["shell", "apply_patch", "computer"]);
+  assert.deepEqual(
+    model.requests[0].tools.map(({ type }) => type),
+    ["shell", "apply_patch", "computer"],
+  );
   assert.match(newInInput(model.requests[1]), /Refused by killcord/);
 });
 

@@ -5,7 +5,14 @@ import { agentsModel, newInInput } from "../../support/sdk-models.js";
 setTracingDisabled(true);
 
 export const anyTool = (name, execute, more) =>
-  tool({ name, description: "", strict: false, parameters: { type: "object", additionalProperties: true }, execute, ...more });
+  tool({
+    name,
+    description: "",
+    strict: false,
+    parameters: { type: "object", additionalProperties: true },
+    execute,
+    ...more,
+  });
 
 /** Reads a run to its end, streamed or not. */
 export async function finished(pending) {
