@@ -13,6 +13,7 @@ const LAYERS = [
   ["operations"],
   ["exporters"],
   ["gate"],
+  ["traces"],
   ["ledger"],
   ["policy"],
   ["loops", "prices"],

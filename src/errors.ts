@@ -33,6 +33,9 @@ export class Unavailable extends Denied {
   }
 }
 
+/** The ledger answered, and would turn the same request away again: a wrong key, a redirect. */
+export class Rejected extends Unavailable {}
+
 /** The run is over: a latch holds it. */
 export class Halted extends Refusal {
   override readonly name = "Halted";

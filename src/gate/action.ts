@@ -31,7 +31,13 @@ export interface Action {
   readonly args?: unknown;
   /** A node's input. */
   readonly state?: unknown;
+  /** A model's input. Only capture reads it. */
+  readonly prompt?: unknown;
   readonly node?: string;
+  /** The id of the step that it is part of. The default is the step that `Run.enter` was given. */
+  readonly parent?: string;
+  /** From 2, for a retry. */
+  readonly attempt?: number;
   /** Which of several agents in one run is acting, for loop detection. */
   readonly actor?: string;
   /** An id that the calls in one reply of the model's share. The model reads a nudge only after all of them. */
@@ -94,6 +100,8 @@ export interface Outcome {
   /** What it returned, or the message of what it threw. */
   readonly result?: unknown;
   readonly usage?: Usage;
+  /** The provider reported no usage, and `usage` is the door's estimate. */
+  readonly estimated?: true;
   /** What loop detection sees. A tool's or MCP call's is made from its arguments and result unless given. */
   readonly step?: Step;
 }

@@ -5,10 +5,13 @@ import type { Charge, Claim, Opened, Settlement } from "../ledger/claims.js";
 import { type Sketch, sketch } from "../loops/sketch.js";
 import type { Step } from "../loops/step.js";
 import { compileBudget } from "../policy/budget.js";
+import { FIELDS } from "../policy/capture.js";
 import type { Inquiry } from "../policy/inquiry.js";
 import type { Budget, Policy, Subject } from "../policy/policy.js";
 import type { Tariff, Usage } from "../prices/price.js";
+import { clipped, LONGEST_NAME } from "../text/clipped.js";
 import { fingerprint } from "../text/fingerprint.js";
+import type { Capture } from "../traces/capture.js";
 import type { Action, Outcome, Ticket } from "./action.js";
 import { canonical } from "./canonical.js";
 import { chargesFor, counted } from "./charges.js";
@@ -16,7 +19,6 @@ import type { Governance } from "./governance.js";
 import { Releasing } from "./release.js";
 import { Words } from "./words.js";
 
-const LONGEST_NAME = 256;
 /** The most that is kept of an effect's result, or shown to a reviewer, in characters of JSON. */
 const LONGEST_CONTENT = 1_000_000;
 const STRICTNESS: Record<Decision["kind"], number> = { allow: 0, review: 1, deny: 2, halt: 3 };
@@ -26,7 +28,7 @@ const stricter = (a: Decision, b: Decision | undefined): Decision =>
 
 const unjudged = (reason: string): Decision => ({ kind: "deny", cause: "unavailable", reason });
 
-const clipped = (name: string): string => name.slice(0, LONGEST_NAME).replace(/[\0\p{Cs}]/gu, "\ufffd");
+const fieldsOf = ({ scope }: Action) => (scope === "model" || scope === "node" ? FIELDS[scope] : FIELDS.tool);
 
 export function isCall({ scope }: Action): boolean {
   return scope === "tool" || scope === "mcp" || scope === "rag";
@@ -58,6 +60,7 @@ export class Claimant {
   constructor(
     readonly run: { readonly id: string; readonly agent: string; readonly policy: Policy },
     readonly opened: Opened,
+    private readonly capture: Capture,
     readonly governance?: Governance,
     words?: Words,
   ) {
@@ -109,7 +112,6 @@ export class Claimant {
     let content: string | undefined;
     let effect: Claim["effect"];
     let charges: Charge[] = [];
-    let captured: unknown;
     try {
       if (releasing) releasing.clear(inquiry.masks);
       else charges = chargesFor(this.budgets, subject, { key, estimate, tariff });
@@ -126,7 +128,6 @@ export class Claimant {
         const sameness = fingerprint(key, canonical(identity.value));
         effect = { fingerprint: sameness, per: rule.per, window: rule.window, checkpoint: action.checkpoint };
       }
-      if (!releasing) captured = policy.captured({ args: action.args });
     } catch (error) {
       content = undefined;
       const what = releasing ? "The call ran, but its result" : "Its arguments";
@@ -149,7 +150,9 @@ export class Claimant {
       charges,
       effect,
       content: shown ? content : undefined,
-      captured,
+      captured: releasing ? undefined : this.capture(fieldsOf(action)[0], action.prompt ?? action.state ?? action.args),
+      parent: action.parent ? clipped(action.parent) : undefined,
+      attempt: action.attempt,
       takes,
     };
   }
@@ -189,7 +192,8 @@ export class Claimant {
       usd: usage && tariff?.cost(usage),
       result: effect && status === "ok" ? jsonOf(result) : undefined,
       sketch: step && this.sketch(step, action.reply),
-      captured: result === undefined ? undefined : this.run.policy.captured({ result }),
+      estimated: usage && outcome.estimated,
+      captured: this.capture(fieldsOf(action)[1], result),
     };
   }
 }

@@ -1,4 +1,5 @@
 import { InputError } from "../errors.js";
+import { homeFolder } from "../host/home.js";
 import { identify, type ProcessIdentity } from "../host/process-identity.js";
 import type { Opening } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -7,6 +8,9 @@ import { newId } from "../ledger/rules/settings.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
+import type { Redactor } from "../traces/capture.js";
+import { type Announcement, Presence } from "../traces/presence.js";
+import { Tracing } from "../traces/tracing.js";
 import { currentRun, Run } from "./run.js";
 import { Session } from "./session.js";
 
@@ -21,6 +25,7 @@ export interface GateOptions {
   /** The default is the user's ledger. Any other is deaf to `KILLCORD_*`, unless `env` is given. */
   readonly ledger?: "memory" | Ledger;
   readonly env?: NodeJS.ProcessEnv;
+  readonly redact?: Redactor;
   readonly predicates?: Predicates;
 }
 
@@ -37,6 +42,8 @@ export interface RunStart {
   readonly parent?: Run | string | null;
   /** Added to the policy's. */
   readonly budgets?: readonly BudgetTerms[];
+  /** The digest of its graph. */
+  readonly topology?: string;
   /** The run outlives this process, and is lost only after so many milliseconds of silence. */
   readonly lease?: number;
   /** Added to the gate's. */
@@ -70,14 +77,20 @@ let self: ProcessIdentity | undefined;
 
 /** A policy and a ledger, on which runs start. */
 export class Gate {
+  readonly #presences = new Map<string, Presence>();
+  readonly #tracing: Tracing;
+
   constructor(
     readonly policy: Policy,
     readonly ledger: Ledger,
     private readonly options: Pick<GateOptions, "env" | "predicates"> & {
       readonly ownsLedger: boolean;
       readonly supervisor: string | undefined;
+      readonly tracing?: Tracing;
     },
-  ) {}
+  ) {
+    this.#tracing = options.tracing ?? new Tracing();
+  }
 
   get predicates(): Predicates | undefined {
     return this.options.predicates;
@@ -104,6 +117,7 @@ export class Gate {
         children: policy.children,
         loops: policy.loops,
         reviewExpires: policy.reviewExpires,
+        topology: start.topology,
       },
       process: lease === undefined ? self : undefined,
       lease: lease ?? LEASE,
@@ -113,7 +127,7 @@ export class Gate {
     const above = parent instanceof Run ? parent : undefined;
     const predicates = start.predicates ? { ...this.predicates, ...start.predicates } : this.predicates;
     const means = { predicates, env: this.options.env ?? process.env };
-    const session = new Session(above?.ledger ?? this.ledger, policy, opening, means);
+    const session = new Session(above?.ledger ?? this.ledger, policy, opening, this.#tracing, means);
     try {
       await session.open();
     } catch (error) {
@@ -122,8 +136,32 @@ export class Gate {
     return new Run(session, above);
   }
 
+  /** Shows the agent as connected until the gate closes, and registers its graph. It never rejects. */
+  announce({
+    agent = this.policy.agent,
+    door,
+    topology,
+  }: Omit<Announcement, "agent"> & { readonly agent?: string }): Promise<void> {
+    const key = `${door} ${topology?.digest} ${agent}`;
+    const presence = this.#presences.get(key) ?? Presence.join(this, { agent, door, topology });
+    this.#presences.set(key, presence);
+    return presence.announced;
+  }
+
+  /** Delivers the spans that wait, a crashed process's too. Rejects with `Unavailable` if any did not arrive. */
+  flush(): Promise<void> {
+    this.#tracing.courier(this.ledger, this.policy.agent);
+    return this.#tracing.flush();
+  }
+
+  /** Rejects as `flush` does, but closes all the same. */
   async close(): Promise<void> {
-    if (this.options.ownsLedger) await this.ledger.close();
+    try {
+      await Promise.all([...this.#presences.values()].map((presence) => presence.leave(this)));
+      await this.#tracing.close();
+    } finally {
+      if (this.options.ownsLedger) await this.ledger.close();
+    }
   }
 }
 
@@ -132,11 +170,13 @@ const isCompiled = (policy: unknown): policy is Policy => typeof (policy as Poli
 export async function openGate(options: GateOptions = {}): Promise<Gate> {
   const policy = isCompiled(options.policy) ? options.policy : loadPolicy(options.policy);
   const given = options.ledger;
+  const home = given && !options.env ? undefined : homeFolder(options.env);
+  const tracing = new Tracing({ home, redact: options.redact });
   const means = { predicates: options.predicates, env: options.env };
   listPredicates(options.predicates);
   if (given === "memory")
-    return new Gate(policy, await memoryLedger(), { ...means, ownsLedger: true, supervisor: undefined });
+    return new Gate(policy, await memoryLedger(), { ...means, ownsLedger: true, supervisor: undefined, tracing });
   const env = options.env ?? (given ? {} : process.env);
   const ledger = given ?? (await openLedger({ env, require: policy.ledger === "server" ? "server" : undefined }));
-  return new Gate(policy, ledger, { ...means, ownsLedger: !given, supervisor: env.KILLCORD_RUN || undefined });
+  return new Gate(policy, ledger, { ...means, ownsLedger: !given, supervisor: env.KILLCORD_RUN || undefined, tracing });
 }

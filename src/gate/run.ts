@@ -6,20 +6,22 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Step } from "../loops/step.js";
 import type { Budget, Labels, Policy } from "../policy/policy.js";
 import { resultRuleFor } from "../policy/result-rules.js";
+import type { Capture } from "../traces/capture.js";
+import { Trace } from "../traces/trace.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "./action.js";
 import { admit, release } from "./admit.js";
 import { Notes } from "./notes.js";
 import type { Session } from "./session.js";
 import { send, settle } from "./settle.js";
 
-const inside = new AsyncLocalStorage<Run>();
+const inside = new AsyncLocalStorage<{ readonly run: Run; readonly step: string | undefined }>();
 
 /**
  * The run whose work this is. A callback can outlive the run that registered it, so one that has ended is passed over,
  * unless it was halted: what it left behind must halt too.
  */
 export function currentRun(): Run | undefined {
-  let run = inside.getStore();
+  let run = inside.getStore()?.run;
   while (run?.ended && !run.halted) run = run.parent;
   return run;
 }
@@ -34,6 +36,7 @@ export class Run {
   ended = false;
   readonly #session: Session;
   readonly #notes = new Notes();
+  #trace: Trace | undefined;
 
   constructor(
     session: Session,
@@ -80,14 +83,29 @@ export class Run {
     return this.#session.onStanding(listener);
   }
 
-  /** Runs `work` inside this run: a run that it starts is this one's child. */
-  enter<T>(work: () => T): T {
-    return inside.run(this, work);
+  /** For the steps that do not pass the gate. */
+  get trace(): Trace {
+    const { tracing } = this.#session;
+    const capture: Capture = (field, value) => tracing.captureOf(this.policy.capture)(field, value);
+    this.#trace ??= new Trace(this.id, capture, () => tracing.courier(this.ledger, this.agent));
+    return this.#trace;
+  }
+
+  /** The id of this run's step whose work this is. */
+  get step(): string | undefined {
+    const here = inside.getStore();
+    return here?.run === this ? here.step : undefined;
+  }
+
+  /** Runs `work` inside this run: a run that it starts is this one's child, and a step that it takes is part of `step`. */
+  enter<T>(work: () => T, step?: string | number): T {
+    return inside.run({ run: this, step: step ? String(step) : undefined }, work);
   }
 
   /** Throws only `Halted`. It waits out a pause. */
   admit(action: Action, patience: Patience = {}): Promise<Admission> {
-    return admit(this.#session, this.#notes, action, patience);
+    const parent = action.parent ?? this.step;
+    return admit(this.#session, this.#notes, parent === action.parent ? action : { ...action, parent }, patience);
   }
 
   /** Never throws. A loop that it finds sets `halted`. */
@@ -129,7 +147,7 @@ export class Run {
     }
     let result: T;
     try {
-      result = await this.#unlessHalted(work(this.signal));
+      result = await this.#unlessHalted(this.enter(() => work(this.signal), ticket.id));
     } catch (error) {
       await this.settle(ticket, this.halted ? { status: "unknown" } : { status: "error", result: messageOf(error) });
       if (this.halted) throw this.halted;
@@ -203,7 +221,10 @@ export class Run {
     if (!session.claimant) return;
     const why = grounds ?? (state === "halted" ? this.halted : undefined);
     const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
-    await this.ledger.endRun({ ...session.pulse(), state, grounds: plain }).catch(() => {});
+    this.#trace?.abandon();
+    await this.ledger
+      .endRun({ ...session.pulse(), state, grounds: plain, lastSpan: this.#trace?.last })
+      .catch(() => {});
   }
 
   /** Lets go of a run that another process will carry on. */

@@ -7,6 +7,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Means } from "../policy/inquiry.js";
 import type { Policy } from "../policy/policy.js";
 import { printable } from "../text/printable.js";
+import type { Tracing } from "../traces/tracing.js";
 import { Claimant } from "./claimant.js";
 import { governance } from "./governance.js";
 import { Lookout, type Watched } from "./lookout.js";
@@ -34,6 +35,7 @@ export class Session implements Watched {
     readonly ledger: Ledger,
     private readonly local: Policy,
     readonly opening: Opening,
+    readonly tracing: Tracing,
     readonly means: Means,
   ) {
     this.id = opening.id;
@@ -66,7 +68,14 @@ export class Session implements Watched {
   #adopt(opened: Opened, words?: Words): Claimant {
     const { id, agent } = this.opening;
     const governed = opened.published && governance(this.local, opened.published);
-    this.claimant = new Claimant({ id, agent, policy: governed?.policy ?? this.local }, opened, governed, words);
+    const policy = governed?.policy ?? this.local;
+    this.claimant = new Claimant(
+      { id, agent, policy },
+      opened,
+      this.tracing.captureOf(policy.capture),
+      governed,
+      words,
+    );
     return this.claimant;
   }
 

@@ -7,6 +7,7 @@ import type { BudgetTerms, ChildLimits, Labels, Per, Window } from "../policy/po
 import type { Usage } from "../prices/price.js";
 import type { Latch, OutcomeStatus, RunState } from "./entities.js";
 import type { Compliance, InForce } from "./published.js";
+import type { Content, Serial } from "./traces.js";
 
 /** The part of a policy that the ledger enforces. */
 export interface Terms {
@@ -16,6 +17,8 @@ export interface Terms {
   readonly children: ChildLimits;
   readonly loops?: LoopSettings;
   readonly reviewExpires: number;
+  /** The digest of the run's graph. */
+  readonly topology?: string;
 }
 
 export interface Opening {
@@ -97,7 +100,10 @@ export interface Claim {
   };
   /** The arguments as JSON, for a reviewer. Sent only once a review is known to be needed. */
   readonly content?: string;
-  readonly captured?: unknown;
+  readonly captured?: Content;
+  /** The id of the step that it is part of. */
+  readonly parent?: string;
+  readonly attempt?: number;
   /** The review that this action has been waiting for. */
   readonly awaited?: string;
   /** The same model call, as a run below this one had it admitted. What the two share is charged once. */
@@ -143,10 +149,11 @@ export interface Settlement {
   readonly ms?: number;
   readonly usage?: Usage;
   readonly usd?: number;
+  readonly estimated?: true;
   /** An effect's result, as JSON. */
   readonly result?: string;
   readonly sketch?: Sketch;
-  readonly captured?: unknown;
+  readonly captured?: Content;
 }
 
 export interface Settled {
@@ -173,5 +180,6 @@ export interface Standing {
 
 export interface Ending extends Pulse {
   readonly state: Exclude<RunState, "running" | "lost">;
+  readonly lastSpan?: Serial;
   readonly grounds?: Grounds;
 }

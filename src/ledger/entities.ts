@@ -4,6 +4,7 @@ import type { ProcessIdentity } from "../host/process-identity.js";
 import type { Finding } from "../loops/step.js";
 import type { Labels, Measure, Window } from "../policy/policy.js";
 import type { Usage } from "../prices/price.js";
+import type { Content } from "./traces.js";
 
 export type Target = "all" | `agent:${string}` | `thread:${string}` | `run:${string}`;
 
@@ -20,6 +21,8 @@ export interface RunEntry {
   readonly labels: Labels;
   /** The version of its policy. */
   readonly policy: string;
+  /** The digest of its graph. */
+  readonly topology?: string;
   readonly state: RunState;
   /** Why it was blocked or halted. */
   readonly grounds?: Grounds;
@@ -132,7 +135,10 @@ export type RecordBody =
       readonly review?: string;
       /** What it was charged or had reserved, by budget id. */
       readonly amounts?: Readonly<Record<string, number>>;
-      readonly captured?: unknown;
+      /** The id of the step that it is part of. */
+      readonly parent?: string;
+      readonly attempt?: number;
+      readonly captured?: Content;
     }
   | {
       readonly kind: "outcome";
@@ -143,12 +149,14 @@ export type RecordBody =
       readonly ms?: number;
       readonly usage?: Usage;
       readonly usd?: number;
+      /** The provider reported no usage, and this is the door's estimate. */
+      readonly estimated?: true;
       /** The run above has a record of the same model call, and only that one counts. */
       readonly taken?: true;
       /** Its number in the loop window, which findings refer to. */
       readonly step?: number;
       readonly finding?: Finding;
-      readonly captured?: unknown;
+      readonly captured?: Content;
     }
   | { readonly kind: "note"; readonly name: string; readonly details: Readonly<Record<string, unknown>> }
   | { readonly kind: "end"; readonly state: RunState; readonly grounds?: Grounds };

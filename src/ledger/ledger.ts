@@ -13,6 +13,7 @@ import type {
   Total,
 } from "./entities.js";
 import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
+import type { TraceAgentRequests, TraceOperatorRequests } from "./traces.js";
 
 /** Who did it, and why. */
 export interface Act {
@@ -32,7 +33,7 @@ export interface Listing extends Partial<Aim> {
 }
 
 /** What an agent may ask. Each is one transaction, from plain JSON to plain JSON. */
-export interface AgentRequests extends PublishedAgentRequests {
+export interface AgentRequests extends TraceAgentRequests, PublishedAgentRequests {
   /** Throws `Denied` if a cap on children forbids the run. */
   openRun(opening: Opening): Opened;
   admit(claim: Claim): Ruling;
@@ -54,7 +55,7 @@ export interface AgentRequests extends PublishedAgentRequests {
 }
 
 /** What only an operator may ask. */
-export interface OperatorRequests extends PublishedOperatorRequests {
+export interface OperatorRequests extends TraceOperatorRequests, PublishedOperatorRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): {
     latches: Latch[];

@@ -1,6 +1,8 @@
 // A ledger is the rules in rules/, run by a store.
 import type { Ledger, Requests } from "./ledger.js";
 import { admit, readmit } from "./rules/admit.js";
+import { heartbeat, listConnections } from "./rules/connections.js";
+import { readContent } from "./rules/contents.js";
 import { abandon, listEffects, resolve } from "./rules/effects.js";
 import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
@@ -14,7 +16,10 @@ import { decide, listReviews } from "./rules/reviews.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
 import { settle } from "./rules/settle.js";
+import { addSpans } from "./rules/spans.js";
 import { latch, listLatches, reset } from "./rules/stopping.js";
+import { timeline } from "./rules/timeline.js";
+import { topology } from "./rules/topology.js";
 import { listTotals, topup } from "./rules/total-lists.js";
 import type { Transaction, Work } from "./rules/transaction.js";
 import { verify } from "./rules/verify.js";
@@ -90,6 +95,12 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   predicates: ["read", listPredicates],
   find: ["read", find],
   verify: ["read", verify],
+  addSpans: ["agent", addSpans],
+  heartbeat: ["agent", heartbeat],
+  timeline: ["read", timeline, true],
+  content: ["read", readContent],
+  topology: ["read", topology, true],
+  connections: ["read", listConnections],
 };
 
 /** A pulse locks each of its runs until it commits, and a stop waits for it. */

@@ -1,5 +1,23 @@
 import { fieldOf } from "./cel/values.js";
 
+/** What goes into each kind of step, and what comes out, as `capture` names them. */
+export const FIELDS = {
+  tool: ["args", "result"],
+  model: ["prompt", "reply"],
+  node: ["state", "update"],
+} as const;
+
+export type Field = (typeof FIELDS)[keyof typeof FIELDS][number];
+
+export const LARGEST_CAPTURE = 65_536;
+
+export interface CaptureSettings {
+  /** Each is a field or a path into one, such as `args.order_id`. With none, capture is off. */
+  readonly fields: readonly string[];
+  /** The most that is kept of one field, as JSON. */
+  readonly bytes: number;
+}
+
 const isObject = (value: unknown): value is object => typeof value === "object" && value !== null;
 
 /** The parts of `value` at `paths`, in its own shape. A path goes through a list to each of its items. */
@@ -15,8 +33,13 @@ function picked(value: unknown, paths: readonly (readonly string[])[]): unknown 
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-export function capturer(capture: boolean | readonly string[]): (content: object) => unknown {
-  if (capture === false) return () => undefined;
-  const paths = (capture === true ? ["args", "result"] : capture).map((field) => field.split("."));
-  return (content) => picked(content, paths);
+/** For each field that is captured at all, how to take the captured part of its value. */
+export function picker(fields: readonly string[]): Map<string, (value: unknown) => unknown> {
+  const paths = fields.map((field) => field.split("."));
+  return new Map(
+    paths.map(([field = ""]) => {
+      const rests = paths.filter((path) => path[0] === field).map((path) => path.slice(1));
+      return [field, (value) => picked(value, rests)];
+    }),
+  );
 }

@@ -2,7 +2,6 @@ import { dirname } from "node:path";
 import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsAnyGlob } from "../text/glob.js";
 import { budgetOf } from "./budget.js";
-import { capturer } from "./capture.js";
 import { valuer } from "./cel/expression.js";
 import type { Document } from "./format/document.js";
 import type { Effect } from "./format/settings.js";
@@ -29,7 +28,8 @@ export class CompiledPolicy implements Policy {
   readonly reviewExpires: number;
   readonly prices: Policy["prices"];
   readonly readsUser: boolean;
-  readonly captured: Policy["captured"];
+  readonly capture: Policy["capture"];
+  readonly spans: Policy["spans"];
   readonly resultRules: Policy["resultRules"];
   readonly #rulebook: Rulebook;
   readonly #resultbook: Rulebook;
@@ -55,7 +55,8 @@ export class CompiledPolicy implements Policy {
       ...document.budgets.flatMap((budget) => [budget.sum, budget.by]),
       ...document.effects.map((effect) => effect.key),
     ].some((expression) => expression?.uses.includes("from_user"));
-    this.captured = capturer(document.capture);
+    this.capture = document.capture;
+    this.spans = document.spans;
     const onResults = document.rules.filter(({ on, kind }) => on && (kind !== "mask" || document.mode === "enforce"));
     this.resultRules = onResults;
     this.#resultbook = new Rulebook(onResults, folder);

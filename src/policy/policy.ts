@@ -2,6 +2,7 @@ import type { Decision, Scope } from "../decision.js";
 import type { Disk } from "../host/disk.js";
 import type { LoopSettings } from "../loops/settings.js";
 import type { Price } from "../prices/price.js";
+import type { CaptureSettings } from "./capture.js";
 import type { Inquiry } from "./inquiry.js";
 
 export type Labels = Readonly<Record<string, string | number | boolean>>;
@@ -110,6 +111,9 @@ export interface Policy {
   readonly reviewExpires: number;
   /** Prices that add to, or replace, the built-in table, by a glob over the model's name. */
   readonly prices: Readonly<Record<string, Price>>;
+  readonly capture: CaptureSettings;
+  /** The spans that are recorded only if asked for. */
+  readonly spans: readonly ("chain" | "rule")[];
   /** Whether any expression calls `from_user`, so that the user's words must be fingerprinted. */
   readonly readsUser: boolean;
   readonly resultRules: readonly ResultRule[];
@@ -118,6 +122,4 @@ export interface Policy {
   /** False when no arguments could get this action past the rules. */
   mayAllow(scope: Scope, name: string): boolean;
   effectOf(scope: Scope, name: string): EffectRule | undefined;
-  /** The part of `{ args, result }` that `capture` keeps for the log, if any. */
-  captured(content: { readonly args?: unknown; readonly result?: unknown }): unknown;
 }

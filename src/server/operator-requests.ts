@@ -7,6 +7,7 @@ import { splitTarget } from "../operations/target.js";
 import { PUBLISHED_TABLE } from "./published-requests.js";
 import type { Call } from "./route.js";
 import * as shape from "./shapes.js";
+import { TRACE_TABLE } from "./trace-requests.js";
 
 type Asked<K extends keyof OperatorRequests> = Omit<Parameters<OperatorRequests[K]>[0], "by">;
 type Answer<K extends keyof OperatorRequests> = Promise<ReturnType<OperatorRequests[K]>>;
@@ -50,6 +51,7 @@ async function ownOnly<Request extends Partial<Aim>, T>(
 
 export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorRow<K> } = {
   ...PUBLISHED_TABLE,
+  ...TRACE_TABLE,
   latch: {
     role: "operator",
     summary: "Pause, stop or kill a target. An agent may latch itself",

@@ -49,6 +49,7 @@ const whose = { agent: text, thread: text, run: text };
 export const run = z.object({
   ...{ id: text, agent: text, thread: text, parent: text.optional(), root: text, door: text, policy: text },
   labels: z.record(text, z.union([text, number, z.boolean()])),
+  topology: text.optional(),
   state: runState,
   grounds: grounds.optional(),
   ...{ started: number, ended: number.optional(), active: number },

@@ -7,6 +7,7 @@ import runs from "./routes/runs.js";
 import service from "./routes/service.js";
 import session from "./routes/session.js";
 import streams from "./routes/streams.js";
+import traces from "./routes/traces.js";
 
 /** Every route of the API. */
 export const ROUTES: readonly Route[] = [
@@ -19,4 +20,5 @@ export const ROUTES: readonly Route[] = [
   ...session,
   ...service,
   ...streams,
+  ...traces,
 ];

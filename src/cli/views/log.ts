@@ -1,3 +1,4 @@
+import type { Content } from "../../ledger/traces.js";
 import type { LogEntry } from "../../operations/log.js";
 import { formatAmount } from "../../text/amount.js";
 import { printable } from "../../text/printable.js";
@@ -18,6 +19,11 @@ function json(value: unknown): string | undefined {
   return value === undefined ? undefined : JSON.stringify(value);
 }
 
+function shown(content: Content | undefined): string | undefined {
+  if (content?.value === undefined) return content?.mark === "redacted" ? "(redacted)" : undefined;
+  return `${json(content.value)}${content.mark === "captured" ? "" : ` (${content.mark})`}`;
+}
+
 function lineOf(entry: LogEntry, refused: ReadonlySet<string>): Line | undefined {
   switch (entry.kind) {
     case "start":
@@ -26,7 +32,7 @@ function lineOf(entry: LogEntry, refused: ReadonlySet<string>): Line | undefined
       const { decision, scope, name, rule, cause, reason, review, observed, captured } = entry;
       const parts = [
         `${scope} ${name}`,
-        json(captured),
+        shown(captured),
         decision !== "allow" && (rule ?? cause) && `[${rule ?? cause}]`,
         reason,
         review && `(review ${review})`,
@@ -39,7 +45,7 @@ function lineOf(entry: LogEntry, refused: ReadonlySet<string>): Line | undefined
       const parts = [
         usage && `${usage.inputTokens} in, ${usage.outputTokens} out`,
         usd !== undefined && formatAmount("usd", usd),
-        json(captured),
+        shown(captured),
         finding && `[${finding.detector}] ${finding.reason}`,
       ];
       // An action that simply succeeded, or was refused, needs no second line.

@@ -13,6 +13,7 @@ export interface Confinement {
   readonly sender: string;
   opening(opening: Opening): Promise<Opening>;
   run(id: string): Promise<void>;
+  agent(name: string): void;
   abandoning(request: Abandoning): Promise<Abandoning>;
   sees(event: LedgerEvent): boolean | Promise<boolean>;
 }
@@ -43,7 +44,10 @@ export async function answerChecked(
   let request = given;
   if (name === "openRun") request = await confinement.opening(given as Opening);
   else if (name === "abandon") request = await confinement.abandoning(given as Abandoning);
-  else {
+  else if (name === "heartbeat") confinement.agent((given as Asked<typeof name>).agent);
+  else if (name === "addSpans") {
+    for (const run of new Set((given as Asked<typeof name>).events.map(({ run }) => run))) await confinement.run(run);
+  } else {
     const asked = given as Asked<typeof name>;
     const runs = "run" in asked ? [asked.run] : "runs" in asked ? asked.runs : asked.pulses.map(({ run }) => run);
     for (const run of runs) await confinement.run(run);

@@ -1,7 +1,7 @@
 // The ledger over HTTP. A request is `POST /api/v1/ledger/NAME` with its JSON, and the answer is its JSON. `GET
 // /api/v1/ledger/signals` is a stream of server-sent events, one whenever the ledger has news.
 import type { Grounds } from "../../decision.js";
-import { Conflict, Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import { Conflict, Denied, InputError, messageOf, Rejected, Unavailable } from "../../errors.js";
 import type { AgentRequests, OperatorRequests } from "../ledger.js";
 
 export const PREFIX = "/api/v1/ledger/";
@@ -25,6 +25,9 @@ export const AGENT_REQUESTS: Readonly<Record<keyof AgentRequests, boolean>> = {
   abandon: true,
   declare: true,
   events: false,
+  // Sending either twice does no harm.
+  addSpans: false,
+  heartbeat: false,
 };
 
 export const OPERATOR_REQUESTS: Readonly<Record<keyof OperatorRequests, boolean>> = {
@@ -52,6 +55,10 @@ export const OPERATOR_REQUESTS: Readonly<Record<keyof OperatorRequests, boolean>
   reviews: false,
   find: false,
   verify: false,
+  timeline: false,
+  content: false,
+  topology: false,
+  connections: false,
 };
 
 export interface Failure {
@@ -83,5 +90,8 @@ export function errorOf(status: number, failure: Partial<Failure> | undefined, w
   const { message = `it answered with status ${status}`, grounds } = failure?.error ?? {};
   if (status === 409) return grounds ? new Denied(grounds) : new Conflict(message);
   if (status === 400) return new InputError(message);
-  return new Unavailable(`The ledger at ${where} cannot be used: ${message.replace(/\.$/, "")}.`);
+  const mayPass = status === 408 || status === 429 || status >= 500;
+  return new (mayPass ? Unavailable : Rejected)(
+    `The ledger at ${where} cannot be used: ${message.replace(/\.$/, "")}.`,
+  );
 }

@@ -4,6 +4,7 @@ import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
 import { declaring } from "./published-shapes.js";
+import { content, serial, TRACE_SHAPES } from "./trace-shapes.js";
 
 const plain = (longest: number) =>
   z
@@ -64,7 +65,8 @@ const settlement = z.object({
   usd: count.optional(),
   result: z.string().refine(isJson, "must be JSON").optional(),
   sketch: (sketch as unknown as z.ZodType<Sketch>).optional(),
-  captured: z.unknown().optional(),
+  estimated: z.literal(true).optional(),
+  captured: content.optional(),
 });
 const settled = z.array(settlement).max(1000).optional();
 const pulse = z.object({ run: name, charges, settled });
@@ -79,6 +81,7 @@ function isJson(text: string): boolean {
 }
 
 export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Parameters<AgentRequests[K]>[0]> } = {
+  ...TRACE_SHAPES,
   openRun: z.object({
     id: name,
     agent: name,
@@ -93,6 +96,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
       children: z.object({ depth: count.optional(), fanout: count.optional() }),
       loops: loops.optional(),
       reviewExpires: count,
+      topology: name.optional(),
     }),
     process: z.object({ host: plain(512), space: plain(512), pid: z.int().min(1), started: plain(512) }).optional(),
     lease: count,
@@ -125,7 +129,9 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
     charges,
     effect: z.object({ fingerprint: name, per, window: window.optional(), checkpoint: name.optional() }).optional(),
     content: z.string().refine(isJson, "must be JSON").optional(),
-    captured: z.unknown().optional(),
+    captured: content.optional(),
+    parent: name.optional(),
+    attempt: count.optional(),
     awaited: name.optional(),
     takes: z.object({ run: name, action: count }).optional(),
     impatient: z.boolean().optional(),
@@ -138,6 +144,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
   trip: z.object({ run: name, level, grounds }),
   note: z.object({ run: name, name, details, merge: z.boolean().optional() }),
   endRun: pulse.extend({
+    lastSpan: serial.optional(),
     state: z.enum(["completed", "failed", "paused", "blocked", "halted"]),
     grounds: grounds.extend({ cause: z.union([cause, z.literal("operator")]) }).optional(),
   }),

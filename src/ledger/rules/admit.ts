@@ -200,8 +200,9 @@ function* deny(it: Case, grounds: Grounds, review?: string): Work<Ruling> {
 
 type Decided = Partial<ActionBody> & Pick<ActionBody, "decision">;
 
-function bodyOf({ scope, name, node, fingerprint, on, masked, captured }: Claim, decided: Decided): ActionBody {
-  return { kind: "action", scope, name, node, fingerprint, on, masked, ...decided, captured };
+function bodyOf(claim: Claim, decided: Decided): ActionBody {
+  const { scope, name, node, fingerprint, on, masked, parent, attempt, captured } = claim;
+  return { kind: "action", scope, name, node, fingerprint, on, masked, ...decided, parent, attempt, captured };
 }
 
 function* note({ tx, run, claim }: Case, decided: Decided): Work<number> {

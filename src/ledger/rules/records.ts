@@ -1,8 +1,13 @@
 // Records are chained by hash within a run, and each run's last hash is sealed into a chain for its agent.
 import { digest } from "../../text/fingerprint.js";
 import type { RecordBody } from "../entities.js";
+import type { Stub } from "../traces.js";
+import { keepContent, recordContent } from "./contents.js";
 import type { RunRow } from "./run-row.js";
 import { execute, lock, one, storable, type Transaction, type Work } from "./transaction.js";
+
+/** A record as the chain has it. */
+export type Stored<Body> = Body extends unknown ? Omit<Body, "captured"> & { readonly captured?: Stub } : never;
 
 export const recordHash = (previous: string, run: string, seq: number, at: number, body: string): string =>
   digest(`${previous}\n${run}\n${seq}\n${at}\n${body}`);
@@ -20,7 +25,9 @@ export function columnsOf(body: RecordBody): { name: string | null; refused: num
 
 /** Adds a record to the run's chain, and returns its number. */
 export function* record(tx: Transaction, run: RunRow, body: RecordBody): Work<number> {
-  const json = JSON.stringify(body);
+  const content = "captured" in body ? body.captured : undefined;
+  const captured = content && (yield* keepContent(tx, run.context.id, recordContent(run.seq + 1), content));
+  const json = JSON.stringify(captured ? { ...body, captured } : body);
   const { name, refused } = columnsOf(body);
   run.head = recordHash(run.head, run.context.id, ++run.seq, tx.now, json);
   yield* execute(

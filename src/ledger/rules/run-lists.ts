@@ -1,11 +1,13 @@
 // What an operator sees of runs and their records.
 import type { LedgerRecord, RecordBody, RunEntry } from "../entities.js";
 import type { Aim, OperatorRequests } from "../ledger.js";
+import { unstubbed } from "./contents.js";
 import { aimedAt, limitOf, startsWith, when, where } from "./listing.js";
+import type { Stored } from "./records.js";
 import { all, one, parsed, storable, type Transaction, type Work } from "./transaction.js";
 
 type Json = "labels" | "details";
-type Nullable = "parent" | "grounds" | "process";
+type Nullable = "parent" | "topology" | "grounds" | "process";
 
 export interface EntryRow
   extends Omit<RunEntry, Json | Nullable | "ended">,
@@ -19,6 +21,7 @@ export function entryOf(row: EntryRow): RunEntry {
   return {
     ...{ id, agent, thread, parent: row.parent ?? undefined, root, door, policy, state },
     ...{ started, ended: row.ended ?? undefined, active, steps, refused, tokens, usd },
+    topology: row.topology ?? undefined,
     labels: JSON.parse(row.labels),
     grounds: parsed(row.grounds),
     process: parsed(row.process),
@@ -56,15 +59,22 @@ export function* listRecords(
     when("id > ?", after),
     when("id < ?", request.before),
   );
-  type Row = Pick<LedgerRecord, "id" | "run" | "agent" | "thread" | "seq" | "at" | "hash"> & { body: string };
+  type Row = Pick<LedgerRecord, "id" | "run" | "agent" | "thread" | "seq" | "at" | "hash"> & {
+    body: string;
+    content: string | null;
+  };
   const rows = yield* all<Row>(
-    `SELECT page.id, run, agent, thread, page.seq, at, hash, body
+    `SELECT page.id, page.run, agent, thread, page.seq, page.at, hash, page.body, contents.body AS content
      FROM (SELECT * FROM records ${sql} ORDER BY id ${after === undefined ? "DESC" : ""} LIMIT ?) AS page
-     JOIN runs ON runs.id = run ORDER BY page.id`,
+     JOIN runs ON runs.id = page.run
+     LEFT JOIN contents ON contents.run = page.run AND contents.id = 'r' || page.seq ORDER BY page.id`,
     ...values,
     limitOf(request),
   );
-  return rows.map(({ body, ...row }) => ({ ...row, ...(JSON.parse(body) as RecordBody) }));
+  return rows.map(({ body: json, content, ...row }) => {
+    const body = JSON.parse(json) as Stored<RecordBody>;
+    return { ...row, ...body, ...(body.captured && { captured: unstubbed(body.captured, content) }) };
+  });
 }
 
 export function* find(_: Transaction, { name }: { name: string }): Work<Aim[]> {

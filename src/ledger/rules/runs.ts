@@ -23,6 +23,7 @@ import { voidReviews } from "./reviews.js";
 import { findContext, findContexts, findRun, loadRun, lockRun, type RunRow, remember, saveRun } from "./run-row.js";
 import { ledgerKey } from "./settings.js";
 import { applySettlement } from "./settle.js";
+import { closeSource } from "./spans.js";
 import { all, execute, lock, one, parsed, type Transaction, type Work } from "./transaction.js";
 import { standingsOf } from "./waiting.js";
 
@@ -60,17 +61,18 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   let current = existing?.context ?? context;
   if (!unchanged) {
     yield* execute(
-      `INSERT INTO runs (revision, id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?)
+      `INSERT INTO runs (revision, id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details, topology)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', ?, ?, ?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT (id) DO UPDATE SET agent = excluded.agent, thread = excluded.thread, parent = excluded.parent,
          root = excluded.root, policy = excluded.policy, state = 'running', ended = NULL, grounds = NULL,
          revision = excluded.revision, noted = '', alive = excluded.alive, clock = excluded.clock,
-         process = excluded.process, labels = excluded.labels`,
+         process = excluded.process, labels = excluded.labels, topology = excluded.topology`,
       ...[context.revision, id, agent, context.thread, parent?.id ?? null, context.root, door, terms.policy],
       ...[tx.now, tx.now, tx.now, tx.now, Math.ceil(lease)],
       request.process ? JSON.stringify(request.process) : null,
       JSON.stringify(labels),
       JSON.stringify(request.details),
+      terms.topology ?? null,
     );
     yield* execute(
       "INSERT INTO contexts (run, context) VALUES (?, ?) ON CONFLICT (run) DO UPDATE SET context = excluded.context",
@@ -178,6 +180,7 @@ function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds
 export function* endRun(tx: Transaction, ending: Ending): Work<null> {
   const run = yield* loadRun(tx, ending.run);
   yield* catchUp(tx, run, ending, true);
+  if (ending.lastSpan) yield* closeSource(tx, ending.run, ending.lastSpan);
   if (run.state === "running") yield* close(tx, run, ending.state, ending.grounds);
   else yield* saveRun(tx, run);
   if (run.context.door !== SUPERVISOR || run.children === 0) return null;

@@ -19,7 +19,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       steps BIGINT NOT NULL DEFAULT 0, refused BIGINT NOT NULL DEFAULT 0, tokens BIGINT NOT NULL DEFAULT 0,
       usd BIGINT NOT NULL DEFAULT 0, children BIGINT NOT NULL DEFAULT 0, unsettled BIGINT NOT NULL DEFAULT 0,
       revision TEXT NOT NULL, noted TEXT NOT NULL DEFAULT '',
-      grounds TEXT, process TEXT, labels TEXT NOT NULL, details TEXT NOT NULL
+      topology TEXT, grounds TEXT, process TEXT, labels TEXT NOT NULL, details TEXT NOT NULL
     );
     CREATE INDEX runs_of_agent ON runs (agent, n);
     CREATE INDEX runs_of_thread ON runs (thread, n);
@@ -44,6 +44,21 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       n ${serial}, id TEXT NOT NULL UNIQUE, hash TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, role TEXT NOT NULL,
       name TEXT NOT NULL, parent TEXT, at BIGINT NOT NULL, author TEXT NOT NULL, expires BIGINT, revoked BIGINT
     );
+
+    CREATE TABLE contents (run TEXT NOT NULL, id TEXT NOT NULL, at BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, id));
+    CREATE INDEX contents_by_age ON contents (at);
+    CREATE TABLE spans (
+      run TEXT NOT NULL, place BIGINT NOT NULL, source TEXT NOT NULL, n BIGINT NOT NULL, at BIGINT NOT NULL,
+      body TEXT NOT NULL, PRIMARY KEY (run, place)
+    ) ${clustered};
+    CREATE UNIQUE INDEX spans_of_source ON spans (run, source, n);
+    CREATE TABLE topologies (
+      agent TEXT NOT NULL, digest TEXT NOT NULL, seen BIGINT NOT NULL, graph TEXT NOT NULL, PRIMARY KEY (agent, digest)
+    );
+    CREATE TABLE connections (
+      agent TEXT NOT NULL, instance TEXT NOT NULL, since BIGINT NOT NULL, seen BIGINT NOT NULL, gone INTEGER NOT NULL,
+      body TEXT NOT NULL, PRIMARY KEY (agent, instance)
+    ) ${clustered};
 
     CREATE TABLE latches (
       target TEXT NOT NULL, agent TEXT NOT NULL, cause TEXT NOT NULL, level TEXT NOT NULL, rule TEXT,

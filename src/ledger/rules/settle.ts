@@ -11,7 +11,7 @@ import type { Transaction, Work } from "./transaction.js";
 import { watchStep } from "./windows.js";
 
 export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settlement): Work<Finding | undefined> {
-  const { name, status, ms, usage, usd, sketch, captured } = settlement;
+  const { name, status, ms, usage, usd, estimated, sketch, captured } = settlement;
   const pending = settlement.action === 0 ? undefined : yield* settlePending(tx, run, settlement);
   const action = pending?.seq ?? settlement.action;
   // A call that was never admitted, or is settled already.
@@ -23,7 +23,8 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   run.active = tx.now;
   const { step, finding } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};
   const taken = pending?.taken || undefined;
-  yield* record(tx, run, { kind: "outcome", action, name, status, ms, usage, usd, taken, step, finding, captured });
+  const cost = { usage, usd, estimated, taken };
+  yield* record(tx, run, { kind: "outcome", action, name, status, ms, ...cost, step, finding, captured });
   return finding;
 }
 

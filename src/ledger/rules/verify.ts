@@ -1,8 +1,9 @@
 // Walks the chains again, so that an edit or a gap shows.
+import { digest } from "../../text/fingerprint.js";
 import type { RecordBody } from "../entities.js";
 import type { Aim, OperatorRequests } from "../ledger.js";
 import { aimedAt, when, where } from "./listing.js";
-import { columnsOf, recordHash, sealHash } from "./records.js";
+import { columnsOf, recordHash, type Stored, sealHash } from "./records.js";
 import { all, type Transaction, type Work } from "./transaction.js";
 
 const PAGE = 2000;
@@ -24,13 +25,17 @@ interface Link {
   readonly refused: number;
   readonly body: string;
   readonly hash: string;
+  /** Null if there was none, or it has been pruned. */
+  readonly content: string | null;
 }
 
 function* faultOf(run: Head): Work<string | undefined> {
   let [seq, head, owner] = [0, "", ""];
   for (;;) {
     const links = yield* all<Link>(
-      `SELECT * FROM records WHERE run = ? AND seq > ? ORDER BY seq LIMIT ${PAGE}`,
+      `SELECT records.*, contents.body AS content FROM records
+       LEFT JOIN contents ON contents.run = records.run AND contents.id = 'r' || seq
+       WHERE records.run = ? AND seq > ? ORDER BY seq LIMIT ${PAGE}`,
       run.id,
       seq,
     );
@@ -38,7 +43,10 @@ function* faultOf(run: Head): Work<string | undefined> {
       if (link.seq !== ++seq) return `record ${seq} is missing`;
       head = recordHash(head, run.id, seq, link.at, link.body);
       if (head !== link.hash) return `record ${seq} was changed`;
-      const body = JSON.parse(link.body) as RecordBody;
+      const body = JSON.parse(link.body) as Stored<RecordBody>;
+      if (link.content !== null && digest(link.content) !== body.captured?.digest) {
+        return `the content of record ${seq} was changed`;
+      }
       const { name, refused } = columnsOf(body);
       if (name !== link.name || refused !== link.refused) return `record ${seq} was changed`;
       if (body.kind === "start") owner = JSON.stringify([body.agent, body.thread]);

@@ -4,8 +4,9 @@ import type { ChildLimits, Policy } from "../policy.js";
 import { budgets, type WrittenBudget } from "./budgets.js";
 import { type Rule, rules } from "./rules.js";
 import { choice, duration, text } from "./scalars.js";
-import { capture, children, type Effect, effects, loops, prices } from "./settings.js";
+import { children, type Effect, effects, loops, prices } from "./settings.js";
 import { described, record, type Schema, type Shape, unfit } from "./shape.js";
+import { capture, NO_CAPTURE, spans } from "./tracing.js";
 
 /** A policy that has been read and checked, with its defaults filled in. It is plain JSON. */
 export interface Document {
@@ -21,7 +22,8 @@ export interface Document {
   readonly children: ChildLimits;
   readonly reviewExpires: number;
   readonly prices: Readonly<Record<string, Price>>;
-  readonly capture: boolean | readonly string[];
+  readonly capture: Policy["capture"];
+  readonly spans: Policy["spans"];
 }
 
 const REVIEW_EXPIRES = 10 * 60_000;
@@ -57,6 +59,7 @@ const FORMAT = record(
     children: described("Caps on runs that are started inside a run.", children),
     prices: described("Prices that add to, or replace, the built-in ones, by a model's name or a glob.", prices),
     capture: described("The content to keep in the log: none (the default), all, or these fields.", capture),
+    spans: described("Also trace these: chain calls, and each rule that is evaluated. The default is neither.", spans),
   },
   {
     noun: "a policy",
@@ -94,7 +97,8 @@ export function readDocument(value: unknown, agent: string): Document {
     children: given.children ?? {},
     reviewExpires: given.reviews?.expires ?? REVIEW_EXPIRES,
     prices: given.prices ?? {},
-    capture: given.capture ?? false,
+    capture: given.capture ?? NO_CAPTURE,
+    spans: given.spans ?? [],
   };
   return { digest: digestOf(meaning), ...meaning };
 }

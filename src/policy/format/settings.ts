@@ -74,20 +74,6 @@ export const loops: Shape<LoopSettings | false> = refined(
   (given) => given && ({ ...DEFAULT_LOOPS, ...(given === true ? {} : given) } as LoopSettings),
 );
 
-const CAPTURED = "^(args|result)(\\.[^.\\s,\\[\\]]+)*$";
-
-const capturedField: Shape<string> = {
-  read(value, path) {
-    if (typeof value === "string" && new RegExp(CAPTURED).test(value)) return value;
-    throw unfit(path, value, "true, false or fields of args or result", "For example: [args.order_id, result.status]");
-  },
-  schema: () => ({ type: "string", pattern: CAPTURED }),
-};
-
-export const capture: Shape<boolean | string[]> = orOff(
-  orOn(branch((value) => typeof value === "string", oneOrMore(capturedField), list(capturedField))),
-);
-
 export const children: Shape<ChildLimits> = record(
   {
     depth: described("How deep runs may nest below this one. 0 forbids children.", number({ integer: true })),

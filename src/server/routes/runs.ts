@@ -17,7 +17,7 @@ const spent = z.object({ steps: count, tokens: count, usd: count });
 const paths = z.array(z.string());
 const entries = z.array(z.object({ path: z.string() }));
 
-async function runAt(ledger: Ledger, id: string): Promise<RunEntry> {
+export async function runAt(ledger: Ledger, id: string): Promise<RunEntry> {
   const [run] = await ledger.runs({ id });
   if (!run) throw new Refused(404, `There is no run ${id}`);
   return run;

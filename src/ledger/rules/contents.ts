@@ -1,0 +1,45 @@
+// Captured content lies beside the records and spans that it belongs to, so that it can be pruned without them.
+import { digest } from "../../text/fingerprint.js";
+import type { Content, Stub } from "../traces.js";
+import { all, execute, one, slots, type Transaction, type Work } from "./transaction.js";
+
+const MOST_SLOTS = 500;
+
+export const recordContent = (seq: number): string => `r${seq}`;
+export const spanContent = (place: number): string => `s${place}`;
+
+export function* keepContent(tx: Transaction, run: string, id: string, { mark, value }: Content): Work<Stub> {
+  if (value === undefined) return { mark };
+  const body = JSON.stringify({ mark, value });
+  yield* execute("INSERT INTO contents (run, id, at, body) VALUES (?, ?, ?, ?)", run, id, tx.now, body);
+  return { mark, digest: digest(body) };
+}
+
+export function* readContent(_: Transaction, { run, id }: { run: string; id: string }): Work<Content> {
+  const row = yield* one<{ body: string }>("SELECT body FROM contents WHERE run = ? AND id = ?", run, id);
+  return row ? (JSON.parse(row.body) as Content) : { mark: "missing" };
+}
+
+/** Those of `ids` that have not been pruned, each with its JSON if `whole`. */
+export function* keptContents(run: string, ids: readonly string[], whole: boolean): Work<Map<string, string>> {
+  const kept = new Map<string, string>();
+  for (let from = 0; from < ids.length; from += MOST_SLOTS) {
+    const some = ids.slice(from, from + MOST_SLOTS);
+    // Padded to a power of two, so that few statements are ever prepared.
+    const padded = [...some, ...Array<string>(2 ** Math.ceil(Math.log2(some.length)) - some.length).fill("")];
+    const rows = yield* all<{ id: string; body: string }>(
+      `SELECT id, ${whole ? "body" : "'' AS body"} FROM contents WHERE run = ? AND id IN (${slots(padded)})`,
+      run,
+      ...padded,
+    );
+    for (const { id, body } of rows) kept.set(id, body);
+  }
+  return kept;
+}
+
+/** The content that a stub stands for, given what is stored under it. */
+export function unstubbed({ mark, digest }: Stub, body: string | null | undefined): Content {
+  if (digest === undefined) return { mark };
+  if (body === undefined || body === null) return { mark: "missing" };
+  return body === "" ? { mark } : (JSON.parse(body) as Content);
+}

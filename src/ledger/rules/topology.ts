@@ -1,0 +1,74 @@
+// A graph, with what its runs did in each node. The counts are made when asked for, so that no action pays for them.
+import type { RecordBody } from "../entities.js";
+import type { Graph, NodeCounts, TopologyView, TraceOperatorRequests } from "../traces.js";
+import { when, where } from "./listing.js";
+import { all, one, type Transaction, type Work } from "./transaction.js";
+
+const MOST_RUNS = 100;
+const MOST_RECORDS = 25_000;
+
+type Counts = Map<string, { -readonly [K in keyof NodeCounts]: NodeCounts[K] }>;
+type Counted = { readonly id: string; readonly state: string };
+
+/** `bodies` has the newest first, so an action's outcome is met before it. */
+function count(counts: Counts, run: Counted, bodies: readonly { seq: number; body: string }[]): void {
+  const ended = new Set<number>();
+  for (const { seq, body: json } of bodies) {
+    const body = JSON.parse(json) as RecordBody;
+    if (body.kind === "outcome") ended.add(body.action);
+    if (body.kind !== "action") continue;
+    const node = counts.get(body.scope === "node" ? body.name : (body.node ?? ""));
+    if (!node) continue;
+    const ran = body.decision === "allow" || body.observed;
+    if (!ran && (body.decision === "deny" || body.decision === "halt")) node.refusals++;
+    if (!ran || body.scope !== "node" || body.on) continue;
+    node.visits++;
+    if (run.state === "running" && !ended.has(seq) && !node.running.includes(run.id)) node.running.push(run.id);
+  }
+}
+
+/** The live runs come first, so that the limits cost old counts and never a lit node. */
+function* runsOf(agent: string, digest: string, only: string | undefined): Work<Counted[]> {
+  if (only !== undefined) return yield* all<Counted>("SELECT id, state FROM runs WHERE id = ?", only);
+  const listed = (condition: string) =>
+    all<Counted>(
+      `SELECT id, state FROM runs WHERE ${condition} AND agent = ? AND topology = ? ORDER BY n DESC LIMIT ${MOST_RUNS}`,
+      agent,
+      digest,
+    );
+  return [...(yield* listed("state = 'running'")), ...(yield* listed("state <> 'running'"))].slice(0, MOST_RUNS);
+}
+
+export function* topology(
+  _: Transaction,
+  request: Parameters<TraceOperatorRequests["topology"]>[0],
+): Work<TopologyView | null> {
+  const { agent } = request;
+  const { sql, values } = where(
+    when("agent = ?", agent),
+    when("digest = ?", request.digest),
+    when("digest = (SELECT topology FROM runs WHERE id = ?)", request.run),
+  );
+  const row = yield* one<{ digest: string; graph: string }>(
+    `SELECT digest, graph FROM topologies ${sql} ORDER BY seen DESC LIMIT 1`,
+    ...values,
+  );
+  if (!row) return null;
+  const graph = JSON.parse(row.graph) as Graph;
+  const counts: Counts = new Map(graph.nodes.map(({ name }) => [name, { name, visits: 0, refusals: 0, running: [] }]));
+  const counted = { runs: 0, whole: true };
+  let left = MOST_RECORDS;
+  for (const run of yield* runsOf(agent, row.digest, request.run)) {
+    const bodies = yield* all<{ seq: number; body: string }>(
+      "SELECT seq, body FROM records WHERE run = ? ORDER BY seq DESC LIMIT ?",
+      run.id,
+      left,
+    );
+    count(counts, run, bodies);
+    counted.runs++;
+    counted.whole = (bodies.at(-1)?.seq ?? 1) === 1;
+    left -= bodies.length;
+    if (left === 0) break;
+  }
+  return { agent, digest: row.digest, ...graph, counts: [...counts.values()], counted };
+}

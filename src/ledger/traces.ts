@@ -1,0 +1,190 @@
+// A run's timeline, and the graphs and processes that runs come from. All of it is plain JSON.
+import type { Cause, Scope } from "../decision.js";
+import type { Finding } from "../loops/step.js";
+import type { Usage } from "../prices/price.js";
+import type { OutcomeStatus, RecordBody, RunEntry } from "./entities.js";
+
+/**
+ * `disabled`: the policy does not capture it. `missing`: it does, but there was no value, or it has been pruned.
+ * A value that was both redacted and cut short is `truncated`.
+ */
+export type Mark = "disabled" | "captured" | "redacted" | "truncated" | "missing";
+
+export interface Content {
+  readonly mark: Mark;
+  readonly value?: unknown;
+}
+
+/** What stands in a record for content, which is kept outside the chain so that it can be pruned. */
+export interface Stub {
+  readonly mark: Mark;
+  /** Of the value's JSON, if there was a value. */
+  readonly digest?: string;
+}
+
+export type SpanKind = "model" | "tool" | "retriever" | "chain" | "rule";
+
+/** `broken`: the action's data did not fit its condition. `failed`: its check gave no answer. */
+export type RuleResult = "matched" | "unmatched" | "broken" | "failed";
+
+export type SpanBody =
+  | {
+      readonly type: "begin";
+      readonly id: string;
+      readonly kind: Exclude<SpanKind, "rule">;
+      readonly name: string;
+      readonly parent?: string;
+      readonly node?: string;
+      readonly captured?: Content;
+    }
+  | {
+      readonly type: "end";
+      readonly id: string;
+      readonly status: OutcomeStatus;
+      readonly ms: number;
+      readonly usage?: Usage;
+      readonly captured?: Content;
+    }
+  | {
+      readonly type: "rule";
+      readonly name: string;
+      readonly parent?: string;
+      readonly result: RuleResult;
+      readonly ms: number;
+    };
+
+/** Each process that works on a run is a `source`, and numbers its events from 1, so that a lost one leaves a hole. */
+export interface Serial {
+  readonly source: string;
+  readonly n: number;
+}
+
+/** `at` is by the sender's clock. */
+export type SpanEvent = SpanBody & Serial & { readonly run: string; readonly at: number };
+
+/** Content as a timeline shows it. `id` is what the `content` request takes. */
+export type StepContent = Content & { readonly id?: string };
+
+export interface StepEnd {
+  readonly id: string;
+  readonly status: OutcomeStatus;
+  readonly ms?: number;
+  /** Only what the provider reported. */
+  readonly usage?: Usage;
+  /** Millionths of a dollar. */
+  readonly usd?: number;
+  /** The provider reported no usage, so `usd` rests on an estimate. */
+  readonly estimated?: true;
+  /** A gateway counted this call too, in its own run. */
+  readonly taken?: true;
+  readonly finding?: Finding;
+  readonly output: StepContent;
+}
+
+/** An action or a span. With no `status` it has not ended: it is in flight, or its end was lost. */
+export interface TimelineStep extends Partial<StepEnd> {
+  readonly id: string;
+  readonly kind: Exclude<Scope, "rag"> | SpanKind;
+  readonly name: string;
+  readonly at: number;
+  readonly parent?: string;
+  readonly node?: string;
+  /** From 2, for a retry. */
+  readonly attempt?: number;
+  /** What the gate said. A span did not pass the gate, and has none. */
+  readonly decision?: Extract<RecordBody, { kind: "action" }>["decision"];
+  /** This step is the judging of a call's result, not the call. */
+  readonly on?: "result";
+  readonly masked?: true;
+  readonly observed?: true;
+  readonly cause?: Cause;
+  readonly rule?: string;
+  readonly reason?: string;
+  readonly review?: string;
+  readonly amounts?: Readonly<Record<string, number>>;
+  /** A rule's. */
+  readonly result?: RuleResult;
+  readonly input?: StepContent;
+}
+
+/** So many events never arrived, between these two moments. */
+export interface Gap {
+  readonly missing: number;
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface TimelinePage {
+  readonly run: RunEntry;
+  /** Those that began in this page, by their start. */
+  readonly steps: TimelineStep[];
+  /** The ends of steps in earlier pages. Lay each over the step of its id. */
+  readonly ends: StepEnd[];
+  /** All of the run's, on the last page. One closes if its events arrive late. */
+  readonly gaps: Gap[];
+  /** Ask again with this as `after`: at once if there is `more`, and later to follow a live run. */
+  readonly cursor: string;
+  readonly more: boolean;
+}
+
+export interface Graph {
+  /** `name` is what rules call it. `parent` is the id of the node whose subgraph it is in. */
+  readonly nodes: readonly { readonly id: string; readonly name: string; readonly parent?: string }[];
+  readonly edges: readonly { readonly from: string; readonly to: string; readonly conditional?: true }[];
+  /** It had more nodes or edges than are kept. */
+  readonly truncated?: true;
+}
+
+export interface NodeCounts {
+  readonly name: string;
+  readonly visits: number;
+  /** Of the node itself, and of the calls made in it. */
+  readonly refusals: number;
+  /** The live runs that are in it now. */
+  readonly running: string[];
+}
+
+export interface TopologyView extends Graph {
+  readonly agent: string;
+  readonly digest: string;
+  readonly counts: NodeCounts[];
+  /** How many runs were counted, and whether the last of them was counted whole. */
+  readonly counted: { readonly runs: number; readonly whole: boolean };
+}
+
+export interface Heartbeat {
+  readonly agent: string;
+  /** Tells this process's guard from any other. */
+  readonly instance: string;
+  readonly door: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly policy: string;
+  /** The digest of its graph. */
+  readonly topology?: string;
+  /** The graph itself, until the ledger has it. */
+  readonly graph?: Graph;
+  readonly leaving?: boolean;
+}
+
+export interface Connection extends Omit<Heartbeat, "graph" | "leaving"> {
+  readonly since: number;
+  readonly seen: number;
+  readonly connected: boolean;
+}
+
+export interface TraceAgentRequests {
+  /** An event that is there already is passed over. `sent` is now, by the sender's clock. */
+  addSpans(request: { events: readonly SpanEvent[]; sent: number }): null;
+  heartbeat(request: Heartbeat): { wantsGraph: boolean };
+}
+
+export interface TraceOperatorRequests {
+  /** `limit` counts records and span events, of which a step has two. With `content`, values come along. */
+  timeline(request: { run: string; after?: string; limit?: number; content?: boolean }): TimelinePage;
+  content(request: { run: string; id: string }): Content;
+  /** The graph of `run` with that run's counts, or else the agent's, by default its newest, with its newest runs'. */
+  topology(request: { agent: string; digest?: string; run?: string }): TopologyView | null;
+  /** The processes heard from in the last day, the latest first. */
+  connections(request: { agent?: string; limit?: number }): Connection[];
+}

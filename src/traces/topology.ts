@@ -1,0 +1,38 @@
+import { MOST_EDGES, MOST_NODES } from "../ledger/trace-limits.js";
+import type { Graph } from "../ledger/traces.js";
+import { clipped } from "../text/clipped.js";
+import { digest } from "../text/fingerprint.js";
+
+export interface Drawing {
+  /** A node's `name` is its `id` unless given. */
+  readonly nodes: readonly { readonly id: string; readonly name?: string; readonly parent?: string }[];
+  readonly edges: readonly { readonly from: string; readonly to: string; readonly conditional?: boolean }[];
+}
+
+export interface Topology {
+  readonly digest: string;
+  readonly graph: Graph;
+}
+
+/** The digest covers the whole graph, in any order, though only so much of it is kept. */
+export function topologyOf(drawing: Drawing): Topology {
+  const nodes = drawing.nodes.map(({ id, name = id, parent }) => ({
+    id: clipped(id),
+    name: clipped(name),
+    ...(parent !== undefined && { parent: clipped(parent) }),
+  }));
+  const edges = drawing.edges.map(({ from, to, conditional }) => ({
+    from: clipped(from),
+    to: clipped(to),
+    ...(conditional && { conditional }),
+  }));
+  const parts = [...nodes, ...edges].map((part) => JSON.stringify(part)).sort();
+  const keptNodes = nodes.slice(0, MOST_NODES);
+  const ids = new Set(keptNodes.map(({ id }) => id));
+  const keptEdges = edges.filter(({ from, to }) => ids.has(from) && ids.has(to)).slice(0, MOST_EDGES);
+  const truncated = nodes.length > MOST_NODES || edges.length > MOST_EDGES;
+  return {
+    digest: digest(parts.join("\n")).slice(0, 16),
+    graph: { nodes: keptNodes, edges: keptEdges, ...(truncated && { truncated }) },
+  };
+}

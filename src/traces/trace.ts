@@ -1,0 +1,113 @@
+// The spans of one run: the steps that do not pass the gate. Nothing here throws, waits or decides.
+import type { OutcomeStatus } from "../ledger/entities.js";
+import { newId } from "../ledger/rules/settings.js";
+import type { RuleResult, Serial, SpanBody, SpanKind } from "../ledger/traces.js";
+import { FIELDS, type Field } from "../policy/capture.js";
+import type { Usage } from "../prices/price.js";
+import { clipped } from "../text/clipped.js";
+import type { Capture } from "./capture.js";
+import type { Courier } from "./courier.js";
+
+/** Past this many open spans the oldest is forgotten, and never ends. */
+const MOST_OPEN = 10_000;
+
+export interface SpanStart {
+  readonly kind: Exclude<SpanKind, "rule">;
+  readonly name: string;
+  readonly input?: unknown;
+  /** The id of the step that it is part of: a span's, or `String(ticket.id)`. */
+  readonly parent?: string;
+  readonly node?: string;
+  /** For a door that reports late, and so names and times its own spans. An id is never digits alone. */
+  readonly id?: string;
+  readonly at?: number;
+}
+
+export interface SpanOutcome {
+  readonly status: OutcomeStatus;
+  /** What it returned, or the message of what it threw. */
+  readonly output?: unknown;
+  readonly usage?: Usage;
+  readonly ms?: number;
+}
+
+export interface RuleSpan {
+  readonly rule: string;
+  readonly result: RuleResult;
+  readonly at: number;
+  readonly ms: number;
+}
+
+const isAmount = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1e15;
+const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
+
+/** Usage that is not whole numbers is unknown. */
+function reported(usage: Usage | undefined): Usage | undefined {
+  const counts = Object.entries(usage ?? {}).filter(
+    ([name, count]) => name.endsWith("Tokens") && isAmount(count) && Number.isInteger(count),
+  );
+  const known: Partial<Usage> = Object.fromEntries(counts);
+  return known.inputTokens === undefined || known.outputTokens === undefined ? undefined : (known as Usage);
+}
+
+export class Trace {
+  readonly #open = new Map<string, { readonly field: Field; readonly began: number }>();
+  readonly #source = newId();
+  #sent = 0;
+
+  constructor(
+    private readonly run: string,
+    private readonly capture: Capture,
+    private readonly courier: () => Courier,
+  ) {}
+
+  /** Its last event, if it has had any. */
+  get last(): Serial | undefined {
+    return this.#sent === 0 ? undefined : { source: this.#source, n: this.#sent };
+  }
+
+  /** Returns the span's id. */
+  begin({ kind, name, input, parent, node, id: given, at }: SpanStart): string {
+    const id = given && /\D/.test(given) ? clipped(given) : `${this.#source.slice(0, 8)}-${this.#sent + 1}`;
+    const [inward, outward] = FIELDS[kind === "model" ? "model" : kind === "chain" ? "node" : "tool"];
+    if (this.#open.size === MOST_OPEN) this.#open.delete(this.#open.keys().next().value as string);
+    this.#open.set(id, { field: outward, began: performance.now() });
+    const placed = { parent: parent ? clipped(parent) : undefined, node: node && clipped(node) };
+    this.#post({ type: "begin", id, kind, name: clipped(name), ...placed, captured: this.capture(inward, input) }, at);
+    return id;
+  }
+
+  /** Only a span's first end counts. */
+  end(given: string, { status, output, usage, ms }: SpanOutcome): void {
+    const id = clipped(given);
+    const span = this.#open.get(id);
+    if (!span) return;
+    this.#open.delete(id);
+    const took = rounded(isAmount(ms) ? ms : performance.now() - span.began);
+    this.#post({
+      type: "end",
+      id,
+      status,
+      ms: took,
+      usage: reported(usage),
+      captured: this.capture(span.field, output),
+    });
+  }
+
+  /** The rules that were evaluated for the action whose id is `parent`. */
+  rules(parent: string | undefined, spans: readonly RuleSpan[]): void {
+    for (const { rule, result, at, ms } of spans) {
+      this.#post({ type: "rule", name: clipped(rule), parent, result, ms: rounded(ms) }, at);
+    }
+  }
+
+  /** Ends what is still open when the run does. */
+  abandon(): void {
+    for (const id of [...this.#open.keys()]) this.end(id, { status: "unknown" });
+  }
+
+  #post(body: SpanBody, at?: number): void {
+    const serial = { run: this.run, source: this.#source, n: ++this.#sent };
+    this.courier().post({ ...body, ...serial, at: isAmount(at) ? at : Date.now() });
+  }
+}
