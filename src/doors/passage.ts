@@ -2,7 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as breathe } from "node:timers/promises";
 import { Denied, Halted } from "../errors.js";
-import type { Action, Admission, Outcome, Ticket } from "../gate/action.js";
+import type { Action, Admission, Outcome, Release, Ticket } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
 
 /** Where an action is made. */
@@ -79,6 +79,22 @@ export class Passage {
       if (admission.kind !== "allow" || !this.#open.has(admission.ticket)) this.#throwIfOver(signal);
       if (admission.kind !== "review") return admission;
       hold?.(admission.review);
+    }
+  }
+
+  /** Judges a settled action's result. Give `place` a `hold` only if the result outlives the interrupt. */
+  async release(action: Action, result: unknown, place: Place): Promise<Exclude<Release, { kind: "review" }>> {
+    const { node, signal, hold } = place;
+    for (;;) {
+      this.#throwIfOver(signal);
+      const patience = { reviews: hold ? "return" : "wait", signal } as const;
+      const release = await this.run.release({ ...action, node }, result, patience).catch((error) => {
+        this.abort(error);
+        throw error;
+      });
+      if (release.kind !== "allow") this.#throwIfOver(signal);
+      if (release.kind !== "review") return release;
+      hold?.(release.review);
     }
   }
 

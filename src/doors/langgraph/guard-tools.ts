@@ -1,11 +1,12 @@
 // Guards tools one by one, with nothing but LangChain's and LangGraph's public API.
-import { Denied, Halted, InputError } from "../../errors.js";
-import { currentRun, type Run } from "../../gate/run.js";
+import { InputError } from "../../errors.js";
+import type { Run } from "../../gate/run.js";
 import { Passage } from "../passage.js";
-import { type GuardOptions, Source } from "./options.js";
+import type { GuardOptions } from "./options.js";
+import { OwnRuns } from "./own-run.js";
 import { interceptorOf, placed, unintercepted } from "./seam/context.js";
 import type { Config, ToolUse } from "./seam/interceptor.js";
-import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";
+import { canInterrupt, nodeOf, rootCheckpoint } from "./seam/task.js";
 import { reviewRequest } from "./task.js";
 import { passTool } from "./tool.js";
 import { AROUND_INVOKE, callWhole, GUARDED_TOOL, isGuardedTool } from "./whole-call.js";
@@ -19,32 +20,12 @@ type Body = (config: Config) => Promise<unknown>;
 
 /**
  * Copies of `tools` whose every call passes killcord's gate. A call inside a run belongs to that run, unless `options`
- * name a policy or a cord. Any other call is a run of its own, on the thread that its config names.
+ * bring a policy, a cord or predicates. Any other call is a run of its own, on the thread that its config names.
  */
 export function guardTools<const T extends readonly Tool[]>(tools: T, options: GuardOptions = {}): [...T] {
   if (!Array.isArray(tools)) throw new InputError("guardTools() takes a list of tools, such as guardTools([search]).");
-  const separate = options.policy !== undefined || options.cord !== undefined;
-  // Without options the calls may all be made inside runs, and then no policy file is needed.
-  let source = Object.keys(options).length > 0 ? new Source(options, "guardTools()") : undefined;
-
-  async function alone(use: ToolUse, go: Body): Promise<unknown> {
-    const joined = separate ? undefined : currentRun();
-    if (joined) return pass(joined, use, go);
-    source ??= new Source(options, "guardTools()");
-    const run = await source.start(use.config);
-    try {
-      const result = await run.enter(() => pass(run, use, go));
-      await run.end(run.halted ? "halted" : "completed", run.halted);
-      return result;
-    } catch (error) {
-      if (error instanceof Halted) await run.end("halted", error);
-      else if (error instanceof Denied) await run.end("blocked", error);
-      else await run.end(controlFlowOf(error) === "pause" ? "paused" : "failed");
-      throw error;
-    } finally {
-      await source.deliver();
-    }
-  }
+  const runs = new OwnRuns(options, "guardTools()");
+  const alone = (use: ToolUse, go: Body) => runs.within(use.config, (run) => pass(run, use, go));
 
   return tools.map((tool: Tool, index: number) => {
     if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {
@@ -54,7 +35,7 @@ export function guardTools<const T extends readonly Tool[]>(tools: T, options: G
     async function invoke(input: unknown, given?: Config): Promise<unknown> {
       const { ToolMessage } = await import("@langchain/core/messages");
       const config = placed(given);
-      const interceptor = (!separate && interceptorOf(config)) || { tool: alone };
+      const interceptor = (!runs.separate && interceptorOf(config)) || { tool: alone };
       const message: ToolUse["message"] = (fields) => new ToolMessage(fields);
       return callWhole(interceptor, { tool, input, config, message, parses: "all" }, async (inner) =>
         unintercepted(tool, () => tool.invoke(input as never, inner as never)),

@@ -9,8 +9,8 @@ import { Models } from "./model.js";
 import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
 import { answersTo, canInterrupt, controlFlowOf, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
 import { isFirstReply, Steps } from "./steps.js";
-import { Task } from "./task.js";
-import { passTool } from "./tool.js";
+import { type Passing, Task } from "./task.js";
+import { passTool, releaseTool } from "./tool.js";
 import { answeredTurn, type Words } from "./words.js";
 
 export class Invocation implements Interceptor {
@@ -102,31 +102,52 @@ export class Invocation implements Interceptor {
 
   #runTool(use: ToolUse, place: Place, task: Task | undefined, go: (config: Config) => Promise<unknown>) {
     const config = place.signal === use.config.signal ? use.config : { ...use.config, signal: place.signal };
-    const pass = (body: () => Promise<unknown>) => passTool(this.passage, use, place, body);
-    return task ? task.call(use, config, go, pass, (inner) => this.#adopt(inner, task)) : pass(() => go(config));
+    const { passage } = this;
+    if (!task) return passTool(passage, use, place, () => go(config));
+    const passing: Passing = {
+      pass: (body, release) => passTool(passage, use, place, body, release),
+      release: (ended, mayInterrupt, error) =>
+        releaseTool(passage, use, mayInterrupt ? place : { ...place, hold: undefined }, ended, error),
+    };
+    return task.call(use, config, go, passing, (inner) => this.#adopt(inner, task));
   }
 
   async model(use: ModelUse, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
     this.#asked++;
     if (this.#words) await this.#hearPrompt(use, this.#words);
-    return this.#models.call(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
+    return this.#models.call(
+      use,
+      this.#place(use.config, use.options.signal),
+      go,
+      this.#listener(use),
+      this.#taskOf(use.config),
+    );
   }
 
   async *modelStream(use: ModelUse, go: Ask<AsyncGenerator<unknown>>): AsyncGenerator<unknown> {
     this.#asked++;
     if (this.#words) await this.#hearPrompt(use, this.#words);
-    yield* this.#models.stream(use, this.#place(use.config, use.options.signal), go, this.#listener(use));
+    yield* this.#models.stream(
+      use,
+      this.#place(use.config, use.options.signal),
+      go,
+      this.#listener(use),
+      this.#taskOf(use.config),
+    );
   }
 
   async retriever(name: string, query: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
     this.#calls++;
     const place = this.#place(config);
-    const ticket = await this.passage.require({ scope: "rag", name, args: { query } }, place);
+    const ticket = await this.passage.require({ scope: "rag", name, args: { query }, withholds: true }, place);
     try {
       const result = await this.passage.race(go);
       const step = { kind: "call", actor: place.actor, name, args: { query }, result } as const;
       await this.passage.settle(ticket, { status: "ok", result, step });
-      return result;
+      if (!this.passage.run.withholds("rag", name)) return result;
+      const release = await this.passage.release(ticket.action, result, place);
+      if (release.kind === "deny") throw release.error;
+      return release.result;
     } catch (error) {
       await this.passage.settle(ticket, {
         status: place.signal.aborted ? "unknown" : "error",

@@ -15,6 +15,7 @@ import { memosIn } from "./seam/task.js";
 import type { Begun, Memo } from "./task.js";
 
 const NOT_RUN = "killcord: not run. The run ended before this call began.";
+const WITHHELD = "killcord: the call ran, but its result was not released.";
 const UNKNOWN = "killcord: outcome unknown. The run ended during this call, which may or may not have taken effect.";
 
 /** The calls of the last assistant message that have no result. */
@@ -30,8 +31,8 @@ export function unanswered(conversation: readonly unknown[]): Call[] {
 
 function resultFor(call: Call, begun: readonly Begun[], accounted: boolean): object {
   const own = begun.filter(({ id }) => id === call.id);
-  const ended = own.find(({ state }) => state !== "cut");
-  const missing = accounted && own.length === 0 ? NOT_RUN : UNKNOWN;
+  const ended = own.find(({ state, held }) => state !== "cut" && !held);
+  const missing = own.some(({ held }) => held) ? WITHHELD : accounted && own.length === 0 ? NOT_RUN : UNKNOWN;
   return {
     role: "tool",
     tool_call_id: call.id,

@@ -1,11 +1,13 @@
 import type { LLMResult } from "@langchain/core/outputs";
 import { messageOf } from "../../errors.js";
-import type { Ticket } from "../../gate/action.js";
+import type { Action, Ticket } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import { vouch } from "../gateway/vouch.js";
 import type { Passage, Place } from "../passage.js";
+import { releaseAnswer } from "./answers.js";
 import { readMessage, textOf } from "./messages.js";
 import type { Ask, ModelUse } from "./seam/interceptor.js";
+import type { Answer, Task } from "./task.js";
 import { estimateOf, type Reported, sumOf, tokensIn, usageOf } from "./usage.js";
 
 /** A chunk of a model's stream, or an event of its `streamEvents`. */
@@ -19,6 +21,21 @@ interface Piece {
 /** Hears a model's reply that calls no tool. */
 type Listener = (text: string) => void;
 
+interface Admitted {
+  readonly ticket: Ticket;
+  ask<T>(go: Ask<T>): T;
+}
+
+function hear({ generations }: LLMResult, replied: Listener): void {
+  const first = generations[0]?.[0];
+  const reply = readMessage(first && "message" in first ? first.message : first?.text);
+  if (reply?.calls.length === 0) replied(textOf(reply.content));
+}
+
+function actionOf({ name, prompts }: ModelUse): Action {
+  return { scope: "model", name, args: { messages: prompts.flat() }, withholds: true };
+}
+
 /** The model calls of one run. */
 export class Models {
   readonly #passage: Passage;
@@ -28,8 +45,44 @@ export class Models {
     this.#passage = passage;
   }
 
-  async call(use: ModelUse, place: Place, go: Ask<Promise<LLMResult>>, replied: Listener): Promise<LLMResult> {
-    const { ticket, ask } = await this.#admit(use, place);
+  async call(
+    use: ModelUse,
+    place: Place,
+    go: Ask<Promise<LLMResult>>,
+    replied: Listener,
+    task?: Task,
+  ): Promise<LLMResult> {
+    const begun = await this.#begin(use, place, task);
+    const result = await ("released" in begun
+      ? go(use.prompts, use.options, begun.released)
+      : this.#whole(use, place, begun, go));
+    hear(result, replied);
+    return result;
+  }
+
+  /** Admits the call. If a rule judges its answer, it also makes it, and resolves only once the answer is released. */
+  async #begin(use: ModelUse, place: Place, task: Task | undefined): Promise<Admitted | { released: LLMResult }> {
+    const ordinal = task ? task.asked++ : 0;
+    let from: Answer | (() => Promise<LLMResult>) | undefined = task?.recall(use, ordinal);
+    if (!from) {
+      const admitted = await this.#admit(use, place);
+      if (!this.#passage.run.withholds("model", use.name)) return admitted;
+      from = () => this.#whole(use, place, admitted, use.quietly);
+    }
+    const release = (result: LLMResult, at = place) => releaseAnswer(this.#passage, actionOf(use), result, at);
+    if (task) return { released: await task.answer(use, ordinal, from, release) };
+    // Nothing keeps the answer across an interrupt, so its review is waited for.
+    const released = typeof from === "function" ? await from() : from.result;
+    await release(released, { ...place, hold: undefined });
+    return { released };
+  }
+
+  async #whole(
+    use: ModelUse,
+    place: Place,
+    { ticket, ask }: Admitted,
+    go: Ask<Promise<LLMResult>>,
+  ): Promise<LLMResult> {
     let result: LLMResult;
     try {
       result = await this.#passage.race(() => vouch(this.#passage.run, ticket, () => ask(go)));
@@ -42,8 +95,6 @@ export class Models {
     }
     const replies = result.generations.flat().map((one) => ("message" in one ? one.message : one.text));
     await this.#settle(use, ticket, usageOf(result), () => tokensIn(replies));
-    const reply = readMessage(replies[0]);
-    if (reply?.calls.length === 0) replied(textOf(reply.content));
     return result;
   }
 
@@ -52,8 +103,14 @@ export class Models {
     place: Place,
     go: Ask<AsyncGenerator<unknown>>,
     replied: Listener,
+    task?: Task,
   ): AsyncGenerator<unknown> {
-    const { ticket, ask } = await this.#admit(use, place);
+    const begun = await this.#begin(use, place, task);
+    if ("released" in begun) {
+      hear(begun.released, replied);
+      return yield* go(use.prompts, use.options, begun.released);
+    }
+    const { ticket, ask } = begun;
     const reports: Reported[] = [];
     let [text, calls, began] = ["", 0, false];
     let pieces: AsyncGenerator<unknown> | undefined;
@@ -87,9 +144,9 @@ export class Models {
     }
   }
 
-  async #admit(use: ModelUse, place: Place) {
+  async #admit(use: ModelUse, place: Place): Promise<Admitted> {
     const estimate = estimateOf(use, this.#longestReply);
-    const ticket = await this.#passage.require({ scope: "model", name: use.name, estimate }, place);
+    const ticket = await this.#passage.require({ ...actionOf(use), estimate }, place);
     const notes = this.#passage.notes().join("\n\n");
     const prompts = notes ? use.prompts.map((prompt) => use.extend(prompt, notes)) : use.prompts;
     return { ticket, ask: <T>(go: Ask<T>) => go(prompts, { ...use.options, signal: place.signal }) };

@@ -1,9 +1,12 @@
 // One run of one node. When it is interrupted LangGraph runs it again from its start, so the task remembers, beside
-// the checkpoint, which of its tool calls had finished.
+// the checkpoint, which of its tool calls had finished, and the answers that rules held back.
+import { randomUUID } from "node:crypto";
 import { setImmediate as breathe } from "node:timers/promises";
+import type { LLMResult } from "@langchain/core/outputs";
 import { messageOf } from "../../errors.js";
-import { isCommand } from "./messages.js";
-import type { Config, ToolUse } from "./seam/interceptor.js";
+import { digest } from "../../text/fingerprint.js";
+import { isCommand, readMessages } from "./messages.js";
+import type { Config, ModelUse, ToolUse } from "./seam/interceptor.js";
 import {
   canInterrupt,
   controlFlowOf,
@@ -17,9 +20,16 @@ import {
   watchingNumbers,
 } from "./seam/task.js";
 import type { Reply } from "./steps.js";
+import type { Ended } from "./tool.js";
+
+/** What ended but has yet to be released is `held`. A later memo of the same `serial` tells what became of it. */
+interface Withheld {
+  serial?: string;
+  held?: boolean;
+}
 
 /** A tool call whose body began. One that is neither `done` nor `threw` may or may not have had its effect. */
-export interface Begun {
+export interface Begun extends Withheld {
   readonly key: string;
   readonly id?: string;
   readonly paired: boolean;
@@ -29,9 +39,40 @@ export interface Begun {
   numbered?: boolean;
 }
 
+/** A model's answer, kept so that the one which is released is the one which was reviewed. */
+export interface Answer extends Withheld {
+  readonly model: string;
+  readonly prompt: string;
+  /** How many model calls the node had begun before it. */
+  readonly place: number;
+  readonly result: LLMResult;
+}
+
 export interface Memo {
   readonly task: string;
   readonly calls: readonly Begun[];
+  readonly answers?: readonly Answer[];
+}
+
+/** How a task's tool call is admitted, and how what came of it is released. */
+export interface Passing {
+  pass(
+    body: (withheld: boolean) => Promise<unknown>,
+    release: (ended: Ended, error?: unknown) => Promise<unknown>,
+  ): Promise<unknown>;
+  release(ended: Ended, mayInterrupt: boolean, error?: unknown): Promise<unknown>;
+}
+
+/** One of each, as the last run of the task left it. */
+function newest<T extends Withheld>(all: readonly T[]): T[] {
+  const last = (it: T) =>
+    all.find(({ serial, held }) => serial === it.serial && !held) ?? all.find(({ serial }) => serial === it.serial);
+  return all.filter((it) => it.serial === undefined || last(it) === it);
+}
+
+function promptOf({ prompts }: ModelUse): string {
+  const read = prompts.map((prompt) => (typeof prompt === "string" ? prompt : readMessages(prompt)));
+  return digest(JSON.stringify(read));
 }
 
 export const reviewRequest = (ids: string[]) => ({ type: "action_required", review_ids: ids });
@@ -53,11 +94,15 @@ export class Task {
   readonly config: Config;
   /** The node's last model reply that called no tool. */
   reply: Reply | undefined;
+  /** How many model calls it has begun. */
+  asked = 0;
   /** Parallel calls add to the one list, so that a single interrupt names all their reviews. */
   readonly #reviews: string[] = [];
   readonly #running = new Set<Promise<unknown>>();
   readonly #begun: Begun[] = [];
+  readonly #answers: Answer[] = [];
   #finished: Begun[] = [];
+  #answered: Answer[] = [];
   #over: { error: unknown } | undefined;
 
   constructor(config: Config) {
@@ -70,7 +115,10 @@ export class Task {
     const writes = await pendingWrites(this.config);
     discardAnswer(this.config, writes, isReviewRequest);
     const memos = (memosIn(writes) as Memo[]).filter((memo) => memo.task === taskId(this.config));
-    this.#finished = memos.flatMap((memo) => memo.calls).filter((call) => call.state !== "cut" && !call.numbered);
+    this.#finished = newest(memos.flatMap((memo) => memo.calls)).filter(
+      (call) => call.state !== "cut" && !call.numbered,
+    );
+    this.#answered = newest(memos.flatMap((memo) => memo.answers ?? []));
   }
 
   hold(review: string, config: Config): never {
@@ -83,32 +131,85 @@ export class Task {
     use: ToolUse,
     config: Config,
     go: (config: Config) => Promise<unknown>,
-    pass: (body: () => Promise<unknown>) => Promise<unknown>,
+    { pass, release }: Passing,
     adopt: (config: Config) => void,
   ): Promise<unknown> {
     // As with any refusal, code that tries again at once must not freeze the process.
     if (this.#over) throw await breathe(this.#over.error);
-    if (!canInterrupt(this.config)) return pass(() => go(config));
-    const begun: Begun = { key: keyOf(use), id: use.id, paired: use.paired, state: "cut" };
-    const earlier = this.#finished.findIndex(({ key }) => key === begun.key);
-    if (earlier >= 0) return replay(this.#finished.splice(earlier, 1)[0]);
+    if (!canInterrupt(this.config))
+      return pass(
+        () => go(config),
+        (ended, error) => release(ended, false, error),
+      );
+    const key = keyOf(use);
+    const at = this.#finished.findIndex((call) => call.key === key);
+    const [earlier] = at < 0 ? [] : this.#finished.splice(at, 1);
+    if (earlier && !earlier.held) return replay(earlier);
+
+    const begun: Begun = earlier ?? { key, id: use.id, paired: use.paired, state: "cut" };
+    const keep = async (work: () => Promise<unknown>, held: boolean) => {
+      try {
+        const result = await work();
+        Object.assign(begun, { state: "done", result, held });
+        return result;
+      } catch (error) {
+        if (!config.signal?.aborted && !controlFlowOf(error))
+          Object.assign(begun, { state: "threw", result: messageOf(error), held });
+        throw error;
+      }
+    };
+    const released = (ended: Ended, error?: unknown) => keep(() => release(ended, !begun.numbered, error), false);
+    if (earlier) {
+      this.#begun.push(begun);
+      const threw = begun.state === "threw";
+      return this.#await(revived(begun.result).then((result) => released({ result, threw })));
+    }
 
     const watched = watchingNumbers(config, () => {
       begun.numbered = true;
     });
     adopt(watched);
-    const running = pass(async () => {
+    const body = (withheld: boolean) => {
+      if (withheld) begun.serial = randomUUID();
       this.#begun.push(begun);
-      try {
-        begun.result = await go(watched);
-        begun.state = "done";
-        return begun.result;
-      } catch (error) {
-        if (!config.signal?.aborted && !controlFlowOf(error))
-          Object.assign(begun, { state: "threw", result: messageOf(error) });
-        throw error;
-      }
-    });
+      return keep(() => go(watched), withheld);
+    };
+    return this.#await(pass(body, released));
+  }
+
+  /** The answer that an earlier run of this task got to this prompt. If that has a clock in it, it goes by its place. */
+  recall(use: ModelUse, place: number): Answer | undefined {
+    if (this.#answered.length === 0) return undefined;
+    const prompt = promptOf(use);
+    const own = this.#answered.filter(({ model }) => model === use.name);
+    const found = own.find((it) => it.prompt === prompt) ?? own.find((it) => it.place === place);
+    this.#answered = this.#answered.filter((it) => it !== found);
+    return found;
+  }
+
+  /** Takes an answer from memory or from the model, and keeps it across the interrupt that `release` may raise. */
+  answer(
+    use: ModelUse,
+    place: number,
+    from: Answer | (() => Promise<LLMResult>),
+    release: (result: LLMResult) => Promise<void>,
+  ): Promise<LLMResult> {
+    const work = async () => {
+      const answer: Answer =
+        typeof from === "function"
+          ? { serial: randomUUID(), held: true, model: use.name, prompt: promptOf(use), place, result: await from() }
+          : from;
+      if (!answer.held) return answer.result;
+      this.#answers.push(answer);
+      await release(answer.result);
+      answer.held = false;
+      return answer.result;
+    };
+    return this.#await(work());
+  }
+
+  /** A task is not suspended until `running` has ended. */
+  #await<T>(running: Promise<T>): Promise<T> {
     this.#running.add(running);
     return running.finally(() => this.#running.delete(running));
   }
@@ -117,14 +218,22 @@ export class Task {
   async suspend(error: unknown): Promise<void> {
     while (this.#running.size > 0) await Promise.allSettled(this.#running);
     this.#over = { error };
-    await saveMemo(this.config, { task: taskId(this.config), calls: this.#begun } satisfies Memo);
+    await saveMemo(this.config, {
+      task: taskId(this.config),
+      calls: this.#begun,
+      answers: this.#answers,
+    } satisfies Memo);
   }
 }
 
-async function replay(call: Begun | undefined): Promise<unknown> {
-  if (call?.state === "threw") throw new Error(String(call.result));
-  // A checkpointer gives a Command back as plain data.
-  if (!isCommand(call?.result)) return call?.result;
+function replay(call: Begun): Promise<unknown> {
+  if (call.state === "threw") throw new Error(String(call.result));
+  return revived(call.result);
+}
+
+/** A checkpointer gives a Command back as plain data. */
+async function revived(result: unknown): Promise<unknown> {
+  if (!isCommand(result)) return result;
   const { Command } = await import("@langchain/langgraph");
-  return new Command(call.result as object);
+  return new Command(result as object);
 }

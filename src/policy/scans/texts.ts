@@ -40,7 +40,9 @@ function rebuilt(value: object, entries: readonly Entry[]): object {
   const fields = new Map<unknown, unknown>();
   for (const [key, field] of entries) fields.set(fields.has(key) ? `${key} ${fields.size + 1}` : key, field);
   if (value instanceof Map) return fields;
-  const copy = Object.create(Object.getPrototypeOf(value));
+  // A class may know its instances by a symbol, as LangChain's messages do.
+  const marks = Object.getOwnPropertySymbols(value).map((symbol) => [symbol, Reflect.get(value, symbol)]);
+  const copy = Object.setPrototypeOf(Object.fromEntries(marks), Object.getPrototypeOf(value));
   for (const [key, field] of fields) {
     Object.defineProperty(copy, String(key), { value: field, enumerable: true, configurable: true, writable: true });
   }

@@ -5,6 +5,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 export type Core = typeof import("@langchain/core/tools") &
   typeof import("@langchain/core/runnables") &
   typeof import("@langchain/core/messages") &
+  typeof import("@langchain/core/outputs") &
   typeof import("@langchain/core/retrievers") &
   typeof import("@langchain/core/language_models/chat_models") &
   typeof import("@langchain/core/language_models/llms");
@@ -13,6 +14,7 @@ const PARTS = [
   "tools/index",
   "runnables/index",
   "messages/index",
+  "outputs",
   "retrievers/index",
   "language_models/chat_models",
   "language_models/llms",
@@ -30,6 +32,7 @@ function nearestCopy(): Promise<Core | undefined> {
     import("@langchain/core/tools"),
     import("@langchain/core/runnables"),
     import("@langchain/core/messages"),
+    import("@langchain/core/outputs"),
     import("@langchain/core/retrievers"),
     import("@langchain/core/language_models/chat_models"),
     import("@langchain/core/language_models/llms"),

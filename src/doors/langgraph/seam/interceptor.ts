@@ -36,9 +36,12 @@ export interface ModelUse {
   readonly config: Config;
   /** The prompt, with `text` as the last thing that the model reads. */
   extend(prompt: Prompt, text: string): Prompt;
+  /** Asks the model so that no callback or stream hears its answer. */
+  readonly quietly: Ask<Promise<LLMResult>>;
 }
 
-export type Ask<T> = (prompts: readonly Prompt[], options: ModelOptions) => T;
+/** With `given`, the model is not asked, and its callbacks hear that as its answer. */
+export type Ask<T> = (prompts: readonly Prompt[], options: ModelOptions, given?: LLMResult) => T;
 
 /** Stands in front of every node, tool, model and retriever of one invocation. */
 export interface Interceptor {

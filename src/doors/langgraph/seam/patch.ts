@@ -4,6 +4,7 @@ import { AROUND_INVOKE, callWhole } from "../whole-call.js";
 import { interceptorOf, placed, toolInterceptorOf } from "./context.js";
 import type { Core } from "./copies.js";
 import type { Config, Interceptor, ModelOptions, ModelUse, Prompt } from "./interceptor.js";
+import { askQuietly, playing } from "./quiet.js";
 
 type Call = (...args: unknown[]) => unknown;
 
@@ -119,15 +120,16 @@ function patchModels(core: Core): void {
       options: options as ModelOptions,
       config: placed(config as Config | undefined),
       extend,
+      quietly: (extended, inner) => askQuietly(core, model, extended, inner),
     };
   }
 
   function streaming(model: Model, name: keyof Model, interceptor: Interceptor, config: unknown): Model {
     return replacing(model, name, (prompt: unknown, options: unknown, manager: unknown) =>
-      interceptor.modelStream(
-        useOf(model, [prompt], options, config),
-        ([extended], inner) => (model[name] as Call)(extended, inner, manager) as AsyncGenerator<unknown>,
-      ),
+      interceptor.modelStream(useOf(model, [prompt], options, config), ([extended], inner, given) => {
+        const source = given ? playing(core, model, given) : model;
+        return (source[name] as Call)(extended, inner, manager) as AsyncGenerator<unknown>;
+      }),
     );
   }
 
@@ -139,7 +141,14 @@ function patchModels(core: Core): void {
       if (!interceptor) return original.apply(model, args);
       return interceptor.model(
         useOf(model, prompts, options, config),
-        (extended, inner) => original.call(model, extended, inner, config, ...rest) as Promise<LLMResult>,
+        (extended, inner, given) =>
+          original.call(
+            given ? playing(core, model, given) : model,
+            extended,
+            inner,
+            config,
+            ...rest,
+          ) as Promise<LLMResult>,
       );
     });
     patch<Model>(base, "_streamIterator", (model, args, original) => {

@@ -1,0 +1,88 @@
+import type { Scope } from "../../decision.js";
+import { InputError, messageOf } from "../../errors.js";
+import type { Action } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+import { Passage } from "../passage.js";
+import type { GuardOptions } from "./options.js";
+import { OwnRuns } from "./own-run.js";
+import { interceptorOf, placed } from "./seam/context.js";
+import type { Config } from "./seam/interceptor.js";
+import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";
+import { Task } from "./task.js";
+
+export interface GuardNodeOptions extends GuardOptions {
+  /** The name that rules see. The default is the node's. */
+  readonly operation?: string;
+  /** The default is `node`. In any other, rules see the node's input as `args` too. */
+  readonly scope?: Scope;
+}
+
+const SCOPES: readonly string[] = ["node", "tool", "mcp", "model", "rag"];
+
+/**
+ * `fn`, behind killcord's gate: rules judge its input before it runs. A refusal is thrown, and a review interrupts the
+ * graph. Inside a run the call belongs to that run, unless `options` bring a policy, a cord or predicates.
+ */
+export function guardNode<Args extends [state: never, ...rest: never[]] | [], Update>(
+  name: string,
+  fn: (...args: Args) => Update,
+  options: GuardNodeOptions = {},
+): (...args: Args) => Promise<Awaited<Update>> {
+  if (typeof name !== "string" || name === "" || typeof fn !== "function" || typeof options !== "object" || !options) {
+    throw new InputError('guardNode() takes a name, a function and options, as in guardNode("refund", refund, {}).');
+  }
+  const { operation = name, scope = "node", ...rest } = options;
+  if (typeof operation !== "string" || operation === "") throw new InputError("guardNode(): operation must be a name.");
+  if (!SCOPES.includes(scope)) throw new InputError(`guardNode(): scope must be one of ${SCOPES.join(", ")}.`);
+  const runs = new OwnRuns(rest, "guardNode()");
+
+  return async function guarded(this: unknown, ...args: Args): Promise<Awaited<Update>> {
+    const [state, given] = args as unknown as [unknown, Config?];
+    const config = placed(given);
+    // `guard()` has just put this very action to the gate.
+    const judged = !runs.separate && scope === "node" && operation === nodeOf(config) && interceptorOf(config);
+    if (judged) return await fn.apply(this, args);
+    const action = { scope, name: operation, state, args: scope === "node" ? undefined : state, withholds: true };
+    const go = async (signal: AbortSignal) =>
+      fn.apply(this, (given ? [state, { ...given, signal }, ...args.slice(2)] : args) as Args);
+    return (await runs.within(config, (run) => pass(run, name, action, config, go))) as Awaited<Update>;
+  };
+}
+
+async function pass(
+  run: Run,
+  node: string,
+  action: Action,
+  config: Config,
+  go: (signal: AbortSignal) => Promise<unknown>,
+) {
+  const passage = new Passage(run, [config.signal]);
+  const { signal } = passage;
+  const task = new Task(config);
+  const hold = canInterrupt(config) ? (review: string) => task.hold(review, config) : undefined;
+  const place = { node, actor: node, checkpoint: rootCheckpoint(config), signal, hold };
+  // Nothing keeps the update across an interrupt, so its review is waited for.
+  const released = async (result: unknown) => {
+    const release = await passage.release(action, result, { ...place, hold: undefined });
+    if (release.kind === "deny") throw release.error;
+    return release.result;
+  };
+  try {
+    await task.resume();
+    const admission = await passage.admit(action, place);
+    if (admission.kind === "deny") throw admission.error;
+    if (admission.kind === "repeat") return admission.result;
+    const result = await passage
+      .race(() => go(signal))
+      .catch(async (error) => {
+        const flow = controlFlowOf(error);
+        const status = flow === "pause" ? "not-run" : flow ? "ok" : signal.aborted ? "unknown" : "error";
+        await passage.settle(admission.ticket, { status, result: flow ? undefined : messageOf(error) });
+        throw error;
+      });
+    await passage.settle(admission.ticket, { status: "ok", result });
+    return run.withholds(action.scope, action.name) ? await released(result) : result;
+  } finally {
+    await passage.close();
+  }
+}
