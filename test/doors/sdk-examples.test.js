@@ -28,7 +28,7 @@ for (const [name, standIn] of Object.entries(STAND_INS)) {
     assert.equal(stdout, "Refunded 30000 cents on order 0.\nDone.\n", stderr);
 
     const program = readFileSync(join(cwd, "agent.js"), "utf8");
-    const [, quoted] = readFileSync(join(root, "docs", `${name}.md`), "utf8").match(/```js\n([^]*?)\n```/);
+    const [, quoted] = readFileSync(join(root, "docs", `${name}.md`), "utf8").match(/```js\n(.*?)\n```/s);
     for (const passage of quoted.split("\n\n")) assert.ok(program.includes(passage), passage);
   });
 }
