@@ -64,6 +64,11 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
     if (session.halted) throw session.halted;
     // Judged afresh each time round, so that what is admitted is the arguments as they stand now.
     const claim = claimant.claim(action, tariff, shown, checking);
+    const learning = action.afar?.learn();
+    if (learning) {
+      await learning;
+      continue;
+    }
     if ((checking.open || checking.asked) && (await checking.unsettles(claim, claimant, session.signal))) continue;
     patience.judged?.(checking.trail ?? []);
     if (claim.on && isClear(claim)) return unrecorded(action);

@@ -1,6 +1,7 @@
 // The part of a decision that is made in the agent's process: it turns content into a verdict, fingerprints and amounts.
 import type { Decision } from "../decision.js";
 import { messageOf } from "../errors.js";
+import { NO_DISK } from "../host/disk.js";
 import type { Charge, Claim, Opened, Settlement } from "../ledger/claims.js";
 import { type Sketch, sketch } from "../loops/sketch.js";
 import type { Step } from "../loops/step.js";
@@ -83,6 +84,7 @@ export class Claimant {
       agent: this.run.agent,
       labels,
       cwd,
+      disk: action.afar?.disk,
       called,
       said,
       inquiry,
@@ -161,7 +163,7 @@ export class Claimant {
   timeCharges(): Charge[] {
     const timed = (index: number): boolean => this.budgets[index]?.terms.measure === "time";
     if (!this.budgets.some((_, index) => timed(index))) return [];
-    const subject = this.#subject({ scope: "node", name: "" }, () => this.called);
+    const subject = { ...this.#subject({ scope: "node", name: "" }, () => this.called), disk: NO_DISK };
     return chargesFor(this.budgets, subject, { key: this.opened.key }).filter((charge) => timed(charge.budget));
   }
 

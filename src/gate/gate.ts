@@ -46,6 +46,8 @@ export interface RunStart {
   readonly topology?: string;
   /** The run outlives this process, and is lost only after so many milliseconds of silence. */
   readonly lease?: number;
+  /** The agent's process, if it is not this one. */
+  readonly process?: ProcessIdentity;
   /** Added to the gate's. */
   readonly predicates?: Predicates;
 }
@@ -119,7 +121,7 @@ export class Gate {
         reviewExpires: policy.reviewExpires,
         topology: start.topology,
       },
-      process: lease === undefined ? self : undefined,
+      process: start.process ?? (lease === undefined ? self : undefined),
       lease: lease ?? LEASE,
       details,
       readsUser: policy.readsUser,

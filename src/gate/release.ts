@@ -2,7 +2,7 @@
 import type { Scope } from "../decision.js";
 import { DETECTORS } from "../policy/scans/kinds.js";
 import { masked } from "../policy/scans/scan.js";
-import type { Action, Admission, Release } from "./action.js";
+import type { Action, Admission, Afar, Release } from "./action.js";
 
 export class Releasing implements Action {
   readonly scope: Scope;
@@ -10,6 +10,7 @@ export class Releasing implements Action {
   readonly args: unknown;
   readonly node: string | undefined;
   readonly cwd: string | undefined;
+  readonly afar: Afar | undefined;
   /** The result with its finds masked, as of the last judging. */
   cleared: unknown;
   #kinds: string[] = [];
@@ -19,6 +20,7 @@ export class Releasing implements Action {
     readonly result: unknown,
   ) {
     ({ scope: this.scope, name: this.name, args: this.args, node: this.node, cwd: this.cwd } = action);
+    this.afar = action.afar;
     this.cleared = result;
   }
 

@@ -23,18 +23,25 @@ function decode(bytes: Buffer): string {
 
 export function readPolicyFile(path: string): string {
   const name = printable(path);
-  let text: string;
+  let bytes: Buffer;
   try {
     const stats = statSync(path);
     if (stats.isDirectory()) throw new Error(`it is a folder. Name the file, such as ${join(name, "killcord.yaml")}`);
     if (stats.size > MOST_BYTES) throw new Error("it is larger than 4 MB");
-    text = decode(readFileSync(path));
+    bytes = readFileSync(path);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") {
       throw new InputError(`There is no policy at ${name}. Check the path, or write one with: killcord init`);
     }
     throw new InputError(`Cannot read the policy ${name}: ${messageOf(error)}.`);
   }
+  return policyText(bytes, path);
+}
+
+/** The text in a policy file's bytes. */
+export function policyText(bytes: Buffer, path: string): string {
+  const name = printable(path);
+  const text = decode(bytes);
   // A name or a text that was decoded wrongly would make a rule that never matches.
   const garbled = text.split("\n").findIndex((line) => /[\0\ufffd]/.test(line) && !/^\s*#/.test(line));
   if (garbled >= 0) throw new InputError(`${name}:${garbled + 1}: This line is not UTF-8. Save the file as UTF-8.`);
