@@ -7,6 +7,7 @@ import type { Action, Admission, Patience, Release } from "./action.js";
 import { outputRange, tariffFor } from "./charges.js";
 import { Checking } from "./checking.js";
 import { isCall } from "./claimant.js";
+import { Recalling } from "./memory/recalling.js";
 import { type Notes, signed } from "./notes.js";
 import { Releasing } from "./release.js";
 import type { Session } from "./session.js";
@@ -57,6 +58,7 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
   const rest = (ms: number): Promise<void> => session.lookout.sleep(ms, [session.signal, patience.signal]);
   const checking = new Checking(session.means, patience.judged !== undefined);
   let shown = false;
+  let recalling: Recalling | undefined;
   let awaited: string | undefined;
   let waited = 0;
   let renewals = 0;
@@ -72,8 +74,9 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
     if ((checking.open || checking.asked) && (await checking.unsettles(claim, claimant, session.signal))) continue;
     patience.judged?.(checking.trail ?? []);
     if (claim.on && isClear(claim)) return unrecorded(action);
+    const recall = recalling && (await recalling.of(claim, checking.asking));
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
-    const ruling = await ask(session, { ...claim, awaited, impatient, settled: session.takeUnsent() });
+    const ruling = await ask(session, { ...claim, recall, awaited, impatient, settled: session.takeUnsent() });
     if (ruling.kind !== "outdated") renewals = 0;
     switch (ruling.kind) {
       case "allow": {
@@ -142,6 +145,7 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
       case "needs-content":
         if (shown) throw new Unavailable("Its content cannot be shown to a reviewer.");
         shown = true;
+        recalling = new Recalling(session, action);
         break;
     }
   }

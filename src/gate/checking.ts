@@ -10,7 +10,10 @@ const MOST_CHANGES = 3;
 /** The strictest verdict that will be enforced. One that is only observed must not spare another policy's check. */
 function binding({ verdict, published }: Claim, { run, opened }: Claimant): Decision {
   if (!published) return verdict;
-  const enforced = published.objections.filter(({ policy }) => opened.published?.policies[policy]?.observe === false);
+  const enforced = published.objections.filter(({ policy }) => {
+    const { observe = true, from } = opened.published?.policies[policy] ?? {};
+    return !observe && (from === "mandatory" || run.policy.mode === "enforce");
+  });
   const verdicts = [...enforced, ...(run.policy.mode === "enforce" ? [verdict] : [])];
   return (
     verdicts.find(({ kind }) => kind === "halt") ?? verdicts.find(({ kind }) => kind === "deny") ?? { kind: "allow" }

@@ -8,6 +8,7 @@ import { newId } from "../ledger/rules/settings.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
+import { digest } from "../text/fingerprint.js";
 import type { Redactor } from "../traces/capture.js";
 import { type Announcement, Presence } from "../traces/presence.js";
 import { Tracing } from "../traces/tracing.js";
@@ -18,6 +19,7 @@ import { Session } from "./session.js";
 const LEASE = 60_000;
 const LONGEST_NAME = 512;
 const MOST_LABELS = 64;
+const MOST_DECLARED = 1000;
 
 export interface GateOptions {
   /** A path, an object, or a compiled policy. The default is `./killcord.yaml`. */
@@ -79,6 +81,8 @@ let self: ProcessIdentity | undefined;
 
 /** A policy and a ledger, on which runs start. */
 export class Gate {
+  readonly #declared = new Set<string>();
+
   readonly #presences = new Map<string, Presence>();
   readonly #tracing: Tracing;
 
@@ -132,6 +136,7 @@ export class Gate {
     const session = new Session(above?.ledger ?? this.ledger, policy, opening, this.#tracing, means);
     try {
       await session.open();
+      if (predicates) await this.#declare(session, predicates);
     } catch (error) {
       if (!session.shrugsOff(error)) throw error;
     }
@@ -157,6 +162,16 @@ export class Gate {
   }
 
   /** Rejects as `flush` does, but closes all the same. */
+  /** Lists the app's predicates in the ledger, once. The list only informs operators, so no run fails for it. */
+  async #declare({ id: run, ledger, opening }: Session, declared: Predicates): Promise<void> {
+    const predicates = listPredicates(declared);
+    const key = digest(JSON.stringify([opening.agent, predicates]));
+    if (predicates.length === 0 || this.#declared.has(key)) return;
+    if (this.#declared.size >= MOST_DECLARED) this.#declared.clear();
+    this.#declared.add(key);
+    await ledger.declare({ run, predicates }).catch(() => this.#declared.delete(key));
+  }
+
   async close(): Promise<void> {
     try {
       await Promise.all([...this.#presences.values()].map((presence) => presence.leave(this)));

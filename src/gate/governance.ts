@@ -14,7 +14,10 @@ export interface Governance {
 
 function govern(local: Policy, inForce: InForce): Governance {
   const { stamp, loops, prices, morePrices, readsUser } = inForce;
-  const published = inForce.policies.map((binding) => ({ binding, ...publishedRules(binding.policy, binding.text) }));
+  const published = inForce.policies.map((binding) => {
+    const observed = local.mode === "observe" && binding.from !== "mandatory";
+    return { binding, ...publishedRules(binding.policy, binding.text, observed) };
+  });
   const enforcing = published.filter(({ binding }) => !binding.observe);
   const mandatory = enforcing.filter(({ binding }) => binding.from === "mandatory");
   // An effect is once in every node, or it is not once.
@@ -46,7 +49,8 @@ function govern(local: Policy, inForce: InForce): Governance {
         const uncounted = action.objection?.cause === "budget" && policy?.budgets.length ? action.objection : undefined;
         return [object(subject), uncounted].flatMap((objection) => (objection ? { ...objection, policy: place } : []));
       });
-      return { stamp, objections, effect: effectIn(mandatory, action.scope, action.name) && true };
+      const effect = subject.on ? undefined : effectIn(mandatory, action.scope, action.name) && true;
+      return { stamp, objections, effect };
     },
   };
 }

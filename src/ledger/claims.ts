@@ -6,6 +6,7 @@ import type { Sketch } from "../loops/sketch.js";
 import type { BudgetTerms, ChildLimits, Labels, Per, Window } from "../policy/policy.js";
 import type { Usage } from "../prices/price.js";
 import type { Latch, OutcomeStatus, RunState } from "./entities.js";
+import type { Recall } from "./memory.js";
 import type { Compliance, InForce } from "./published.js";
 import type { Content, Serial } from "./traces.js";
 
@@ -100,6 +101,8 @@ export interface Claim {
   };
   /** The arguments as JSON, for a reviewer. Sent only once a review is known to be needed. */
   readonly content?: string;
+  /** Sent with the content, when the rule that asks for the review has a memory. */
+  readonly recall?: Recall;
   readonly captured?: Content;
   /** The id of the step that it is part of. */
   readonly parent?: string;

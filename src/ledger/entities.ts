@@ -111,6 +111,8 @@ export interface Review extends Grounds {
   readonly expires: number;
   readonly by?: string;
   readonly note?: string;
+  /** Memory decided it, and no person: this is the example that it went by. */
+  readonly precedent?: string;
 }
 
 export type OutcomeStatus = "ok" | "error" | "unknown" | "not-run";
@@ -191,6 +193,7 @@ export interface LedgerEvent {
     | "resolve"
     | "publish"
     | "assign"
+    | "forget"
     | "key"
     | "rollback"
     | "rewind";

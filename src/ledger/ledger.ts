@@ -12,6 +12,7 @@ import type {
   Target,
   Total,
 } from "./entities.js";
+import type { MemoryRequests } from "./memory.js";
 import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
 import type { TraceAgentRequests, TraceOperatorRequests } from "./traces.js";
 
@@ -55,7 +56,7 @@ export interface AgentRequests extends TraceAgentRequests, PublishedAgentRequest
 }
 
 /** What only an operator may ask. */
-export interface OperatorRequests extends TraceOperatorRequests, PublishedOperatorRequests {
+export interface OperatorRequests extends TraceOperatorRequests, PublishedOperatorRequests, MemoryRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): {
     latches: Latch[];

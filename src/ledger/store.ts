@@ -3,16 +3,17 @@ import type { Ledger, Requests } from "./ledger.js";
 import { admit, readmit } from "./rules/admit.js";
 import { heartbeat, listConnections } from "./rules/connections.js";
 import { readContent } from "./rules/contents.js";
+import { decide, listReviews } from "./rules/decisions.js";
 import { abandon, listEffects, resolve } from "./rules/effects.js";
 import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
 import { hear } from "./rules/history.js";
+import { forget, likeDecisions, listExamples } from "./rules/memory/examples.js";
 import { assign } from "./rules/published/assign.js";
 import { listAssignments, listBindings } from "./rules/published/bindings.js";
 import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/published/catalogue.js";
 import { declare, listPredicates } from "./rules/published/predicates.js";
 import { once } from "./rules/receipts.js";
-import { decide, listReviews } from "./rules/reviews.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
 import { settle } from "./rules/settle.js";
@@ -84,6 +85,9 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   grants: ["read", listGrants],
   effects: ["read", listEffects, true],
   reviews: ["read", listReviews],
+  likeDecisions: ["read", likeDecisions],
+  examples: ["read", listExamples],
+  forget: ["operator", forget],
   declare: ["agent", declare],
   publish: ["operator", publish],
   mandate: ["operator", mandate],

@@ -23,6 +23,7 @@ const TYPES: Record<EventType, true> = {
   resolve: true,
   publish: true,
   assign: true,
+  forget: true,
   rewind: true,
   rollback: true,
   key: true,

@@ -56,6 +56,7 @@ export function entriesOf(rule: Rule, place: number, folder: string): Entry[] {
   const ask = check && asker(rule, check, folder);
   const entry = (shelf: Shelf, test: Entry["test"]): Entry => ({ rule, place, shelf, test });
   const witnessed = (subject: Subject, finding: Finding): Finding => {
+    if (finding === "review" || (finding === true && kind === "review")) subject.inquiry?.asks(rule);
     if (subject.inquiry?.trail) subject.inquiry.witness(rule, outcomeOf(finding));
     return finding;
   };

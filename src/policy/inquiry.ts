@@ -50,6 +50,8 @@ export const costOf = ({ check }: Rule): number => (check ? COSTS[check.type] : 
 export class Inquiry {
   /** What `mask` rules want hidden, as of the last judging. */
   masks: Set<string> | undefined;
+  /** The rules that want a review, as of the last judging. */
+  asking: Rule[] | undefined;
   /** The rules evaluated in the last judging, if `traced`. */
   trail: Evaluation[] | undefined;
   #answers: Map<Check, { readonly answer: Answer; readonly ms: number }> | undefined;
@@ -74,6 +76,7 @@ export class Inquiry {
   begin(): void {
     this.#open = undefined;
     this.masks = undefined;
+    this.asking = undefined;
     if (this.traced) this.trail = [];
   }
 
@@ -83,6 +86,10 @@ export class Inquiry {
     if (known) return known.answer;
     this.#open = [...(this.#open ?? []), question];
     return undefined;
+  }
+
+  asks(rule: Rule): void {
+    this.asking = [...(this.asking ?? []), rule];
   }
 
   witness({ id, kind, check }: Rule, outcome: Evaluation["outcome"]): void {

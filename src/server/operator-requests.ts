@@ -4,6 +4,7 @@ import { Refused } from "../ledger/http/protocol.js";
 import type { Role } from "../ledger/keys.js";
 import type { Aim, OperatorRequests } from "../ledger/ledger.js";
 import { splitTarget } from "../operations/target.js";
+import { MEMORY_TABLE } from "./memory-requests.js";
 import { PUBLISHED_TABLE } from "./published-requests.js";
 import type { Call } from "./route.js";
 import * as shape from "./shapes.js";
@@ -51,6 +52,7 @@ async function ownOnly<Request extends Partial<Aim>, T>(
 
 export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorRow<K> } = {
   ...PUBLISHED_TABLE,
+  ...MEMORY_TABLE,
   ...TRACE_TABLE,
   latch: {
     role: "operator",

@@ -1,4 +1,4 @@
-// The shapes of the requests about published policies.
+// The shapes of the requests about published policies and decision memory.
 import { z } from "zod";
 import { LONGEST_TEXT } from "../../policy/published/draft.js";
 import type { Agents } from "../published.js";
@@ -34,6 +34,14 @@ export const assigning = z.object({
   policies: z.array(placement).max(100),
   without: z.array(name).max(100).optional(),
   base: count.optional(),
+});
+
+export const recall = z.object({
+  ...{ rule: plain(2000), question: name, rest: name, text: name, pinned: name },
+  approve: z.boolean(),
+  similarity: z.number().min(0.5).max(1),
+  amounts: z.array(z.number().min(0)).max(1000),
+  embedding: z.object({ model: name, vector: z.base64().max(11_000) }).optional(),
 });
 
 export const declaring = z.object({

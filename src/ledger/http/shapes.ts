@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
-import { declaring } from "./published-shapes.js";
+import { declaring, recall } from "./published-shapes.js";
 import { content, serial, TRACE_SHAPES } from "./trace-shapes.js";
 
 const plain = (longest: number) =>
@@ -132,6 +132,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
     captured: content.optional(),
     parent: name.optional(),
     attempt: count.optional(),
+    recall: recall.optional(),
     awaited: name.optional(),
     takes: z.object({ run: name, action: count }).optional(),
     impatient: z.boolean().optional(),

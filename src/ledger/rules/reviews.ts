@@ -1,27 +1,28 @@
 // A person's decision on one exact action.
 import type { Grounds } from "../../decision.js";
-import { Conflict, InputError } from "../../errors.js";
 import { digest } from "../../text/fingerprint.js";
 import type { Claim } from "../claims.js";
 import type { Review } from "../entities.js";
-import type { Act, Listing } from "../ledger.js";
+import type { Example } from "../memory.js";
 import type { Context } from "./context.js";
 import { raise, whose } from "./events.js";
-import { aimedAt, type Clause, limitOf, startsWith, when, where } from "./listing.js";
-import { contextOf } from "./run-row.js";
+import { remembered } from "./memory/examples.js";
 import { newId } from "./settings.js";
-import { all, execute, one, storable, type Transaction, type Work } from "./transaction.js";
-import { restartClocks } from "./waiting.js";
+import { all, execute, one, type Transaction, type Work } from "./transaction.js";
 
 const MOST_OPEN_ON_A_THREAD = 100;
 
-interface Row extends Pick<Review, "id" | "agent" | "thread" | "run" | "scope" | "name" | "state" | "at" | "expires"> {
+export interface Row
+  extends Pick<Review, "id" | "agent" | "thread" | "run" | "scope" | "name" | "state" | "at" | "expires"> {
   readonly node: string | null;
   /** The JSON of every reason for which it was asked. */
   readonly grounds: string;
   readonly content: string;
   readonly author: string | null;
   readonly note: string | null;
+  /** The JSON of what makes it an example, once a person has decided it. */
+  readonly recall: string | null;
+  readonly precedent: string | null;
 }
 
 export type Answer =
@@ -30,7 +31,7 @@ export type Answer =
   | { readonly kind: "refused"; readonly id?: string; readonly grounds: Grounds }
   | { readonly kind: "needs-content" };
 
-function stateOf(tx: Transaction, { state, expires }: Row): Review["state"] {
+export function stateOf(tx: Transaction, { state, expires }: Row): Review["state"] {
   return (state === "pending" || state === "approved") && expires <= tx.now ? "expired" : state;
 }
 
@@ -39,11 +40,25 @@ export function joined(grounds: readonly Grounds[]): Grounds {
   return { cause, rule, reason: [...new Set(grounds.map(({ reason }) => reason))].join(" ") };
 }
 
-function reviewOf(tx: Transaction, row: Row): Review {
+export function reviewOf(tx: Transaction, row: Row): Review {
   const { id, agent, thread, run, scope, name, at, expires } = row;
   const optional = { node: row.node ?? undefined, by: row.author ?? undefined, note: row.note ?? undefined };
   const shown = { ...joined(JSON.parse(row.grounds) as Grounds[]), args: JSON.parse(row.content) as unknown };
-  return { id, agent, thread, run, scope, name, state: stateOf(tx, row), at, expires, ...shown, ...optional };
+  const precedent = row.precedent ?? undefined;
+  return {
+    id,
+    agent,
+    thread,
+    run,
+    scope,
+    name,
+    state: stateOf(tx, row),
+    at,
+    expires,
+    ...shown,
+    ...optional,
+    precedent,
+  };
 }
 
 /** An approval answers only the questions that the reviewer was shown. */
@@ -56,8 +71,23 @@ function refusal(id: string | undefined, asked: readonly Grounds[], reason: stri
   return { kind: "refused", id, grounds: { cause: "review", rule: asked[0]?.rule, reason } };
 }
 
+/** A note on another call may be about another user, so memory does not pass it on. */
+function rejection(
+  row: Pick<Row, "id" | "note" | "precedent">,
+  { on, name }: Claim,
+  asked: readonly Grounds[],
+): Answer {
+  const what = row.precedent ? `a ${on ?? "call"} of ${name} like this one` : `this ${on ?? "call"} of ${name}`;
+  return refusal(
+    row.id,
+    asked,
+    `A person rejected ${what}. Do not try it again.${row.note ? ` They said: ${row.note}` : ""}`,
+  );
+}
+
 function bindingOf(context: Context, { fingerprint, node, policy }: Claim): string {
-  return digest(JSON.stringify([context.place, fingerprint, node ?? null, policy, context.published?.meaning ?? ""]));
+  const { place, published, terms } = context;
+  return digest(JSON.stringify([place, fingerprint, node, policy, published?.meaning, terms.topology]));
 }
 
 const lastReview = (binding: string) =>
@@ -71,22 +101,59 @@ export function* standingQuestions(tx: Transaction, context: Context, claim: Cla
   return last && stands ? (JSON.parse(last.grounds) as Grounds[]) : [];
 }
 
+interface Question {
+  readonly context: Context;
+  readonly claim: Claim & { readonly content: string };
+  readonly asked: readonly Grounds[];
+}
+
+/** With an example, it is decided from the start, and never becomes an example itself. */
+function* insert(tx: Transaction, { context, claim, asked }: Question, example?: Example) {
+  const { scope, name, node = null, content, policy, recall } = claim;
+  const [id, expires] = [newId(), tx.now + context.terms.reviewExpires];
+  const state = !example ? "pending" : example.approved ? "approved" : "rejected";
+  yield* execute(
+    `INSERT INTO reviews (id, binding, agent, thread, run, scope, name, node, policy, published, topology, grounds,
+       content, recall, state, at, expires, author, precedent)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    ...[id, bindingOf(context, claim), context.agent, context.thread, context.id, scope, name, node],
+    ...[policy, context.published?.meaning ?? "", context.terms.topology ?? "", JSON.stringify(asked), content],
+    ...[recall ? JSON.stringify(recall) : null, state, tx.now, expires, example ? "memory" : null, example?.id ?? null],
+  );
+  return { id, expires };
+}
+
+function* precedentFor({ context: { agent, thread }, claim }: Question): Work<Example | undefined> {
+  const { scope, name, node = null, content, recall } = claim;
+  const example = recall && (yield* remembered({ agent, scope, name, node }, recall));
+  if (!example?.approved) return example;
+  // An approval is for once. Memory must not renew it for the same call after a rewind or a retry.
+  const sql = "SELECT 1 FROM reviews WHERE thread = ? AND agent = ? AND name = ? AND content = ? LIMIT 1";
+  return (yield* one(sql, thread, agent, name, content)) ? undefined : example;
+}
+
+function* repeat(tx: Transaction, question: Question, example: Example): Work<Answer> {
+  const { context, claim, asked } = question;
+  const { id } = yield* insert(tx, question, example);
+  const [type, did] = example.approved ? (["approve", "approved"] as const) : (["reject", "rejected"] as const);
+  const reason = `Memory ${did} it, as a person ${did} review ${example.id}.`;
+  yield* raise(tx, { type, ...whose(context), rule: example.rule, tools: [claim.name], review: id, reason });
+  return example.approved
+    ? { kind: "approved", id }
+    : rejection({ id, note: null, precedent: example.id }, claim, asked);
+}
+
 /** What a person has said of this action. If nobody has been asked, it asks. */
 export function* consult(tx: Transaction, context: Context, claim: Claim, asked: readonly Grounds[]): Work<Answer> {
-  const { scope, name, node = null, content, policy } = claim;
-  const published = context.published?.meaning ?? "";
+  const { name, content } = claim;
   const what = claim.on ?? "call";
-  const binding = bindingOf(context, claim);
-  const last = yield* lastReview(binding);
+  const last = yield* lastReview(bindingOf(context, claim));
   if (last) {
     const { id, expires } = last;
     const state = stateOf(tx, last);
     if (state === "approved" && covers(last, asked)) return { kind: "approved", id };
     if (state === "pending" && !claim.impatient) return { kind: "pending", id, expires, opened: false };
-    if (state === "rejected") {
-      const note = last.note ? ` They said: ${last.note}` : "";
-      return refusal(id, asked, `A person rejected this ${what} of ${name}. Do not try it again.${note}`);
-    }
+    if (state === "rejected") return rejection(last, claim, asked);
     if (state === "pending" || (claim.awaited === id && (state === "expired" || state === "void"))) {
       return refusal(
         id,
@@ -96,6 +163,11 @@ export function* consult(tx: Transaction, context: Context, claim: Claim, asked:
     }
   }
   if (content === undefined) return { kind: "needs-content" };
+  // Memory speaks for one rule, so a second reason to ask goes to a person.
+  const recall = asked.length === 1 && asked[0]?.rule === claim.recall?.rule ? claim.recall : undefined;
+  const question = { context, claim: { ...claim, content, recall }, asked };
+  const example = yield* precedentFor(question);
+  if (example) return yield* repeat(tx, question, example);
   const open = yield* all(
     "SELECT 1 FROM reviews WHERE thread = ? AND state = 'pending' AND agent = ? AND expires > ?",
     context.thread,
@@ -109,13 +181,7 @@ export function* consult(tx: Transaction, context: Context, claim: Claim, asked:
       `${open.length} calls on this thread already wait for a person. Wait for their answers.`,
     );
   }
-  const [id, expires] = [newId(), tx.now + context.terms.reviewExpires];
-  yield* execute(
-    `INSERT INTO reviews (id, binding, agent, thread, run, scope, name, node, policy, published, grounds, content, state, at, expires)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pending', ?, ?)`,
-    ...[id, binding, context.agent, context.thread, context.id, scope, name, node, policy, published],
-    ...[JSON.stringify(asked), content, tx.now, expires],
-  );
+  const { id, expires } = yield* insert(tx, question);
   yield* raise(tx, { type: "review", ...joined(asked), ...whose(context), tools: [name], review: id });
   return { kind: "pending", id, expires, opened: true };
 }
@@ -125,72 +191,11 @@ export function* spendApproval(tx: Transaction, id: string): Work<void> {
   tx.durable = true;
 }
 
-/** Voids the thread's open reviews that were asked under another policy. */
+/** Voids the thread's open reviews that were asked under another policy, or in another graph. */
 export function* voidReviews(tx: Transaction, { thread, agent, terms }: Context): Work<void> {
   yield* execute(
-    "UPDATE reviews SET state = 'void' WHERE thread = ? AND (state = 'pending' OR state = 'approved') AND agent = ? AND policy <> ? AND expires > ?",
-    thread,
-    agent,
-    terms.policy,
-    tx.now,
+    `UPDATE reviews SET state = 'void' WHERE thread = ? AND (state = 'pending' OR state = 'approved') AND agent = ?
+     AND expires > ? AND (policy <> ? OR (topology <> '' AND topology <> COALESCE(?, topology)))`,
+    ...[thread, agent, tx.now, terms.policy, terms.topology ?? null],
   );
-}
-
-export function* decide(tx: Transaction, request: Act & { id: string; approve: boolean }): Work<Review> {
-  const { id, approve, by, reason } = request;
-  const row = yield* one<Row>("SELECT * FROM reviews WHERE id = ?", id);
-  if (!row) throw new InputError(`There is no review ${id}. \`killcord reviews\` lists them.`);
-  const was = stateOf(tx, row);
-  if (was === "expired" || was === "void") {
-    throw new InputError(`Review ${id} is ${was}. If the agent makes the call again, a new one opens.`);
-  }
-  if (was !== "pending") {
-    const verdict = was === "rejected" ? "rejected" : "approved";
-    throw new Conflict(`Review ${id} was already ${verdict} by ${row.author}, and that decision stands.`);
-  }
-  // An approval at the last moment must still leave time to resume the run.
-  const expires = approve ? tx.now + (row.expires - row.at) : row.expires;
-  const state = approve ? "approved" : "rejected";
-  const note = reason ? storable(reason) : null;
-  yield* execute(
-    "UPDATE reviews SET state = ?, expires = ?, author = ?, note = ? WHERE id = ?",
-    state,
-    expires,
-    by,
-    note,
-    id,
-  );
-  const context = yield* contextOf(tx, row.run);
-  yield* restartClocks(tx, context);
-  const said = reason || `An operator ${state} it.`;
-  yield* raise(tx, {
-    type: approve ? "approve" : "reject",
-    ...whose(context),
-    tools: [row.name],
-    review: id,
-    reason: said,
-    by,
-  });
-  return reviewOf(tx, { ...row, state, expires, author: by, note });
-}
-
-function inState(tx: Transaction, state: Review["state"] | undefined): Clause | undefined {
-  if (state === undefined) return undefined;
-  if (state === "expired") return { sql: "state IN ('pending', 'approved') AND expires <= ?", values: [tx.now] };
-  if (state === "pending" || state === "approved") return { sql: "state = ? AND expires > ?", values: [state, tx.now] };
-  return { sql: "state = ?", values: [state] };
-}
-
-export function* listReviews(
-  tx: Transaction,
-  request: Listing & { id?: string; state?: Review["state"]; before?: string },
-): Work<Review[]> {
-  const { sql, values } = where(
-    ...aimedAt(request, "run"),
-    startsWith("id", request.id),
-    inState(tx, request.state),
-    when("n < (SELECT n FROM reviews WHERE id = ?)", request.before),
-  );
-  const rows = yield* all<Row>(`SELECT * FROM reviews ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request));
-  return rows.map((row) => reviewOf(tx, row));
 }

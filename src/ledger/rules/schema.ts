@@ -100,6 +100,8 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       content TEXT NOT NULL, state TEXT NOT NULL, at BIGINT NOT NULL, expires BIGINT NOT NULL, author TEXT, note TEXT
     );
     CREATE INDEX reviews_alike ON reviews (binding, n);
+    CREATE INDEX reviews_of_action ON reviews (agent, name, n);
+    CREATE INDEX reviews_open ON reviews (expires) WHERE state IN ('pending', 'approved');
     CREATE INDEX reviews_of_thread ON reviews (thread, state);
 
     CREATE TABLE examples (

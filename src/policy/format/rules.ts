@@ -3,6 +3,7 @@ import type { Expression } from "../cel/expression.js";
 import { DETECTORS, FAMILIES } from "../scans/kinds.js";
 import { type Check, code, DEFAULT_TIMEOUTS, judge, predicate } from "./checks.js";
 import { nameRules } from "./ids.js";
+import { type MemorySettings, memory } from "./memory.js";
 import { choice, duration, expression, glob, text } from "./scalars.js";
 import {
   described,
@@ -35,6 +36,7 @@ export interface Rule {
   readonly check?: Check;
   /** What a `mask` rule hides. */
   readonly kinds?: readonly string[];
+  readonly memory?: MemorySettings;
 }
 
 const names = oneOrMore(glob);
@@ -69,6 +71,7 @@ const written = record(
       "The kinds of action that the rule covers. The default is tool and mcp.",
       oneOrMore(choice(["tool", "mcp", "model", "node", "rag"])),
     ),
+    memory: described("For review: keep people's decisions as examples, and repeat them for like calls.", memory),
     id: described("The rule's name in logs and refusals.", text),
     reason: described("What the model, or the reviewer, is told.", text),
   },
@@ -152,6 +155,9 @@ const rule = refined(
   (given, path) => {
     const kind = theOneOf(KINDS, given, path, "A rule");
     const { id, when, reason, scope = ["tool", "mcp"] } = given;
+    if (given.memory && kind !== "review" && !given.predicate) {
+      throw mistake([...path, "memory"], "memory keeps the decisions of reviews, so it belongs in a review rule.");
+    }
     return {
       id,
       kind,
@@ -162,6 +168,7 @@ const rule = refined(
       kinds: kindsOf(given, kind, path),
       when,
       reason,
+      memory: given.memory,
     };
   },
   () => ({

@@ -25,7 +25,7 @@ export interface PublishedRules {
   object(subject: Subject): Objection | undefined;
 }
 
-function compile(name: string, text: string): PublishedRules {
+function compile(name: string, text: string, observed: boolean): PublishedRules {
   let document: Document;
   try {
     document = readText(text, name, "agent");
@@ -36,7 +36,11 @@ function compile(name: string, text: string): PublishedRules {
   }
   const prefix = `${name}/`;
   const rules = [...document.rules, ...(listsTools(document) ? [] : [THE_REST])];
-  const policy = new CompiledPolicy({ ...document, rules: rules.map((rule) => ({ ...rule, id: prefix + rule.id })) });
+  const policy = new CompiledPolicy({
+    ...document,
+    mode: observed ? "observe" : document.mode,
+    rules: rules.map((rule) => ({ ...rule, id: prefix + rule.id })),
+  });
   return {
     policy,
     object(subject) {
@@ -49,12 +53,12 @@ function compile(name: string, text: string): PublishedRules {
 
 const remembered = new Map<string, PublishedRules>();
 
-/** It never throws: a policy that cannot be read denies all that it stands in front of. */
-export function publishedRules(name: string, text: string): PublishedRules {
-  const key = `${name} ${text}`;
+/** It never throws: a policy that cannot be read denies all that it stands in front of. An `observed` one masks nothing. */
+export function publishedRules(name: string, text: string, observed = false): PublishedRules {
+  const key = `${name} ${observed} ${text}`;
   let rules = remembered.get(key);
   if (!rules) {
-    rules = compile(name, text);
+    rules = compile(name, text, observed);
     if (remembered.size >= MOST_REMEMBERED) remembered.clear();
     remembered.set(key, rules);
   }

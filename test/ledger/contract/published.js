@@ -136,6 +136,19 @@ export default {
     assert.equal(record.observed, true);
   },
 
+  async "a published rule can ask the app's predicates, which are listed, and can mask a result"(world) {
+    const rules = [{ allow: "refund", predicate: "small@2" }, { mask: "read" }];
+    await push(world, "checks", { rules, budgets: [{ calls: 9 }] });
+    const small = { version: 2, description: "Under $5", check: ({ args }) => args.cents < 500 };
+    const run = await world.start({}, { predicates: { small } });
+    assert.equal(await world.call(run, "refund", { cents: 100 }), "ran");
+    assert.equal(await world.call(run, "refund", { cents: 900 }), "deny rule");
+    assert.doesNotMatch(await run.perform({ scope: "tool", name: "read" }, () => "ask ada@example.com"), /ada@/);
+    assert.equal(await world.call(await world.start(), "refund", { cents: 100 }), "deny unavailable");
+    const [{ seen, ...listed }] = await world.operator.predicates({ agent: "support" });
+    assert.deepEqual(listed, { agent: "support", name: "small", version: "2", description: "Under $5" });
+  },
+
   async "of two editors who began from one version, one is told, and a broken policy is never stored"(world) {
     await publish(world, "p", {}, { base: 0, group: "money" });
     const edits = ["a", "b"].map((deny) => publish(world, "p", { rules: [{ deny }] }, { base: 1, by: deny }));
@@ -149,6 +162,19 @@ export default {
     await assign(world, { base: 0 }, "p");
     await assert.rejects(assign(world, { base: 0 }), /is at revision 1/);
     assert.deepEqual([(await world.events("publish")).length, (await world.events("assign")).length], [2, 1]);
+  },
+
+  async "a review is void once its thread is resumed in another graph"(world) {
+    const resume = (topology) => world.start({ rules: [{ review: "refund" }] }, { thread: "t", topology });
+    assert.equal(await world.call(await resume("one"), "refund"), "review");
+    const id = world.last.review;
+    await world.operator.decide({ id, approve: true, by });
+    const state = async () => (await world.operator.reviews({ id }))[0].state;
+    await resume("one");
+    await resume(undefined);
+    assert.equal(await state(), "approved");
+    assert.equal(await world.call(await resume("two"), "refund"), "review");
+    assert.equal(await state(), "void");
   },
 
   async "a review is void once its agent's policies change, and not for a comment or another agent's change"(world) {

@@ -3,6 +3,7 @@ import budgets from "./budgets.js";
 import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
+import memory from "./memory.js";
 import published from "./published.js";
 import sharing from "./sharing.js";
 import { worldOn } from "./world.js";
@@ -15,6 +16,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...budgets,
       ...effects,
       ...published,
+      ...memory,
       ...sharing,
       ...laws,
     })) {

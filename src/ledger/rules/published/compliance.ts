@@ -20,6 +20,8 @@ export function publishedObstacles({ published, terms }: Context, claim: Claim):
 
 /** The claim's charges, with those on published budgets put right: a client can neither skip one nor count a call as less. */
 export function chargesOwed({ budgets }: Context, claim: Claim): Charge[] {
+  // A result costs nothing: its call has been charged.
+  if (claim.on) return [];
   const owed = claim.charges.filter(({ budget }) => budgets[budget]?.terms.published === undefined);
   for (const [budget, { terms, reach }] of budgets.entries()) {
     if (terms.published === undefined || !coverOf(terms)(claim.scope, claim.name)) continue;

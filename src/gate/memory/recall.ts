@@ -1,0 +1,35 @@
+// Prepares an action for the ledger's memory of decisions. The examples themselves never reach the agent.
+import type { Claim, Opened } from "../../ledger/claims.js";
+import type { Recall } from "../../ledger/memory.js";
+import type { Rule } from "../../policy/format/rules.js";
+import { fingerprint } from "../../text/fingerprint.js";
+import type { Action } from "../action.js";
+import { canonical } from "../canonical.js";
+import { embed } from "./embedding.js";
+import { partsOf } from "./parts.js";
+
+const MOST_AMOUNTS = 1000;
+
+export async function recallOf(
+  { id, when, check, on, memory }: Rule,
+  { claim, action, opened }: { claim: Claim; action: Action; opened: Opened },
+  env: NodeJS.ProcessEnv,
+): Promise<Recall | undefined> {
+  if (!memory || claim.content === undefined) return undefined;
+  // What a reviewer sees of a result is { args, result }.
+  const root = claim.on ? "" : action.args === undefined ? "state" : "args";
+  const { rest, amounts, texts, pinned } = partsOf(JSON.parse(claim.content), root, memory);
+  if (amounts.length > MOST_AMOUNTS) return undefined;
+  const disguised = (value: unknown): string => fingerprint(opened.key, JSON.stringify(value));
+  return {
+    rule: id,
+    question: disguised([when?.source, check, on, memory.amounts, memory.text]),
+    approve: memory.approve,
+    similarity: memory.similarity,
+    rest: disguised([rest, canonical(opened.labels), action.cwd]),
+    amounts,
+    text: disguised(texts),
+    pinned: disguised(pinned),
+    embedding: await embed(texts.join("\n"), env),
+  };
+}

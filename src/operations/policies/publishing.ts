@@ -1,0 +1,146 @@
+// What an operator does with published policies, in the terms of the command line.
+import { Conflict, InputError } from "../../errors.js";
+import type { Act, Ledger } from "../../ledger/ledger.js";
+import type { Agents, Assignment, Placement, PolicyVersion, Post, PublishedPolicy } from "../../ledger/published.js";
+import { printable } from "../../text/printable.js";
+
+const MOST_TRIES = 5;
+/** Two long texts with little in common are not worth a longer wait. */
+const LONGEST_DIFF = 1000;
+
+export interface Push extends Act {
+  readonly name: string;
+  readonly text: string;
+  readonly base?: number;
+  readonly group?: string | null;
+  /** `true` keeps whom a mandatory policy holds for, and `false` makes it an ordinary one. */
+  readonly mandatory?: boolean;
+  /** Where to assign it, or whom it is mandatory for. */
+  readonly post?: Post;
+  /** Where a new policy goes when there is no `post`. */
+  readonly home?: Post;
+}
+
+export interface Pushed extends PublishedPolicy {
+  /** False when the text was the latest version's already. */
+  readonly changed: boolean;
+  readonly diff: string;
+  /** The assignments that name it. */
+  readonly assignments: readonly Assignment[];
+}
+
+/** `all` or `agent:NAME`, with a node or without. */
+export function postOf(agents: string | undefined, node?: string): Post | undefined {
+  if (agents === undefined && node === undefined) return undefined;
+  if (agents === "all" && node === undefined) return {};
+  if (!agents?.startsWith("agent:") || agents === "agent:") {
+    throw new InputError(`A policy is for all, or for agent:NAME${node === undefined ? "" : ", which a node needs"}.`);
+  }
+  return { agent: agents.slice("agent:".length), node };
+}
+
+/** `NAME` or `NAME@VERSION`. */
+export function splitVersion(typed: string): { name: string; version?: number } {
+  const [, name = typed, version] = /^(.*)@(\d{1,15})$/s.exec(typed) ?? [];
+  return { name, version: version === undefined ? undefined : Number(version) };
+}
+
+export async function versionOf(ledger: Ledger, name: string, version?: number): Promise<PolicyVersion> {
+  const [found] = await ledger.policyVersions({ name, version, limit: 1 });
+  if (found) return found;
+  const what = version === undefined ? "policy" : `version ${version} of a policy`;
+  throw new InputError(`There is no ${what} ${printable(name)} in ${ledger.where}. See: killcord policy list`);
+}
+
+type Side = Pick<PolicyVersion, "name" | "text"> & { readonly version?: number };
+
+/** A unified diff, or "" if they are the same. */
+export async function diffOf(from: Side | undefined, to: Side): Promise<string> {
+  const { structuredPatch } = await import("diff");
+  const patch = structuredPatch("", "", from?.text ?? "", to.text, "", "", { context: 3, timeout: LONGEST_DIFF });
+  if (patch?.hunks.length === 0) return "";
+  const whole = (sign: string, text = "") => (text ? text.replace(/\n$/, "").split("\n") : []).map((it) => sign + it);
+  const [gone, come] = [whole("-", from?.text), whole("+", to.text)];
+  const hunks = patch?.hunks ?? [
+    { oldStart: 1, oldLines: gone.length, newStart: 1, newLines: come.length, lines: [...gone, ...come] },
+  ];
+  const label = (side: Side | undefined) => (side ? `${side.name}@${side.version ?? "draft"}` : "/dev/null");
+  const range = (start: number, lines: number) => `${lines === 0 ? start - 1 : start},${lines}`;
+  const body = hunks.flatMap((hunk) => [
+    `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
+    ...hunk.lines,
+  ]);
+  return `${[`--- ${label(from)}`, `+++ ${label(to)}`, ...body].join("\n")}\n`;
+}
+
+type Edit = Pick<Assignment, "policies" | "without">;
+
+/** Edits one assignment, and begins again if someone else has meanwhile. */
+async function amend(ledger: Ledger, post: Post, act: Act, edit: (was: Edit) => Edit): Promise<Assignment> {
+  for (let tries = 1; ; tries++) {
+    const near = await ledger.assignments({ agent: post.agent });
+    const was = near.find(({ agent, node }) => agent === post.agent && node === post.node);
+    try {
+      const { policies, without } = edit(was ?? { policies: [], without: [] });
+      return await ledger.assign({ ...post, policies, without, base: was?.revision ?? 0, ...act });
+    } catch (error) {
+      if (!(error instanceof Conflict) || tries === MOST_TRIES) throw error;
+    }
+  }
+}
+
+/** A policy that is there already keeps its place, unless `position` gives another, counted from 1. */
+export function place(ledger: Ledger, post: Post, placement: Placement, act: Act, position?: number) {
+  return amend(ledger, post, act, (was) => {
+    const at = was.policies.findIndex(({ policy }) => policy === placement.policy);
+    const policies = was.policies.filter((_, index) => index !== at);
+    policies.splice(position !== undefined ? position - 1 : at < 0 ? policies.length : at, 0, placement);
+    return { policies, without: was.without.filter((policy) => policy !== placement.policy) };
+  });
+}
+
+/** Afterwards the policy does not hold at the post, even if it is assigned higher up. */
+export async function remove(ledger: Ledger, post: Post, name: string, act: Act): Promise<Assignment> {
+  await versionOf(ledger, name);
+  const holding = (await ledger.bindings({ agent: post.agent })).filter(({ policy }) => policy === name);
+  if (holding.some(({ from }) => from === "mandatory")) {
+    throw new InputError(`The policy ${name} is mandatory here. An admin can end that with: policy push --optional`);
+  }
+  const above = post.node !== undefined ? ["all", "agent"] : post.agent !== undefined ? ["all"] : [];
+  const inherited = holding.some(({ from }) => above.includes(from));
+  return amend(ledger, post, act, (was) => ({
+    policies: was.policies.filter(({ policy }) => policy !== name),
+    without: inherited ? [...was.without, name] : was.without,
+  }));
+}
+
+export async function push(ledger: Ledger, request: Push): Promise<Pushed> {
+  const { name, text, base, group, mandatory, by, reason } = request;
+  const [was] = await ledger.policies({ name });
+  const post = request.post ?? (was ? undefined : request.home);
+  const publishing = { name, text, base, group, by, reason };
+  let policy: PublishedPolicy;
+  if (mandatory) {
+    if (post?.node !== undefined) throw new InputError("A mandatory policy holds for whole agents, not for a node.");
+    const named: Agents | undefined = post && (post.agent === undefined ? "all" : `agent:${post.agent}`);
+    const agents = named ?? was?.mandatory;
+    if (!agents) throw new InputError("Say whom it is mandatory for: --for all, or --for agent:NAME.");
+    policy = await ledger.mandate({ ...publishing, mandatory: agents });
+  } else {
+    policy = await (mandatory === false
+      ? ledger.mandate({ ...publishing, mandatory: null })
+      : ledger.publish(publishing));
+    const isThere = (edit: Edit) => edit.policies.some((placement) => placement.policy === name);
+    if (post) {
+      await amend(ledger, post, { by, reason }, (old) =>
+        isThere(old)
+          ? old
+          : { policies: [...old.policies, { policy: name }], without: old.without.filter((it) => it !== name) },
+      );
+    }
+  }
+  const changed = policy.version !== was?.version;
+  const [before] = changed ? await ledger.policyVersions({ name, before: policy.version, limit: 1 }) : [];
+  const assignments = (await ledger.assignments({})).filter((it) => it.policies.some((one) => one.policy === name));
+  return { ...policy, changed, diff: changed ? await diffOf(before, { ...policy, text }) : "", assignments };
+}

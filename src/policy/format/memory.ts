@@ -1,0 +1,48 @@
+// A review rule's `memory`.
+import { choice, number, orOff, orOn } from "./scalars.js";
+import { described, oneOrMore, record, refined, type Shape, unfit } from "./shape.js";
+
+export interface MemorySettings {
+  readonly approve: boolean;
+  /** Fields, such as `args.cents`. */
+  readonly amounts: readonly string[];
+  readonly text: readonly string[];
+  readonly similarity: number;
+}
+
+const SIMILARITY = 0.9;
+const FIELD = "^(args|state|result)(\\.[^.\\s,\\[\\]]+)*$";
+
+const field: Shape<string> = {
+  read(value, path) {
+    if (typeof value === "string" && new RegExp(FIELD).test(value)) return value;
+    throw unfit(path, value, "a field of args, state or result", "For example: args.cents");
+  },
+  schema: () => ({ type: "string", pattern: FIELD }),
+};
+
+const settings = record(
+  {
+    repeat: described(
+      "Which decisions memory repeats by itself. The default is rejections.",
+      choice(["rejections", "all"]),
+    ),
+    amounts: described("Numbers that an approval covers up to, and a rejection from.", oneOrMore(field)),
+    text: described("Free text that may be reworded. Never name a recipient here.", oneOrMore(field)),
+    similarity: described(
+      `How alike two texts must be, from 0.5 to 1. The default is ${SIMILARITY}.`,
+      number({ min: 0.5, max: 1 }),
+    ),
+  },
+  {
+    noun: "a rule's memory",
+    example: "memory: on, or memory: { repeat: all, amounts: args.cents }",
+    hints: { approve: "Write repeat: all.", threshold: 'Did you mean "similarity"?' },
+  },
+);
+
+export const memory: Shape<MemorySettings | undefined> = refined(orOff(orOn(settings)), (given) => {
+  if (given === false) return undefined;
+  const { repeat, amounts = [], text = [], similarity = SIMILARITY } = given === true ? {} : given;
+  return { approve: repeat === "all", amounts, text, similarity };
+});
