@@ -2,11 +2,13 @@
 import type { LedgerEvent } from "../ledger/entities.js";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Holder } from "../ledger/keys.js";
-import { one } from "../ledger/rules/transaction.js";
+import { allIn, one } from "../ledger/rules/transaction.js";
 import type { Store } from "../ledger/store.js";
 import type { Call } from "./route.js";
 
 const MOST_REMEMBERED = 100_000;
+/** The id of a run that has been pruned can be taken again. */
+const REMEMBERED_FOR = 60_000;
 
 const same = async <T>(request: T): Promise<T> => request;
 
@@ -16,14 +18,32 @@ export const nameOf = ({ role, name }: Holder): string => (role === "agent" ? `a
 export class Ownership {
   /** Through a server, a run never changes its agent. */
   readonly #agents = new Map<string, string>();
+  #until = 0;
 
   constructor(private readonly store: Store) {}
 
+  #tidy(): void {
+    if (this.#agents.size < MOST_REMEMBERED && performance.now() < this.#until) return;
+    this.#agents.clear();
+    this.#until = performance.now() + REMEMBERED_FOR;
+  }
+
+  /** Looks up many runs at once, so that `agentOf` need not ask for each. */
+  async learn(runs: readonly string[]): Promise<void> {
+    this.#tidy();
+    const unknown = runs.filter((id) => !this.#agents.has(id));
+    if (unknown.length === 0) return;
+    const rows = await this.store.transact("read", () =>
+      allIn<{ id: string; agent: string }>((ids) => `SELECT id, agent FROM runs WHERE id IN (${ids})`, unknown),
+    );
+    for (const { id, agent } of rows) this.#agents.set(id, agent);
+  }
+
   async agentOf(run: string): Promise<string | undefined> {
+    this.#tidy();
     const known = this.#agents.get(run);
     if (known !== undefined) return known;
     const row = await this.store.transact("read", () => one<{ agent: string }>(AGENT_OF_RUN, run));
-    if (this.#agents.size >= MOST_REMEMBERED) this.#agents.delete(this.#agents.keys().next().value as string);
     if (row) this.#agents.set(run, row.agent);
     return row?.agent;
   }

@@ -65,7 +65,7 @@ export function streamSignals(ledger: Ledger, response: ServerResponse): void {
   });
   // Signals carry nothing, so one that is still unread stands for any number more.
   const write = (text: string): unknown => response.writableNeedDrain || response.write(text);
-  const signal = (): unknown => write("data: signal\n\n");
+  const signal = (): unknown => write("data: {}\n\n");
   const unsubscribe = ledger.subscribe(signal);
   const timer = setInterval(() => write(":\n\n"), KEEP_ALIVE).unref();
   response.on("close", () => {

@@ -1,4 +1,5 @@
 import type { ClientRequest } from "node:http";
+import type { Latch } from "../entities.js";
 import type { Endpoint } from "./endpoint.js";
 import { KEEP_ALIVE, PREFIX, SIGNALS } from "./protocol.js";
 
@@ -7,15 +8,26 @@ const RETRY = 1000;
 /** A run that ends sooner, as a hook's does, never opens the stream. */
 const FIRST = 25;
 
+const LONGEST_SIGNAL = 64 * 1024;
+
+/** A signal that cannot be read still says that there is news. */
+function latchIn(json: string): Latch | undefined {
+  try {
+    return (JSON.parse(json) as { latch?: Latch }).latch;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Follows a server's signals. It keeps no process alive. */
 export class Signals {
-  readonly #listeners = new Set<() => void>();
+  readonly #listeners = new Set<(latch?: Latch) => void>();
   #stream: ClientRequest | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly endpoint: Endpoint) {}
 
-  subscribe(listener: () => void): () => void {
+  subscribe(listener: (latch?: Latch) => void): () => void {
     this.#listeners.add(listener);
     if (!this.#stream) this.#timer ??= setTimeout(() => this.#connect(), FIRST).unref();
     return () => {
@@ -24,8 +36,8 @@ export class Signals {
     };
   }
 
-  #tell(): void {
-    for (const listener of [...this.#listeners]) listener();
+  #tell(latch?: Latch): void {
+    for (const listener of [...this.#listeners]) listener(latch);
   }
 
   #connect(): void {
@@ -33,8 +45,13 @@ export class Signals {
     const stream = this.endpoint.begin("GET", PREFIX + SIGNALS, (response) => {
       if (response.statusCode !== 200) return void stream.destroy();
       // The server begins with a signal, for what was missed. A comment, which starts with a colon, only shows life.
-      response.setEncoding("latin1").on("error", () => {});
-      response.on("data", (text: string) => /[^:\s]/.test(text) && this.#tell());
+      let unfinished = "";
+      response.setEncoding("utf8").on("error", () => {});
+      response.on("data", (text: string) => {
+        const lines = (unfinished + text).split("\n");
+        unfinished = (lines.pop() as string).slice(0, LONGEST_SIGNAL);
+        for (const line of lines) if (line.startsWith("data:")) this.#tell(latchIn(line.slice("data:".length)));
+      });
     });
     this.#stream = stream;
     stream.on("socket", (socket) => socket.unref()).on("error", () => {});

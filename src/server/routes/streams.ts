@@ -1,10 +1,10 @@
 // What is pushed: signals to agents, and events to people.
 import { z } from "zod";
 import { InputError } from "../../errors.js";
-import type { LedgerEvent } from "../../ledger/entities.js";
+import type { Latch, LedgerEvent } from "../../ledger/entities.js";
 import { KEEP_ALIVE, PREFIX, SIGNALS } from "../../ledger/http/protocol.js";
 import { route } from "../route.js";
-import { count, event, nothing } from "../shapes.js";
+import { count, event, latch, nothing } from "../shapes.js";
 import { openStream } from "../stream.js";
 
 /** A page that hears nothing for two of these knows, within 5 s, that its server is gone. */
@@ -18,15 +18,14 @@ export default [
     role: ["agent", "viewer"],
     summary: "A signal whenever the ledger may have news for this key",
     input: nothing,
-    output: z.string(),
+    output: z.object({ latch: latch.optional().describe("A stop that holds every run of this agent.") }),
     writes: "text/event-stream",
     lingers: true,
     handle(_, call) {
       const { role, name } = call.caller;
       const stream = openStream(call, "signals", { every: KEEP_ALIVE, beat: () => ":\n\n", lingers: true });
-      stream.onClose(
-        call.server.signals.follow(role === "agent" ? name : undefined, () => stream.send("data: signal\n\n")),
-      );
+      const signal = (latch?: Latch) => stream.send(`data: ${JSON.stringify({ latch })}\n\n`);
+      stream.onClose(call.server.signals.follow(role === "agent" ? name : undefined, signal));
     },
   }),
   route({
