@@ -45,7 +45,8 @@ async function delays(workers, { ready, stop, after }) {
   return samples;
 }
 
-const summary = (samples) => `p50 ${percentile(samples, 0.5).toFixed(0)} ms, p99 ${percentile(samples, 0.99).toFixed(0)} ms`;
+const summary = (samples) =>
+  `p50 ${percentile(samples, 0.5).toFixed(0)} ms, p99 ${percentile(samples, 0.99).toFixed(0)} ms`;
 
 async function measure() {
   const store = localStore(process.env);

@@ -1,5 +1,6 @@
 // One for each ledger. It tells this process's runs of a stop from elsewhere, and tells the ledger that they are alive.
 import type { Pulse, Standing } from "../ledger/claims.js";
+import type { Latch } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
 
 const TICK = 250;
@@ -10,6 +11,8 @@ export interface Watched {
   /** Its sign of life, if one is due, and what to call should that not reach the ledger. */
   beat(now: number): { pulse: Pulse; failed: () => void } | undefined;
   update(standing: Standing): void;
+  /** Takes in a latch over its whole agent. Returns false if only the ledger can say whether that holds it. */
+  sweep(latch: Latch): boolean;
 }
 
 function batches<T>(items: readonly T[]): T[][] {
@@ -58,13 +61,20 @@ export class Lookout {
 
   #start(): void {
     if (this.#stop) return;
-    const unsubscribe = this.ledger.subscribe(() => void this.refresh());
+    const unsubscribe = this.ledger.subscribe((latch) => this.#hear(latch));
     const timer = setInterval(() => void this.#tick(), TICK).unref();
     this.#stop = () => {
       unsubscribe();
       clearInterval(timer);
       this.#stop = undefined;
     };
+  }
+
+  #hear(latch: Latch | undefined): void {
+    const swept = latch && [...this.#runs].map((run) => run.sweep(latch)).every(Boolean);
+    // With every run halted there is no hurry, and a whole fleet does not ask at once: the next tick will.
+    if (swept) this.#signals++;
+    else void this.refresh();
   }
 
   #tell(standings: readonly Standing[]): void {

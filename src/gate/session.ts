@@ -96,6 +96,13 @@ export class Session implements Watched {
     this.update({ run: this.id, latch, waiting: latch.level === "pause" });
   }
 
+  sweep(latch: Latch): boolean {
+    // A run that opened later may have opened after a reset.
+    if (!this.claimant || this.claimant.opened.at >= latch.at) return false;
+    if (!this.halted || latch.level === "kill") this.hold(latch);
+    return true;
+  }
+
   update(standing: Standing): void {
     const { latch, waiting } = standing;
     const before = this.standing;

@@ -41,6 +41,8 @@ export interface Opening {
 }
 
 export interface Opened {
+  /** When it was opened, or joined. */
+  readonly at: number;
   readonly thread: string;
   /** The secret under which fingerprints are made. */
   readonly key: string;

@@ -112,8 +112,11 @@ type Asynchronous<T> = {
 export interface Ledger extends Asynchronous<Requests> {
   /** Names it for people: a file or a URL, without credentials. */
   readonly where: string;
-  /** Calls `listener` soon after any process adds an event. It keeps no process alive. Returns how to stop. */
-  subscribe(listener: () => void): () => void;
+  /**
+   * Calls `listener` soon after any process adds an event. It keeps no process alive. Returns how to stop.
+   * A server may hand it a stop or a kill that was set over all of this agent's runs.
+   */
+  subscribe(listener: (latch?: Latch) => void): () => void;
   /** Calls `action` at a moment when no other process on this machine is writing to the ledger. */
   whileLocked(action: () => void): Promise<void>;
   close(): Promise<void>;

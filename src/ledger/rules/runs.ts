@@ -88,6 +88,7 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   }
 
   return {
+    at: tx.now,
     thread: current.thread,
     key: yield* ledgerKey(),
     labels,

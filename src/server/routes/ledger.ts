@@ -19,7 +19,10 @@ const SHARED: { readonly [K in keyof AgentRequests]?: Role } = {
 /** Whoever shares an effect can block it for the others, and is handed their results. */
 function checkEffect({ name, effect }: Claim): void {
   if (effect?.per !== "all") return;
-  throw new Refused(403, `The effect ${name} is \`per: all\`, and on a server agents share no effect. Make it \`per: agent\``);
+  throw new Refused(
+    403,
+    `The effect ${name} is \`per: all\`, and on a server agents share no effect. Make it \`per: agent\``,
+  );
 }
 
 function agentRoute(name: keyof AgentRequests): Route {
