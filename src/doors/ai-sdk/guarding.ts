@@ -34,5 +34,5 @@ export async function startGuarding(
   // A sub-agent's request for approval would go to the tool that called it, which only wants its text.
   const tools = new ToolCalls(invocation, above === undefined && run.thread !== run.id);
   toolsOf.set(run, tools);
-  return { invocation, models: new ModelCalls(invocation.passage), tools, agent };
+  return { invocation, models: new ModelCalls(invocation), tools, agent };
 }

@@ -35,29 +35,46 @@ export function resolved(model: Model | string): Model {
   return found;
 }
 
-function metered(call: ModelCall, stream: ReadableStream<Part>): ReadableStream<Part> {
+/** A withheld answer comes out whole at the end, with all that followed its start. */
+async function* metered(call: ModelCall, stream: ReadableStream<Part>): AsyncGenerator<Part> {
   const reader = stream.getReader();
-  let written = "";
+  let [text, written] = ["", ""];
+  const held: Part[] = [];
+  try {
+    for (;;) {
+      const { done, value } = await call.await(() => reader.read());
+      if (done) return;
+      written += value.delta ?? "";
+      if (value.type === "text-delta") text += value.delta;
+      if (value.type === "finish") {
+        const [id, delta] = ["answer", await call.finish(usageOf(value.usage), text, written)];
+        if (call.withheld && delta)
+          yield* [
+            { type: "text-start", id },
+            { type: "text-delta", id, delta },
+            { type: "text-end", id },
+          ];
+        yield* held;
+      }
+      if (!call.withheld || value.type === "finish" || value.type === "error") yield value;
+      else if (value.type.startsWith("text-") || value.type === "raw") continue;
+      else if (text) held.push(value);
+      else yield value;
+    }
+  } finally {
+    await call.drop();
+    reader.cancel().catch(() => {});
+  }
+}
+
+function streamOf(parts: AsyncGenerator<Part>): ReadableStream<Part> {
   return new ReadableStream<Part>({
     async pull(controller) {
-      const { done, value } = await call
-        .await(() => reader.read())
-        .catch(async (error) => {
-          reader.cancel(error).catch(() => {});
-          throw error;
-        });
-      if (done) {
-        await call.drop();
-        return controller.close();
-      }
-      written += value.delta ?? "";
-      if (value.type === "finish") await call.finish(usageOf(value.usage), written);
-      controller.enqueue(value);
+      const { done, value } = await parts.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
     },
-    async cancel(reason) {
-      await call.drop();
-      await reader.cancel(reason);
-    },
+    cancel: () => void parts.return(undefined),
   });
 }
 
@@ -102,13 +119,17 @@ export function guardModel(given: Model | string, tools: Settings["tools"], star
     async doGenerate(asked) {
       const [call, request] = await admit(asked);
       const reply = await call.await(() => model.doGenerate(request));
-      await call.finish(usageOf(reply.usage), reply.content);
-      return reply;
+      const said = reply.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("");
+      const text = await call.finish(usageOf(reply.usage), said, reply.content);
+      if (text === said) return reply;
+      // The response's raw body holds the answer too.
+      const content = [{ type: "text", text }, ...reply.content.filter(({ type }) => type !== "text")];
+      return { ...reply, content, response: undefined };
     },
     async doStream(asked) {
       const [call, request] = await admit(asked);
       const reply = await call.await(() => model.doStream(request));
-      return { ...reply, stream: metered(call, reply.stream) };
+      return { ...reply, stream: streamOf(metered(call, reply.stream)) };
     },
   };
 }

@@ -9,6 +9,8 @@ export interface Part {
   readonly type: string;
   readonly toolCallId?: string;
   readonly approvalId?: string;
+  readonly id?: string;
+  readonly text?: string;
   readonly delta?: string;
   readonly error?: unknown;
   readonly usage?: Reported;

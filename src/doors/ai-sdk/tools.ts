@@ -53,21 +53,22 @@ function guardGenerator(name: string, execute: Execute, started: Promise<Guardin
     const { ticket, place } = admitted;
     const { run, passage } = guarding.invocation;
     const values = execute(input, { ...use, abortSignal: place.signal }) as AsyncGenerator<unknown>;
+    const withheld = run.withholds("tool", name);
     let last: unknown;
     try {
       for (;;) {
         const { done, value } = await passage.race(() => run.enter(() => values.next()));
         if (done) break;
         last = value;
-        yield value;
+        if (!withheld) yield value;
       }
-      await guarding.tools.returned(ticket, last);
     } catch (error) {
-      await guarding.tools.threw(ticket, place, error);
-      throw error;
+      throw await guarding.tools.threw(ticket, place, error);
     } finally {
       values.return(undefined).catch(() => {});
     }
+    const cleared = await guarding.tools.returned(ticket, place, last);
+    if (withheld) yield cleared;
   };
 }
 

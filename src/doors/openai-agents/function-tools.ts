@@ -1,4 +1,5 @@
 // A function tool, or an MCP server's, is guarded by its own `needsApproval` and guardrails.
+import { Denied, messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Guarding } from "./guarding.js";
 import { overlay } from "./overlay.js";
@@ -37,6 +38,8 @@ const actionOf = (tool: Tool, args: unknown): Action => ({
   args,
 });
 
+const textOf = (result: unknown): string => (typeof result === "string" ? result : (JSON.stringify(result) ?? ""));
+
 function parsed(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -56,10 +59,7 @@ async function before(tool: Tool, guarding: Guarding, { context, agent, toolCall
   const args = current ? known.args : parsed(toolCall.arguments);
   const answer = await tools.admit(callId, actionOf(tool, args), invocation.place(agent.name));
   if (answer.kind === "deny") return rejection(answer.error.message);
-  if (answer.kind === "repeat") {
-    const { result, note } = answer;
-    return rejection([typeof result === "string" ? result : JSON.stringify(result), note].join("\n\n").trim());
-  }
+  if (answer.kind === "repeat") return rejection(`${textOf(answer.result)}\n\n${answer.note}`.trim());
   callsOf(context).set(callId, { args, ticket: answer.ticket });
   return ALLOW;
 }
@@ -68,9 +68,15 @@ async function after({ invocation, tools }: Guarding, { context, toolCall, outpu
   const ticket = callsOf(context).get(toolCall.callId)?.ticket;
   callsOf(context).delete(toolCall.callId);
   if (!ticket) return ALLOW;
-  if (typeof output === "string" && THREW.test(output)) await tools.threw(ticket, invocation.place(), output);
-  else await tools.returned(ticket, output);
-  return ALLOW;
+  const place = invocation.place(ticket.action.node);
+  try {
+    const threw = typeof output === "string" && THREW.test(output);
+    const cleared = await (threw ? tools.threw(ticket, place, output) : tools.returned(ticket, place, output));
+    return Object.is(cleared, output) ? ALLOW : rejection(threw ? messageOf(cleared) : textOf(cleared));
+  } catch (error) {
+    if (error instanceof Denied) return rejection(error.message);
+    throw error;
+  }
 }
 
 /** A tool that was copied inside a run brings that run's guardrails with it. */

@@ -57,7 +57,7 @@ async function invoke(
   const resumable = run.thread !== run.id && (thread !== undefined || options.context !== undefined);
   const guarding: Guarding = {
     invocation,
-    models: new ModelCalls(passage),
+    models: new ModelCalls(invocation),
     tools: new ToolCalls(invocation, resumable),
     resumed: new Set(state?.getInterruptions().map(({ rawItem }) => rawItem.callId)),
     checksFirst: (options.toolExecution ?? runner.config.toolExecution)?.preApprovalInputGuardrails === true,

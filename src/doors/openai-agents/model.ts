@@ -4,7 +4,7 @@ import type { Usage } from "../../prices/price.js";
 import type { ModelCall } from "../sdk/model-calls.js";
 import type { Guarding } from "./guarding.js";
 import { outside, overlay } from "./overlay.js";
-import type { Model, ModelRequest, OfferedTool, Provider, Reply, StreamEvent } from "./shapes.js";
+import type { Item, Model, ModelRequest, OfferedTool, Provider, Reply, StreamEvent } from "./shapes.js";
 
 /** The names by which providers were asked for models. */
 const names = new WeakMap<Model, string>();
@@ -62,9 +62,8 @@ async function admit(guarding: Guarding, model: Model, request: ModelRequest): P
 }
 
 /** The SDK has no way to refuse one action on a computer, so they are judged in the reply, and a refusal ends the run. */
-async function finish({ invocation, agent }: Guarding, call: ModelCall, reply: Reply): Promise<void> {
-  await call.finish(usageOf(reply), reply.output);
-  for (const item of reply.output.filter(({ type }) => type === "computer_call")) {
+async function admitComputer({ invocation, agent }: Guarding, { output }: Reply): Promise<void> {
+  for (const item of output.filter(({ type }) => type === "computer_call")) {
     for (const args of item.actions?.length ? item.actions : [item.action]) {
       const ticket = await invocation.passage.require(
         { scope: "tool", name: "computer", args },
@@ -75,14 +74,31 @@ async function finish({ invocation, agent }: Guarding, call: ModelCall, reply: R
   }
 }
 
+const isMessage = ({ type }: Item): boolean => type === "message";
+
+function textIn({ output }: Reply): string {
+  return output.flatMap((item) => (isMessage(item) ? (item.content ?? []).map(({ text }) => text ?? "") : [])).join("");
+}
+
+/** Resolves with what may be passed on of the reply. The provider's own data holds the answer too. */
+async function finish(guarding: Guarding, call: ModelCall, reply: Reply): Promise<Reply> {
+  const said = textIn(reply);
+  const text = await call.finish(usageOf(reply), said, reply.output);
+  await admitComputer(guarding, reply);
+  if (text === said) return reply;
+  const last = reply.output.findLast(isMessage);
+  const masked = { ...last, content: [{ type: "output_text", text }], providerData: undefined };
+  const output = reply.output.flatMap((item) => (item === last ? masked : isMessage(item) ? [] : item));
+  return { ...reply, output, providerData: undefined } as Reply;
+}
+
 /** Its own methods run outside: a model that is built on another, or streams by `getResponse`, still makes one call. */
 export function coverModel(model: Model | string | undefined): void {
   if (typeof model !== "object") return;
   overlay(model, "getResponse", (own, guarding) => async (asked) => {
     const [call, request] = await admit(guarding, model, asked);
     const reply = await call.await(() => outside(() => own.call(model, request)));
-    await finish(guarding, call, reply);
-    return reply;
+    return finish(guarding, call, reply);
   });
   overlay(
     model,
@@ -99,8 +115,11 @@ export function coverModel(model: Model | string | undefined): void {
           for (;;) {
             const { done, value } = await call.await(() => outside(next));
             if (done) break;
-            if (value.type === "response_done" && value.response) await finish(guarding, call, value.response);
-            yield value;
+            if (value.type === "response_done" && value.response) {
+              const response = await finish(guarding, call, value.response);
+              if (call.withheld && textIn(response)) yield { type: "output_text_delta", delta: textIn(response) };
+              yield response === value.response ? value : { type: value.type, response };
+            } else if (!call.withheld || value.type === "response_started") yield value;
           }
         } finally {
           await call.drop();

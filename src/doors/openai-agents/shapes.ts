@@ -3,6 +3,7 @@
 
 export interface Item {
   readonly type?: string;
+  readonly content?: readonly { readonly type: string; readonly text?: string }[];
   readonly action?: unknown;
   readonly actions?: readonly unknown[];
 }
@@ -34,6 +35,7 @@ export interface ModelRequest {
 
 export interface StreamEvent {
   readonly type: string;
+  readonly delta?: string;
   readonly response?: Reply;
 }
 

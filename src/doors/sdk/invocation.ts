@@ -1,5 +1,6 @@
 // One call of an agent SDK, as one run. These SDKs loop over a model and tools, and have no graph.
 import { Denied, InputError } from "../../errors.js";
+import type { Action } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { Passage, type Place } from "../passage.js";
 import type { Source, SourceOptions } from "../source.js";
@@ -21,6 +22,8 @@ export class Invocation {
   readonly passage: Passage;
   /** The SDK has handed a call back to its caller, for approval. */
   paused = false;
+  /** How many times a model has been asked. */
+  turns = 0;
   readonly #source: Pick<Source<never>, "deliver">;
   #ending: Promise<void> | undefined;
   readonly #beforeEnd: (() => Promise<void>)[] = [];
@@ -35,7 +38,16 @@ export class Invocation {
   /** `agent` names which of several is acting. `signal` is the one that the SDK gave for this action. */
   place(agent?: string, signal?: AbortSignal): Place {
     const both = signal ? AbortSignal.any([signal, this.passage.signal]) : this.passage.signal;
-    return { node: agent, actor: agent, checkpoint: undefined, signal: both, hold: undefined };
+    const reply = `${this.run.id} ${this.turns}`;
+    return { node: agent, actor: agent, reply, checkpoint: undefined, signal: both, hold: undefined };
+  }
+
+  /** What may be passed on of an action's result. It throws `Denied` if nothing may. */
+  async released<T>(action: Action, result: T, place: Place): Promise<T> {
+    if (!this.run.withholds(action.scope, action.name)) return result;
+    const release = await this.passage.release(action, result, place);
+    if (release.kind === "deny") throw release.error;
+    return release.result as T;
   }
 
   beforeEnd(work: () => Promise<void>): void {

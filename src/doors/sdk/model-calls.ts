@@ -5,6 +5,7 @@ import type { Usage } from "../../prices/price.js";
 import { vouch } from "../gateway/vouch.js";
 import { tokensIn } from "../langgraph/usage.js";
 import type { Passage, Place } from "../passage.js";
+import type { Invocation } from "./invocation.js";
 
 /** Reserved for a call that sets no limit on its output. */
 const OUTPUT_TOKENS = 4096;
@@ -24,17 +25,22 @@ export class ModelCall {
   readonly maxTokens: number | undefined;
   /** Nudges and warnings to add to the prompt, if any. */
   readonly notes: string;
+  /** A rule judges the answer, so no part of it may be passed on before `finish`. */
+  readonly withheld: boolean;
+  private readonly passage: Passage;
   #began = false;
 
   constructor(
-    private readonly passage: Passage,
+    private readonly invocation: Invocation,
     private readonly ticket: Ticket,
     private readonly place: Place,
     own: number | undefined,
   ) {
     const lowered = (ticket.outputTokens ?? 0) < (ticket.action.estimate?.outputTokens ?? 0);
     this.maxTokens = lowered ? ticket.outputTokens : own;
-    this.notes = passage.notes().join("\n\n");
+    this.passage = invocation.passage;
+    this.notes = this.passage.notes().join("\n\n");
+    this.withheld = invocation.run.withholds("model", ticket.action.name);
   }
 
   /** Awaits the reply, or its next piece. A failure before any answer gives the reservation back. */
@@ -50,13 +56,18 @@ export class ModelCall {
     }
   }
 
-  /** A model that reports no usage is charged for the size of what it read and wrote. */
-  finish(reported: Usage | undefined, written: unknown): Promise<void> {
-    const usage =
-      reported && reported.inputTokens + reported.outputTokens > 0
-        ? reported
-        : { inputTokens: this.ticket.action.estimate?.inputTokens ?? 0, outputTokens: tokensIn(written) };
-    return this.passage.settle(this.ticket, { status: "ok", usage });
+  /**
+   * Resolves with what may be passed on of the answer's `text`. A model that reports no usage is charged for the size of
+   * what it read and has `written`.
+   */
+  async finish(reported: Usage, text: string, written: unknown): Promise<string> {
+    const { action } = this.ticket;
+    const estimated = reported.inputTokens + reported.outputTokens > 0 ? undefined : true;
+    const usage = estimated
+      ? { inputTokens: action.estimate?.inputTokens ?? 0, outputTokens: tokensIn(written) }
+      : reported;
+    await this.passage.settle(this.ticket, { status: "ok", usage, estimated, result: written });
+    return text === "" ? text : this.invocation.released(action, text, this.place);
   }
 
   /** The stream ended before its usage came, so the reservation stays. After `finish`, it does nothing. */
@@ -68,14 +79,22 @@ export class ModelCall {
 export class ModelCalls {
   readonly #offered = new Map<string, Promise<boolean>>();
 
-  constructor(private readonly passage: Passage) {}
+  private readonly passage: Passage;
+
+  constructor(private readonly invocation: Invocation) {
+    this.passage = invocation.passage;
+  }
 
   async admit({ model, provider, input, maxTokens }: Request, place: Place): Promise<ModelCall> {
     const outputTokens = maxTokens ?? OUTPUT_TOKENS;
     const leastOutputTokens = Math.min(outputTokens, LEAST_OUTPUT_TOKENS);
     const estimate = { provider, inputTokens: tokensIn(input), outputTokens, leastOutputTokens };
-    const ticket = await this.passage.require({ scope: "model", name: model, estimate }, place);
-    return new ModelCall(this.passage, ticket, place, maxTokens);
+    this.invocation.turns++;
+    const ticket = await this.passage.require(
+      { scope: "model", name: model, estimate, prompt: input, withholds: true },
+      place,
+    );
+    return new ModelCall(this.invocation, ticket, place, maxTokens);
   }
 
   /** A tool that the provider runs can only be judged as it is offered. Once in a run, or refusals would be a loop. */

@@ -62,6 +62,17 @@ export class ToolCalls {
 
   /** The last word before a call runs. The SDK's own approval counts for nothing here: a browser may have sent it. */
   async admit(key: unknown, action: Action, place: Place): Promise<Answer> {
+    const answer = await this.#answer(key, action, place);
+    if (answer.kind !== "repeat") return answer;
+    try {
+      return { ...answer, result: await this.#invocation.released(action, answer.result, place) };
+    } catch (error) {
+      if (error instanceof Denied) return { kind: "deny", error };
+      throw error;
+    }
+  }
+
+  async #answer(key: unknown, action: Action, place: Place): Promise<Answer> {
     const early = this.#early.get(key);
     if (early?.identity !== undefined && early.identity === identityOf(action) && !place.signal.aborted) {
       this.#early.delete(key);
@@ -71,29 +82,32 @@ export class ToolCalls {
     return this.#ask(action, place);
   }
 
-  /** Runs an admitted call, and settles it. */
+  /** Runs an admitted call, and settles it. Resolves with what may be passed on of its result. */
   async perform<T>(ticket: Ticket, place: Place, work: () => Promise<T>): Promise<T> {
     let result: T;
     try {
       result = await this.#invocation.passage.race(work);
     } catch (error) {
-      await this.threw(ticket, place, error);
-      throw error;
+      throw await this.threw(ticket, place, error);
     }
-    await this.returned(ticket, result);
-    return result;
+    return this.returned(ticket, place, result);
   }
 
-  returned(ticket: Ticket, result: unknown): Promise<void> {
+  async returned<T>(ticket: Ticket, place: Place, result: T): Promise<T> {
     // A sub-agent that answers only that it waits for another is taking a turn in a deadlock.
     const waits = this.delegates && typeof result === "string" && onlyWaits(result);
     const step = waits ? ({ kind: "message", actor: ticket.action.name, text: result } as const) : undefined;
-    return this.#invocation.passage.settle(ticket, { status: "ok", result, step });
+    await this.#invocation.passage.settle(ticket, { status: "ok", result, step });
+    return this.#invocation.released(ticket.action, result, place);
   }
 
-  threw(ticket: Ticket, place: Place, error: unknown): Promise<void> {
-    const status = place.signal.aborted ? "unknown" : "error";
-    return this.#invocation.passage.settle(ticket, { status, result: messageOf(error) });
+  /** Resolves with the error to pass on, since the model reads its message too. */
+  async threw(ticket: Ticket, place: Place, error: unknown): Promise<unknown> {
+    const result = messageOf(error);
+    await this.#invocation.passage.settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result });
+    if (place.signal.aborted) return error;
+    const cleared = await this.#invocation.released(ticket.action, result, place);
+    return cleared === result ? error : new Error(cleared);
   }
 
   async #ask(action: Action, place: Place): Promise<Answer> {
@@ -102,7 +116,7 @@ export class ToolCalls {
     };
     try {
       // With `call`, one that never runs gets its charges back.
-      const refundable = { ...action, call: randomUUID() };
+      const refundable = { ...action, call: randomUUID(), withholds: true };
       return await this.#invocation.passage.admit(refundable, { ...place, hold: this.#resumable ? refuse : undefined });
     } catch (error) {
       if (error instanceof Unapproved) return { kind: "deny", error };

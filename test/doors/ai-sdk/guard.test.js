@@ -97,6 +97,18 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
         assert.equal((await cord.status()).budgets[0].spent, 330);
       });
 
+      it(`${method}: masks a tool's result and the answer, and withholds what a rule refuses`, async (t) => {
+        const rules = [...PAY, { mask: "pay", kinds: ["email"] }, { mask: "*", scope: "model", kinds: ["email"] }];
+        rules.push({ deny: "pay", on: "result", when: 'result.contains("secret")' });
+        const execute = ({ cents }) => (cents === 1 ? "Paid ann@example.com." : "The secret is 42.");
+        const scene = await stage(t, { rules }, { execute });
+        const model = aiModel([pay(1), pay(2), "I paid bob@example.com today."]);
+        const { text, messages } = await outcomeOf(scene[method]({ ...scene.settings, model, prompt: "Go." }));
+        assert.match(text, /^I paid .+ today.$/);
+        assert.doesNotMatch(JSON.stringify([messages, model.requests.at(-1).prompt]), /example.com|is 42/);
+        assert.equal(scene.ran.length, 2);
+      });
+
       it(`${method}: a model's failure fails the run and costs nothing`, async (t) => {
         const scene = await stage(t, { budgets: [{ tokens: 9000 }] });
         const model = aiModel(() => Promise.reject(new Error("overloaded")));

@@ -60,6 +60,20 @@ for (const stream of [false, true]) {
       await until("the effect is unknown", async () => (await cord.effects({ unknown: true })).length === 1);
     });
 
+    it("masks a tool's result and the answer, and withholds what a rule refuses", async (t) => {
+      const rules = [...PAY, { mask: "pay", kinds: ["email"] }, { mask: "*", scope: "model", kinds: ["email"] }];
+      rules.push({ deny: "pay", on: "result", when: 'result.contains("secret")' });
+      const execute = ({ cents }) => (cents === 1 ? "Paid ann@example.com." : "The secret is 42.");
+      const script = [pay(1), pay(2), "I paid bob@example.com today."];
+      const { ran, runner, agent } = await stage(t, { rules }, { script, execute });
+      const result = await runner.run(agent, "Go.", { stream });
+      const events = [];
+      if (stream) for await (const event of result) events.push(event);
+      assert.match(result.finalOutput, /^I paid .+ today.$/);
+      assert.doesNotMatch(JSON.stringify([events, result.history]), /example.com|is 42/);
+      assert.equal(ran.length, 2);
+    });
+
     it("shares its budget with a handoff's agent, and meters a model given by name", async (t) => {
       const model = agentsModel([{ name: "transfer_to_clerk" }, pay(900), pay(1)], {
         model: undefined,
