@@ -6,10 +6,13 @@ import { checkOptions, type OpenOptions, type RunOptions, type WatchOptions } fr
 import { type Surroundings, secluded } from "./killcord/seclusion.js";
 import { EventFeed, type EventType, type Listener } from "./operations/event-feed.js";
 import { spanOf } from "./operations/spans.js";
+import { resolveRun } from "./operations/target.js";
+import { type RunTrace, traceOf } from "./operations/trace.js";
 import { findPolicy, openPolicy } from "./policy/load.js";
 import type { Labels } from "./policy/policy.js";
 import type { Watch } from "./supervisor/watch.js";
 import { parseSize } from "./text/size.js";
+import { checkRedactor } from "./traces/capture.js";
 
 interface Guarding {
   readonly gate: Gate;
@@ -52,13 +55,15 @@ export class Killcord extends Operator {
     const {
       ledger,
       predicates,
+      redact,
       labels = {},
-    } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels", "predicates"]);
+    } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels", "predicates", "redact"]);
+    checkRedactor(redact);
     if (ledger !== undefined && ledger !== "memory") {
       throw new InputError('`ledger` can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.');
     }
     const policy = options.policy ?? findPolicy(process.cwd());
-    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger, predicates });
+    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger, predicates, redact });
     const agent = policy === undefined ? undefined : gate.policy.agent;
     const feed = await EventFeed.open(gate.ledger, agent);
     const cord = new Killcord(gate, feed, agent, ledger === "memory" ? secluded() : { env: process.env, clear() {} });
@@ -75,6 +80,7 @@ export class Killcord extends Operator {
     if (typeof fn !== "function") throw new InputError("run needs a function last: cord.run({ thread }, fn).");
     if (thread === "") throw new InputError("`thread` is empty. Give the conversation's id, or leave it out.");
     const cord = guardingOf(this);
+    void cord.gate.announce({ door: "api" });
     try {
       const run = await cord.gate.startRun({
         door: "api",
@@ -99,6 +105,18 @@ export class Killcord extends Operator {
     }
   }
 
+  /** A run's steps, with their captured content. It first delivers the spans that wait here, if it can. */
+  async trace(run: string): Promise<RunTrace> {
+    const { ledger, policy } = this.#gate;
+    await this.#gate.catchUp();
+    return traceOf(ledger, (await resolveRun(ledger, run, { prefer: policy.agent })).id, { content: true });
+  }
+
+  /** Delivers the spans that wait. It rejects with `Unavailable` if some could not be, or were dropped. */
+  flush(): Promise<void> {
+    return this.#gate.flush();
+  }
+
   /** Hears of this agent's events from every process, or of every agent's if there is no policy. Returns how to stop. */
   on(type: EventType, listener: Listener): () => void {
     return this.#feed.on(type, listener);
@@ -117,13 +135,14 @@ export class Killcord extends Operator {
     return watch;
   }
 
-  /** Stops watching and listening, signals nothing, and lets go of the ledger. */
+  /** Stops watching and listening, signals nothing, and lets go of the ledger. It rejects as `flush` does. */
   close(): Promise<void> {
     guarding.delete(this);
     this.#closing ??= Promise.all([...this.#watches].map((watch) => watch.close()))
       .finally(() => this.#feed.close())
       .finally(() => this.#gate.close())
-      .then(() => this.#surroundings.clear());
+      .then(() => {})
+      .finally(() => this.#surroundings.clear());
     return this.#closing;
   }
 }

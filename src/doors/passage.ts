@@ -13,6 +13,8 @@ export interface Place {
   /** See `Action.reply`. */
   readonly reply?: string;
   readonly checkpoint: string | undefined;
+  /** See `Action.parent`. */
+  readonly parent?: string;
   /** Aborts when the run is over, or the caller gives up. */
   readonly signal: AbortSignal;
   /** Interrupts the graph for a review, and returns only when it is time to ask again. Without it, the action waits. */
@@ -65,8 +67,8 @@ export class Passage {
   }
 
   async #admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
-    const { node, actor, reply, checkpoint, signal, hold } = place;
-    const placed = { ...action, node, actor, reply, checkpoint };
+    const { node, actor, reply, checkpoint, parent = action.parent ?? this.run.step, signal, hold } = place;
+    const placed = { ...action, node, actor, reply, checkpoint, parent };
     for (;;) {
       this.#throwIfOver(signal);
       const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {
@@ -105,11 +107,11 @@ export class Passage {
     throw admission.kind === "deny" ? admission.error : new Denied({ cause: "effect", reason: admission.note });
   }
 
-  /** Rejects as soon as the run is over, even if `work` ignores its signal. */
-  race<T>(work: () => Promise<T>): Promise<T> {
+  /** Rejects as soon as the run is over, even if `work` ignores its signal. Its steps are part of `ticket`'s. */
+  race<T>(work: () => Promise<T>, ticket?: Ticket): Promise<T> {
     return new Promise((resolve, reject) => {
       this.signal.throwIfAborted();
-      const working = work();
+      const working = ticket ? this.run.enter(work, ticket.id) : work();
       this.#cutters.add(reject);
       working.then(resolve, reject).then(() => this.#cutters.delete(reject));
       this.signal.throwIfAborted();

@@ -56,7 +56,8 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
   let claimant = session.claimant ?? (await session.open());
   let tariff = action.scope === "model" ? await tariffFor(session.policy, action) : undefined;
   const rest = (ms: number): Promise<void> => session.lookout.sleep(ms, [session.signal, patience.signal]);
-  const checking = new Checking(session.means, patience.judged !== undefined);
+  const traced = session.policy.spans.includes("rule");
+  const checking = new Checking(session.means, traced || patience.judged !== undefined);
   let shown = false;
   let recalling: Recalling | undefined;
   let awaited: string | undefined;
@@ -73,11 +74,15 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
     }
     if ((checking.open || checking.asked) && (await checking.unsettles(claim, claimant, session.signal))) continue;
     patience.judged?.(checking.trail ?? []);
-    if (claim.on && isClear(claim)) return unrecorded(action);
+    if (claim.on && isClear(claim)) {
+      if (traced) session.trace.rules(action.parent, checking.trail);
+      return unrecorded(action);
+    }
     const recall = recalling && (await recalling.of(claim, checking.asking));
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
     const ruling = await ask(session, { ...claim, recall, awaited, impatient, settled: session.takeUnsent() });
     if (ruling.kind !== "outdated") renewals = 0;
+    if (traced && "seq" in ruling && ruling.seq) session.trace.rules(String(ruling.seq), checking.trail);
     switch (ruling.kind) {
       case "allow": {
         notes.warn(ruling.warnings);

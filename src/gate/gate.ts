@@ -161,6 +161,11 @@ export class Gate {
     return this.#tracing.flush();
   }
 
+  /** Tries to deliver the spans that wait, and leaves any failure for `flush` to report. */
+  catchUp(): Promise<void> {
+    return this.#tracing.catchUp();
+  }
+
   /** Rejects as `flush` does, but closes all the same. */
   /** Lists the app's predicates in the ledger, once. The list only informs operators, so no run fails for it. */
   async #declare({ id: run, ledger, opening }: Session, declared: Predicates): Promise<void> {

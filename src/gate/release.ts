@@ -10,6 +10,7 @@ export class Releasing implements Action {
   readonly args: unknown;
   readonly node: string | undefined;
   readonly cwd: string | undefined;
+  readonly parent: string | undefined;
   readonly afar: Afar | undefined;
   /** The result with its finds masked, as of the last judging. */
   cleared: unknown;
@@ -21,6 +22,7 @@ export class Releasing implements Action {
   ) {
     ({ scope: this.scope, name: this.name, args: this.args, node: this.node, cwd: this.cwd } = action);
     this.afar = action.afar;
+    this.parent = action.parent;
     this.cleared = result;
   }
 

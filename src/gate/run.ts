@@ -6,8 +6,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Step } from "../loops/step.js";
 import type { Budget, Labels, Policy } from "../policy/policy.js";
 import { resultRuleFor } from "../policy/result-rules.js";
-import type { Capture } from "../traces/capture.js";
-import { Trace } from "../traces/trace.js";
+import type { Trace } from "../traces/trace.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "./action.js";
 import { admit, release } from "./admit.js";
 import { Notes } from "./notes.js";
@@ -36,7 +35,6 @@ export class Run {
   ended = false;
   readonly #session: Session;
   readonly #notes = new Notes();
-  #trace: Trace | undefined;
 
   constructor(
     session: Session,
@@ -85,10 +83,7 @@ export class Run {
 
   /** For the steps that do not pass the gate. */
   get trace(): Trace {
-    const { tracing } = this.#session;
-    const capture: Capture = (field, value) => tracing.captureOf(this.policy.capture)(field, value);
-    this.#trace ??= new Trace(this.id, capture, () => tracing.courier(this.ledger, this.agent));
-    return this.#trace;
+    return this.#session.trace;
   }
 
   /** The id of this run's step whose work this is. */
@@ -221,10 +216,8 @@ export class Run {
     if (!session.claimant) return;
     const why = grounds ?? (state === "halted" ? this.halted : undefined);
     const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
-    this.#trace?.abandon();
-    await this.ledger
-      .endRun({ ...session.pulse(), state, grounds: plain, lastSpan: this.#trace?.last })
-      .catch(() => {});
+    const lastSpan = session.traced?.finish();
+    await this.ledger.endRun({ ...session.pulse(), state, grounds: plain, lastSpan }).catch(() => {});
   }
 
   /** Lets go of a run that another process will carry on. */

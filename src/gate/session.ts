@@ -7,6 +7,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Means } from "../policy/inquiry.js";
 import type { Policy } from "../policy/policy.js";
 import { printable } from "../text/printable.js";
+import { Trace } from "../traces/trace.js";
 import type { Tracing } from "../traces/tracing.js";
 import { Claimant } from "./claimant.js";
 import { governance } from "./governance.js";
@@ -25,6 +26,8 @@ export class Session implements Watched {
   claimant: Claimant | undefined;
   standing: Standing;
   halted: Halted | undefined;
+  /** Its trace, if it has needed one. */
+  traced: Trace | undefined;
   readonly #abort = new AbortController();
   readonly #listeners = new Set<(standing: Standing) => void>();
   #unsent: Settlement[] = [];
@@ -47,6 +50,14 @@ export class Session implements Watched {
   /** Its own policy, with the settings of the published ones that it last heard of. */
   get policy(): Policy {
     return this.claimant?.run.policy ?? this.local;
+  }
+
+  get trace(): Trace {
+    const { tracing, ledger, opening } = this;
+    this.traced ??= new Trace(this.id, tracing.captureOf(this.policy.capture), () =>
+      tracing.courier(ledger, opening.agent),
+    );
+    return this.traced;
   }
 
   get signal(): AbortSignal {

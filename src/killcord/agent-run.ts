@@ -2,6 +2,8 @@ import { InputError, messageOf } from "../errors.js";
 import type { Estimate } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
 import type { Usage } from "../prices/price.js";
+import type { SpanStart } from "../traces/trace.js";
+import { type SpanCall, span } from "./span.js";
 
 /** What a model call is handed once it has been admitted. */
 export interface ModelCall {
@@ -26,6 +28,8 @@ export interface AgentRun {
   tool<T>(name: string, args: unknown, fn: (signal: AbortSignal) => T | Promise<T>): Promise<T>;
   /** Reserves the estimate, runs `fn`, and charges what it reports. It throws as `tool` does. */
   model<T>(name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>): Promise<T>;
+  /** Times `fn` as a step in the run's trace. It is not judged or charged: use `tool` or `model` for that. */
+  span<T>(kind: SpanStart["kind"], name: string, input: unknown, fn: (call: SpanCall) => T | Promise<T>): Promise<T>;
   /**
    * Gives the gate what the user or the system prompt said, for `from_user`. Never pass a tool's result. A `fresh`
    * message, which is the default, also clears the loop window.
@@ -80,14 +84,14 @@ async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: M
   };
   let result: T;
   try {
-    result = await unlessAborted(run.signal, () => fn(call));
+    result = await unlessAborted(run.signal, () => run.enter(() => fn(call), ticket.id));
   } catch (error) {
     // A call that was cut off has used more than it had reported by then, so its reservation stands.
     const halted = run.halted;
     await run.settle(ticket, halted ? { status: "unknown" } : { status: "error", result: messageOf(error), usage });
     throw halted ?? error;
   }
-  await run.settle(ticket, { status: "ok", usage });
+  await run.settle(ticket, { status: "ok", result, usage });
   return run.released(ticket.action, result);
 }
 
@@ -102,6 +106,7 @@ export function agentRun(run: Run): AgentRun {
       return run.perform({ scope: "tool", name, args }, fn);
     },
     model: (name, estimate, fn) => meter(run, name, estimate, fn),
+    span: (kind, name, input, fn) => span(run, { kind, name, input }, fn),
     async hear(words, { fresh = true } = {}) {
       const texts = [words].flat();
       if (texts.some((text) => typeof text !== "string"))

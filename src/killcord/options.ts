@@ -3,12 +3,15 @@ import type { Predicates } from "../policy/checks/predicates.js";
 import type { Labels } from "../policy/policy.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
+import type { Redactor } from "../traces/capture.js";
 
 export interface OpenOptions {
   /** A path or an object. The default is `./killcord.yaml`. With neither, the cord can operate but not `run`. */
   readonly policy?: string | object;
   /** `memory` is for tests: fresh, and deaf to `KILLCORD_*`. */
   readonly ledger?: "memory";
+  /** Rewrites each text that the policy's `capture` keeps, after credentials have been taken out. */
+  readonly redact?: Redactor;
   /** Given to every run, beneath the run's own. */
   readonly labels?: Labels;
   /** Checks in your own code, which rules name with `predicate:`. */

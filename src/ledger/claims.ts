@@ -135,8 +135,14 @@ export type Ruling = { readonly signalled?: true } & (
     }
   | { readonly kind: "repeat"; readonly seq: number; readonly effect: string; readonly result?: string }
   | { readonly kind: "deny"; readonly seq: number; readonly grounds: Grounds }
-  | { readonly kind: "review"; readonly review: string; readonly expires: number; readonly grounds: Grounds }
-  | { readonly kind: "halt"; readonly latch: Latch }
+  | {
+      readonly kind: "review";
+      readonly seq?: number;
+      readonly review: string;
+      readonly expires: number;
+      readonly grounds: Grounds;
+    }
+  | { readonly kind: "halt"; readonly seq?: number; readonly latch: Latch }
   | { readonly kind: "pause"; readonly latch: Latch }
   /** Other calls' estimates, or the same effect in flight, are in the way. */
   | { readonly kind: "wait" }

@@ -50,7 +50,8 @@ export type SpanBody =
       readonly name: string;
       readonly parent?: string;
       readonly result: RuleResult;
-      readonly ms: number;
+      /** Only a predicate, code or a judge is timed. */
+      readonly ms?: number;
     };
 
 /** Each process that works on a run is a `source`, and numbers its events from 1, so that a lost one leaves a hole. */

@@ -1,4 +1,5 @@
 // Turns a value into what may be kept of it: plain JSON of a bounded size, without credentials.
+import { InputError } from "../errors.js";
 import type { Content } from "../ledger/traces.js";
 import { type CaptureSettings, type Field, picker } from "../policy/capture.js";
 import { findIn } from "../policy/scans/scan.js";
@@ -17,6 +18,14 @@ const CREDENTIAL =
 
 /** Given each text, number and key of a captured value, and the key that it stands under. Returns what to keep. */
 export type Redactor = (text: string, key: string) => string;
+
+export function checkRedactor(redact: unknown): void {
+  if (redact !== undefined && typeof redact !== "function") {
+    throw new InputError(
+      '`redact` must be a function from text to text, such as (text) => text.replace(/\\d{16}/g, "#").',
+    );
+  }
+}
 
 export type Capture = (field: Field, value: unknown) => Content | undefined;
 

@@ -44,13 +44,18 @@ export class Courier {
     if (!this.#closed && !this.#accept([JSON.stringify(event)])) this.#lose(1, "More than 16 MiB were waiting.");
   }
 
+  /** Sends what waits now, and what other processes have left. */
+  async drain(): Promise<void> {
+    do {
+      const goal = this.#gone + this.#queue.length;
+      while (this.#gone < goal) await this.#sendNext();
+    } while (this.#adopt());
+  }
+
   /** Resolves once all that was posted is in the ledger. Rejects if some still waits, or was given up. */
   async flush(): Promise<void> {
     try {
-      do {
-        const goal = this.#gone + this.#queue.length;
-        while (this.#gone < goal) await this.#sendNext();
-      } while (this.#adopt());
+      await this.drain();
     } catch (error) {
       const kept = this.#spool
         ? "They are spooled, and will be sent later."

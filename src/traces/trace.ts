@@ -1,8 +1,9 @@
 // The spans of one run: the steps that do not pass the gate. Nothing here throws, waits or decides.
 import type { OutcomeStatus } from "../ledger/entities.js";
 import { newId } from "../ledger/rules/settings.js";
-import type { RuleResult, Serial, SpanBody, SpanKind } from "../ledger/traces.js";
+import type { Serial, SpanBody, SpanKind } from "../ledger/traces.js";
 import { FIELDS, type Field } from "../policy/capture.js";
+import type { Evaluation } from "../policy/inquiry.js";
 import type { Usage } from "../prices/price.js";
 import { clipped } from "../text/clipped.js";
 import type { Capture } from "./capture.js";
@@ -31,13 +32,6 @@ export interface SpanOutcome {
   readonly ms?: number;
 }
 
-export interface RuleSpan {
-  readonly rule: string;
-  readonly result: RuleResult;
-  readonly at: number;
-  readonly ms: number;
-}
-
 const isAmount = (value: unknown): value is number => typeof value === "number" && value >= 0 && value <= 1e15;
 const rounded = (ms: number): number => Math.round(ms * 1000) / 1000;
 
@@ -54,17 +48,13 @@ export class Trace {
   readonly #open = new Map<string, { readonly field: Field; readonly began: number }>();
   readonly #source = newId();
   #sent = 0;
+  #finished = false;
 
   constructor(
     private readonly run: string,
     private readonly capture: Capture,
     private readonly courier: () => Courier,
   ) {}
-
-  /** Its last event, if it has had any. */
-  get last(): Serial | undefined {
-    return this.#sent === 0 ? undefined : { source: this.#source, n: this.#sent };
-  }
 
   /** Returns the span's id. */
   begin({ kind, name, input, parent, node, id: given, at }: SpanStart): string {
@@ -95,18 +85,21 @@ export class Trace {
   }
 
   /** The rules that were evaluated for the action whose id is `parent`. */
-  rules(parent: string | undefined, spans: readonly RuleSpan[]): void {
-    for (const { rule, result, at, ms } of spans) {
-      this.#post({ type: "rule", name: clipped(rule), parent, result, ms: rounded(ms) }, at);
+  rules(parent: string | undefined, evaluations: readonly Evaluation[] = []): void {
+    for (const { rule, outcome: result, ms } of evaluations) {
+      this.#post({ type: "rule", name: clipped(rule), parent, result, ms: ms && rounded(ms) }, Date.now() - (ms ?? 0));
     }
   }
 
-  /** Ends what is still open when the run does. */
-  abandon(): void {
+  /** Ends what is still open when the run does. Returns its last event, if it has had any. */
+  finish(): Serial | undefined {
     for (const id of [...this.#open.keys()]) this.end(id, { status: "unknown" });
+    this.#finished = true;
+    return this.#sent === 0 ? undefined : { source: this.#source, n: this.#sent };
   }
 
   #post(body: SpanBody, at?: number): void {
+    if (this.#finished) return;
     const serial = { run: this.run, source: this.#source, n: ++this.#sent };
     this.courier().post({ ...body, ...serial, at: isAmount(at) ? at : Date.now() });
   }

@@ -39,6 +39,10 @@ export class Tracing {
     return this.#each((courier) => courier.flush());
   }
 
+  catchUp(): Promise<void> {
+    return this.#each((courier) => courier.drain().catch(() => {}));
+  }
+
   close(): Promise<void> {
     return this.#each((courier) => courier.close());
   }

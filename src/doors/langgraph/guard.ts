@@ -1,10 +1,13 @@
 import { InputError } from "../../errors.js";
+import { topologyOf } from "../../traces/topology.js";
 import { Passage } from "../passage.js";
 import { Invocation } from "./invocation.js";
 import { mend } from "./mend.js";
 import { type GuardOptions, Source } from "./options.js";
+import { Chains } from "./seam/chains.js";
 import { intercepted, outerSignal } from "./seam/context.js";
 import { cover } from "./seam/cover.js";
+import { drawingOf } from "./seam/drawing.js";
 import type { Config } from "./seam/interceptor.js";
 import { type Agent, isGuarded, isPregel, type Pregel, pregelOf, type Stream, surround } from "./seam/pregel.js";
 import { isNewTurn, Words } from "./words.js";
@@ -28,6 +31,7 @@ export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G 
     );
   }
   const source = new Source(options, "guard()");
+  source.announce("langgraph", topologyOf(drawingOf(pregelOf(graph, "guard()"))));
   const original = graph as unknown as Pregel | Agent;
   const words = new Words(isPregel(original) ? undefined : original.options?.systemPrompt);
   let covered: Promise<void> | undefined;
@@ -39,7 +43,8 @@ export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G 
     const run = await source.start(config);
     const passage = new Passage(run, [given.signal, outerSignal(given)]);
     const listens = run.policy.readsUser && !run.subagent;
-    const invocation = new Invocation(passage, listens ? words : undefined);
+    const chains = run.policy.spans.includes("chain") ? new Chains(run) : undefined;
+    const invocation = new Invocation(passage, listens ? words : undefined, chains);
     // A caller who closes the stream aborts this signal, and may never call this generator again.
     passage.signal.addEventListener("abort", () =>
       queueMicrotask(() => invocation.end({ error: passage.signal.reason })),
@@ -49,7 +54,8 @@ export function guard<G extends Graph>(graph: G, options: GuardOptions = {}): G 
       passage.signal.throwIfAborted();
       const [texts, fresh] = [listens ? words.inInput(input) : [], isNewTurn(input)];
       if (fresh || texts.length > 0) await run.hear(texts, { fresh });
-      const inner = stream(await mend(self, input, config), intercepted(given, passage.signal, invocation, run));
+      const heard = chains?.heard(given) ?? given;
+      const inner = stream(await mend(self, input, config), intercepted(heard, passage.signal, invocation, run));
       chunks = inner;
       for (;;) {
         const { done, value } = await run.enter(() => inner.next());

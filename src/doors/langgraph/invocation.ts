@@ -6,8 +6,18 @@ import type { Ticket } from "../../gate/action.js";
 import type { Passage, Place } from "../passage.js";
 import { Branches } from "./branches.js";
 import { Models } from "./model.js";
+import type { Chains } from "./seam/chains.js";
 import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
-import { answersTo, canInterrupt, controlFlowOf, isOpening, nodeOf, rootCheckpoint, taskKey } from "./seam/task.js";
+import {
+  answersTo,
+  canInterrupt,
+  controlFlowOf,
+  isOpening,
+  nodeOf,
+  rootCheckpoint,
+  taskId,
+  taskKey,
+} from "./seam/task.js";
 import { isFirstReply, Steps } from "./steps.js";
 import { type Passing, Task } from "./task.js";
 import { passTool, releaseTool } from "./tool.js";
@@ -17,6 +27,9 @@ export class Invocation implements Interceptor {
   readonly passage: Passage;
   /** Absent when no rule asks what the user said. */
   readonly #words: Words | undefined;
+  readonly #chains: Chains | undefined;
+  /** How many times each task that failed has been tried. */
+  readonly #tries = new Map<string, number>();
   readonly #heard = new Set<string>();
   readonly #models: Models;
   readonly #steps = new Steps();
@@ -34,7 +47,8 @@ export class Invocation implements Interceptor {
   #finished = false;
   #ending: Promise<void> | undefined;
 
-  constructor(passage: Passage, words: Words | undefined) {
+  constructor(passage: Passage, words: Words | undefined, chains?: Chains) {
+    this.#chains = chains;
     this.passage = passage;
     this.#words = words;
     this.#models = new Models(passage);
@@ -57,17 +71,20 @@ export class Invocation implements Interceptor {
     const name = nodeOf(config) ?? "";
     const place = this.#place(config);
     const before = this.#calls + this.#fed;
+    const tries = this.#tries.size > 0 ? this.#tries.get(taskId(config)) : undefined;
     let ticket: Ticket | undefined;
     let update: unknown;
     try {
       await task.resume();
-      ticket = await this.passage.require({ scope: "node", name, state }, place);
-      update = await this.passage.race(go);
+      ticket = await this.passage.require({ scope: "node", name, state, attempt: tries && tries + 1 }, place);
+      update = await this.passage.race(go, ticket);
     } catch (error) {
       if (place.signal.aborted) await task.suspend(error).catch(() => {});
       else if (controlFlowOf(error) === "pause") await task.suspend(error);
       const status = place.signal.aborted ? "unknown" : controlFlowOf(error) ? "ok" : "error";
-      if (ticket) await this.passage.settle(ticket, { status });
+      if (status !== "ok") this.#tries.set(taskId(config), (tries ?? 0) + 1);
+      const result = status === "error" ? messageOf(error) : undefined;
+      if (ticket) await this.passage.settle(ticket, { status, result });
       throw error;
     }
     const said = answeredTurn(answersTo(config), update);
@@ -79,7 +96,7 @@ export class Invocation implements Interceptor {
     const silent = this.#calls + this.#fed === before && position === "" && !answers;
     const step = silent ? this.#steps.of(name, state, update, task.reply) : undefined;
     if (step) this.#fed++;
-    await this.passage.settle(ticket, { status: "ok", step });
+    await this.passage.settle(ticket, { status: "ok", result: update, step });
     return update;
   }
 
@@ -141,7 +158,7 @@ export class Invocation implements Interceptor {
     const place = this.#place(config);
     const ticket = await this.passage.require({ scope: "rag", name, args: { query }, withholds: true }, place);
     try {
-      const result = await this.passage.race(go);
+      const result = await this.passage.race(go, ticket);
       const step = { kind: "call", actor: place.actor, name, args: { query }, result } as const;
       await this.passage.settle(ticket, { status: "ok", result, step });
       if (!this.passage.run.withholds("rag", name)) return result;
@@ -204,6 +221,7 @@ export class Invocation implements Interceptor {
       node: nodeOf(config),
       actor: this.#branches.actorOf(config),
       checkpoint: rootCheckpoint(config),
+      parent: this.#chains?.above(config),
       signal,
       hold: canInterrupt(config) ? hold : undefined,
     };

@@ -36,6 +36,16 @@ function actionOf({ name, prompts }: ModelUse): Action {
   return { scope: "model", name, args: { messages: prompts.flat() }, withholds: true };
 }
 
+/** Messages as a trace shows them, without LangChain's wrapping. Bare text is given `role`. */
+function plainly(messages: readonly unknown[], role: string): unknown[] {
+  return messages.map((given) => {
+    const message = readMessage(typeof given === "string" ? { role, content: given } : given);
+    if (!message) return given;
+    const calls = message.calls.length > 0 ? message.calls : undefined;
+    return { role: message.role, content: message.content, tool_calls: calls, tool_call_id: message.answers };
+  });
+}
+
 /** The model calls of one run. */
 export class Models {
   readonly #passage: Passage;
@@ -43,6 +53,10 @@ export class Models {
 
   constructor(passage: Passage) {
     this.#passage = passage;
+  }
+
+  get #captures(): boolean {
+    return this.#passage.run.policy.capture.fields.length > 0;
   }
 
   async call(
@@ -94,7 +108,7 @@ export class Models {
       throw error;
     }
     const replies = result.generations.flat().map((one) => ("message" in one ? one.message : one.text));
-    await this.#settle(use, ticket, usageOf(result), () => tokensIn(replies));
+    await this.#settle(use, ticket, usageOf(result), () => tokensIn(replies), replies);
     return result;
   }
 
@@ -113,6 +127,7 @@ export class Models {
     const { ticket, ask } = begun;
     const reports: Reported[] = [];
     let [text, calls, began] = ["", 0, false];
+    const asked: unknown[] = [];
     let pieces: AsyncGenerator<unknown> | undefined;
     try {
       for (;;) {
@@ -126,12 +141,15 @@ export class Models {
         const piece = value as Piece;
         text += piece.text ?? piece.delta?.text ?? "";
         calls += tokensIn(piece.message?.tool_call_chunks);
+        if (this.#captures) asked.push(...(piece.message?.tool_call_chunks ?? []));
         // An event's usage is the total so far, where a chunk's is its own share.
         if (piece.usage) reports[0] = piece.usage;
         if (piece.message?.usage_metadata) reports.push(piece.message.usage_metadata);
         yield value;
       }
-      await this.#settle(use, ticket, sumOf(reports), () => tokensIn(text) + calls);
+      await this.#settle(use, ticket, sumOf(reports), () => tokensIn(text) + calls, [
+        { role: "assistant", content: text, tool_calls: asked },
+      ]);
       if (calls === 0) replied(text);
     } catch (error) {
       if (!began && !place.signal.aborted)
@@ -146,16 +164,28 @@ export class Models {
 
   async #admit(use: ModelUse, place: Place): Promise<Admitted> {
     const estimate = estimateOf(use, this.#longestReply);
-    const ticket = await this.#passage.require({ ...actionOf(use), estimate }, place);
+    const prompt = this.#captures ? plainly(use.prompts.flat(), "user") : undefined;
+    const ticket = await this.#passage.require({ ...actionOf(use), estimate, prompt }, place);
     const notes = this.#passage.notes().join("\n\n");
     const prompts = notes ? use.prompts.map((prompt) => use.extend(prompt, notes)) : use.prompts;
     return { ticket, ask: <T>(go: Ask<T>) => go(prompts, { ...use.options, signal: place.signal }) };
   }
 
   /** A model that reports no usage is charged for the size of what it read and wrote. */
-  #settle(use: ModelUse, ticket: Ticket, reported: Usage | undefined, written: () => number): Promise<void> {
+  #settle(
+    use: ModelUse,
+    ticket: Ticket,
+    reported: Usage | undefined,
+    written: () => number,
+    replies: readonly unknown[],
+  ): Promise<void> {
     const usage = reported ?? { inputTokens: ticket.action.estimate?.inputTokens ?? 0, outputTokens: written() };
     this.#longestReply = Math.max(this.#longestReply, Math.ceil(usage.outputTokens / use.prompts.length) || 0);
-    return this.#passage.settle(ticket, { status: "ok", usage });
+    return this.#passage.settle(ticket, {
+      status: "ok",
+      usage,
+      estimated: reported ? undefined : true,
+      result: this.#captures ? plainly(replies, "assistant") : undefined,
+    });
   }
 }

@@ -73,7 +73,7 @@ export async function passTool(
   const withheld = passage.run.withholds("tool", name);
   let result: unknown;
   try {
-    result = await passage.race(() => go(withheld));
+    result = await passage.race(() => go(withheld), admission.ticket);
   } catch (error) {
     // LangGraph runs a tool that called `interrupt` again from its start, and requires it to have done nothing yet.
     const flow = controlFlowOf(error);

@@ -49,7 +49,7 @@ const spanEvent = z.discriminatedUnion("type", [
     name: text,
     parent: name.optional(),
     result: z.enum(["matched", "unmatched", "broken", "failed"]),
-    ms,
+    ms: ms.optional(),
   }),
 ]);
 

@@ -143,9 +143,11 @@ function* weigh(it: Case, obstacles: Obstacle[], precedent: Precedent, lines: re
     }
     if (answer.kind === "pending") {
       const grounds = joined(asked);
-      if (answer.opened) yield* record(tx, run, bodyOf(claim, { decision: "review", ...grounds, review }));
+      const seq = answer.opened
+        ? yield* record(tx, run, bodyOf(claim, { decision: "review", ...grounds, review }))
+        : undefined;
       yield* beginWait(tx, run, answer.expires);
-      return { kind: "review", review: answer.id, expires: answer.expires, grounds };
+      return { kind: "review", seq, review: answer.id, expires: answer.expires, grounds };
     }
   }
 
@@ -189,8 +191,8 @@ function* held(it: Case, latch: Latch): Work<Ruling> {
     return { kind: "pause", latch };
   }
   it.run.refused++;
-  yield* note(it, { decision: "halt", cause: latch.cause, rule: latch.rule, reason: latch.reason });
-  return { kind: "halt", latch };
+  const seq = yield* note(it, { decision: "halt", cause: latch.cause, rule: latch.rule, reason: latch.reason });
+  return { kind: "halt", seq, latch };
 }
 
 function* deny(it: Case, grounds: Grounds, review?: string): Work<Ruling> {

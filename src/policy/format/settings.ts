@@ -5,7 +5,7 @@ import type { Expression } from "../cel/expression.js";
 import type { ChildLimits, Per, Window } from "../policy.js";
 import { per, window } from "./budgets.js";
 import { choice, dollars, expression, glob, number, orOff, orOn } from "./scalars.js";
-import { branch, described, list, mistake, oneOrMore, record, refined, type Shape, table, unfit } from "./shape.js";
+import { branch, described, list, mistake, oneOrMore, record, refined, type Shape, table } from "./shape.js";
 
 export interface Effect {
   readonly tools: readonly string[];
