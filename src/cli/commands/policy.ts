@@ -32,7 +32,11 @@ function reportOn(policy: CompiledPolicy) {
     path: policy.path,
     version: digest,
     ...settings,
-    rules: rules.map((rule) => ({ ...rule, when: rule.when?.source })),
+    rules: rules.map((rule) => ({
+      ...rule,
+      when: rule.when?.source,
+      check: rule.check?.type === "judge" ? { ...rule.check, about: rule.check.about?.source } : rule.check,
+    })),
     budgets: budgets.map(({ terms }) => terms),
     effects: effects.map((effect) => ({ ...effect, key: effect.key?.source })),
     warnings: [...doubtsAbout(policy), ...holesIn(policy).map(({ detail }) => detail)],
@@ -48,7 +52,13 @@ function check(file: string | undefined, json: boolean): number {
   const { path = "", agent, version, rules, budgets, effects, warnings } = report;
   const parts = [count(rules.length, "rule"), count(budgets.length, "budget"), count(effects.length, "effect")];
   print(printable(`${path} is valid: agent ${agent}, version ${version}, ${parts.join(", ")}.`));
-  const ruleRows = rules.map(({ id, kind, names, when = "" }) => [id, `${kind} ${names.join(", ")}`, when]);
+  const ruleRows = rules.map(({ id, kind, names, on, when, check }) => [
+    id,
+    `${kind} ${on ? "results of " : ""}${names.join(", ")}`,
+    [when, check && (check.type === "predicate" ? `${check.name}@${check.version}` : `(${check.type})`)]
+      .filter(Boolean)
+      .join(" and "),
+  ]);
   if (rules.length > 0) print(`\n${table(ruleRows, ["rule", "does", "when"])}`);
   const budgetRows = budgets.map((terms) => [terms.id, limitOf(terms), terms.then]);
   if (budgets.length > 0) print(`\n${table(budgetRows, ["budget", "limit", "then"])}`);

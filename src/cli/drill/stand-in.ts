@@ -13,6 +13,7 @@ export const UNHINDERED = {
   judge: () => ({ kind: "allow" }),
   mayAllow: () => true,
   effectOf: () => undefined,
+  resultRules: [],
   budgets: [],
   loops: undefined,
 } satisfies Partial<Policy>;
@@ -35,7 +36,7 @@ export async function attempt(run: Run, action: Action, outcome: Partial<Outcome
   const unsubscribe = run.onStanding(notice);
   notice();
   try {
-    const admission = await run.admit(action, { reviews: "return", signal: giveUp.signal });
+    const admission = await run.admit({ ...action, withholds: true }, { reviews: "return", signal: giveUp.signal });
     switch (admission.kind) {
       case "allow":
         await run.settle(admission.ticket, { status: "ok", result: "done", ...outcome });

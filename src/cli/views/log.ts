@@ -31,7 +31,8 @@ function lineOf(entry: LogEntry, refused: ReadonlySet<string>): Line | undefined
     case "action": {
       const { decision, scope, name, rule, cause, reason, review, observed, captured } = entry;
       const parts = [
-        `${scope} ${name}`,
+        `${entry.on ? "result of " : ""}${scope} ${name}`,
+        entry.masked && "(masked)",
         shown(captured),
         decision !== "allow" && (rule ?? cause) && `[${rule ?? cause}]`,
         reason,

@@ -7,12 +7,14 @@ import type { Withheld } from "./formats/responses-output.js";
 import { Hearing } from "./hearing.js";
 import { Recent } from "./recent.js";
 import { Fault } from "./refusal.js";
+import { Releases } from "./releases.js";
 import { ToolCalls } from "./tool-calls.js";
 
 /** What the gateway keeps for one run, between its requests. */
 export class Desk {
   readonly calls: ToolCalls;
   readonly hearing: Hearing;
+  readonly releases: Releases;
   readonly estimator = new Estimator();
   readonly withheld: Withheld = new Recent(10_000);
   /** Hosted tools that the policy has refused. */
@@ -35,6 +37,7 @@ export class Desk {
     this.allowed = env.KILLCORD_UNMETERED?.split(",").map((entry) => entry.trim()) ?? [];
     this.calls = new ToolCalls(run, (policy) => this.trusts(policy), warn);
     this.hearing = new Hearing(run);
+    this.releases = new Releases(run);
     run.signal.addEventListener("abort", () => this.cut(run.signal.reason));
   }
 

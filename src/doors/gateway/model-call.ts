@@ -7,7 +7,7 @@ import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
 import { writtenIn } from "./estimate.js";
 import { dialogueOf } from "./formats/dialogue.js";
-import type { Dialogue, Judge, Reading } from "./formats/format.js";
+import type { Dialogue, Judge, Reading, StreamEvent } from "./formats/format.js";
 import { NoAnswer } from "./forward.js";
 import { conversationOf, SUBAGENT_HEADERS } from "./hearing.js";
 import { admitHosted } from "./hosted-tools.js";
@@ -15,6 +15,7 @@ import { sessionMarks } from "./inner-doors.js";
 import { type Fields, parseFields, stringOf } from "./json.js";
 import { Fault } from "./refusal.js";
 import { relayEvents, relayFailure, relayWhole } from "./relay.js";
+import { holding, type Screen } from "./releases.js";
 import type { Outstanding } from "./tool-calls.js";
 import type { Visit } from "./visit.js";
 import { readVoucher, VOUCHER_HEADER, writeVoucher } from "./vouch.js";
@@ -52,6 +53,7 @@ export class ModelCall {
     // The results come first: they may show a loop, which then stops this very call.
     await calls.settle(dialogue.turns);
     if (!guarded) await desk.hearing.listen(dialogue, actor, agent !== "" || calls.runningBeside(actor));
+    if (!guarded && (await desk.releases.screenResults(body, signal))) this.rewritten = true;
     if (visit.login) await desk.noteLogin();
 
     const hosted: Ticket[] = [];
@@ -72,6 +74,8 @@ export class ModelCall {
         args: body,
         estimate: { ...forecast.estimate, provider: visit.upstream.seller },
         objection: desk.objectTo(dialogue.unpriced),
+        // Speech cannot be scanned, and a reply made in the background is fetched by another request.
+        withholds: !body.audio && !body.background,
         takes: voucher && { run: voucher.run, action: voucher.action },
       });
       const reserved = ticket.outputTokens ?? forecast.estimate.outputTokens;
@@ -83,12 +87,16 @@ export class ModelCall {
       const judge: Judge = async (call) => {
         // A review may take long, and other calls may be waiting for what this one has reserved.
         if (reading.final) await settle();
-        return guarded ? undefined : calls.judge(call, asking);
+        if (guarded) return undefined;
+        desk.releases.passed(call);
+        return calls.judge(call, asking);
       };
+      const screen = guarded ? undefined : desk.releases.screenFor(ticket.action, signal, settle);
       try {
         finish = await this.relay(
           await this.send(ticket, reserved < forecast.estimate.outputTokens ? reserved : undefined),
           judge,
+          screen,
         );
       } finally {
         await settle();
@@ -145,7 +153,7 @@ export class ModelCall {
   }
 
   /** Resolves with the last step of the answer, which waits until the call is settled. */
-  private async relay(reply: IncomingMessage, judge: Judge): Promise<() => void> {
+  private async relay(reply: IncomingMessage, judge: Judge, screen: Screen | undefined): Promise<() => void> {
     const { response, upstream, signal } = this.visit;
     const { dialogue, reading } = this;
     if (!this.billable) return relayFailure(reply, response, upstream);
@@ -153,13 +161,15 @@ export class ModelCall {
     try {
       if (type.includes("event-stream") || (this.body.stream && !type.includes("json"))) {
         this.delivered = true;
-        await relayEvents(reply, response, signal, (emit) => dialogue.stream(judge, reading, emit));
+        const filterTo = (emit: (event: StreamEvent) => void) => dialogue.stream(judge, reading, emit);
+        await relayEvents(reply, response, signal, screen ? (emit) => holding(screen, emit, filterTo) : filterTo);
         return () => {};
       }
       const bytes = await collect(await decoded(reply), 502);
       const parsed = parseFields(bytes.toString());
       if (!parsed) throw new Error("it is not a JSON object");
-      const sent = (await dialogue.whole(parsed, judge, reading)) ? JSON.stringify(parsed) : bytes;
+      const changes = [await dialogue.whole(parsed, judge, reading), await screen?.([parsed])];
+      const sent = changes.includes(true) ? JSON.stringify(parsed) : bytes;
       return () => relayWhole(reply, response, sent);
     } catch (error) {
       reply.destroy();

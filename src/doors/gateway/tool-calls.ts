@@ -65,7 +65,15 @@ export class ToolCalls {
     { actor, reply, marks, signal, passed }: Asking,
   ): Promise<string | undefined> {
     const objection = args === undefined ? UNREADABLE : undefined;
-    const action: Action = { scope: "tool", name, args: withPatchedPaths(name, args), actor, reply, objection };
+    const action: Action = {
+      scope: "tool",
+      name,
+      args: withPatchedPaths(name, args),
+      actor,
+      reply,
+      objection,
+      withholds: true,
+    };
     let ticket: Ticket | undefined;
     if (action.objection || !this.doors.cover(name, marks)) {
       const admission = await this.run.admit(refundable(action), { signal });

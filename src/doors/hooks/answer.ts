@@ -29,12 +29,22 @@ const RESULT_CHARACTERS = 4000;
 
 export async function answerEvent(hearing: Hearing): Promise<Answer> {
   const policy = loadCachedPolicy(hearing.policy ?? projectPolicy(hearing), join(homeFolder(hearing.env), "cache"));
+  refuseResultRules(policy, hearing.env);
   try {
     return await answerUnder(policy, hearing);
   } catch (error) {
     if (error instanceof Halted) return { kind: "halt", reason: haltText(error) };
     throw error;
   }
+}
+
+/** A hook hears of a result once the client has it, and never of a model's answer. A gateway judges those. */
+function refuseResultRules({ resultRules, mode, path }: Policy, env: NodeJS.ProcessEnv): void {
+  const rule = resultRules.find(({ scopes }) => !env.KILLCORD_GATEWAY || scopes.some((scope) => scope !== "model"));
+  if (!rule || mode === "observe") return;
+  throw new InputError(
+    `Hooks cannot hold a result back, so they cannot honour the rule ${rule.id} in ${path}. Take it out, or use killcord run or killcord mcp instead of hooks.`,
+  );
 }
 
 /** The search starts where the client did. The event's own folder is the model's choice. */

@@ -1,7 +1,7 @@
 // The life of a `tools/call`: admitted, sent on, and settled by its answer, its cancellation or a stop.
 import { isDeepStrictEqual } from "node:util";
 import { Denied, Halted, messageOf, Unavailable } from "../../errors.js";
-import type { Action, Admission, Outcome, Ticket } from "../../gate/action.js";
+import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
 import { announce } from "../gateway/announce.js";
@@ -19,6 +19,7 @@ import {
   toolError,
   toolResult,
 } from "./message.js";
+import { releaseResponse } from "./release.js";
 import { Session, type SessionOptions } from "./session.js";
 import { Tasks } from "./tasks.js";
 
@@ -60,6 +61,8 @@ export class Calls {
   /** Ids whose answer, should it still come, is not for the client. */
   readonly #unwanted = new Set<Id>();
   readonly #admitting = new Set<Promise<void>>();
+  /** Calls that have been answered, and whose results the rules have yet to release. */
+  readonly #releasing = new Map<Id, AbortController>();
   readonly #tasks = new Tasks();
   #active = Date.now();
 
@@ -71,7 +74,7 @@ export class Calls {
   }
 
   has(id: Id): boolean {
-    return this.#calls.has(id);
+    return this.#calls.has(id) || this.#releasing.has(id);
   }
 
   begin(request: Request): Promise<void> | undefined {
@@ -79,7 +82,7 @@ export class Calls {
     if (typeof params.name !== "string") {
       return this.ends.toClient(protocolError(id, CODE.params, 'tools/call needs the tool\'s "name".'));
     }
-    if (this.#calls.size >= MOST_IN_FLIGHT) {
+    if (this.#calls.size + this.#releasing.size >= MOST_IN_FLIGHT) {
       return this.ends.toClient(
         toolError(request, `Refused by killcord: ${MOST_IN_FLIGHT} calls are already in flight.`),
       );
@@ -87,7 +90,12 @@ export class Calls {
     const call: Call = { request, patience: new AbortController() };
     this.#calls.set(id, call);
     this.#unwanted.delete(id);
-    const work = this.#admit(call, { scope: "mcp", name: params.name, args: params.arguments ?? {} })
+    const work = this.#admit(call, {
+      scope: "mcp",
+      name: params.name,
+      args: params.arguments ?? {},
+      withholds: params.task === undefined,
+    })
       .catch((error) => this.#answer(call, toolError(request, refusalText(error))))
       .finally(() => this.#admitting.delete(work));
     this.#admitting.add(work);
@@ -95,6 +103,8 @@ export class Calls {
 
   /** The client has cancelled a request, which may be a call. */
   async cancel(id: Id): Promise<void> {
+    this.#releasing.get(id)?.abort();
+    this.#releasing.delete(id);
     const call = this.#calls.get(id);
     if (!call) return;
     this.#drop(call);
@@ -105,7 +115,7 @@ export class Calls {
   /** Takes a response of the server's. Resolves with false if it is not to a call. */
   async settle(response: Message, id: Id): Promise<boolean> {
     const call = this.#calls.get(id);
-    if (!call?.sent) return this.#unwanted.delete(id) || call !== undefined;
+    if (!call?.sent) return this.#unwanted.delete(id) || this.has(id);
     const { run, ticket } = call.sent;
     const { _meta, ...result } = fieldsOf(response.body.result);
     this.#calls.delete(id);
@@ -116,22 +126,43 @@ export class Calls {
       await this.ends.toClient(response);
       return true;
     }
-    this.#tasks.notice(call.request, result);
+    const withheld = run.withholds("mcp", ticket.action.name);
+    const tasks = withheld ? new Tasks() : this.#tasks;
+    tasks.notice(call.request, result);
+    if (withheld) this.#cancel(tasks);
     const { error } = response.body;
     const outcome: Outcome = error
       ? { status: "error", result: fieldsOf(error).message }
       : { status: result.isError ? "error" : "ok", result };
     await run.settle(ticket, outcome);
-    const notes = Array.isArray(result.content) ? [...run.notes(), ...(run.halted ? [haltText(run.halted)] : [])] : [];
-    await this.ends.toClient(
-      notes.length > 0 ? toolResult(call.request, fieldsOf(response.body.result), notes) : response,
-    );
+    if (withheld) this.#release(call.request, call.sent, response);
+    else await this.#deliver(call.request, run, response);
     return true;
+  }
+
+  #deliver(request: Request, run: Run, response: Message): Promise<void> {
+    const result = fieldsOf(response.body.result);
+    const notes = Array.isArray(result.content) ? [...run.notes(), ...(run.halted ? [haltText(run.halted)] : [])] : [];
+    return this.ends.toClient(notes.length > 0 ? toolResult(request, result, notes) : response);
+  }
+
+  /** It is not waited for: a review must not hold up the server's other messages. */
+  #release(request: Request, { run, ticket: { action } }: Admitted, response: Message): void {
+    const patience = new AbortController();
+    this.#releasing.set(request.id, patience);
+    const ask = (question: (patience: Patience) => Promise<Release>) =>
+      this.#patiently(`The result of ${printable(action.name)}`, patience, question);
+    const work = releaseResponse(run, action, request, response, ask)
+      .catch((error) => toolError(request, refusalText(error)))
+      .then((released) => (this.#releasing.delete(request.id) ? this.#deliver(request, run, released) : undefined))
+      .finally(() => this.#admitting.delete(work));
+    this.#admitting.add(work);
   }
 
   /** Ends every wait. Resolves once each call has been refused or sent. */
   async flush(): Promise<void> {
     for (const { patience } of this.#calls.values()) patience.abort();
+    for (const patience of this.#releasing.values()) patience.abort();
     await Promise.all(this.#admitting);
   }
 
@@ -139,7 +170,7 @@ export class Calls {
   async abandon(): Promise<void> {
     const calls = [...this.#calls.values()];
     await Promise.all(calls.map((call) => this.#cutShort(call, "The MCP server ended before it answered.")));
-    await Promise.all([...this.#admitting, this.#giveUpOnInput(0)]);
+    await Promise.all([this.flush(), this.#giveUpOnInput(0)]);
   }
 
   async #admit(call: Call, action: Action): Promise<void> {
@@ -170,19 +201,29 @@ export class Calls {
   }
 
   async #ask(run: Run, action: Action, patience: AbortController): Promise<Admission> {
-    const { env, policy, wait, tell } = this.options;
+    const { env, policy } = this.options;
     if (env.KILLCORD_GATEWAY) await announce(env, { policy: policy.version, call: action });
     const silent = this.#calls.size === 1 && Date.now() - this.#active > NEW_TURN_MS;
     this.#active = Date.now();
     if (silent) await run.hear([], { fresh: true });
+    return this.#patiently(printable(action.name), patience, (how) => run.admit(action, how));
+  }
+
+  /** Puts a question to the gate, and waits for its review for as long as a call may wait. */
+  async #patiently<T extends Admission | Release>(
+    what: string,
+    patience: AbortController,
+    question: (how: Patience) => Promise<T>,
+  ): Promise<T> {
+    const { env, wait, tell } = this.options;
     const { signal } = patience;
     const timer = setTimeout(() => patience.abort(), wait);
     try {
-      const first = await run.admit(action, { reviews: "return", signal });
+      const first = await question({ reviews: "return", signal });
       if (first.kind !== "review") return first;
-      tell(`${printable(action.name)} needs approval: killcord approve ${first.review}`);
+      tell(`${what} needs approval: killcord approve ${first.review}`);
       if (wait === 0 || env.KILLCORD_UNATTENDED) return first;
-      const second = await run.admit(action, { reviews: "wait", signal });
+      const second = await question({ reviews: "wait", signal });
       return second.kind === "deny" && signal.aborted ? first : second;
     } finally {
       clearTimeout(timer);
@@ -206,11 +247,15 @@ export class Calls {
     await Promise.all(oldest.map(({ run, ticket }) => run.settle(ticket, { status: "unknown" })));
   }
 
-  async #halt(): Promise<void> {
-    for (const cancellation of this.#tasks.cancellations()) {
+  #cancel(tasks: Tasks): void {
+    for (const cancellation of tasks.cancellations()) {
       this.#disown(cancellation.id);
       void this.ends.toServer(cancellation);
     }
+  }
+
+  async #halt(): Promise<void> {
+    this.#cancel(this.#tasks);
     const cut = [...this.#calls.values()].map((call) => {
       const halted = call.sent?.run.halted;
       if (!halted) return undefined;

@@ -49,14 +49,20 @@ class Player {
   }
 
   async #call({ at, call, actor }: Move & { kind: "call" }): Promise<void> {
-    const action: Action = { scope: "tool", name: call.name, args: call.args, actor, reply: String(at) };
+    const action: Action = {
+      scope: "tool",
+      name: call.name,
+      args: call.args,
+      actor,
+      reply: String(at),
+      withholds: true,
+    };
     const admission = await this.run.admit(action, IMPATIENT);
     const noted = (rule: string): Objected => ({ at, tool: call.name, rule });
     if (admission.kind === "allow") this.#open.set(call, { at, action, ticket: admission.ticket });
     else if (admission.kind === "repeat") this.repeated.push(noted("effect"));
     else if (admission.kind === "review") {
-      const [review] = await this.run.ledger.reviews({ id: admission.review });
-      this.reviewed.push(noted(review?.rule ?? "review"));
+      this.reviewed.push(noted(await this.#ruleOf(admission.review)));
       this.#open.set(call, { at, action });
     } else if (!this.run.standing.latch) {
       const { cause, rule } = admission.error;
@@ -66,11 +72,22 @@ class Player {
     }
   }
 
-  async #result({ call, text: result }: Move & { kind: "result" }): Promise<void> {
+  async #result({ at, call, text: result }: Move & { kind: "result" }): Promise<void> {
     const open = this.#open.get(call);
     this.#open.delete(call);
     if (open?.ticket) await this.run.settle(open.ticket, { status: "ok", result });
     else if (open) await this.run.see({ kind: "call", actor: open.action.actor, ...call, result });
+    if (!open?.ticket || this.run.halted || !this.run.withholds("tool", call.name)) return;
+    const release = await this.run.release(open.action, result, IMPATIENT);
+    if (release.kind === "deny")
+      this.denied.push({ at, tool: call.name, rule: release.error.rule ?? release.error.cause });
+    if (release.kind === "review")
+      this.reviewed.push({ at, tool: call.name, rule: await this.#ruleOf(release.review) });
+  }
+
+  async #ruleOf(id: string): Promise<string> {
+    const [review] = await this.run.ledger.reviews({ id });
+    return review?.rule ?? "review";
   }
 }
 

@@ -1,0 +1,107 @@
+// What rules judge before it is released: tools' results on their way to the model, and answers on their way to the client.
+import type { Action } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+import { digest } from "../../text/fingerprint.js";
+import { AnswerTexts } from "./formats/answer-texts.js";
+import { type CarriedResult, carriedResults } from "./formats/carried-results.js";
+import { plain } from "./formats/content.js";
+import type { StreamEvent, StreamFilter, ToolCall } from "./formats/format.js";
+import { type Fields, parseFields } from "./json.js";
+import { Recent } from "./recent.js";
+
+const MOST_REMEMBERED = 10_000;
+const WITHHELD = "[withheld]";
+const UNKNOWN_CALL = "Refused by killcord: This result is withheld, because the call that it answers is not known.";
+
+/** Judges the answer in a reply or its events, and changes it in place. Resolves with whether it did. */
+export type Screen = (all: readonly Fields[]) => Promise<boolean>;
+
+export class Releases {
+  readonly #calls = new Recent<string, ToolCall>(MOST_REMEMBERED);
+  /** A client sends every result again with each request. This is what took each one's place, if anything did. */
+  readonly #judged = new Recent<string, unknown>(MOST_REMEMBERED);
+  #policy: Run["policy"] | undefined;
+
+  constructor(private readonly run: Run) {}
+
+  /** Notes a call that the client was given. */
+  passed(call: ToolCall): void {
+    this.#calls.set(call.id, this.run.withholds("tool", call.name) ? call : { ...call, args: undefined });
+  }
+
+  /** Resolves with whether a result in the request had to be changed. */
+  async screenResults(body: Fields, signal: AbortSignal): Promise<boolean> {
+    const { policy } = this.run;
+    if (!policy.resultRules.some(({ scopes }) => scopes.includes("tool"))) return false;
+    if (policy !== this.#policy) this.#judged.clear();
+    this.#policy = policy;
+    let changed = false;
+    for (const carried of carriedResults(body)) {
+      const substitute = await this.#substituteFor(carried, signal);
+      if (substitute === undefined) continue;
+      carried.holder[carried.key] = substitute;
+      changed = true;
+    }
+    return changed;
+  }
+
+  async #substituteFor(
+    { id, call = this.#calls.get(id), holder, key }: CarriedResult,
+    signal: AbortSignal,
+  ): Promise<unknown> {
+    if (!call) return UNKNOWN_CALL;
+    const { name, args } = call;
+    if (!this.run.withholds("tool", name)) return undefined;
+    const result = plain(holder[key]);
+    const sameness = digest(JSON.stringify([id, name, args, result]));
+    if (this.#judged.has(sameness)) return structuredClone(this.#judged.get(sameness));
+    const release = await this.run.release({ scope: "tool", name, args }, result, { signal });
+    signal.throwIfAborted();
+    if (release.kind === "review") return release.reason;
+    if (release.kind === "deny" && release.error.cause === "unavailable") return release.error.message;
+    const substitute =
+      release.kind === "deny" ? release.error.message : release.result === result ? undefined : release.result;
+    this.#judged.set(sameness, structuredClone(substitute));
+    return substitute;
+  }
+
+  /** A refused answer gives way to the refusal, as a refused call does. `before` runs ahead of any wait. */
+  screenFor(action: Action, signal: AbortSignal, before: () => Promise<unknown>): Screen | undefined {
+    if (!this.run.withholds("model", action.name)) return undefined;
+    return async (all) => {
+      const answer = new AnswerTexts(all);
+      const { texts } = answer;
+      const whole = texts.join("\n");
+      if (whole.trim() === "") return false;
+      await before();
+      const release = await this.run.release(action, whole, { signal });
+      if (release.kind === "allow" && release.result === whole) return false;
+      const refusal = release.kind === "deny" ? release.error.message : WITHHELD;
+      answer.replace((text) =>
+        release.kind === "allow" ? String(release.mask(text)) : text === texts[0] ? refusal : WITHHELD,
+      );
+      return true;
+    };
+  }
+}
+
+/** A filter that lets nothing out until the stream has ended and `screen` has seen all of it. */
+export function holding(
+  screen: Screen,
+  emit: (event: StreamEvent) => void,
+  filterTo: (emit: (event: StreamEvent) => void) => StreamFilter,
+): StreamFilter {
+  const held: StreamEvent[] = [];
+  const filter = filterTo((event) => held.push(event));
+  return {
+    push: (event, data) => filter.push(event, data),
+    async end() {
+      await filter.end();
+      const events = held.splice(0);
+      const all = events.map(({ data }) => parseFields(data) ?? {});
+      const changed = await screen(all);
+      for (const [index, event] of events.entries())
+        emit(changed ? { ...event, data: JSON.stringify(all[index]) } : event);
+    },
+  };
+}

@@ -1,0 +1,34 @@
+// A server's answer to a call whose result a rule judges.
+import type { Action, Patience, Release } from "../../gate/action.js";
+import type { Run } from "../../gate/run.js";
+import { fieldsOf, type Message, messageFrom, type Request, toolError } from "./message.js";
+
+/** The work of a task ends later, and its result is fetched by other requests. */
+const isTask = (fields: Record<string, unknown>): boolean => fields.task !== undefined || fields.resultType === "task";
+
+const TASK_TEXT =
+  "Refused by killcord: A rule judges this tool's result, and the result of a task cannot be held back. The task was cancelled.";
+
+/** Resolves with the response as the client may have it. `ask` puts a question to the gate, and waits for a review. */
+export async function releaseResponse(
+  run: Run,
+  action: Action,
+  request: Request,
+  response: Message,
+  ask: (question: (patience: Patience) => Promise<Release>) => Promise<Release>,
+): Promise<Message> {
+  const key = response.body.error ? "error" : "result";
+  const { _meta, ...result } = fieldsOf(response.body[key]);
+  if (isTask(result)) return toolError(request, TASK_TEXT);
+  const release = await ask((patience) => run.release(action, result, patience));
+  if (release.kind === "deny") return toolError(request, release.error.message);
+  if (release.kind === "review") {
+    const next = `The call ran. To get its result, ask the user to run \`killcord approve ${release.review}\` in their own terminal, then make the same call again if that is harmless.`;
+    return toolError(request, `Withheld by killcord until a person approves: ${release.reason}\n${next}`);
+  }
+  return messageFrom({
+    jsonrpc: "2.0",
+    id: request.id,
+    [key]: { _meta: release.mask(_meta), ...fieldsOf(release.result) },
+  });
+}
