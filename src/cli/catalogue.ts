@@ -11,7 +11,7 @@ const SUMMARIES = {
     demo: "Watch an agent be refused, capped, stopped and rewound. Needs no key",
     init: "Write a starter policy, or connect a coding agent",
     drill: "Try every mechanism against your policy",
-    policy: "Check a policy file",
+    policy: "Check, test, publish and assign policies",
     replay: "Pass recorded runs through a policy",
   },
   "Guard an agent": {
@@ -36,6 +36,8 @@ const SUMMARIES = {
     kill: "Stop, and end the processes too",
     revoke: "Take tools or models away from an agent",
     reject: "Refuse an action that waits for review",
+    memory: "List the decisions that review rules remember",
+    forget: "Delete one of them",
   },
   "Carry on": {
     reset: "Clear the latches on a target",

@@ -1,5 +1,6 @@
 import type { Route } from "./route.js";
 import decisions from "./routes/decisions.js";
+import drafts from "./routes/drafts.js";
 import fleet from "./routes/fleet.js";
 import keys from "./routes/keys.js";
 import ledger from "./routes/ledger.js";
@@ -15,6 +16,7 @@ export const ROUTES: readonly Route[] = [
   ...decisions,
   ...fleet,
   ...keys,
+  ...drafts,
   ...ledger,
   ...runs,
   ...session,

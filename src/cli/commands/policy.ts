@@ -1,87 +1,58 @@
 import { InputError } from "../../errors.js";
-import type { CompiledPolicy } from "../../policy/compiled.js";
-import { doubtsAbout } from "../../policy/doubts.js";
-import { loadPolicy } from "../../policy/load.js";
-import type { BudgetTerms } from "../../policy/policy.js";
 import { suggestion } from "../../policy/suggestion.js";
-import { formatAmount } from "../../text/amount.js";
-import { formatDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
-import { holesIn } from "../drill/holes.js";
-import { paint, print, printJson, tell } from "../output.js";
-import { table } from "../table.js";
-import { count } from "../views/words.js";
+import { FLAGS, type Flags } from "../policy/flags.js";
 
-function limitOf({ measure, limit, sum, tools, per, by, window }: BudgetTerms): string {
-  const unit = measure === "usd" || measure === "time" ? "" : sum ? `of ${sum}` : measure;
-  const span = typeof window === "number" ? `in ${formatDuration(window)}` : window && `a ${window}`;
-  const parts = [
-    formatAmount(measure, limit),
-    unit,
-    tools && `for ${tools.join(", ")}`,
-    `per ${per}`,
-    by && `by ${by}`,
-  ];
-  return [...parts, span].filter(Boolean).join(" ");
-}
+/** Each verb's flags, beside --json. One that a verb ignored could publish more widely than was meant. */
+const VERBS = {
+  check: ["policy"],
+  test: ["policy", "name", "cases", "predicates", "history", "for", "node", "since", "runs"],
+  push: ["policy", "name", "for", "node", "group", "base", "mandatory", "optional", "reason"],
+  restore: ["mandatory", "reason"],
+  assign: ["for", "node", "scope", "only", "position", "reason"],
+  unassign: ["for", "node", "reason"],
+  list: ["for"],
+  show: [],
+  log: [],
+} satisfies Record<string, (keyof Flags)[]>;
 
-function reportOn(policy: CompiledPolicy) {
-  const { digest, rules, budgets, effects, ...settings } = policy.document;
-  return {
-    path: policy.path,
-    version: digest,
-    ...settings,
-    rules: rules.map((rule) => ({
-      ...rule,
-      when: rule.when?.source,
-      check: rule.check?.type === "judge" ? { ...rule.check, about: rule.check.about?.source } : rule.check,
-    })),
-    budgets: budgets.map(({ terms }) => terms),
-    effects: effects.map((effect) => ({ ...effect, key: effect.key?.source })),
-    warnings: [...doubtsAbout(policy), ...holesIn(policy).map(({ detail }) => detail)],
-  };
-}
-
-function check(file: string | undefined, json: boolean): number {
-  const report = reportOn(loadPolicy(file));
-  if (json) {
-    printJson(report);
-    return EXIT.fine;
+function verbOf(typed: string, flags: Flags): keyof typeof VERBS {
+  if (!Object.hasOwn(VERBS, typed)) {
+    throw new InputError(`There is no "killcord policy ${printable(typed)}". ${suggestion(typed, Object.keys(VERBS))}`);
   }
-  const { path = "", agent, version, rules, budgets, effects, warnings } = report;
-  const parts = [count(rules.length, "rule"), count(budgets.length, "budget"), count(effects.length, "effect")];
-  print(printable(`${path} is valid: agent ${agent}, version ${version}, ${parts.join(", ")}.`));
-  const ruleRows = rules.map(({ id, kind, names, on, when, check }) => [
-    id,
-    `${kind} ${on ? "results of " : ""}${names.join(", ")}`,
-    [when, check && (check.type === "predicate" ? `${check.name}@${check.version}` : `(${check.type})`)]
-      .filter(Boolean)
-      .join(" and "),
-  ]);
-  if (rules.length > 0) print(`\n${table(ruleRows, ["rule", "does", "when"])}`);
-  const budgetRows = budgets.map((terms) => [terms.id, limitOf(terms), terms.then]);
-  if (budgets.length > 0) print(`\n${table(budgetRows, ["budget", "limit", "then"])}`);
-  tell();
-  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
-  tell("To see each mechanism fire: killcord drill");
-  return EXIT.fine;
+  const verb = typed as keyof typeof VERBS;
+  const taken: string[] = [...VERBS[verb], "json"];
+  const [stray] = Object.entries(flags).find(([flag, value]) => value !== undefined && !taken.includes(flag)) ?? [];
+  if (stray) throw new InputError(`killcord policy ${verb} takes no --${stray}. See: killcord policy --help`);
+  return verb;
 }
-
-const VERBS = { check };
 
 export default defineCommand({
-  usage: "policy check [FILE]",
-  about: `It lists the rules and budgets with their ids, and warns of holes and of parts that do nothing.
-A mistake is shown with its line, and the exit code is 2. Warnings leave it at 0.`,
-  options: {
-    policy: { type: "string", value: "F", about: "The same as FILE (default: ./killcord.yaml)" },
-    json: { type: "boolean", about: "Print JSON" },
-  },
+  usage: `policy check [FILE]
+policy test [FILE] [--name N] [--cases F | --history]
+policy push [FILE] [--name N] [--for WHOM [--node N]] [--mandatory]
+policy restore NAME@VERSION
+policy assign NAME[@VERSION] --for WHOM [--node N] [--scope S] [--only GLOB]
+policy unassign NAME --for WHOM [--node N]
+policy list [--for WHOM]
+policy show NAME[@VERSION]
+policy log NAME`,
+  about: `check lists the rules and budgets with their ids, and warns of holes and of parts that do nothing.
+A mistake is shown with its line, and the exit code is 2. Warnings leave it at 0.
+
+test runs the cases beside the file, and exits 1 if one fails.
+
+push stores the file in the ledger as a new version. Wherever the policy is assigned, it holds
+from the next action, beside the agent's own file: a call must pass both.`,
+  options: FLAGS,
   arity: [1, 2],
-  async run({ values, positionals: [verb = "", file = values.policy] }) {
-    if (Object.hasOwn(VERBS, verb)) return VERBS[verb as keyof typeof VERBS](file, values.json === true);
-    if (verb === "test" || verb === "push") throw new InputError(`killcord policy ${verb} is not built yet.`);
-    throw new InputError(`There is no "killcord policy ${printable(verb)}". ${suggestion(verb, Object.keys(VERBS))}`);
+  async run({ values, positionals: [typed = "", subject = values.policy] }) {
+    const verb = verbOf(typed, values);
+    if (verb === "check") return (await import("../policy/checking.js")).check(subject, values.json === true);
+    if (verb === "test") return (await import("../policy/testing.js")).test(subject, values);
+    if (verb === "list" && subject) throw new InputError("killcord policy list takes no name. Try: --for agent:NAME");
+    await (await import("../policy/publishing.js"))[verb](subject, values);
+    return EXIT.fine;
   },
 });

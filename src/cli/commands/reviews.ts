@@ -1,3 +1,4 @@
+import { withLikeDecisions } from "../../operations/decisions.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { AGENT_FLAG, filterOf, JSON_FLAG, withLedger } from "../operating.js";
@@ -16,7 +17,8 @@ export default defineCommand({
   run: ({ values, positionals: [typed] }) =>
     withLedger(async (ledger) => {
       const aim = await filterOf(ledger, typed, values.agent);
-      const reviews = await ledger.reviews({ ...aim, state: values.all ? undefined : "pending" });
+      const listed = await ledger.reviews({ ...aim, state: values.all ? undefined : "pending" });
+      const reviews = await withLikeDecisions(ledger, listed);
       if (values.json) printJson(reviews);
       else if (reviews.length === 0) tell(`Nothing waits for a review in ${printable(ledger.where)}.`);
       else {

@@ -10,9 +10,33 @@ const yaml = lazily<typeof Yaml>("yaml");
 const MOST_SHOWN = 10;
 
 /** Many mistakes are reported together, but not so many that the first scrolls away. */
-export function reportOf(entries: readonly string[]): InputError {
-  const more = entries.length - MOST_SHOWN;
-  return new InputError([...entries.slice(0, MOST_SHOWN), ...(more > 0 ? [`…and ${more} more.`] : [])].join("\n"));
+function listed(entries: readonly string[], count = entries.length): string {
+  const more = count - MOST_SHOWN;
+  return [...entries.slice(0, MOST_SHOWN), ...(more > 0 ? [`…and ${more} more.`] : [])].join("\n");
+}
+
+export const reportOf = (entries: readonly string[]): InputError => new InputError(listed(entries));
+
+export interface Fault {
+  readonly line: number;
+  readonly message: string;
+}
+
+/** The first mistakes in a text, of `count`. Its message quotes their lines. */
+export class Misread extends InputError {
+  constructor(
+    readonly faults: readonly Fault[],
+    file: string,
+    lines: readonly string[] = [],
+    count = faults.length,
+  ) {
+    const entries = faults.map(({ line: number, message }) => {
+      const line = lines[number - 1] ?? "";
+      const quoted = line.trim() ? `\n  ${number} | ${printable(line.replaceAll("\t", " ").slice(0, 160))}` : "";
+      return `${printable(file)}:${number}: ${printable(message)}${quoted}`;
+    });
+    super(listed(entries, count));
+  }
 }
 
 const QUOTE_IT = "Put the whole value in single quotes, as in: when: '!called(\"login\")'";
@@ -43,29 +67,30 @@ function offsetOf(tree: Yaml.Document, path: Path): number {
   return offset;
 }
 
-/** Reads YAML, or JSON, which is YAML too. `file` is what messages call it. */
-export function readText(written: string, file: string, agent: string): Document {
+export const readText = (written: string, file: string, agent: string): Document =>
+  readYaml(written, file, (value) => readDocument(value, agent));
+
+/** Reads YAML, or JSON, which is YAML too. `file` is what messages call it, and `read` throws `Mistakes`. */
+export function readYaml<T>(written: string, file: string, read: (value: unknown) => T): T {
   // Text pasted from a web page is indented with no-break spaces, which YAML takes for part of a key.
   const text = written.replace(/\r\n?/g, "\n").replace(/[\u00a0\u202f]/g, " ");
   const lines = text.split("\n");
   const lineAt = (offset: number) => text.slice(0, offset).split("\n").length;
-  const entry = (offset: number, message: string | ((line: string) => string)) => {
-    const number = lineAt(offset);
-    const line = lines[number - 1] ?? "";
-    const said = printable(typeof message === "string" ? message : message(line));
-    const quoted = line.trim() ? `\n  ${number} | ${printable(line.replaceAll("\t", " ").slice(0, 160))}` : "";
-    return `${printable(file)}:${number}: ${said}${quoted}`;
+  const entry = (offset: number, message: string | ((line: string) => string)): Fault => {
+    const line = lineAt(offset);
+    return { line, message: typeof message === "string" ? message : message(lines[line - 1] ?? "") };
   };
+  const misread = (faults: readonly Fault[], count?: number) => new Misread(faults, file, lines, count);
 
   const tree = yaml().parseDocument(text, { prettyErrors: false, merge: true, logLevel: "error" });
   const [error] = tree.errors;
   if (error) {
     const what = error.code === "MULTIPLE_DOCS" ? "A second document starts here" : error.message;
-    throw reportOf([entry(error.pos[0], (line) => `${what}. ${hintFor(line, error.code)}`)]);
+    throw misread([entry(error.pos[0], (line) => `${what}. ${hintFor(line, error.code)}`)]);
   }
   yaml().visit(tree, {
     Node(_, node) {
-      const refuse = (message: string) => reportOf([entry(node.range?.[0] ?? 0, message)]);
+      const refuse = (message: string) => misread([entry(node.range?.[0] ?? 0, message)]);
       // `when: ! called("x")` is valid YAML, and means the condition without its "!".
       if (node.tag) throw refuse(`YAML takes a leading "!" for a tag and drops it. ${QUOTE_IT}`);
       if (yaml().isAlias(node) && !node.resolve(tree)) {
@@ -78,15 +103,13 @@ export function readText(written: string, file: string, agent: string): Document
   try {
     value = tree.toJS({ maxAliasCount: 1000 });
   } catch (error) {
-    throw reportOf([entry(0, `${messageOf(error)}.`)]);
+    throw misread([entry(0, `${messageOf(error)}.`)]);
   }
   try {
-    return readDocument(value, agent);
+    return read(value);
   } catch (error) {
     if (!(error instanceof Mistakes)) throw error;
-    const shown = error.list.map(({ path, message }, i) =>
-      i < MOST_SHOWN ? entry(offsetOf(tree, path), message) : "",
-    );
-    throw reportOf(shown);
+    const shown = error.list.slice(0, MOST_SHOWN).map(({ path, message }) => entry(offsetOf(tree, path), message));
+    throw misread(shown, error.list.length);
   }
 }

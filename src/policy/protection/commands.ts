@@ -7,7 +7,8 @@ import type { Change } from "./vitals.js";
 import { targetsOf } from "./writers.js";
 
 /** Each gives an agent back what an operator or a budget took. `hook` could forge a client's events. */
-const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "hook"];
+const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "forget", "hook"];
+const PUBLISHING = ["push", "restore", "assign", "unassign"];
 
 const LAUNCHER = /^(node|nodejs|tsx|bun|deno|yarn|pnpm)$/;
 
@@ -27,7 +28,7 @@ export function operatorCommandIn({ words }: Command): string | undefined {
   if (!verb || second?.text === "--help" || second?.text === "-h") return undefined;
   const option = rest.find(({ text }) => text === "--remove" || text === "--force");
   if (verb.text === "init" && option) return `init ${option.text}`;
-  if (verb.text === "policy" && second?.text === "push") return "policy push";
+  if (verb.text === "policy" && second && PUBLISHING.includes(second.text)) return `policy ${second.text}`;
   return OPERATORS_ONLY.find((name) => canBe(verb, name));
 }
 

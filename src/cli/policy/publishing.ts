@@ -1,0 +1,199 @@
+// The verbs of `killcord policy` that work on the ledger's published policies.
+import type { Scope } from "../../decision.js";
+import { InputError } from "../../errors.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import type { Assignment, Binding, Placement, Post } from "../../ledger/published.js";
+import { postName } from "../../ledger/rules/published/assign.js";
+import { liveRuns } from "../../operations/live-runs.js";
+import { refuseInsideRun } from "../../operations/operator.js";
+import { policyFile, pushFile } from "../../operations/policies/file.js";
+import * as publishing from "../../operations/policies/publishing.js";
+import { printable } from "../../text/printable.js";
+import { actOf, withLedger } from "../operating.js";
+import { paint, print, printJson, tell } from "../output.js";
+import { table } from "../table.js";
+import { ago, reach, timestamp } from "../views/words.js";
+import { type Flags, wholeNumber } from "./flags.js";
+
+const SCOPES = ["tool", "mcp", "model", "node", "rag"];
+
+const shownLines = (text: string): string =>
+  text
+    .replace(/\r?\n$/, "")
+    .split(/\r?\n/)
+    .map(printable)
+    .join("\n");
+
+function named(typed: string | undefined, verb: string): ReturnType<typeof publishing.splitVersion> {
+  if (typed) return publishing.splitVersion(typed);
+  throw new InputError(`Name the policy: killcord policy ${verb} NAME. See: killcord policy list`);
+}
+
+function postIn(flags: Flags): Post {
+  const post = publishing.postOf(flags.for, flags.node);
+  if (!post) throw new InputError("Say where: --for all, or --for agent:NAME, with --node N or without.");
+  return post;
+}
+
+function mandatoryIn({ mandatory, optional }: Flags): boolean | undefined {
+  if (mandatory && optional) throw new InputError("Give --mandatory or --optional, not both.");
+  return optional ? false : mandatory;
+}
+
+/** Says how many live runs are under the posts, and warns of an agent that the ledger has never seen. */
+async function reportReach(ledger: Ledger, posts: readonly Post[]): Promise<void> {
+  const agents = new Set(posts.map(({ agent }) => agent));
+  const live = await liveRuns(ledger, { target: "all" });
+  print(reach({ ledger: ledger.where, reached: live.filter((run) => agents.has(undefined) || agents.has(run.agent)) }));
+  for (const agent of agents) {
+    if (agent === undefined || (await ledger.runs({ target: `agent:${agent}`, limit: 1 })).length > 0) continue;
+    tell(`No agent named ${printable(agent)} has run here yet. Check its spelling.`);
+  }
+}
+
+async function reportPush(ledger: Ledger, pushed: publishing.Pushed & { warnings?: string[] }, { json }: Flags) {
+  if (json) return printJson(pushed);
+  const { name, version, changed, diff, mandatory, assignments, warnings = [] } = pushed;
+  if (diff) print(`${shownLines(diff)}\n`);
+  print(changed ? `Published ${name}@${version}.` : `The text of ${name}@${version} is unchanged.`);
+  const posts: Post[] = mandatory ? [publishing.postOf(mandatory) ?? {}] : [];
+  if (posts[0]) print(printable(`It is mandatory for ${postName(posts[0])}.`));
+  for (const assignment of assignments) {
+    const pin = assignment.policies.find(({ policy }) => policy === name)?.version;
+    const pinned = pin !== undefined && pin !== version;
+    print(printable(`It is assigned to ${postName(assignment)}${pinned ? `, pinned to version ${pin}` : ""}.`));
+    if (!pinned) posts.push(assignment);
+  }
+  await reportReach(ledger, posts);
+  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
+  if (!mandatory && assignments.length === 0)
+    tell(`It holds nowhere yet. Next: killcord policy assign ${name} --for all`);
+  else if (changed && version > 1) {
+    tell(`To go back: killcord policy restore ${name}@${version - 1}${mandatory ? " --mandatory" : ""}`);
+  }
+}
+
+export function push(file: string | undefined, flags: Flags): Promise<void> {
+  refuseInsideRun("policy push");
+  const options = { ...flags, base: wholeNumber("base", flags.base, 0), mandatory: mandatoryIn(flags) };
+  return withLedger(async (ledger) =>
+    reportPush(ledger, await pushFile(ledger, policyFile(file), options, actOf(flags.reason)), flags),
+  );
+}
+
+export function restore(typed: string | undefined, flags: Flags): Promise<void> {
+  refuseInsideRun("policy restore");
+  const { name, version } = named(typed, "restore");
+  if (version === undefined) throw new InputError(`Say which version, as in: ${printable(name)}@1`);
+  return withLedger(async (ledger) => {
+    const { text } = await publishing.versionOf(ledger, name, version);
+    const act = actOf(flags.reason ?? `Back to version ${version}.`);
+    await reportPush(ledger, await publishing.push(ledger, { name, text, mandatory: flags.mandatory, ...act }), flags);
+  });
+}
+
+function narrowing({ scopes, names }: Placement | Binding): string {
+  return [scopes?.join(", "), names && `named ${names.join(", ")}`].filter(Boolean).join(" ");
+}
+
+async function reportAssignment(ledger: Ledger, assignment: Assignment, { json }: Flags): Promise<void> {
+  if (json) return printJson(assignment);
+  const placed = assignment.policies.map((it) => {
+    const only = narrowing(it);
+    return `${it.policy}${it.version ? `@${it.version}` : ""}${only && ` (${only})`}`;
+  });
+  const without = assignment.without.length > 0 ? `, without ${assignment.without.join(", ")}` : "";
+  print(printable(`Assigned to ${postName(assignment)}: ${placed.join(", ") || "nothing"}${without}.`));
+  await reportReach(ledger, [assignment]);
+}
+
+export function assign(typed: string | undefined, flags: Flags): Promise<void> {
+  refuseInsideRun("policy assign");
+  const { name: policy, version } = named(typed, "assign");
+  const scopes = flags.scope?.flatMap((scope) => scope.split(",")) as Scope[] | undefined;
+  if (scopes?.some((scope) => !SCOPES.includes(scope))) throw new InputError(`--scope takes ${SCOPES.join(", ")}.`);
+  const placement = { policy, version, scopes, names: flags.only?.flatMap((glob) => glob.split(",")) };
+  const [post, position] = [postIn(flags), wholeNumber("position", flags.position, 1)];
+  return withLedger(async (ledger) =>
+    reportAssignment(ledger, await publishing.place(ledger, post, placement, actOf(flags.reason), position), flags),
+  );
+}
+
+export function unassign(typed: string | undefined, flags: Flags): Promise<void> {
+  refuseInsideRun("policy unassign");
+  const [{ name }, post] = [named(typed, "unassign"), postIn(flags)];
+  return withLedger(async (ledger) => {
+    await reportAssignment(ledger, await publishing.remove(ledger, post, name, actOf(flags.reason)), flags);
+    for (const other of await ledger.assignments({ agent: post.agent })) {
+      const below = post.agent === undefined || (post.node === undefined && other.node !== undefined);
+      if (below && other.policies.some(({ policy }) => policy === name)) {
+        tell(printable(`It is still assigned to ${postName(other)}.`));
+      }
+    }
+  });
+}
+
+async function listFor(ledger: Ledger, post: Post, { json }: Flags): Promise<void> {
+  const bindings = await ledger.bindings(post);
+  if (json) return printJson(bindings.map((it, at) => ({ id: String(at + 1), ...it })));
+  if (bindings.length === 0) return tell(printable(`No published policy holds for ${postName(post)}.`));
+  const rows = bindings.map((it) => [
+    `${it.policy}@${it.version}`,
+    it.node === undefined ? it.from : `node ${it.node}`,
+    [narrowing(it), it.exceptNodes && `outside ${it.exceptNodes.join(", ")}`].filter(Boolean).join(", "),
+    it.observe ? "observe" : "",
+  ]);
+  print(table(rows, ["policy", "from", "only", "mode"]));
+}
+
+export function list(_: string | undefined, flags: Flags): Promise<void> {
+  const post = publishing.postOf(flags.for);
+  return withLedger(async (ledger) => {
+    if (post) return listFor(ledger, post, flags);
+    const assignments = await ledger.assignments({});
+    const policies = (await ledger.policies({})).map((policy) => ({
+      id: policy.name,
+      ...policy,
+      assigned: assignments
+        .filter(({ policies }) => policies.some((it) => it.policy === policy.name))
+        .map(({ agent, node }) => ({ agent, node })),
+    }));
+    if (flags.json) return printJson(policies);
+    if (policies.length === 0)
+      return tell(`Nothing is published in ${printable(ledger.where)}. See: killcord policy push`);
+    const rows = policies.map(({ name, version, group, by, at, mandatory, assigned }) => {
+      const posts = [...(mandatory ? [`${mandatory} (mandatory)`] : []), ...assigned.map(postName)];
+      return [`${name}@${version}`, group, `${by}, ${ago(at)}`, posts.join("; ") || "nowhere"];
+    });
+    print(table(rows, ["policy", "group", "by", "holds for"]));
+  });
+}
+
+export function show(typed: string | undefined, flags: Flags): Promise<void> {
+  const { name, version } = named(typed, "show");
+  return withLedger(async (ledger) => {
+    const found = await publishing.versionOf(ledger, name, version);
+    if (flags.json) return printJson(found);
+    // A file must get the text as it is, to be edited and pushed again.
+    print(process.stdout.isTTY ? shownLines(found.text) : found.text.replace(/\n$/, ""));
+    tell(`To publish an edit of it: killcord policy push FILE --name ${name} --base ${found.version}`);
+  });
+}
+
+export function log(typed: string | undefined, flags: Flags): Promise<void> {
+  const { name, version } = named(typed, "log");
+  return withLedger(async (ledger) => {
+    const newest = await publishing.versionOf(ledger, name, version);
+    const versions = await ledger.policyVersions({ name, before: newest.version + 1, limit: 21 });
+    const entries = [];
+    for (const [at, it] of versions.slice(0, 20).entries()) {
+      entries.push({ id: `${name}@${it.version}`, ...it, diff: await publishing.diffOf(versions[at + 1], it) });
+    }
+    if (flags.json) return printJson(entries);
+    for (const { id, by, at, note, diff } of entries) {
+      print(`${paint("bold", id)}  ${timestamp(at)}  ${printable(`by ${by}${note ? `: ${note}` : ""}`)}`);
+      print(`${shownLines(diff)}\n`);
+    }
+    if (versions[20]) tell(`For older ones: killcord policy log ${name}@${versions[20].version}`);
+  });
+}

@@ -1,0 +1,81 @@
+// `killcord policy test`.
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { InputError, messageOf } from "../../errors.js";
+import { casesBeside, readCases, runCases } from "../../operations/policies/cases.js";
+import { policyFile } from "../../operations/policies/file.js";
+import { tryHistory } from "../../operations/policies/history.js";
+import { postOf } from "../../operations/policies/publishing.js";
+import { asPublished } from "../../operations/policies/trial.js";
+import { momentOf } from "../../operations/spans.js";
+import { listPredicates, type Predicates } from "../../policy/checks/predicates.js";
+import type { CompiledPolicy } from "../../policy/compiled.js";
+import { readPolicyFile } from "../../policy/file.js";
+import type { Means } from "../../policy/inquiry.js";
+import { loadPolicy } from "../../policy/load.js";
+import { printable } from "../../text/printable.js";
+import { EXIT } from "../command.js";
+import { withLedger } from "../operating.js";
+import { print, printJson, tell } from "../output.js";
+import { table } from "../table.js";
+import { briefly } from "../views/review.js";
+import { count, timestamp } from "../views/words.js";
+import { type Flags, wholeNumber } from "./flags.js";
+
+async function predicatesIn(file: string | undefined): Promise<Predicates | undefined> {
+  if (file === undefined) return undefined;
+  const exported = await import(pathToFileURL(resolve(file)).href).catch((error: unknown) => {
+    throw new InputError(printable(`Cannot load ${file}: ${messageOf(error)}`));
+  });
+  const predicates = exported.predicates ?? exported.default;
+  if (listPredicates(predicates).length === 0) throw new InputError(`${printable(file)} must export predicates.`);
+  return predicates;
+}
+
+const said = ({ decision, rule }: { decision: string; rule?: string }) => `${decision}${rule ? ` by ${rule}` : ""}`;
+
+async function testCases(policy: CompiledPolicy, file: string, flags: Flags, means: Means): Promise<number> {
+  const results = await runCases(policy, readCases(flags.cases ?? casesBeside(file)), means, flags.name);
+  const failed = results.filter(({ passed }) => !passed);
+  if (flags.json) printJson(results);
+  else {
+    for (const { id, expected, got } of failed) {
+      print(
+        printable(`FAILED ${id}: expected ${said(expected)}, got ${said(got)}.${got.reason ? ` ${got.reason}` : ""}`),
+      );
+    }
+    print(`${results.length - failed.length} of ${count(results.length, "case")} passed.`);
+  }
+  return failed.length > 0 ? EXIT.failed : EXIT.fine;
+}
+
+async function testHistory(policy: CompiledPolicy, flags: Flags, means: Means): Promise<number> {
+  const post = postOf(flags.for, flags.node) ?? (flags.name === undefined ? { agent: policy.agent } : {});
+  const span = { since: momentOf("--since", flags.since), runs: wholeNumber("runs", flags.runs, 1) };
+  const history = await withLedger((ledger) =>
+    tryHistory(ledger, policy, { name: flags.name, ...post, ...span }, means),
+  );
+  if (flags.json) {
+    printJson(history);
+    return EXIT.fine;
+  }
+  const { runs, actions, unjudged, changed, changes, complete } = history;
+  const rows = changes.map((it) => [timestamp(it.at), it.run, it.name, it.was, it.now, it.rule, briefly(it.args)]);
+  if (rows.length > 0) print(`${table(rows, ["when", "run", "action", "was", "would be", "rule", "arguments"])}\n`);
+  const whose = post.agent === undefined ? "" : ` of ${printable(post.agent)}`;
+  print(`It would have changed ${changed} of ${count(actions, "action")} in ${count(runs, "run")}${whose}.`);
+  if (unjudged > 0) print(`${unjudged} could not be judged: a rule needs what was not captured, or a check failed.`);
+  if (!complete) tell("It stopped early. Narrow it with --since or --runs.");
+  return EXIT.fine;
+}
+
+export async function test(given: string | undefined, flags: Flags): Promise<number> {
+  const stray = (flags.history ? (["cases"] as const) : (["since", "runs", "for", "node"] as const)).find(
+    (key) => flags[key],
+  );
+  if (stray) throw new InputError(`--${stray} goes ${flags.history ? "without" : "with"} --history.`);
+  const file = policyFile(given);
+  const policy = flags.name === undefined ? loadPolicy(file) : asPublished(readPolicyFile(file), flags.name, file);
+  const means = { predicates: await predicatesIn(flags.predicates), env: process.env };
+  return flags.history ? testHistory(policy, flags, means) : testCases(policy, file, flags, means);
+}

@@ -1,0 +1,153 @@
+// What a draft's rules would have made of the calls that the ledger has on record.
+import { setImmediate as turn } from "node:timers/promises";
+import type { Scope } from "../../decision.js";
+import type { RunEntry } from "../../ledger/entities.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import type { TimelineStep } from "../../ledger/traces.js";
+import type { CompiledPolicy } from "../../policy/compiled.js";
+import type { Means } from "../../policy/inquiry.js";
+import { inReach, type Reach } from "../../policy/published/reach.js";
+import { type Tried, trySample } from "./trial.js";
+
+export const MOST_RUNS = 1000;
+const MOST_ACTIONS = 50_000;
+const MOST_CHANGES = 1000;
+const LONGEST = 60_000;
+const STRICTNESS = { allow: 0, review: 1, deny: 2, halt: 3 };
+
+type Verdict = keyof typeof STRICTNESS;
+
+export interface HistoryQuery extends Reach {
+  /** What the draft would be published as. Without it, the draft stands in for the local policy. */
+  readonly name?: string;
+  readonly agent?: string;
+  readonly since?: number;
+  /** How many of the newest runs. The default is 100. */
+  readonly runs?: number;
+}
+
+export interface Change {
+  readonly id: string;
+  readonly run: string;
+  /** Its id in the run's timeline. */
+  readonly step: string;
+  readonly at: number;
+  readonly scope: Scope;
+  readonly name: string;
+  readonly args?: unknown;
+  readonly was: Verdict;
+  readonly now: Verdict;
+  readonly rule?: string;
+  readonly reason?: string;
+}
+
+export interface History {
+  runs: number;
+  actions: number;
+  /** Actions whose rules need something that was not kept, or a check that could not be made here. */
+  unjudged: number;
+  changed: number;
+  /** The first 1,000. */
+  readonly changes: Change[];
+  /** False if it stopped early, at 50,000 actions or after a minute. */
+  complete: boolean;
+}
+
+async function* actionsOf(ledger: Ledger, run: string): AsyncGenerator<TimelineStep> {
+  for (let after: string | undefined, more = true; more; ) {
+    const page = await ledger.timeline({ run, after, content: true });
+    yield* page.steps.filter((step) => step.decision !== undefined && !step.on);
+    ({ cursor: after, more } = page);
+    // SQLite answers without leaving the event loop's turn, and a server has stops to deliver.
+    await turn();
+  }
+}
+
+/** Whether the rules that were evaluated had all that they read. */
+function isSound({ rules, decision }: Tried, policy: CompiledPolicy, step: TimelineStep): boolean {
+  const kept = step.input?.mark === "captured";
+  return (
+    decision !== "unavailable" &&
+    rules.every(({ rule: id, outcome }) => {
+      const { when, check } = policy.document.rules.find((rule) => rule.id === id) ?? {};
+      const uses = when?.uses ?? [];
+      const readsContent = check !== undefined || uses.includes("args") || uses.includes("state");
+      // Broken data may be a field that `capture` left out.
+      return outcome !== "broken" && !uses.includes("from_user") && (kept || !readsContent);
+    })
+  );
+}
+
+/** What the rules of the time said. A refusal by a budget, a latch or a grant is no rule's. */
+function verdictOf({ decision, cause, review }: TimelineStep): Verdict {
+  if (cause === "rule" && decision !== undefined && decision !== "repeat") return decision;
+  return review !== undefined && decision !== "review" ? "review" : "allow";
+}
+
+class Rerun {
+  readonly history: History = { runs: 0, actions: 0, unjudged: 0, changed: 0, changes: [], complete: true };
+  readonly #deadline = performance.now() + LONGEST;
+  readonly #called = new Map<string, Set<string>>();
+  readonly #reviews = new Set<string>();
+
+  constructor(
+    private readonly policy: CompiledPolicy,
+    private readonly query: HistoryQuery,
+    private readonly published: ReadonlySet<string>,
+    private readonly means: Means,
+  ) {}
+
+  async add(ledger: Ledger, run: RunEntry): Promise<void> {
+    const thread = JSON.stringify([run.agent, run.thread]);
+    const called = this.#called.get(thread) ?? new Set();
+    this.#called.set(thread, called);
+    this.history.runs++;
+    for await (const step of actionsOf(ledger, run.id)) {
+      this.history.complete = this.history.actions < MOST_ACTIONS && performance.now() < this.#deadline;
+      if (!this.history.complete) return;
+      const scope = (step.kind === "retriever" ? "rag" : step.kind) as Scope;
+      // A reviewed call is on the record twice: when it was asked about, and when it was answered.
+      const again = step.review !== undefined && this.#reviews.has(step.review);
+      if (step.review !== undefined) this.#reviews.add(step.review);
+      if (!again && inReach(this.query, { scope, name: step.name, node: step.node })) {
+        await this.#judge(run, step, scope, [...called]);
+      }
+      if ((step.decision === "allow" || step.observed) && (scope === "tool" || scope === "mcp")) called.add(step.name);
+    }
+  }
+
+  /** Whether a rule is from the policy that the draft would replace. */
+  #replaces(rule = ""): boolean {
+    const [owner = "", own] = rule.split("/");
+    return (own !== undefined && this.published.has(owner) ? owner : undefined) === this.query.name;
+  }
+
+  async #judge({ id: run, agent, labels }: RunEntry, step: TimelineStep, scope: Scope, called: string[]) {
+    const { history, policy } = this;
+    const { id, at, name, node } = step;
+    const args = step.input?.value;
+    const content = scope === "node" ? { state: args } : scope === "model" ? {} : { args };
+    const tried = await trySample(policy, { scope, name, node, agent, labels, called, ...content }, this.means);
+    history.actions++;
+    if (!isSound(tried, policy, step)) {
+      history.unjudged++;
+      return;
+    }
+    const [was, now] = [verdictOf(step), tried.decision as Verdict];
+    // What another policy refused, it would refuse still.
+    if (was === now || (STRICTNESS[now] < STRICTNESS[was] && !this.#replaces(step.rule))) return;
+    const { rule, reason } = tried;
+    if (++history.changed <= MOST_CHANGES) {
+      history.changes.push({ id: `${run}:${id}`, run, step: id, at, scope, name, args, was, now, rule, reason });
+    }
+  }
+}
+
+export async function tryHistory(ledger: Ledger, policy: CompiledPolicy, query: HistoryQuery, means: Means) {
+  const { agent, since, runs = 100 } = query;
+  const target = agent === undefined ? "all" : (`agent:${agent}` as const);
+  const newest = await ledger.runs({ target, since, limit: Math.min(runs, MOST_RUNS) });
+  const rerun = new Rerun(policy, query, new Set((await ledger.policies({})).map(({ name }) => name)), means);
+  for (const run of newest.toReversed()) if (rerun.history.complete) await rerun.add(ledger, run);
+  return rerun.history;
+}

@@ -1,0 +1,72 @@
+// Puts one action to a policy's rules, with the compiler and the checks that the gate uses, and no ledger.
+import type { Scope } from "../../decision.js";
+import { Words } from "../../gate/words.js";
+import type { CompiledPolicy } from "../../policy/compiled.js";
+import { type Evaluation, Inquiry, type Means } from "../../policy/inquiry.js";
+import type { Labels, Subject } from "../../policy/policy.js";
+import { publishedRules } from "../../policy/published/compile.js";
+import { readDraft } from "../../policy/published/draft.js";
+import { DETECTORS } from "../../policy/scans/kinds.js";
+import { masked } from "../../policy/scans/scan.js";
+
+export interface Sample {
+  readonly scope: Scope;
+  readonly name: string;
+  readonly node?: string;
+  readonly args?: unknown;
+  readonly state?: unknown;
+  /** Judged too, if the call is allowed. */
+  readonly result?: unknown;
+  readonly agent?: string;
+  readonly labels?: Labels;
+  /** The tools called before it. */
+  readonly called?: readonly string[];
+  /** What the user has said. */
+  readonly user?: readonly string[];
+}
+
+export const VERDICTS = ["allow", "review", "deny", "halt", "unavailable"] as const;
+
+export interface Tried {
+  /** `unavailable` is a denial because a check could not be made. */
+  readonly decision: (typeof VERDICTS)[number];
+  readonly rule?: string;
+  readonly reason?: string;
+  /** The sample's result, as it would be released. */
+  readonly result?: unknown;
+  readonly rules: readonly Evaluation[];
+}
+
+/** The policy that `text` would be if it were published under `name`. Throws `InputError`. */
+export function asPublished(text: string, name: string, shownAs = name): CompiledPolicy {
+  readDraft(text, shownAs);
+  return publishedRules(name, text).policy as CompiledPolicy;
+}
+
+async function judged(policy: CompiledPolicy, subject: Subject, means: Means): Promise<Tried> {
+  const inquiry = new Inquiry(means, true);
+  for (;;) {
+    inquiry.begin();
+    const verdict = policy.judge({ ...subject, inquiry });
+    if (await inquiry.pursue(verdict)) continue;
+    const rules = inquiry.trail ?? [];
+    if (verdict.kind !== "allow") {
+      const { kind, cause, rule, reason } = verdict;
+      return { decision: cause === "unavailable" ? cause : kind, rule, reason, rules };
+    }
+    const result = inquiry.masks ? masked(subject.result, DETECTORS, [...inquiry.masks]) : subject.result;
+    return { decision: "allow", rule: verdict.rule, result, rules };
+  }
+}
+
+export async function trySample(policy: CompiledPolicy, sample: Sample, means: Means): Promise<Tried> {
+  const { scope, name, node, args, state, result, agent = policy.agent, labels = {}, called = [] } = sample;
+  const words = new Words("", []);
+  words.hear(sample.user ?? []);
+  const said = (tokens: readonly string[]): boolean => words.said(tokens);
+  const subject = { scope, name, node, args, state, agent, labels, cwd: process.cwd(), called: () => called, said };
+  const call = await judged(policy, subject, means);
+  if (call.decision !== "allow" || result === undefined) return call;
+  const release = await judged(policy, { ...subject, on: "result", result }, means);
+  return { ...release, rule: release.rule ?? call.rule, rules: [...call.rules, ...release.rules] };
+}

@@ -1,0 +1,94 @@
+// What an editor needs before it publishes. None of these changes anything.
+import { z } from "zod";
+import { placement, policyText } from "../../ledger/http/published-shapes.js";
+import { checkDraft } from "../../operations/policies/check.js";
+import { MOST_RUNS, tryHistory } from "../../operations/policies/history.js";
+import { diffOf, versionOf } from "../../operations/policies/publishing.js";
+import { asPublished, trySample, VERDICTS } from "../../operations/policies/trial.js";
+import { route } from "../route.js";
+import { count, name } from "../shapes.js";
+
+const text = z.string();
+const scope = z.enum(["tool", "mcp", "model", "node", "rag"]);
+const verdict = z.enum(["allow", "review", "deny", "halt"]);
+const draft = z.object({ text: policyText, name: name.default("draft").describe("What it would be published as.") });
+
+const sample = z.object({
+  ...{ scope: scope.default("tool"), name, node: name.optional(), agent: name.optional() },
+  ...{ args: z.unknown().optional(), state: z.unknown().optional(), result: z.unknown().optional() },
+  labels: z.record(text, z.union([text, z.number(), z.boolean()])).optional(),
+  called: z.array(name).max(1000).optional().describe("The tools called before it."),
+  user: z.array(text).max(100).optional().describe("What the user has said."),
+});
+
+const change = z.object({
+  ...{ id: text, run: text, step: text, at: count, scope, name: text, args: z.unknown().optional() },
+  ...{ was: verdict, now: verdict, rule: text.optional(), reason: text.optional() },
+});
+
+export default [
+  route({
+    method: "GET",
+    path: "/api/v1/policies/{name}/diff",
+    role: "viewer",
+    summary: "A unified diff of two versions. The default is the latest against the one before",
+    input: z.object({ name, from: count.optional(), to: count.optional() }),
+    output: z.object({ diff: text }),
+    async handle({ name, from, to }, { ledger }) {
+      const newer = await versionOf(ledger, name, to);
+      const older = from ?? newer.version - 1;
+      return { diff: await diffOf(older === 0 ? undefined : await versionOf(ledger, name, older), newer) };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/api/v1/drafts/check",
+    role: "viewer",
+    summary: "A draft's mistakes by line, its warnings, and how it differs from the latest version of that name",
+    input: draft,
+    output: z.object({
+      errors: z.array(z.object({ line: count, message: text })),
+      warnings: z.array(text),
+      digest: text.optional(),
+      latest: count.describe("The `base` to publish it with, if the edit began now."),
+      diff: text,
+    }),
+    async handle({ text, name }, { ledger }) {
+      const [latest] = await ledger.policyVersions({ name, limit: 1 });
+      return { ...checkDraft(text, name), latest: latest?.version ?? 0, diff: await diffOf(latest, { name, text }) };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/api/v1/drafts/sample",
+    role: "operator",
+    summary: "What a draft's rules say of one action. Its code and judges are run on the server",
+    input: draft.extend({ sample }),
+    output: z.object({
+      ...{ decision: z.enum(VERDICTS), rule: text.optional(), reason: text.optional(), result: z.unknown().optional() },
+      rules: z.array(z.object({ rule: text, kind: text, outcome: text, check: text.optional(), ms: count.optional() })),
+    }),
+    handle: ({ text, name, sample }, { server }) => trySample(asPublished(text, name), sample, { env: server.env }),
+  }),
+  route({
+    method: "POST",
+    path: "/api/v1/drafts/history",
+    role: "operator",
+    summary: "The past calls that a draft's rules would have decided otherwise",
+    input: draft.extend({
+      ...{
+        agent: name.optional(),
+        node: name.optional(),
+        scopes: placement.shape.scopes,
+        names: placement.shape.names,
+      },
+      ...{ since: count.optional(), runs: z.int().min(1).max(MOST_RUNS).optional() },
+    }),
+    output: z.object({
+      ...{ runs: count, actions: count, changed: count, changes: z.array(change), complete: z.boolean() },
+      unjudged: count.describe("Actions whose rules need something that was not captured."),
+    }),
+    handle: ({ text, ...query }, { ledger, server }) =>
+      tryHistory(ledger, asPublished(text, query.name), query, { env: server.env }),
+  }),
+];
