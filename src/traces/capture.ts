@@ -16,6 +16,11 @@ const CUT = "…";
 const CREDENTIAL =
   /(password|passwd|passphrase|secret|(api|access|secret|private)key|token|authorization|cookie|credentials?)$/;
 
+const isCredential = (key: string): boolean => CREDENTIAL.test(key.toLowerCase().replace(/[^a-z]/g, ""));
+
+/** A field of JSON that stands in a text, as a model's arguments and many tools' results do. */
+const QUOTED_FIELD = /(?<!\\)("([\w-]{1,100})" ?: ?")(?:[^"\\]|\\.)+/g;
+
 /** Given each text, number and key of a captured value, and the key that it stands under. Returns what to keep. */
 export type Redactor = (text: string, key: string) => string;
 
@@ -31,8 +36,9 @@ export type Capture = (field: Field, value: unknown) => Content | undefined;
 
 class RedactorFailed extends Error {}
 
-function withoutSecrets(text: string): string {
-  if (text.length < SHORTEST_SECRET) return text;
+function withoutSecrets(given: string): string {
+  if (given.length < SHORTEST_SECRET) return given;
+  const text = given.replace(QUOTED_FIELD, (field, start, key) => (isCredential(key) ? start + REDACTED : field));
   let [result, from] = ["", 0];
   for (const { start, end } of [...findIn(text, SECRETS)].sort((a, b) => a.start - b.start)) {
     if (start >= from) result += text.slice(from, start) + REDACTED;
@@ -82,7 +88,7 @@ class Copy {
   of(given: unknown, key: string): unknown {
     const value = plain(given);
     if (isOmitted(value) || value === null) return this.#fitted(null);
-    if (typeof value !== "boolean" && CREDENTIAL.test(key.toLowerCase().replace(/[^a-z]/g, ""))) {
+    if (typeof value !== "boolean" && isCredential(key)) {
       this.redacted = true;
       return this.#fitted(REDACTED);
     }
@@ -106,7 +112,10 @@ class Copy {
   #list(items: Iterable<unknown>, key: string): unknown[] {
     const copies: unknown[] = [];
     for (const item of items) {
-      const copy = this.#entry() ? this.of(item, key) : undefined;
+      // Headers are often a list of pairs.
+      const paired = Array.isArray(items) && items.length === 2 && copies.length === 1 && typeof items[0] === "string";
+      const named = paired && items[0].length <= 40 && /^[\w-]+$/.test(items[0]) && isCredential(items[0]);
+      const copy = this.#entry() ? this.of(item, named ? items[0] : key) : undefined;
       if (copy === undefined) break;
       copies.push(copy);
     }

@@ -6,6 +6,7 @@ import laws from "./laws.js";
 import memory from "./memory.js";
 import published from "./published.js";
 import sharing from "./sharing.js";
+import traces from "./traces.js";
 import { worldOn } from "./world.js";
 
 /** What every ledger must do. See `worldOn` for `open`. `except` gives the titles of the tests that do not apply. */
@@ -18,6 +19,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...published,
       ...memory,
       ...sharing,
+      ...traces,
       ...laws,
     })) {
       if (except.includes(title)) continue;
