@@ -1,5 +1,6 @@
 import { describe, test } from "node:test";
 import budgets from "./budgets.js";
+import checks from "./checks.js";
 import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
@@ -16,6 +17,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...latches,
       ...budgets,
       ...effects,
+      ...checks,
       ...published,
       ...memory,
       ...sharing,

@@ -1,0 +1,105 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Denied, Halted, Unavailable } from "killcord";
+import { gateOf } from "../../dist/killcord.js";
+import { cordFor, recordsOf } from "../support/graphs.js";
+import { until } from "../support/until.js";
+
+const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
+
+async function looking(t, rules, more) {
+  const cord = await cordFor(t, { rules: [{ allow: "*" }, ...rules], ...more });
+  const look = (fn = () => CUSTOMER) => cord.run({ thread: "t" }, (run) => run.tool("look", {}, fn));
+  return { cord, look };
+}
+
+test("a mask hides what it finds, leaves the original alone, and is on the record without the content", async (t) => {
+  const { cord, look } = await looking(t, [
+    { mask: "look", kinds: "card" },
+    { mask: "l*", kinds: "email" },
+  ]);
+  assert.deepEqual(await look(), { name: "Ann", email: "[email]", cards: ["[card]"] });
+  assert.equal(CUSTOMER.email, "ann@corp.test");
+  const clean = new Map([["name", "Ann"]]);
+  assert.equal(await look(() => clean), clean);
+  const records = await recordsOf(cord, "action");
+  assert.deepEqual(
+    records.map(({ on, masked }) => [on, masked]),
+    [
+      [undefined, undefined],
+      ["result", true],
+      [undefined, undefined],
+    ],
+  );
+  assert.doesNotMatch(JSON.stringify(records), /corp\.test/);
+});
+
+test("a refused result is withheld, and the model is told that the call ran", async (t) => {
+  const { look } = await looking(t, [{ mask: "look" }, { deny: "look", when: 'pii(result, "card")' }]);
+  await assert.rejects(
+    look(),
+    (error) => error.constructor === Denied && /withheld.*The call itself ran/.test(error.message),
+  );
+  assert.equal(await look(() => "ann@corp.test"), "[email]");
+});
+
+test("a halt on a result latches the thread", async (t) => {
+  const { look } = await looking(t, [{ halt: "look", when: "pii(result)" }]);
+  await assert.rejects(look(), Halted);
+  await assert.rejects(
+    look(() => assert.fail("it ran")),
+    Halted,
+  );
+});
+
+test("a reviewer sees the result as it would be released", async (t) => {
+  const { cord, look } = await looking(t, [
+    { mask: "look", kinds: "card" },
+    { review: "look", when: "pii(result)" },
+  ]);
+  const pending = look();
+  const review = await until("a review opens", async () => (await cord.reviews())[0]);
+  await cord.approve(review.id);
+  assert.deepEqual(review.args.result, { ...CUSTOMER, cards: ["[card]"] });
+  assert.deepEqual(await pending, review.args.result);
+});
+
+test("an error's message, an effect's recorded result and a model's answer are judged too", async (t) => {
+  const { cord, look } = await looking(t, [{ mask: "*", scope: ["tool", "model"] }], { effects: ["look"] });
+  let ran = 0;
+  for (const _ of [1, 2]) assert.equal(await look(() => `${++ran} ann@corp.test`), "1 [email]");
+  await cord.run(async (run) => {
+    const failing = (error) => run.tool("fail", {}, () => Promise.reject(error));
+    await assert.rejects(failing(new Error("no ann@corp.test")), { message: "no [email]" });
+    await assert.rejects(failing(new RangeError("no such user")), RangeError);
+    assert.equal(await run.model("m", { inputTokens: 1, outputTokens: 1 }, () => "ann@corp.test"), "[email]");
+  });
+});
+
+test("a result that cannot be scanned is Unavailable", async (t) => {
+  for (const rule of [{ mask: "look" }, { deny: "look", when: "secrets(result)" }]) {
+    const { look } = await looking(t, [rule]);
+    await assert.rejects(
+      look(() => new Response("ann@corp.test")),
+      Unavailable,
+    );
+  }
+});
+
+test("a policy that only observes changes no result", async (t) => {
+  const { cord, look } = await looking(t, [{ mask: "look" }, { deny: "look", when: "pii(result)" }], {
+    mode: "observe",
+  });
+  assert.equal(await look(), CUSTOMER);
+  const { on, decision, observed } = (await recordsOf(cord, "action")).at(-1);
+  assert.deepEqual([on, decision, observed], ["result", "deny", true]);
+});
+
+test("a door that does not hold results back cannot run an action whose result a rule judges", async (t) => {
+  const { cord } = await looking(t, [{ mask: "look" }]);
+  const run = await (await gateOf(cord)).startRun({ door: "test" });
+  const { error } = await run.admit({ scope: "tool", name: "look" });
+  assert.deepEqual([error.constructor, error.rule], [Unavailable, "mask-look"]);
+  assert.equal((await run.admit({ scope: "tool", name: "other" })).kind, "allow");
+  await run.end("completed");
+});
