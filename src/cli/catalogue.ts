@@ -20,6 +20,7 @@ const SUMMARIES = {
     gateway: "Meter and judge model calls as a local proxy",
     mcp: "Put the gate in front of an MCP server",
     hook: "Answer a coding agent's hook",
+    gate: "Serve the gate to a Python agent, which starts this by itself",
     serve: "Serve the ledger to a fleet",
     keys: "Add, rotate and revoke a server's keys",
   },

@@ -1,6 +1,7 @@
 // Puts a supervised run together: its policy, gateway, snapshot and sandbox, around the supervisor.
 import { basename } from "node:path";
 import { checkMeterable, superviseModels } from "../doors/gateway/supervised.js";
+import { superviseGate } from "../doors/remote/supervised.js";
 import { messageOf } from "../errors.js";
 import { openGate } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
@@ -44,10 +45,13 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
     await snapshotFor(run, { folder, snapshot, rollback, env, say });
     const models = await superviseModels({ run, command: settings.command, env, budgets, warn: say });
     closers.push(() => models.close());
+    const remote = await superviseGate(run, settings.sandbox !== undefined);
+    closers.push(() => remote.close());
     let { command } = models;
     let commandEnv: NodeJS.ProcessEnv = {
       ...models.env,
       KILLCORD_RUN: run.id,
+      KILLCORD_GATE: remote.address,
       // A relative path would name another ledger once the command changes its folder.
       ...(env.KILLCORD_HOME && { KILLCORD_HOME: homeFolder(env) }),
       ...(settings.unattended && { KILLCORD_UNATTENDED: "1" }),
@@ -60,7 +64,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
         command,
         folder,
         env: commandEnv,
-        ports: [models.port],
+        ports: [models.port, remote.port],
         policyFile: run.policy.path,
         ledger: run.ledger,
         run: run.id,

@@ -148,9 +148,10 @@ export class Gate {
     agent = this.policy.agent,
     door,
     topology,
+    process,
   }: Omit<Announcement, "agent"> & { readonly agent?: string }): Promise<void> {
     const key = `${door} ${topology?.digest} ${agent}`;
-    const presence = this.#presences.get(key) ?? Presence.join(this, { agent, door, topology });
+    const presence = this.#presences.get(key) ?? Presence.join(this, { agent, door, topology, process });
     this.#presences.set(key, presence);
     return presence.announced;
   }

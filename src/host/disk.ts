@@ -5,6 +5,8 @@ import { homeFolder } from "./home.js";
 
 /** The files as an agent sees them. A rule asks nothing of any other disk. */
 export interface Disk {
+  /** Where the agent's run started, if in another process. */
+  readonly folder?: string;
   /** The user's home folder, and killcord's. */
   readonly home: string;
   readonly state: string;

@@ -1,7 +1,7 @@
 import type { Scope } from "../decision.js";
 import { InputError } from "../errors.js";
 import { fitsAnyGlob } from "../text/glob.js";
-import { readExpression, valuer } from "./cel/expression.js";
+import { type Base, readExpression, valuer } from "./cel/expression.js";
 import { BadExpression } from "./cel/tree.js";
 import { BY_GIVES, SUM_GIVES, type WrittenBudget } from "./format/budgets.js";
 import type { Budget, BudgetTerms, Measure } from "./policy.js";
@@ -23,7 +23,7 @@ export function coverOf({ measure, tools }: BudgetTerms): Budget["covers"] {
   return (scope, name) => !scopes || (scopes.includes(scope) && (!tools || fitsAnyGlob(tools, name)));
 }
 
-export function budgetOf({ terms, sum, by }: WrittenBudget, folder?: string): Budget {
+export function budgetOf({ terms, sum, by }: WrittenBudget, folder?: Base): Budget {
   const amountOf = sum && valuer<number>(sum, folder);
   const groupOf = by && valuer<string | number | boolean>(by, folder);
   return {

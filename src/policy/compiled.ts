@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsAnyGlob } from "../text/glob.js";
 import { budgetOf } from "./budget.js";
-import { valuer } from "./cel/expression.js";
+import { type Base, valuer } from "./cel/expression.js";
 import type { Document } from "./format/document.js";
 import type { Effect } from "./format/settings.js";
 import type { EffectRule, Policy, Subject } from "./policy.js";
@@ -11,7 +11,7 @@ import * as reasons from "./reasons.js";
 import { resultRuleFor } from "./result-rules.js";
 import { Rulebook } from "./rulebook.js";
 
-function effectRuleOf({ key, per, window }: Effect, folder: string): EffectRule {
+function effectRuleOf({ key, per, window }: Effect, folder: Base): EffectRule {
   const identity = key ? valuer<unknown>(key, folder) : (subject: Subject) => ({ value: subject.args ?? {} });
   return { per, ...(window !== undefined && { window }), identity };
 }
@@ -40,7 +40,7 @@ export class CompiledPolicy implements Policy {
     readonly document: Document,
     readonly path?: string,
   ) {
-    const folder = path ? dirname(path) : process.cwd();
+    const folder = path ? dirname(path) : { started: process.cwd() };
     this.version = document.digest;
     this.agent = document.agent;
     this.mode = document.mode;

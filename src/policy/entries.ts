@@ -1,5 +1,5 @@
 // What one rule finds in one action.
-import { type Expression, evaluator, failureOf } from "./cel/expression.js";
+import { type Base, type Expression, evaluator, failureOf } from "./cel/expression.js";
 import { Broken } from "./cel/values.js";
 import type { Check } from "./format/checks.js";
 import type { Rule } from "./format/rules.js";
@@ -21,7 +21,7 @@ export interface Entry {
 
 const UNASKED = new Failed("its check cannot be asked here");
 
-function valuer(expression: Expression, folder: string): (subject: Subject) => unknown {
+function valuer(expression: Expression, folder: Base): (subject: Subject) => unknown {
   const evaluate = evaluator(expression, folder);
   return (subject) => {
     try {
@@ -35,7 +35,7 @@ function valuer(expression: Expression, folder: string): (subject: Subject) => u
 const contentOf = ({ on, result, state, args }: Subject) => (on ? (result ?? null) : (state ?? args));
 
 /** A check that has yet to answer is taken to have no objection. The inquiry then asks it, if that could matter. */
-function asker(rule: Rule, check: Check, folder: string): (subject: Subject) => Answer | Broken {
+function asker(rule: Rule, check: Check, folder: Base): (subject: Subject) => Answer | Broken {
   const show = check.type === "judge" && check.about ? valuer(check.about, folder) : contentOf;
   return (subject) => {
     const shown = show(subject);
@@ -50,7 +50,7 @@ function outcomeOf(finding: Finding): Evaluation["outcome"] {
   return finding === true ? "matched" : "unmatched";
 }
 
-export function entriesOf(rule: Rule, place: number, folder: string): Entry[] {
+export function entriesOf(rule: Rule, place: number, folder: Base): Entry[] {
   const { kind, check, kinds = [] } = rule;
   const when = (rule.when ? valuer(rule.when, folder) : () => true) as Entry["test"];
   const ask = check && asker(rule, check, folder);

@@ -1,5 +1,6 @@
 import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsGlob } from "../text/glob.js";
+import type { Base } from "./cel/expression.js";
 import { Broken } from "./cel/values.js";
 import { type Entry, entriesOf, type Finding, type Shelf } from "./entries.js";
 import type { Rule } from "./format/rules.js";
@@ -54,7 +55,7 @@ export class Rulebook {
   readonly #pages: Partial<Record<Scope, Map<string, Page>>> = {};
   readonly #offered: Partial<Record<Scope, string[]>> = {};
 
-  constructor(rules: readonly Rule[], folder: string) {
+  constructor(rules: readonly Rule[], folder: Base) {
     this.#rules = rules;
     for (const entry of rules.flatMap((rule, place) => entriesOf(rule, place, folder))) {
       for (const name of entry.rule.names) {

@@ -2,6 +2,7 @@ import { once, setMaxListeners } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
+import { GateUpgradesOnly, Upgrades } from "../doors/remote/upgrades.js";
 import { InputError, messageOf } from "../errors.js";
 import { keyringOn } from "../ledger/keys.js";
 import { ledgerOn, type Store } from "../ledger/store.js";
@@ -13,6 +14,7 @@ import { News } from "./news.js";
 import { Ownership } from "./ownership.js";
 import { pagesIn } from "./pages.js";
 import type { Route, Services } from "./route.js";
+import { gateHost } from "./routes/gate.js";
 import { Signals } from "./signals.js";
 import { ROUTES } from "./table.js";
 
@@ -50,7 +52,11 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const ledger = ledgerOn(store);
   // A database that cannot be used is better said now than at every request.
   await ledger.events({});
-  const http = createServer({ keepAliveTimeout: IDLE, requestTimeout: LONGEST_REQUEST });
+  const http = createServer({
+    IncomingMessage: GateUpgradesOnly,
+    keepAliveTimeout: IDLE,
+    requestTimeout: LONGEST_REQUEST,
+  });
   http.maxConnections = MOST_CONNECTIONS;
   await once(http.listen({ host, port, backlog: 4096 }), "listening").catch((error: NodeJS.ErrnoException) => {
     const problem = error.code === "EADDRINUSE" ? "something else listens there" : messageOf(error);
@@ -74,6 +80,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     metrics: new Metrics(),
   };
   const page = pagesIn(options.pages ?? fileURLToPath(new URL("../console", import.meta.url)));
+  const upgrades = new Upgrades(http, (request) => gateHost(services, request));
   http.on("request", dispatcher(services, { page, warn })).on("error", (error) => warn(error.message));
   await news.read();
 
@@ -86,7 +93,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       const closed = once(http.close(), "close");
       const sweeping = setInterval(() => http.closeIdleConnections(), 10);
       const impatience = setTimeout(() => http.closeAllConnections(), DRAIN);
-      await closed;
+      await Promise.all([closed, upgrades.close()]);
       clearInterval(sweeping);
       clearTimeout(impatience);
       services.signals.close();

@@ -2,6 +2,7 @@ import type { Route } from "./route.js";
 import decisions from "./routes/decisions.js";
 import drafts from "./routes/drafts.js";
 import fleet from "./routes/fleet.js";
+import gate from "./routes/gate.js";
 import keys from "./routes/keys.js";
 import ledger from "./routes/ledger.js";
 import runs from "./routes/runs.js";
@@ -17,6 +18,7 @@ export const ROUTES: readonly Route[] = [
   ...fleet,
   ...keys,
   ...drafts,
+  ...gate,
   ...ledger,
   ...runs,
   ...session,

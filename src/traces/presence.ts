@@ -11,6 +11,8 @@ export interface Announcement {
   readonly agent: string;
   readonly door: string;
   readonly topology?: Topology;
+  /** The agent's process, if it is not this one. */
+  readonly process?: { readonly host: string; readonly pid: number };
 }
 
 /** A gate. An app may open one for each request, so all that say the same to one ledger share one heartbeat. */
@@ -34,7 +36,13 @@ export class Presence {
   static join(member: Member, announcement: Announcement): Presence {
     const { agent, door, topology } = announcement;
     const { where } = member.ledger;
-    const key = JSON.stringify([where === "memory" ? newId() : where, agent, door, topology?.digest]);
+    const key = JSON.stringify([
+      where === "memory" ? newId() : where,
+      agent,
+      door,
+      topology?.digest,
+      announcement.process,
+    ]);
     const presence = presences.get(key) ?? new Presence(key, announcement, member);
     presences.set(key, presence);
     presence.#members.add(member);
@@ -61,8 +69,9 @@ export class Presence {
 
   async #beat({ ledger, policy }: Member, leaving?: true): Promise<void> {
     const { agent, door, topology } = this.#announcement;
+    const { host, pid } = this.#announcement.process ?? { host: hostname(), pid: process.pid };
     const beat: Heartbeat = {
-      ...{ agent, door, instance: this.#instance, host: hostname(), pid: process.pid, policy: policy.version, leaving },
+      ...{ agent, door, instance: this.#instance, host, pid, policy: policy.version, leaving },
       topology: topology?.digest,
       graph: this.#wantsGraph ? topology?.graph : undefined,
     };

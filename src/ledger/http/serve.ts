@@ -17,7 +17,7 @@ const MOST_RUNS = 100_000;
  * Only the runs that the client opened itself, all of them below `supervised`. That run is not among them: whoever
  * could settle its model calls could refund them.
  */
-function below(ledger: Ledger, supervised: string): Confinement {
+export function below(ledger: Ledger, supervised: string): Confinement {
   const runs = new Set<string>();
   const agents = new Set<string>();
   const refuse = (what: string): never => {

@@ -22,16 +22,23 @@ export function readExpression(source: string, gives: readonly Kind[]): Expressi
   return { source: source.trim().replace(/\s*\n\s*/g, " "), tree, gives, uses: [...uses] };
 }
 
+/** A policy's folder. One that has no file takes the agent's, which is `started` if the agent is this process. */
+export type Base = string | { readonly started: string };
+
+function baseOf(folder: Base | undefined, { cwd, disk }: Subject): string {
+  return typeof folder === "object" ? (disk?.folder ?? folder.started) : (folder ?? cwd);
+}
+
 /**
  * A function that gives the expression's value, or `Broken` if the action's data does not fit it. It throws when a
  * check fails. `folder` is where the expression's relative folders start, if not in the action's own.
  */
-export function evaluator({ tree, gives }: Expression, folder?: string): (subject: Subject) => unknown {
+export function evaluator({ tree, gives }: Expression, folder?: Base): (subject: Subject) => unknown {
   let run: Compiled["run"] | undefined;
   return (subject) => {
     run ??= expecting(compile(tree, { bound: [] }), gives);
     try {
-      return run({ subject, folder: folder ?? subject.cwd, bound: [], turns: 0 });
+      return run({ subject, folder: baseOf(folder, subject), bound: [], turns: 0 });
     } catch (error) {
       if (error instanceof Broken) return error;
       throw error;
@@ -46,7 +53,7 @@ export function failureOf(error: unknown): string {
 }
 
 /** As `evaluator`, for the callers to whom broken data and a failed check are the same. It never throws. */
-export function valuer<T>(expression: Expression, folder?: string): (subject: Subject) => Evaluated<T> {
+export function valuer<T>(expression: Expression, folder?: Base): (subject: Subject) => Evaluated<T> {
   const evaluate = evaluator(expression, folder);
   return (subject) => {
     try {

@@ -1,0 +1,92 @@
+// Rules are judged at once, and an agent in another process takes time to answer. So an action is judged as if what is
+// unknown did not exist, the agent is asked for whatever was looked for, and the action is judged again.
+import { sep } from "node:path";
+import { Unavailable } from "../../errors.js";
+import type { Afar } from "../../gate/action.js";
+import type { Disk } from "../../host/disk.js";
+import { homeFolder } from "../../host/home.js";
+import type { Answer, Ask, Origin } from "./requests.js";
+
+const MOST_PATHS = 10_000;
+const MOST_ROUNDS = 100;
+
+type Look = Answer<"paths">[number];
+
+/** One action's view of the agent's machine. A link may change between two actions, so nothing is kept longer. */
+export class Distant implements Afar, Disk {
+  readonly disk: Disk = this;
+  #looks: Map<string, Look> | undefined;
+  #wanted: Set<string> | undefined;
+  #fetchState: (() => Promise<void>) | undefined;
+  #rounds = 0;
+
+  constructor(
+    private readonly origin: Origin,
+    private readonly ask: Ask,
+  ) {}
+
+  get folder(): string {
+    return this.origin.cwd;
+  }
+
+  get home(): string {
+    return this.origin.home;
+  }
+
+  get state(): string {
+    return homeFolder(this.origin.env, this.origin.home);
+  }
+
+  get env(): NodeJS.ProcessEnv {
+    return this.origin.env;
+  }
+
+  walk(path: string): string | undefined {
+    const look = this.#look(path);
+    if (look?.hidden) throw new Error("the agent may not look there");
+    return look?.place;
+  }
+
+  exists(path: string): boolean {
+    return this.#look(path)?.exists ?? false;
+  }
+
+  /** Stands in for a state that was not sent, until something looks into it. `take` is then given the real one. */
+  standIn(take: (state: unknown) => void): object {
+    const fetchState = async (): Promise<void> => take(await this.ask("state"));
+    const wanting = <T>(answer: T) => {
+      return (): T => {
+        this.#fetchState = fetchState;
+        return answer;
+      };
+    };
+    const none = wanting(undefined);
+    return new Proxy({}, { get: none, getOwnPropertyDescriptor: none, has: wanting(false), ownKeys: wanting([]) });
+  }
+
+  learn(): Promise<void> | undefined {
+    return this.#wanted || this.#fetchState ? this.#fetch() : undefined;
+  }
+
+  #look(path: string): Look | undefined {
+    const known = this.#looks?.get(path);
+    if (!known) this.#wanted = (this.#wanted ?? new Set<string>()).add(path);
+    return known;
+  }
+
+  async #fetch(): Promise<void> {
+    const [paths, fetchState] = [[...(this.#wanted ?? [])], this.#fetchState];
+    this.#wanted = this.#fetchState = undefined;
+    await fetchState?.();
+    if (paths.length === 0) return;
+    if (this.origin.separator !== sep) {
+      throw new Unavailable("Its paths cannot be judged: this killcord's system writes paths in another way.");
+    }
+    this.#looks ??= new Map();
+    if (++this.#rounds > MOST_ROUNDS || this.#looks.size + paths.length > MOST_PATHS) {
+      throw new Unavailable("It names too many paths to be judged.");
+    }
+    const looks = await this.ask("paths", { paths });
+    for (const [index, path] of paths.entries()) this.#looks.set(path, looks[index] ?? { exists: false, hidden: true });
+  }
+}

@@ -1,0 +1,102 @@
+// Does what one agent's process asks.
+import { type Halted, InputError, Unavailable } from "../../errors.js";
+import { checked } from "../../ledger/http/exchange.js";
+import { operatorName } from "../../operations/operator.js";
+import type { Labels } from "../../policy/policy.js";
+import { Gates } from "./gates.js";
+import type { Host } from "./host.js";
+import { RemoteRun } from "./remote-run.js";
+import { type Ask, REQUESTS, type Request } from "./requests.js";
+
+const MOST_RUNS = 10_000;
+
+type Op = keyof typeof REQUESTS;
+type Handlers = { readonly [K in Op]: (request: Request<K>, ask: Ask, id: number) => unknown };
+
+export class Desk {
+  readonly #gates: Gates;
+  readonly #runs = new Map<string, Promise<RemoteRun>>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly onHalt: (run: string, halted: Halted) => void,
+  ) {
+    this.#gates = new Gates(host);
+  }
+
+  readonly #handlers: Handlers = {
+    start: async (request, ask) => {
+      const { run } = await (this.#runs.get(request.run) ?? this.#keep(request.run, this.#start(request, ask)));
+      const { mode, spans, capture } = run.policy;
+      return { thread: run.thread, observes: mode === "observe", spans, captures: capture.fields.length > 0 };
+    },
+    admit: async (request, ask, id) => (await this.#of(request)).admit(request, ask, id),
+    settle: async (request, ask) => (await this.#of(request)).settle(request, ask),
+    release: async (request, ask, id) => (await this.#of(request)).release(request, ask, id),
+    hear: async ({ texts, fresh, ...request }) => (await this.#of(request)).run.hear(texts, { fresh }),
+    input: async (request) => (await this.#of(request)).input(request),
+    see: async (request) => (await this.#of(request)).run.see(request.step),
+    notes: async (request) => (await this.#of(request)).run.notes(),
+    begin: async (request) => (await this.#of(request)).begin(request),
+    finish: async (request) => (await this.#of(request)).run.trace.end(request.span, request),
+    end: async (request) => {
+      const ending = this.#of(request);
+      this.#runs.delete(request.run);
+      await (await ending).end(request);
+    },
+    abandon: (request, ask) => this.#abandon(request, ask),
+  };
+
+  async answer(op: Op, message: object, ask: Ask, id: number): Promise<unknown> {
+    await this.host.vouch?.();
+    const handle = this.#handlers[op] as (request: unknown, ask: Ask, id: number) => unknown;
+    return handle(checked<unknown>(REQUESTS[op], message), ask, id);
+  }
+
+  async close(): Promise<void> {
+    const runs = [...this.#runs.values()];
+    this.#runs.clear();
+    await Promise.allSettled(runs.map(async (run) => (await run).leave()));
+    await this.#gates.close();
+  }
+
+  #of({ run }: { readonly run: string }): Promise<RemoteRun> {
+    return this.#runs.get(run) ?? Promise.reject(new Unavailable("The run that this action belongs to has ended."));
+  }
+
+  #keep(id: string, starting: Promise<RemoteRun>): Promise<RemoteRun> {
+    this.#runs.set(id, starting);
+    starting.catch(() => this.#runs.delete(id));
+    return starting;
+  }
+
+  async #start(request: Request<"start">, ask: Ask): Promise<RemoteRun> {
+    if (this.#runs.size >= MOST_RUNS) throw new Unavailable(`This process has ${MOST_RUNS} live runs.`);
+    const { run: id, door, thread, labels, parent, process } = request;
+    const topology = request.topology ? await this.#gates.topology(request.topology, ask) : undefined;
+    const above = parent && parent !== id ? await this.#runs.get(parent) : undefined;
+    const opened = await this.#gates.open(request, ask);
+    const run = await opened.gate.startRun({
+      ...{ id, door, thread, process, labels: labels as Labels, topology: topology?.digest },
+      parent: (above ? above.run : parent) ?? this.host.parent ?? null,
+      details: { language: "python" },
+    });
+    void opened.gate.announce({ door, topology, process });
+    const halt = (): void => run.halted && this.onHalt(id, run.halted);
+    run.signal.addEventListener("abort", halt);
+    halt();
+    return new RemoteRun(run, opened, request);
+  }
+
+  /** The ledger's part of a rewind. */
+  async #abandon(request: Request<"abandon">, ask: Ask): Promise<unknown> {
+    const { thread, kept } = request;
+    const ledger = await this.host.ledgerFor(request);
+    const agent = request.source ? (await this.#gates.open(request, ask)).gate.policy.agent : undefined;
+    const live = await ledger.runs({ target: `thread:${thread}`, agent, state: "running" });
+    if (live.some(({ door }) => door === "langgraph")) {
+      throw new InputError(`Thread ${thread} is still running. Stop it first: killcord stop thread:${thread}`);
+    }
+    return ledger.abandon({ thread, agent, kept, by: operatorName() });
+  }
+}

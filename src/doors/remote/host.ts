@@ -1,0 +1,26 @@
+import { answerChecked, type Confinement } from "../../ledger/http/confinement.js";
+import { AGENT_REQUESTS } from "../../ledger/http/protocol.js";
+import type { AgentRequests, Ledger } from "../../ledger/ledger.js";
+import type { Origin } from "./requests.js";
+
+/** The killcord that serves the gate: a server, a supervisor, or an agent's private one. */
+export interface Host {
+  /** Where judges' endpoints and keys are read. */
+  readonly env: NodeJS.ProcessEnv;
+  /** Whether its ledger is a server's, which a policy may insist on. */
+  readonly shared: boolean;
+  /** The parent of a run that names none. */
+  readonly parent?: string;
+  ledgerFor(origin: Origin): Promise<Ledger>;
+  /** Rejects once the agent's key has ended. It still hears of a stop, and its other requests are refused. */
+  vouch?(): Promise<unknown>;
+}
+
+/** `ledger`, with each of an agent's requests checked as if it had come over HTTP. */
+export function confined(ledger: Ledger, confinement: Confinement): Ledger {
+  const checked = (Object.keys(AGENT_REQUESTS) as (keyof AgentRequests)[]).map((name) => [
+    name,
+    (request: object) => answerChecked(ledger, confinement, name, request, {}),
+  ]);
+  return { ...ledger, ...Object.fromEntries(checked) };
+}

@@ -1,0 +1,29 @@
+// The killcord that an agent starts for itself, when there is no server and no supervisor.
+import { join } from "node:path";
+import { homeFolder } from "../../host/home.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { fileLedger, memoryLedger } from "../../ledger/open.js";
+import { Recent } from "../gateway/recent.js";
+import { serveOnLoopback } from "./loopback.js";
+import type { Origin } from "./requests.js";
+
+/** A suite of tests may make a ledger for each. Past this many, the one that was last used longest ago is closed. */
+const MOST_LEDGERS = 200;
+
+/** Serves until `until` has resolved and no process, such as a child that the agent forked, is still connected. */
+export async function servePrivately(until: Promise<unknown>, onReady: (address: string) => void): Promise<void> {
+  const close = async (ledger: Promise<Ledger>) => (await ledger).close().catch(() => {});
+  const ledgers = new Recent<string, Promise<Ledger>>(MOST_LEDGERS, close);
+  function ledgerFor({ memory, env, home }: Origin): Promise<Ledger> {
+    const name = memory ?? join(homeFolder(env, home), "ledger.db");
+    const ledger = ledgers.get(name) ?? (memory ? memoryLedger() : fileLedger(name));
+    ledgers.set(name, ledger);
+    return ledger;
+  }
+  const gate = await serveOnLoopback(async () => ({ env: process.env, shared: false, ledgerFor }));
+  onReady(gate.address);
+  await until;
+  await gate.idle();
+  await gate.close();
+  await Promise.all([...ledgers.values()].map(close));
+}

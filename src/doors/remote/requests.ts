@@ -1,0 +1,158 @@
+// What an agent in another process may say. docs/remote-gate.md describes the exchange.
+import { z } from "zod";
+import { InputError } from "../../errors.js";
+import { count, name, sentence } from "../../ledger/http/shapes.js";
+
+const anything = z.unknown().optional();
+/** Clients write null for what they do not have. */
+const maybe = <T extends z.ZodType>(shape: T) =>
+  shape
+    .nullish()
+    .transform((value) => value ?? undefined)
+    .optional();
+const text = maybe(z.string());
+const flag = maybe(z.boolean());
+const path = z
+  .string()
+  .max(4096)
+  .regex(/^[^\0]+$/, "must be a path");
+
+const scope = z.enum(["tool", "mcp", "model", "node", "rag"]);
+const status = z.enum(["ok", "error", "unknown", "not-run"]);
+const usage = z.object({
+  inputTokens: count,
+  outputTokens: count,
+  cacheReadTokens: maybe(count),
+  cacheWriteTokens: maybe(count),
+});
+const step = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("call"), actor: text, name: z.string(), args: z.unknown(), result: z.unknown() }),
+  z.object({ kind: z.literal("message"), actor: text, text: z.string() }),
+]);
+
+/** Which policy and ledger are meant, and what the agent's machine is like. */
+const origin = z.object({
+  source: maybe(name),
+  memory: maybe(name),
+  cwd: path,
+  home: path,
+  separator: z.enum(["/", "\\"]),
+  env: z.partialRecord(z.enum(["KILLCORD_HOME", "XDG_STATE_HOME", "LOCALAPPDATA"]), path),
+});
+
+const action = z.object({
+  scope,
+  name: z.string(),
+  args: anything,
+  state: anything,
+  /** The state is too large to send unasked. */
+  large: flag,
+  node: text,
+  actor: text,
+  checkpoint: maybe(name),
+  /** The number of the request that admitted the action which this one is part of, or a span's id. */
+  parent: maybe(z.union([count, name])),
+  attempt: maybe(count),
+  cwd: maybe(path),
+  withholds: flag,
+  /** A pending review is handed back, and not waited for. */
+  holds: flag,
+  estimate: maybe(z.object({ provider: text, inputTokens: count, outputTokens: count })),
+  /** Instead of an estimate: what to make one from. */
+  model: maybe(
+    z.object({
+      prompts: z.array(z.union([z.string(), z.array(z.unknown())])).min(1),
+      tools: anything,
+      provider: text,
+      maxTokens: maybe(count),
+    }),
+  ),
+  /** For a graph's node: its place among those that were fanned out, and whether nothing has run before it. */
+  graph: maybe(z.object({ position: z.string(), opening: z.boolean() })),
+});
+
+const inRun = z.object({ run: name });
+
+export const REQUESTS = {
+  start: origin.extend({
+    run: name,
+    source: name,
+    door: z.enum(["python", "langgraph", "crewai", "autogen"]),
+    thread: text,
+    labels: z.record(z.string(), z.unknown()),
+    parent: maybe(name),
+    topology: maybe(name),
+    process: z.object({ host: name, space: name, pid: count, started: z.string().regex(/^\d{0,20}$/) }),
+  }),
+  admit: action.extend(inRun.shape),
+  settle: inRun.extend({
+    ticket: count,
+    status,
+    result: anything,
+    /** It returned, but what it returned is a failure. */
+    failed: flag,
+    usage: maybe(usage),
+    step: maybe(step),
+    /** What the caller answered to a node's own interrupts. */
+    answers: maybe(z.array(z.unknown())),
+    /** Whether to hand over the notes for the model. */
+    notes: flag,
+    /** For an action that was admitted on a connection since lost. */
+    earlier: maybe(z.object({ seq: count, action })),
+  }),
+  release: action.extend({ ...inRun.shape, result: anything, parts: anything }),
+  hear: inRun.extend({ texts: z.array(z.string()), fresh: z.boolean() }),
+  input: inRun.extend({ input: anything, system: anything }),
+  see: inRun.extend({ step }),
+  notes: inRun,
+  begin: inRun.extend({
+    span: name,
+    kind: z.enum(["model", "tool", "retriever", "chain"]),
+    name: z.string(),
+    input: anything,
+    parent: action.shape.parent,
+    node: text,
+  }),
+  finish: inRun.extend({ span: name, status, output: anything, usage: maybe(usage) }),
+  end: inRun.extend({
+    state: z.enum(["completed", "failed", "paused", "blocked"]),
+    grounds: maybe(
+      z.object({
+        cause: z.enum(["rule", "grant", "budget", "effect", "review", "loop", "children", "unavailable"]).catch("rule"),
+        rule: maybe(name).catch(undefined),
+        reason: sentence.catch("An action was refused."),
+      }),
+    ),
+  }),
+  abandon: origin.extend({ thread: name, kept: z.array(name) }),
+};
+
+export type Request<Op extends keyof typeof REQUESTS> = z.output<(typeof REQUESTS)[Op]>;
+export type Origin = z.output<typeof origin>;
+export type Described = z.output<typeof action>;
+
+/** The answers to the questions that the gate may put back. */
+export const ANSWERS = {
+  policy: z
+    .union([z.object({ path, bytes: z.base64() }), z.object({ folder: path, document: z.looseObject({}) })])
+    .and(z.object({ predicates: z.record(z.string(), z.object({ version: z.unknown(), description: z.unknown() })) })),
+  topology: z.object({
+    nodes: z.array(z.object({ id: z.string(), name: text, parent: text })),
+    edges: z.array(z.object({ from: z.string(), to: z.string(), conditional: flag })),
+  }),
+  paths: z.array(z.object({ place: maybe(path), exists: z.boolean(), hidden: flag })),
+  state: z.unknown(),
+  predicate: z.union([z.boolean(), z.literal("review")]),
+};
+
+export type Answer<About extends keyof typeof ANSWERS> = z.output<(typeof ANSWERS)[About]>;
+
+/** Puts a question to the agent, which is waiting for the answer to a request of its own. */
+export type Ask = <About extends keyof typeof ANSWERS>(about: About, details?: object) => Promise<Answer<About>>;
+
+export function isOp(op: unknown): op is keyof typeof REQUESTS {
+  return typeof op === "string" && Object.hasOwn(REQUESTS, op);
+}
+
+export const unknownOp = (): InputError =>
+  new InputError("This killcord does not know that request, and may be older than its client. Upgrade killcord.");

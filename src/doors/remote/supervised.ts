@@ -1,0 +1,12 @@
+import type { Run } from "../../gate/run.js";
+import { type LoopbackGate, serveOnLoopback } from "./loopback.js";
+
+/** The gate that `killcord run` offers to its command. Every run that starts through it is below `run`. */
+export function superviseGate(run: Run, sandboxed: boolean): Promise<LoopbackGate> {
+  return serveOnLoopback(async () => {
+    const [{ confined }, { below }] = await Promise.all([import("./host.js"), import("../../ledger/http/serve.js")]);
+    const ledger = sandboxed ? confined(run.ledger, below(run.ledger, run.id)) : run.ledger;
+    const { env } = process;
+    return { env, shared: Boolean(env.KILLCORD_URL), parent: run.id, ledgerFor: async () => ledger };
+  });
+}
