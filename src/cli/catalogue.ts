@@ -48,6 +48,7 @@ const SUMMARIES = {
     resolve: "Say whether an effect with an unknown outcome ran",
     rewind: "Fork a stopped thread from an earlier checkpoint",
     rollback: "Undo what a supervised run did to the files",
+    prune: "Remove old content and old runs",
   },
 };
 

@@ -1,12 +1,14 @@
 import type { Level } from "../decision.js";
 import type { Effect, Review } from "../ledger/entities.js";
 import type { Act, Aim, Ledger } from "../ledger/ledger.js";
+import type { Pruned } from "../ledger/retention.js";
 import { decide, resolve } from "../operations/decisions.js";
 import type { EventFeed } from "../operations/event-feed.js";
 import { type GrantsChanged, grant, revoke } from "../operations/grants.js";
 import { type Latched, latch } from "../operations/latch.js";
 import { Log, type LogEntry } from "../operations/log.js";
 import { operatorName, refuseInsideRun } from "../operations/operator.js";
+import { prune, retentionOf } from "../operations/prune.js";
 import { type Report, reportOn } from "../operations/report.js";
 import { type Reset, reset } from "../operations/reset.js";
 import { momentOf, spanOf } from "../operations/spans.js";
@@ -157,6 +159,12 @@ export abstract class Operator {
   async reject(id: string, options: { readonly note?: string } = {}): Promise<Review> {
     const { note } = checkOptions("reject", options, ["note"]);
     return this.#act((ledger, act) => decide(ledger, { id, approve: false, ...act }), { reason: note });
+  }
+
+  /** Removes the content, and the ended runs, that are older than these ages, such as `"30d"`. */
+  async prune(options: ActOptions & { readonly content?: string; readonly runs?: string }): Promise<Pruned> {
+    const retention = retentionOf(checkOptions("prune", options, ["content", "runs", "reason"]), "");
+    return this.#loosen("prune", (ledger, act) => prune(ledger, { ...retention, ...act }), options);
   }
 
   #aim(target: string): Promise<Aim> {

@@ -191,6 +191,7 @@ export interface LedgerEvent {
     | "approve"
     | "reject"
     | "resolve"
+    | "prune"
     | "publish"
     | "assign"
     | "forget"

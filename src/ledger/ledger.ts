@@ -14,6 +14,7 @@ import type {
 } from "./entities.js";
 import type { MemoryRequests } from "./memory.js";
 import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
+import type { RetentionRequests } from "./retention.js";
 import type { TraceAgentRequests, TraceOperatorRequests } from "./traces.js";
 
 /** Who did it, and why. */
@@ -56,7 +57,11 @@ export interface AgentRequests extends TraceAgentRequests, PublishedAgentRequest
 }
 
 /** What only an operator may ask. */
-export interface OperatorRequests extends TraceOperatorRequests, PublishedOperatorRequests, MemoryRequests {
+export interface OperatorRequests
+  extends TraceOperatorRequests,
+    PublishedOperatorRequests,
+    MemoryRequests,
+    RetentionRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): {
     latches: Latch[];

@@ -14,6 +14,7 @@ import { listAssignments, listBindings } from "./rules/published/bindings.js";
 import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/published/catalogue.js";
 import { declare, listPredicates } from "./rules/published/predicates.js";
 import { once } from "./rules/receipts.js";
+import { prune } from "./rules/retention/prune.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
 import { settle } from "./rules/settle.js";
@@ -98,6 +99,7 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   bindings: ["read", listBindings],
   predicates: ["read", listPredicates],
   find: ["read", find],
+  prune: ["agent", prune, true],
   verify: ["read", verify],
   addSpans: ["agent", addSpans],
   heartbeat: ["agent", heartbeat],

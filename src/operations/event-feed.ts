@@ -21,6 +21,7 @@ const TYPES: Record<EventType, true> = {
   approve: true,
   reject: true,
   resolve: true,
+  prune: true,
   publish: true,
   assign: true,
   forget: true,

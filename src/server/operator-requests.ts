@@ -32,6 +32,7 @@ const text = z
 const listing = aim.partial().extend({ limit: count.optional() });
 const tools = z.array(name).max(1000);
 const list = z.array;
+const bookmark = z.object({ stage: count, at: count, n: count, told: z.boolean() });
 
 /** The same request, about the calling agent alone. */
 async function narrowed<Request extends Partial<Aim>>(request: Request, { own, caller }: Call): Promise<Request> {
@@ -174,6 +175,13 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
       }
       return found;
     },
+  },
+  prune: {
+    role: "admin",
+    summary:
+      "One step of removing what is older than these many milliseconds. Ask again from `next` until there is none",
+    input: z.object({ content: count, runs: count, from: bookmark, reason }).partial(),
+    output: z.object({ runs: count, records: count, contents: count, next: bookmark.optional() }),
   },
   verify: {
     role: "viewer",

@@ -7,7 +7,7 @@ import { ledgerOn } from "../../dist/ledger/store.js";
 import { needsPostgres, query, startPostgres } from "../support/postgres.js";
 import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
-import { ledgerContract } from "./contract/suite.js";
+import { ACROSS_AGENTS, ledgerContract } from "./contract/suite.js";
 import { by, worldOn } from "./contract/world.js";
 import { reusedStores } from "./postgres-stores.js";
 
@@ -39,13 +39,17 @@ describe("on Postgres", needsPostgres, () => {
 
   ledgerContract("the Postgres ledger", ledgers);
 
-  ledgerContract("the Postgres ledger through two servers", async (t, clock) => {
-    const next = await stores.afresh(clock);
-    const servers = [await testServer(t, { store: await next() }), await testServer(t, { store: await next() })];
-    let agents = 0;
-    const connect = (agent) => servers[agents++ % 2].connect(`agent:${agent}`);
-    return { operator: await servers[1].connect("admin:ada"), connect };
-  });
+  ledgerContract(
+    "the Postgres ledger through two servers",
+    async (t, clock) => {
+      const next = await stores.afresh(clock);
+      const servers = [await testServer(t, { store: await next() }), await testServer(t, { store: await next() })];
+      let agents = 0;
+      const connect = (agent) => servers[agents++ % 2].connect(`agent:${agent}`);
+      return { operator: await servers[1].connect("admin:ada"), connect };
+    },
+    { except: ACROSS_AGENTS },
+  );
 
   async function storeAt(t, url = cluster.url) {
     const store = await postgresStore(url);

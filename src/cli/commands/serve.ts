@@ -1,6 +1,7 @@
 import { InputError } from "../../errors.js";
 import { linkTo } from "../../ledger/keys.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
+import { keepPruning, retentionOf } from "../../operations/prune.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { DATABASE_FLAG, openStore } from "../database.js";
@@ -9,7 +10,7 @@ import { portOf } from "../port.js";
 import { DEFAULT_PORT, originOf } from "../server-address.js";
 
 export default defineCommand({
-  usage: "serve [--port N] [--database URL] [--host H] [--url URL]",
+  usage: "serve [--port N] [--database URL] [--host H] [--url URL] [--keep-content D] [--keep-runs D]",
   about: `It serves the API and the console until it is interrupted, and prints a link that signs you in once.
 An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond this machine, put TLS in front of it.`,
   arity: [0, 0],
@@ -18,6 +19,16 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
     ...DATABASE_FLAG,
     host: { type: "string", value: "H", about: "The address to listen on. Default: 127.0.0.1" },
     url: { type: "string", value: "URL", multiple: true, about: "An address with a name that it is reached at" },
+    "keep-content": {
+      type: "string",
+      value: "D",
+      about: "Prune content older than this, every hour. Default: keep it",
+    },
+    "keep-runs": {
+      type: "string",
+      value: "D",
+      about: "Prune runs that ended longer ago than this. Default: keep them",
+    },
     json: { type: "boolean", about: "Print its address and the link as one line of JSON" },
   },
   async run({ values }) {
@@ -25,6 +36,7 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
     const { host = "127.0.0.1" } = values;
     if (host === "") throw new InputError("--host is empty. Give an address, such as 0.0.0.0 for every one.");
     const options = { host, port: portOf(values.port ?? DEFAULT_PORT), urls: values.url?.map(originOf) };
+    const retention = retentionOf({ content: values["keep-content"], runs: values["keep-runs"] }, "--keep-");
     const interrupted = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
     const { startServer } = await import("../../server/server.js");
     const store = await openStore(values.database);
@@ -42,8 +54,10 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
         tell(link ? `Sign in, once and within 15 minutes: ${link}` : "To sign in: killcord keys link");
         tell("To connect an agent: killcord keys add AGENT");
       }
+      const pruning = keepPruning(server.ledger, retention, { signal: server.closing, warn });
       await interrupted;
       await server.close();
+      await pruning;
     } finally {
       await store.close();
     }

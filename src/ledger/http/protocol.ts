@@ -34,6 +34,7 @@ export const OPERATOR_REQUESTS: Readonly<Record<keyof OperatorRequests, boolean>
   latch: true,
   reset: true,
   topup: true,
+  prune: true,
   revoke: true,
   grant: true,
   resolve: true,

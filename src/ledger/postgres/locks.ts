@@ -8,7 +8,7 @@ export const LEDGER_LOCK = "1802071148, 1668248164";
 export const CLOCK = "CAST(floor(date_part('epoch', clock_timestamp()) * 1000) AS BIGINT) AS now";
 
 /** The kinds of key, in the order in which an action comes to them. Any other kind comes at `*`. */
-const KINDS = ["receipt", "opening", "run", "thread", "effect", "total", "*", "events"];
+const KINDS = ["receipt", "pruning", "opening", "run", "thread", "effect", "total", "*", "events"];
 
 /** The key, in a form that sorts in the order of locking. */
 export function ranked(key: string): string {

@@ -15,6 +15,9 @@ export const recordHash = (previous: string, run: string, seq: number, at: numbe
 export const sealHash = (previous: string, agent: string, run: string, seq: number, head: string): string =>
   digest(JSON.stringify([previous, agent, run, seq, head]));
 
+/** Joins the seal before a pruned stretch to the stretch's last. */
+export const bridgeHash = (previous: string, last: string): string => digest(`pruned\n${previous}\n${last}`);
+
 /** The columns that lists filter by. They follow from the body, so that an edit of one shows too. */
 export function columnsOf(body: RecordBody): { name: string | null; refused: number } {
   return {

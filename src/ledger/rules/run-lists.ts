@@ -53,6 +53,8 @@ export function* listRecords(
   const runs = where(...aimedAt(request, "id"));
   const { sql, values } = where(
     runs.sql ? { sql: `run IN (SELECT id FROM runs ${runs.sql})`, values: runs.values } : undefined,
+    // Pruning leaves one blank row.
+    { sql: "run <> ''", values: [] },
     when("at >= ?", request.since),
     when("name = ?", name && storable(name)),
     when("refused = ?", request.refused ? 1 : undefined),

@@ -26,6 +26,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE INDEX runs_of_parent ON runs (parent) WHERE parent IS NOT NULL;
     CREATE INDEX runs_running ON runs (n) WHERE state = 'running';
     CREATE INDEX runs_ended ON runs (ended) WHERE ended IS NOT NULL;
+    CREATE INDEX runs_by_end ON runs (ended, n) WHERE ended IS NOT NULL;
     CREATE INDEX runs_awaiting ON runs (root) WHERE awaits > 0;
     CREATE TABLE contexts (run TEXT PRIMARY KEY, context TEXT NOT NULL);
 
@@ -36,8 +37,9 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE UNIQUE INDEX records_of_run ON records (run, seq);
     CREATE TABLE seals (
       agent TEXT NOT NULL, n BIGINT NOT NULL, run TEXT NOT NULL, seq BIGINT NOT NULL, head TEXT NOT NULL,
-      hash TEXT NOT NULL, PRIMARY KEY (agent, n)
+      hash TEXT NOT NULL, bridge TEXT, PRIMARY KEY (agent, n)
     ) ${clustered};
+    CREATE INDEX seals_of_run ON seals (run);
     CREATE TABLE events (id ${serial}, at BIGINT NOT NULL, agent TEXT, author TEXT, body TEXT NOT NULL);
     CREATE INDEX events_by_operators ON events (id) WHERE author IS NOT NULL;
     CREATE TABLE keys (
@@ -80,6 +82,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       total TEXT NOT NULL, ends BIGINT NOT NULL, spent DOUBLE PRECISION NOT NULL, topped DOUBLE PRECISION NOT NULL,
       PRIMARY KEY (total, ends)
     ) ${clustered};
+    CREATE INDEX marks_by_age ON marks (ends) WHERE spent > 0;
     CREATE TABLE pending (
       run TEXT NOT NULL, seq BIGINT NOT NULL, call_id TEXT, body TEXT NOT NULL, PRIMARY KEY (run, seq)
     ) ${clustered};
@@ -91,6 +94,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       abandoned INTEGER NOT NULL DEFAULT 0, result TEXT
     );
     CREATE INDEX effects_alike ON effects (sameness, n);
+    CREATE INDEX effects_by_age ON effects (at) WHERE result IS NOT NULL;
     CREATE INDEX effects_of_thread ON effects (thread, abandoned);
 
     CREATE TABLE reviews (
@@ -102,6 +106,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE INDEX reviews_alike ON reviews (binding, n);
     CREATE INDEX reviews_of_action ON reviews (agent, name, n);
     CREATE INDEX reviews_open ON reviews (expires) WHERE state IN ('pending', 'approved');
+    CREATE INDEX reviews_by_age ON reviews (at) WHERE content <> 'null';
     CREATE INDEX reviews_of_thread ON reviews (thread, state);
 
     CREATE TABLE examples (

@@ -107,7 +107,7 @@ export function* listLatches(tx: Transaction, request: Listing): Work<Latch[]> {
   const rows = yield* all<LatchRow & { context: string | null }>(
     `SELECT latches.*, context FROM latches
      LEFT JOIN runs ON target LIKE 'run:%' AND runs.id = substr(target, 5) LEFT JOIN contexts ON run = runs.id
-     WHERE runs.id IS NULL OR runs.state = 'running' OR runs.process IS NULL
+     WHERE target NOT LIKE 'run:%' OR runs.state = 'running' OR (runs.id IS NOT NULL AND runs.process IS NULL)
        OR EXISTS (SELECT 1 FROM runs AS child WHERE child.parent = runs.id AND child.state = 'running')`,
   );
   const threads = kind === "thread" ? yield* all<{ agent: string }>(AGENTS_ON_THREAD, name) : [];

@@ -3,7 +3,7 @@ import { digest } from "../../text/fingerprint.js";
 import type { RecordBody } from "../entities.js";
 import type { Aim, OperatorRequests } from "../ledger.js";
 import { aimedAt, when, where } from "./listing.js";
-import { columnsOf, recordHash, type Stored, sealHash } from "./records.js";
+import { bridgeHash, columnsOf, recordHash, type Stored, sealHash } from "./records.js";
 import { all, type Transaction, type Work } from "./transaction.js";
 
 const PAGE = 2000;
@@ -59,7 +59,15 @@ function* faultOf(run: Head): Work<string | undefined> {
 }
 
 function* sealFaults(agent: string): Work<{ run: string; fault: string }[]> {
-  type Seal = { n: number; run: string; seq: number; head: string; hash: string; recorded: string | null };
+  type Seal = {
+    n: number;
+    run: string;
+    seq: number;
+    head: string;
+    hash: string;
+    bridge: string | null;
+    recorded: string | null;
+  };
   const faults: { run: string; fault: string }[] = [];
   let last = { n: 0, hash: "" };
   while (faults.length < MOST_FAULTS) {
@@ -72,7 +80,10 @@ function* sealFaults(agent: string): Work<{ run: string; fault: string }[]> {
     );
     for (const seal of seals) {
       const { run } = seal;
-      if (seal.hash !== sealHash(last.hash, agent, run, seal.seq, seal.head)) {
+      if (seal.bridge !== null) {
+        const fault = `a seal beside the pruned runs in the chain of ${agent} was changed or removed`;
+        if (seal.bridge !== bridgeHash(last.hash, seal.hash)) faults.push({ run: run || "(pruned)", fault });
+      } else if (seal.hash !== sealHash(last.hash, agent, run, seal.seq, seal.head)) {
         faults.push({ run, fault: `its seal, or the one before it in the chain of ${agent}, was changed or removed` });
       } else if (seal.recorded !== seal.head) faults.push({ run, fault: "its records are not those that were sealed" });
       last = seal;

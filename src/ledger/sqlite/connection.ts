@@ -24,6 +24,8 @@ export class Connection {
     try {
       // SQLite's own waiting blocks the event loop, so it is short, and the store does the rest.
       this.#database.exec("PRAGMA busy_timeout = 20; PRAGMA synchronous = NORMAL");
+      // Pruned content must not linger in free pages.
+      this.#database.exec("PRAGMA secure_delete = ON");
       if (this.#format() !== MIGRATIONS.length) this.#migrate();
     } catch (error) {
       this.#database.close();

@@ -6,9 +6,17 @@ import latches from "./latches.js";
 import laws from "./laws.js";
 import memory from "./memory.js";
 import published from "./published.js";
+import retention from "./retention.js";
 import sharing from "./sharing.js";
 import traces from "./traces.js";
 import { worldOn } from "./world.js";
+
+/** In each of these one agent acts with or for another, which a server refuses: see server/agents.test.js. */
+export const ACROSS_AGENTS = [
+  "a kill that reaches a run also reaches the supervisor that holds its process",
+  "a budget for all is shared between agents",
+  "a grant is judged at the moment of the call, and its expiry raises revoke",
+];
 
 /** What every ledger must do. See `worldOn` for `open`. `except` gives the titles of the tests that do not apply. */
 export function ledgerContract(name, open, { except = [], ...options } = {}) {
@@ -21,6 +29,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...published,
       ...memory,
       ...sharing,
+      ...retention,
       ...traces,
       ...laws,
     })) {
