@@ -61,6 +61,8 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
   let shown = false;
   let recalling: Recalling | undefined;
   let awaited: string | undefined;
+  /** When the awaited review expires. Until then, a ledger that is away only makes the wait longer. */
+  let expires = 0;
   let waited = 0;
   let renewals = 0;
   for (;;) {
@@ -80,7 +82,14 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
     }
     const recall = recalling && (await recalling.of(claim, checking.asking));
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
-    const ruling = await ask(session, { ...claim, recall, awaited, impatient, settled: session.takeUnsent() });
+    let ruling: Ruling;
+    try {
+      ruling = await ask(session, { ...claim, recall, awaited, impatient, settled: session.takeUnsent() });
+    } catch (error) {
+      if (!(error instanceof Unavailable) || impatient || Date.now() >= expires) throw error;
+      await rest(POLL);
+      continue;
+    }
     if (ruling.kind !== "outdated") renewals = 0;
     if (traced && "seq" in ruling && ruling.seq) session.trace.rules(String(ruling.seq), checking.trail);
     switch (ruling.kind) {
@@ -126,7 +135,7 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
       case "review":
         if (patience.reviews === "return")
           return { kind: "review", review: ruling.review, reason: ruling.grounds.reason };
-        awaited = ruling.review;
+        ({ review: awaited, expires } = ruling);
         session.update({ run: session.id, waiting: true });
         await rest(Math.max(50, Math.min(POLL, ruling.expires - Date.now())));
         // What a predicate looks up, such as whether an account is frozen, may change during a long wait.

@@ -1,13 +1,18 @@
 import type { Level } from "../decision.js";
+import { InputError } from "../errors.js";
 import type { Effect, Review } from "../ledger/entities.js";
 import type { Act, Aim, Ledger } from "../ledger/ledger.js";
+import type { Example } from "../ledger/memory.js";
+import type { Assignment, Post, PublishedPolicy } from "../ledger/published.js";
 import type { Pruned } from "../ledger/retention.js";
-import { decide, resolve } from "../operations/decisions.js";
+import { decide, forget, resolve } from "../operations/decisions.js";
 import type { EventFeed } from "../operations/event-feed.js";
 import { type GrantsChanged, grant, revoke } from "../operations/grants.js";
 import { type Latched, latch } from "../operations/latch.js";
 import { Log, type LogEntry } from "../operations/log.js";
 import { operatorName, refuseInsideRun } from "../operations/operator.js";
+import type { PushOptions } from "../operations/policies/file.js";
+import { type Pushed, place, postOf, remove, splitVersion } from "../operations/policies/publishing.js";
 import { prune, retentionOf } from "../operations/prune.js";
 import { type Report, reportOn } from "../operations/report.js";
 import { type Reset, reset } from "../operations/reset.js";
@@ -18,6 +23,7 @@ import type { KillReport } from "../supervisor/kill.js";
 import type { RollbackOptions, RollbackReport } from "../supervisor/workspace/rollback.js";
 import {
   type ActOptions,
+  type AssignOptions,
   checkOptions,
   type KillOptions,
   type LatchOptions,
@@ -35,6 +41,12 @@ export interface Connection {
 }
 
 export type Verification = Awaited<ReturnType<Ledger["verify"]>>;
+
+function postIn(options: AssignOptions): Post {
+  const post = postOf(options.for, options.node);
+  if (!post) throw new InputError('Say where: { for: "all" }, or { for: "agent:NAME" }, with a node or without.');
+  return post;
+}
 
 /** The operator's commands, as methods. A target is written as on the command line. */
 export abstract class Operator {
@@ -165,6 +177,41 @@ export abstract class Operator {
   async prune(options: ActOptions & { readonly content?: string; readonly runs?: string }): Promise<Pruned> {
     const retention = retentionOf(checkOptions("prune", options, ["content", "runs", "reason"]), "");
     return this.#loosen("prune", (ledger, act) => prune(ledger, { ...retention, ...act }), options);
+  }
+
+  /** The decisions that review rules keep as examples, newest first. */
+  async memory(options: { readonly agent?: string; readonly rule?: string } = {}): Promise<Example[]> {
+    return this.#connection.ledger.examples(checkOptions("memory", options, ["agent", "rule"]));
+  }
+
+  async forget(id: string, options: ActOptions = {}): Promise<Example> {
+    checkOptions("forget", options, ["reason"]);
+    return this.#loosen("forget", (ledger, act) => forget(ledger, { id, ...act }), options);
+  }
+
+  /** The catalogue of published policies. */
+  async policies(): Promise<PublishedPolicy[]> {
+    return this.#connection.ledger.policies({});
+  }
+
+  /** Publishes a policy file. */
+  async push(file: string, options: PushOptions & ActOptions = {}): Promise<Pushed> {
+    checkOptions("push", options, ["name", "for", "node", "group", "base", "mandatory", "reason"]);
+    const { pushFile } = await import("../operations/policies/file.js");
+    return this.#loosen("push", (ledger, act) => pushFile(ledger, file, options, act), options);
+  }
+
+  /** `policy` is a published policy's name, or `NAME@VERSION` to pin a version. */
+  async assign(policy: string, options: AssignOptions): Promise<Assignment> {
+    const { scopes, names } = checkOptions("assign", options, ["for", "node", "scopes", "names", "reason"]);
+    const { name, version } = splitVersion(policy);
+    const placement = { policy: name, version, scopes, names };
+    return this.#loosen("assign", (ledger, act) => place(ledger, postIn(options), placement, act), options);
+  }
+
+  async unassign(policy: string, options: Omit<AssignOptions, "scopes" | "names">): Promise<Assignment> {
+    checkOptions("unassign", options, ["for", "node", "reason"]);
+    return this.#loosen("unassign", (ledger, act) => remove(ledger, postIn(options), policy, act), options);
   }
 
   #aim(target: string): Promise<Aim> {

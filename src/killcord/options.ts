@@ -1,3 +1,4 @@
+import type { Scope } from "../decision.js";
 import { InputError } from "../errors.js";
 import type { Predicates } from "../policy/checks/predicates.js";
 import type { Labels } from "../policy/policy.js";
@@ -65,6 +66,15 @@ export interface LogOptions {
   readonly tool?: string;
   readonly refused?: boolean;
   readonly limit?: number;
+}
+
+export interface AssignOptions extends ActOptions {
+  /** `all` or `agent:NAME`. */
+  readonly for: string;
+  readonly node?: string;
+  readonly scopes?: readonly Scope[];
+  /** Globs over actions' names. */
+  readonly names?: readonly string[];
 }
 
 /** A mistyped option such as `threadId` or `dryrun` would quietly do something else, so it is an error. */

@@ -15,8 +15,6 @@ import { table } from "../table.js";
 import { ago, reach, timestamp } from "../views/words.js";
 import { type Flags, wholeNumber } from "./flags.js";
 
-const SCOPES = ["tool", "mcp", "model", "node", "rag"];
-
 const shownLines = (text: string): string =>
   text
     .replace(/\r?\n$/, "")
@@ -111,7 +109,6 @@ export function assign(typed: string | undefined, flags: Flags): Promise<void> {
   refuseInsideRun("policy assign");
   const { name: policy, version } = named(typed, "assign");
   const scopes = flags.scope?.flatMap((scope) => scope.split(",")) as Scope[] | undefined;
-  if (scopes?.some((scope) => !SCOPES.includes(scope))) throw new InputError(`--scope takes ${SCOPES.join(", ")}.`);
   const placement = { policy, version, scopes, names: flags.only?.flatMap((glob) => glob.split(",")) };
   const [post, position] = [postIn(flags), wholeNumber("position", flags.position, 1)];
   return withLedger(async (ledger) =>

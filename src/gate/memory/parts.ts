@@ -3,8 +3,10 @@ import type { MemorySettings } from "../../policy/format/memory.js";
 
 /** Text of so many words is taken for prose, and may be reworded in a call that is rejected again. */
 const PROSE = /^\s*(\S+\s+){3}\S/;
-/** A word that may be an amount, an address or a name. The first word of a sentence has its capital anyway. */
-const TELLING = /[\p{N}\p{Sc}@_/:]|\w\.\w|.\p{Lu}/u;
+/** A word that may be an amount, an address or a name. */
+const TELLING = /[\p{N}\p{Sc}\p{Lu}@_/:]|\w\.\w/u;
+/** These have a capital only because a sentence begins with them. */
+const OPENER = /^(A|An|The|This|That|These|Those|It|Its|I|We|Our|My|Your|There|Please|Thanks?|Sorry|Hi|Hello|Dear)$/;
 const NUMBER_WORD =
   /^(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(twen|thir|for|fif|six|seven|eigh|nine)ty.*|hundreds?|thousands?|\w+illions?|dozens?|half|double|twice|triple|no|not|never|\w+n['’]t|cannot)$/i;
 
@@ -18,14 +20,8 @@ export interface Parts {
 }
 
 function tellingWords(text: string): string {
-  const found: string[] = [];
-  let opening = true;
-  for (const written of text.split(/\s+/)) {
-    const word = written.replace(/^["'“‘(]+|["'”’),.;:!?]{1,4}$/g, "");
-    if (TELLING.test(word) || NUMBER_WORD.test(word) || (!opening && /^\p{Lu}./u.test(word))) found.push(word);
-    opening = /[.!?]$/.test(written) || (opening && written === "");
-  }
-  return found.join(" ");
+  const words = text.split(/\s+/).map((word) => word.replace(/^["'“‘(]+|["'”’),.;:!?]{1,4}$/g, ""));
+  return words.filter((word) => (TELLING.test(word) && !OPENER.test(word)) || NUMBER_WORD.test(word)).join(" ");
 }
 
 /** `content` is JSON, and `root` is what the rule calls it. A field's path goes through a list to each of its items. */

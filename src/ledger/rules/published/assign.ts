@@ -10,6 +10,12 @@ import { takeEffect } from "./effect.js";
 const MOST_AT_A_POST = 32;
 const MOST_NODES = 500;
 
+const SCOPES = ["tool", "mcp", "model", "node", "rag"];
+
+/** A misspelt scope would leave the policy in front of nothing. */
+const areAll = (list: unknown, fits: (item: string) => boolean): boolean =>
+  list === undefined || (Array.isArray(list) && list.every((item) => typeof item === "string" && fits(item)));
+
 export const postName = ({ agent, node }: Post): string =>
   agent === undefined ? "all agents" : node === undefined ? `agent ${agent}` : `node ${node} of agent ${agent}`;
 
@@ -28,6 +34,9 @@ function* check(tx: Transaction, { agent, node, policies, without = [] }: Assign
     if (!known) throw new InputError(`There is no policy ${printable(policy)}. See: killcord policy list`);
     if (version !== undefined && !(Number.isInteger(version) && version >= 1 && version <= known.version)) {
       throw new InputError(`The policy ${policy} has versions 1 to ${known.version}, and no version ${version}.`);
+    }
+    if (!areAll(scopes, (scope) => SCOPES.includes(scope)) || !areAll(names, (name) => name !== "")) {
+      throw new InputError(`An assignment's scopes are a list of ${SCOPES.join(", ")}, and its names a list of globs.`);
     }
     if (scopes?.length === 0 || names?.length === 0) {
       throw new InputError(`With an empty list of scopes or names, ${policy} would cover nothing. Leave the list out.`);

@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { openGate } from "../../dist/gate/gate.js";
+import { execute } from "../../dist/ledger/rules/transaction.js";
+import { testServer } from "../support/server.js";
+
+const CAP = "rules:\n  - deny: refund\n    id: large\n    when: args.cents > 500\n";
+
+async function runOn(server, keys) {
+  const ledger = await server.connect("agent:support");
+  const policy = { agent: "support", rules: [{ allow: "*" }], ...keys };
+  const run = await (await openGate({ policy, ledger })).startRun({ door: "test" });
+  const call = (name, args) => run.perform({ scope: "tool", name, args }, () => "ran").catch((error) => error);
+  return { call, end: () => run.end("completed") };
+}
+
+test("an editor checks a draft, tries it, and publishes it without overwriting another's", async (t) => {
+  const server = await testServer(t);
+  const post = (path, body, who = "operator") => server.ok(who, "POST", path, body);
+  const broken = await post("drafts/check", { text: `${CAP}  - alow: x\nbudgets:\n  - usd: many\n` }, "viewer");
+  assert.deepEqual(
+    broken.errors.map(({ line }) => line),
+    [5, 7],
+  );
+  assert.deepEqual((await post("drafts/check", { text: CAP })).warnings, []);
+  const { warnings } = await post("drafts/check", { text: "capture: true\nrules: [{ allow: a }]" });
+  assert.match(warnings.join("\n"), /denies every tool call.*\ncapture does nothing/);
+
+  const tried = (text, sample) => post("drafts/sample", { text, name: "cap", sample });
+  assert.equal((await tried(CAP, { name: "refund", args: { cents: 900 } })).rule, "cap/large");
+  assert.equal((await tried(CAP, { name: "other" })).decision, "allow");
+  assert.doesNotMatch(
+    (await tried("rules: [{ mask: read }]", { name: "read", result: "ada@example.com" })).result,
+    /@/,
+  );
+  assert.equal(
+    (await server.request("operator", "POST", "drafts/sample", { text: "[", sample: { name: "a" } })).status,
+    400,
+  );
+
+  await post("ledger/publish", { name: "cap", text: CAP, base: 0 });
+  await post("ledger/publish", { name: "cap", text: CAP.replace("500", "700"), base: 1 }, "operator:ada");
+  const late = await server.request("operator:bob", "POST", "ledger/publish", { name: "cap", text: "{}", base: 1 });
+  assert.deepEqual([late.status, /version 2, by ada/.test(late.body.error.message)], [409, true]);
+  const { diff } = await server.ok("viewer", "GET", "policies/cap/diff");
+  assert.match(
+    diff,
+    /^--- cap@1\n\+\+\+ cap@2\n@@ -1,4 \+1,4 @@\n[\s\S]*\n- +when: args.cents > 500\n\+ +when: args.cents > 700\n$/,
+  );
+
+  const mandate = { name: "cap", mandatory: "all" };
+  assert.equal((await server.request("operator", "POST", "ledger/mandate", mandate)).status, 403);
+  await post("ledger/mandate", mandate, "admin");
+  assert.equal((await server.request("operator", "POST", "ledger/publish", { name: "cap", text: "{}" })).status, 400);
+});
+
+test("history shows what a draft would change, and counts apart what was not captured", async (t) => {
+  const server = await testServer(t);
+  await server.ledger.publish({ name: "cap", text: CAP, by: "ada" });
+  await server.ledger.assign({ policies: [{ policy: "cap" }], by: "ada" });
+  for (const capture of [true, false]) {
+    const { call, end } = await runOn(server, { capture, rules: [{ allow: "*" }, { deny: "wipe" }] });
+    for (const cents of [100, 400, 900]) await call("refund", { cents });
+    await call("wipe", {});
+    await end();
+  }
+  async function changes(name, text) {
+    const { changes, actions, unjudged } = await server.ok("operator", "POST", "drafts/history", { name, text });
+    return [actions, unjudged, ...changes.map(({ args, was, now }) => `${args?.cents} ${was} ${now}`)];
+  }
+  assert.deepEqual(await changes("cap", CAP), [8, 3]);
+  assert.deepEqual(await changes("cap", CAP.replace("500", "300")), [8, 3, "400 allow deny"]);
+  assert.deepEqual(await changes("cap", "{}"), [8, 0, "900 deny allow", "undefined deny allow"]);
+  assert.deepEqual(await changes("another", "{}"), [8, 0]);
+});
+
+test("a killcord too old for a published policy refuses what the policy covers, and nothing else", async (t) => {
+  const server = await testServer(t);
+  await server.ledger.publish({ name: "new", text: CAP, by: "ada" });
+  const newer = `${CAP}    invented_later: true\n`;
+  await server.store.transact("operator", () => execute("UPDATE policy_versions SET text = ?", newer));
+  await server.ledger.assign({ policies: [{ policy: "new", names: ["refund"] }], by: "ada" });
+  const { call, end } = await runOn(server);
+  const refused = await call("refund", { cents: 1 });
+  assert.deepEqual([refused.name, /Upgrade killcord/.test(refused.message)], ["Unavailable", true]);
+  assert.equal(await call("look", {}), "ran");
+  await end();
+});

@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { until } from "../support/until.js";
+import { tryTool, workplace } from "../support/workplace.js";
+
+/** Writes the page's files into the project, and returns its commands as lists of words. */
+function follow(place, page) {
+  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
+  for (const [, name, body] of text.matchAll(/^```yaml\n# (\S+)\n(.*?)^```/gms)) place.write(name, body);
+  const lines = [...text.matchAll(/^```sh\n(.*?)\n```/gms)].flatMap(([, block]) => block.split("\n"));
+  return lines.map((line) =>
+    line
+      .match(/"[^"]*"|\S+/g)
+      .slice(1)
+      .map((word) => word.replaceAll('"', "")),
+  );
+}
+
+test("the commands of the page on published policies change what one open run may do", async (t) => {
+  const place = workplace(t);
+  const commands = follow(place, "published-policies.md");
+  const cord = await place.open({ loops: "off" });
+  await cord.run({}, async (run) => {
+    const refund = () => run.tool("issue_refund", { cents: 60000 }, () => "ran").catch(({ rule }) => rule);
+    assert.equal(await refund(), "ran");
+    for (const words of commands) {
+      assert.match(await place.ok(...words), /refund/);
+      assert.equal(await refund(), words[1] === "unassign" ? "ran" : "refunds/too-large", words.join(" "));
+    }
+    await assert.rejects(cord.unassign("refunds", { for: "agent:support" }), /mandatory/);
+    place.write("refunds.yaml", "rules: []\n");
+    const { version, diff } = await cord.push(join(place.folder, "refunds.yaml"), { mandatory: true });
+    assert.deepEqual([version, /^\+rules: \[\]$/m.test(diff), await refund()], [2, true, "ran"]);
+    assert.match(await place.ok("policy", "restore", "refunds@1", "--mandatory"), /Published refunds@3/);
+    assert.equal(await refund(), "refunds/too-large");
+  });
+  await assert.rejects(cord.assign("refunds", { for: "all", scopes: ["tools"] }), /scopes are a list of/);
+  const stray = await place.cli("policy", "push", "refunds.yaml", "--only", "x");
+  assert.deepEqual([stray.code, /takes no --only/.test(stray.stderr)], [2, true]);
+});
+
+test("the page's cases pass, a wrong one fails, and killcord.yaml is pushed to its own agent", async (t) => {
+  const place = workplace(t);
+  const [cases, history] = follow(place, "testing-policies.md");
+  const cord = await place.open({ capture: true });
+  await tryTool(cord, {}, "wipe", { all: true });
+  assert.equal(await place.ok(...cases), "3 of 3 cases passed.\n");
+  assert.match(
+    await place.ok(...history),
+    /wipe +allow +deny .*"all":true.*changed 1 of 1 action in 1 run of support/s,
+  );
+
+  place.write("killcord.test.yaml", "- { tool: wipe, expect: allow }\n");
+  const failed = await place.cli(...cases);
+  assert.deepEqual([failed.code, /FAILED 1: wipe: expected allow, got deny/.test(failed.stdout)], [1, true]);
+  place.write("killcord.test.yaml", "- { tool: wipe, expect: deny }\n- { tool: wipe }\n");
+  const broken = await place.cli(...cases);
+  assert.deepEqual([broken.code, /test.yaml:2: A case needs/.test(broken.stderr)], [2, true]);
+
+  await cord.push(join(place.folder, "killcord.yaml"));
+  assert.equal((await tryTool(cord, {}, "wipe")).rule, "support/default-deny");
+});
+
+test("the page on reviews approves a call, and memory covers a smaller one until it is forgotten", async (t) => {
+  const place = workplace(t);
+  const [list, approve, memory, forget] = follow(place, "reviews.md");
+  const cord = await place.open(join(place.folder, "killcord.yaml"));
+  const refund = (cents) => tryTool(cord, {}, "issue_refund", { order: "A7", cents, note: "It came broken" });
+  const waiting = async () => {
+    await until("a review opens", async () => (await cord.reviews()).length > 0);
+    return (await cord.reviews())[0].id;
+  };
+  const first = refund(600);
+  const id = await waiting();
+  const run = (words) => place.ok(...words.map((word) => (word === "ID" ? id : word)));
+  await run(approve);
+  assert.deepEqual([await first, await refund(500)], ["ran", "ran"]);
+  assert.match(await run(memory), new RegExp(`${id} +support +refund +approved`));
+
+  const larger = refund(700);
+  const next = await waiting();
+  assert.match(await run(list), /before +\S+ approved \{"cents":600.*Checked with the customer/);
+  await cord.reject(next);
+  assert.equal((await larger).cause, "review");
+  await run(forget);
+  assert.deepEqual(
+    (await cord.memory()).map((example) => example.id),
+    [next],
+  );
+});
