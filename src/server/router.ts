@@ -56,14 +56,29 @@ export class Router {
     if (!hasBody(route)) return this.#typed(route, [...new URLSearchParams(query), ...pairs]);
     const body = await readJson(request, route.largest ?? LARGEST_BODY);
     if (!isRecord(body)) throw new InputError("The request's body must be a JSON object.");
+    this.#checkSpelling(route, body);
     return pairs.length > 0 ? { ...body, ...this.#typed(route, pairs) } : body;
+  }
+
+  #propertiesOf(route: Route): NonNullable<z.core.JSONSchema.BaseSchema["properties"]> {
+    const schema = this.#schemas.get(route) ?? jsonSchema(route.input, "input");
+    this.#schemas.set(route, schema);
+    return schema.properties ?? {};
+  }
+
+  /** A field that a newer client sends is passed over, so that its stop still stops. But `dry_run` must not be. */
+  #checkSpelling(route: Route, body: object): void {
+    const properties = this.#propertiesOf(route);
+    const bare = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
+    for (const name in body) {
+      const meant = name in properties ? undefined : Object.keys(properties).find((each) => bare(each) === bare(name));
+      if (meant) throw new InputError(`There is no field "${name}". Spell it "${meant}".`);
+    }
   }
 
   /** A URL holds only text. A filter that is misspelt must not pass for no filter. */
   #typed(route: Route, pairs: readonly (readonly [string, string])[]): object {
-    const schema = this.#schemas.get(route) ?? jsonSchema(route.input, "input");
-    this.#schemas.set(route, schema);
-    const { properties = {} } = schema;
+    const properties = this.#propertiesOf(route);
     const input: Record<string, unknown> = {};
     for (const [name, text] of pairs) {
       const property = Object.hasOwn(properties, name) ? properties[name] : undefined;

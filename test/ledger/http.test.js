@@ -1,70 +1,20 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { openGate } from "../../dist/gate/gate.js";
 import { httpLedger } from "../../dist/ledger/http/client.js";
-import { answerAgent } from "../../dist/ledger/http/confinement.js";
-import { readJson, streamSignals, writeJson } from "../../dist/ledger/http/exchange.js";
-import { failureOf, OPERATOR_REQUESTS, PREFIX } from "../../dist/ledger/http/protocol.js";
+import { OPERATOR_REQUESTS } from "../../dist/ledger/http/protocol.js";
 import { serveAgentLedger } from "../../dist/ledger/http/serve.js";
 import { scratch } from "../support/environment.js";
 import { until } from "../support/until.js";
-import { ledgerContract } from "./contract/suite.js";
 import { policyOf, worldOn } from "./contract/world.js";
 import { sqliteLedgers } from "./sqlite-ledgers.js";
-
-const same = async (request) => request;
-const UNCONFINED = { sender: "test", opening: same, abandoning: same, run: same, sees: () => true };
 
 async function clientOf(t, url, key) {
   const ledger = await httpLedger({ KILLCORD_URL: url, KILLCORD_KEY: key });
   t.after(() => ledger.close());
   return ledger;
 }
-
-/** The protocol with no confinement. `network.drops(name)` says whether an answer is lost on its way back. */
-async function httpLedgers(t, clock, network = {}) {
-  const { operator, connect } = sqliteLedgers(t, clock);
-  const behind = connect();
-  const server = createServer(async (request, response) => {
-    const name = request.url.slice(PREFIX.length);
-    if (network.down) return response.destroy();
-    if (name === "signals") return streamSignals(behind, response);
-    try {
-      const answer = await answerAgent(behind, UNCONFINED, name, await readJson(request));
-      if (network.drops?.(name)) response.destroy();
-      else writeJson(response, 200, answer);
-    } catch (error) {
-      writeJson(response, failureOf(error).status, failureOf(error).body);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return { operator, connect: () => clientOf(t, `http://127.0.0.1:${server.address().port}`, "key") };
-}
-
-ledgerContract("the HTTP ledger", httpLedgers);
-
-test("a request whose answer is lost is sent again, and charged once", async (t) => {
-  let answers = 0;
-  const network = { drops: () => answers++ % 2 === 0 };
-  const { start, call, total, operator } = await worldOn(t, (t, clock) => httpLedgers(t, clock, network));
-  const run = await start({ budgets: [{ id: "calls", calls: 9 }], effects: ["send"] });
-  assert.equal(await call(run, "send"), "ran");
-  assert.deepEqual([(await total("calls")).spent, (await operator.records({})).length], [1, 3]);
-});
-
-test("an agent that loses its ledger is refused, and carries on when it returns", async (t) => {
-  const network = {};
-  const { start, call } = await worldOn(t, (t, clock) => httpLedgers(t, clock, network));
-  const run = await start({});
-  network.down = true;
-  assert.equal(await call(run, "a"), "deny unavailable");
-  network.down = false;
-  assert.equal(await call(run, "a"), "ran");
-});
 
 test("a key is not sent unencrypted beyond loopback", async () => {
   await assert.rejects(httpLedger({ KILLCORD_URL: "http://ledger.invalid", KILLCORD_KEY: "key" }), /unencrypted/);

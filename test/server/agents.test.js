@@ -1,0 +1,174 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { test } from "node:test";
+import { openGate } from "../../dist/gate/gate.js";
+import { httpLedger } from "../../dist/ledger/http/client.js";
+import { policyOf, worldOn } from "../ledger/contract/world.js";
+import { ask, testServer } from "../support/server.js";
+import { until } from "../support/until.js";
+
+/** Agents on a server. With a `network`, they reach it through a proxy whose `drops(name)` loses requests or answers. */
+async function fleet(t, network) {
+  let server;
+  const world = await worldOn(t, async (t, clock) => {
+    server = await testServer(t, { clock });
+    const url = network ? await proxyTo(t, server.url, network) : server.url;
+    async function connect(agent) {
+      const ledger = await httpLedger({ KILLCORD_URL: url, KILLCORD_KEY: await server.keyOf(`agent:${agent}`) });
+      t.after(() => ledger.close());
+      return ledger;
+    }
+    return { operator: await server.connect("operator"), connect };
+  });
+  const streams = async () => Number(/"signals"\} (\d+)/.exec(await server.ok("viewer", "GET", "metrics"))[1]);
+  return { ...world, server, connected: (count) => until("they listen", async () => (await streams()) === count) };
+}
+
+async function proxyTo(t, url, network) {
+  const proxy = createServer((incoming, response) => {
+    const { method, headers } = incoming;
+    const lost = network.drops(incoming.url.split("/").at(-1));
+    if (lost === "request") return response.writeHead(502).end();
+    const relay = (answer) => (lost ? response.destroy() : answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+    const outgoing = request(url + incoming.url, { method, headers }, relay).on("error", () => response.destroy());
+    response.on("close", () => outgoing.destroy());
+    incoming.pipe(outgoing);
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  t.after(() => proxy.close().closeAllConnections());
+  return `http://127.0.0.1:${proxy.address().port}`;
+}
+
+test("a key runs its own agent alone, and an operator's token runs none", async (t) => {
+  const { server, start } = await fleet(t);
+  const gateOf = async (who) => openGate({ policy: policyOf({}), ledger: await server.connect(who) });
+  await assert.rejects((await gateOf("agent:billing")).startRun({ door: "test" }), /acts for the agent "billing" alone/);
+  await assert.rejects((await gateOf("admin")).startRun({ door: "test" }), /needs an agent's key/);
+  const { id } = await start({});
+  await assert.rejects(start({ agent: "billing" }, { parent: id }), /"billing" has no run/);
+  await assert.rejects(start({ agent: "billing" }, { id }), /another agent's/);
+  assert.deepEqual((await server.ledger.runs({})).map((run) => [run.id, run.agent]), [[id, "support"]]);
+});
+
+test("a client's own budget or effect for all agents is refused aloud, and charges nothing", async (t) => {
+  const { server, start, call, ran } = await fleet(t);
+  await assert.rejects(start({ budgets: [{ id: "fleet", calls: 5, per: "all" }] }), /"fleet" is `per: all`.*policy push/);
+  assert.equal(await call(await start({ effects: [{ tool: "send", per: "all" }] }), "send"), "deny unavailable");
+  assert.deepEqual([ran, await server.ledger.totals({})], [[], []]);
+});
+
+test("an agent may stop itself, on the record, and can neither stop all nor carry on", async (t) => {
+  const { server, start, call } = await fleet(t);
+  const [run, other] = [await start({}, { thread: "t" }), await start({ agent: "billing" }, { thread: "t" })];
+  await assert.rejects(run.ledger.latch({ target: "all", level: "stop" }), /only that agent/);
+  await assert.rejects(run.ledger.latch({ target: "thread:t", level: "kill", order: { rollback: true } }), /operator/);
+  await run.ledger.latch({ target: "thread:t", level: "stop", by: "ada" });
+  await assert.rejects(run.ledger.reset({ target: "thread:t" }), /needs the role operator/);
+  assert.deepEqual([await call(run, "a"), await call(other, "a")], ["halt operator", "ran"]);
+  assert.deepEqual((await server.ledger.latches({})).map(({ by }) => by), ["agent:support"]);
+});
+
+test("a request whose answer is lost is sent again, and charged once", async (t) => {
+  let answers = 0;
+  const { start, call, total, operator } = await fleet(t, { drops: (name) => name !== "signals" && answers++ % 2 === 0 });
+  const run = await start({ budgets: [{ id: "calls", calls: 9 }], effects: ["send"] });
+  assert.equal(await call(run, "send"), "ran");
+  assert.deepEqual([(await total("calls")).spent, (await operator.records({})).length], [1, 3]);
+});
+
+test("an operator's act that is sent twice under one receipt happens once", async (t) => {
+  const { server, start, call, total } = await fleet(t);
+  await call(await start({ budgets: [{ id: "calls", calls: 9 }] }), "a");
+  const topup = { total: (await total("calls")).id, amount: 1, receipt: "r1" };
+  for (const who of ["operator", "operator", "admin"]) await server.ok(who, "POST", "ledger/topup", topup);
+  assert.equal((await total("calls")).limit, 11);
+});
+
+test("an agent that loses its server is refused, carries on when it returns, and hears a stop that it missed", async (t) => {
+  const { server, start, call, ran, connected } = await fleet(t);
+  const [run, stopped] = [await start({}), await start({})];
+  await connected(1);
+  await server.stop();
+  assert.deepEqual([await call(run, "a"), ran], ["deny unavailable", []]);
+  await server.ledger.latch({ target: `run:${stopped.id}`, level: "stop", by: "ada" });
+  await server.restart();
+  await until("it hears", () => stopped.halted);
+  assert.equal(await call(run, "a"), "ran");
+});
+
+test("a stop of an agent or of all comes in the signal itself, and halts no other run", async (t) => {
+  const network = { drops: (name) => network.deaf && /standing|pulse/.test(name) && "request" };
+  const { start, stop, reset, clock, call, connected } = await fleet(t, network);
+  const [run, other] = [await start({}), await start({ agent: "billing" })];
+  await connected(2);
+  network.deaf = true;
+  clock.advance(1);
+  await stop("agent:support");
+  await until("it hears", () => run.halted);
+  await reset("agent:support");
+  const later = await start({});
+  assert.deepEqual([await call(other, "a"), await call(later, "a")], ["ran", "ran"]);
+  clock.advance(1);
+  await stop("all", "kill");
+  await until("all hear", () => [run, other, later].every(({ standing }) => standing.latch?.level === "kill"));
+});
+
+test("a stop that is heard only after its reset spares the runs that began since", async (t) => {
+  const { server, clock, stop, reset } = await fleet(t);
+  const ledger = await server.connect("agent:support");
+  let hear;
+  const slow = { ...ledger, subscribe: (listener) => (hear = listener) && (() => {}) };
+  const gate = await openGate({ policy: policyOf({}), ledger: slow });
+  const before = await gate.startRun({ door: "test" });
+  clock.advance(1);
+  const { latches } = await stop("all");
+  await reset("all");
+  const since = await gate.startRun({ door: "test" });
+  hear(latches[0]);
+  assert.deepEqual([before.signal.aborted, since.signal.aborted], [true, false]);
+  await Promise.all([before.leave(), since.leave()]);
+});
+
+test("a supervisor hears that the run below it waits, which raises no event", async (t) => {
+  const { start, stop, connected } = await fleet(t);
+  const above = await start({}, { door: "supervisor" });
+  const below = await start({}, { parent: above.id, process: 1 });
+  await connected(2);
+  await stop(`run:${below.id}`, "pause");
+  const patience = new AbortController();
+  await until("it is paused", () => below.standing.waiting);
+  const waiting = below.admit({ scope: "tool", name: "a", args: {} }, { signal: patience.signal });
+  // Sooner than its heartbeat would tell it.
+  await until("it hears", () => above.standing.waiting, 9000);
+  patience.abort();
+  await waiting;
+});
+
+test("a revoked key can do nothing more, but for a day its runs still hear a kill", async (t) => {
+  const { server, start, call, stop, clock, ran } = await fleet(t);
+  const run = await start({});
+  await server.ok("admin", "POST", "keys/support/revoke", {});
+  assert.deepEqual([await call(run, "a"), ran], ["deny unavailable", []]);
+  await stop(`run:${run.id}`, "kill");
+  await until("it hears", () => run.halted?.level === "kill");
+  clock.advance(24 * 3_600_000);
+  await server.restart();
+  assert.equal((await server.request("agent:support", "POST", "ledger/standing", { runs: [run.id] })).status, 401);
+});
+
+test("a rotated key works for its grace, and only hashes are stored", async (t) => {
+  const { server, clock } = await fleet(t);
+  const old = await server.ok("admin", "POST", "keys", { name: "billing", role: "agent", reason: "new service" });
+  const next = await server.ok("admin", "POST", `keys/${old.id}/rotate`, { grace: 60_000 });
+  const statuses = () => Promise.all([old, next].map(async ({ key }) => (await ask(server.url, key, "GET", "session")).status));
+  assert.deepEqual(await statuses(), [200, 200]);
+  assert.match((await server.request("admin", "POST", "keys/billing/revoke", {})).body.error.message, /more than one/);
+  clock.advance(60_000);
+  await until("the old one ends", async () => (await statuses()).join() === "401,200");
+  const rows = await server.store.transact("read", function* () {
+    return [yield { op: "all", sql: "SELECT * FROM keys", values: [] }, yield { op: "all", sql: "SELECT * FROM events", values: [] }];
+  });
+  const kept = JSON.stringify([rows, await server.ok("admin", "GET", "keys")]);
+  assert.deepEqual([kept.includes(old.id), kept.includes(old.key), kept.includes(next.key)], [true, false, false]);
+});
