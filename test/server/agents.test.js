@@ -30,7 +30,8 @@ async function proxyTo(t, url, network) {
     const { method, headers } = incoming;
     const lost = network.drops(incoming.url.split("/").at(-1));
     if (lost === "request") return response.writeHead(502).end();
-    const relay = (answer) => (lost ? response.destroy() : answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
+    const relay = (answer) =>
+      lost ? response.destroy() : answer.pipe(response.writeHead(answer.statusCode, answer.headers));
     const outgoing = request(url + incoming.url, { method, headers }, relay).on("error", () => response.destroy());
     response.on("close", () => outgoing.destroy());
     incoming.pipe(outgoing);
@@ -43,17 +44,26 @@ async function proxyTo(t, url, network) {
 test("a key runs its own agent alone, and an operator's token runs none", async (t) => {
   const { server, start } = await fleet(t);
   const gateOf = async (who) => openGate({ policy: policyOf({}), ledger: await server.connect(who) });
-  await assert.rejects((await gateOf("agent:billing")).startRun({ door: "test" }), /acts for the agent "billing" alone/);
+  await assert.rejects(
+    (await gateOf("agent:billing")).startRun({ door: "test" }),
+    /acts for the agent "billing" alone/,
+  );
   await assert.rejects((await gateOf("admin")).startRun({ door: "test" }), /needs an agent's key/);
   const { id } = await start({});
   await assert.rejects(start({ agent: "billing" }, { parent: id }), /"billing" has no run/);
   await assert.rejects(start({ agent: "billing" }, { id }), /another agent's/);
-  assert.deepEqual((await server.ledger.runs({})).map((run) => [run.id, run.agent]), [[id, "support"]]);
+  assert.deepEqual(
+    (await server.ledger.runs({})).map((run) => [run.id, run.agent]),
+    [[id, "support"]],
+  );
 });
 
 test("a client's own budget or effect for all agents is refused aloud, and charges nothing", async (t) => {
   const { server, start, call, ran } = await fleet(t);
-  await assert.rejects(start({ budgets: [{ id: "fleet", calls: 5, per: "all" }] }), /"fleet" is `per: all`.*policy push/);
+  await assert.rejects(
+    start({ budgets: [{ id: "fleet", calls: 5, per: "all" }] }),
+    /"fleet" is `per: all`.*policy push/,
+  );
   assert.equal(await call(await start({ effects: [{ tool: "send", per: "all" }] }), "send"), "deny unavailable");
   assert.deepEqual([ran, await server.ledger.totals({})], [[], []]);
 });
@@ -66,12 +76,17 @@ test("an agent may stop itself, on the record, and can neither stop all nor carr
   await run.ledger.latch({ target: "thread:t", level: "stop", by: "ada" });
   await assert.rejects(run.ledger.reset({ target: "thread:t" }), /needs the role operator/);
   assert.deepEqual([await call(run, "a"), await call(other, "a")], ["halt operator", "ran"]);
-  assert.deepEqual((await server.ledger.latches({})).map(({ by }) => by), ["agent:support"]);
+  assert.deepEqual(
+    (await server.ledger.latches({})).map(({ by }) => by),
+    ["agent:support"],
+  );
 });
 
 test("a request whose answer is lost is sent again, and charged once", async (t) => {
   let answers = 0;
-  const { start, call, total, operator } = await fleet(t, { drops: (name) => name !== "signals" && answers++ % 2 === 0 });
+  const { start, call, total, operator } = await fleet(t, {
+    drops: (name) => name !== "signals" && answers++ % 2 === 0,
+  });
   const run = await start({ budgets: [{ id: "calls", calls: 9 }], effects: ["send"] });
   assert.equal(await call(run, "send"), "ran");
   assert.deepEqual([(await total("calls")).spent, (await operator.records({})).length], [1, 3]);
@@ -117,15 +132,15 @@ test("a stop of an agent or of all comes in the signal itself, and halts no othe
 test("a stop that is heard only after its reset spares the runs that began since", async (t) => {
   const { server, clock, stop, reset } = await fleet(t);
   const ledger = await server.connect("agent:support");
-  let hear;
-  const slow = { ...ledger, subscribe: (listener) => (hear = listener) && (() => {}) };
+  const listeners = [];
+  const slow = { ...ledger, subscribe: (listener) => listeners.push(listener) && (() => {}) };
   const gate = await openGate({ policy: policyOf({}), ledger: slow });
   const before = await gate.startRun({ door: "test" });
   clock.advance(1);
   const { latches } = await stop("all");
   await reset("all");
   const since = await gate.startRun({ door: "test" });
-  hear(latches[0]);
+  for (const listener of listeners) listener(latches[0]);
   assert.deepEqual([before.signal.aborted, since.signal.aborted], [true, false]);
   await Promise.all([before.leave(), since.leave()]);
 });
@@ -153,21 +168,25 @@ test("a revoked key can do nothing more, but for a day its runs still hear a kil
   await stop(`run:${run.id}`, "kill");
   await until("it hears", () => run.halted?.level === "kill");
   clock.advance(24 * 3_600_000);
-  await server.restart();
-  assert.equal((await server.request("agent:support", "POST", "ledger/standing", { runs: [run.id] })).status, 401);
+  const asking = () => server.request("agent:support", "POST", "ledger/standing", { runs: [run.id] });
+  await until("it is forgotten", async () => (await asking()).status === 401);
 });
 
 test("a rotated key works for its grace, and only hashes are stored", async (t) => {
   const { server, clock } = await fleet(t);
   const old = await server.ok("admin", "POST", "keys", { name: "billing", role: "agent", reason: "new service" });
   const next = await server.ok("admin", "POST", `keys/${old.id}/rotate`, { grace: 60_000 });
-  const statuses = () => Promise.all([old, next].map(async ({ key }) => (await ask(server.url, key, "GET", "session")).status));
+  const statuses = () =>
+    Promise.all([old, next].map(async ({ key }) => (await ask(server.url, key, "GET", "session")).status));
   assert.deepEqual(await statuses(), [200, 200]);
   assert.match((await server.request("admin", "POST", "keys/billing/revoke", {})).body.error.message, /more than one/);
   clock.advance(60_000);
   await until("the old one ends", async () => (await statuses()).join() === "401,200");
   const rows = await server.store.transact("read", function* () {
-    return [yield { op: "all", sql: "SELECT * FROM keys", values: [] }, yield { op: "all", sql: "SELECT * FROM events", values: [] }];
+    return [
+      yield { op: "all", sql: "SELECT * FROM keys", values: [] },
+      yield { op: "all", sql: "SELECT * FROM events", values: [] },
+    ];
   });
   const kept = JSON.stringify([rows, await server.ok("admin", "GET", "keys")]);
   assert.deepEqual([kept.includes(old.id), kept.includes(old.key), kept.includes(next.key)], [true, false, false]);

@@ -19,7 +19,9 @@ async function fleet(t, storeOf) {
   const get = (path) => server.ok("viewer", "GET", path);
   /** Every entry of a list, two at a time. */
   async function walk(path, cursor) {
-    const { items, next } = await get(`${path}${path.includes("?") ? "&" : "?"}limit=2${cursor ? `&cursor=${cursor}` : ""}`);
+    const { items, next } = await get(
+      `${path}${path.includes("?") ? "&" : "?"}limit=2${cursor ? `&cursor=${cursor}` : ""}`,
+    );
     return next === null ? items : [...items, ...(await walk(path, next))];
   }
   return { ...world, server, get, walk };
@@ -48,17 +50,33 @@ const READS = {
     assert.deepEqual(pick("run")(reviews), ["a/b c", "r4", "r3", "r1"]);
     assert.equal((await get(`reviews/${reviews[0].id}`)).name, "pay");
     assert.deepEqual(pick("kind")(await walk("runs/a%2Fb%20c/records")), ["start", "action", "outcome", "action"]);
-    assert.deepEqual([(await get("runs/r3")).latches.length, (await get("runs/r3/report")).grounds.cause], [1, "operator"]);
+    assert.deepEqual(
+      [(await get("runs/r3")).latches.length, (await get("runs/r3/report")).grounds.cause],
+      [1, "operator"],
+    );
   },
 
-  async "each agent comes with its live runs, totals, latches and waiting reviews"({ server, start, call, stop, walk }) {
+  async "each agent comes with its live runs, totals, latches and waiting reviews"({
+    server,
+    start,
+    call,
+    stop,
+    walk,
+  }) {
     const run = await start({ rules: [{ allow: "a" }, { review: "pay" }], budgets: [{ calls: 4, per: "agent" }] });
     await call(run, "a");
     await call(run, "pay");
     await (await start({ agent: "billing" })).end("completed");
     await server.keyOf("agent:unborn");
     await stop("agent:billing");
-    const summary = ({ id, live, last, totals, latches, reviews }) => [id, live, last?.state, pick("spent")(totals), latches.length, reviews];
+    const summary = ({ id, live, last, totals, latches, reviews }) => [
+      id,
+      live,
+      last?.state,
+      pick("spent")(totals),
+      latches.length,
+      reviews,
+    ];
     assert.deepEqual((await walk("agents")).map(summary), [
       ["billing", 0, "completed", [], 1, 0],
       ["support", 1, "running", [1], 0, 1],
@@ -68,15 +86,28 @@ const READS = {
 
   async "spend and refusals are summed by the minute in which they happened"({ start, call, clock, get }) {
     const run = await start({ rules: [{ allow: "a" }] });
-    const spend = (usd) => run.ledger.settle({ run: run.id, action: 0, name: "m", status: "ok", usd, usage: { inputTokens: 3, outputTokens: 4 } });
+    const spend = (usd) =>
+      run.ledger.settle({
+        run: run.id,
+        action: 0,
+        name: "m",
+        status: "ok",
+        usd,
+        usage: { inputTokens: 3, outputTokens: 4 },
+      });
     await spend(100);
     await call(run, "b");
     clock.advance(2 * MINUTE);
     await spend(5);
     await call(run, "a");
     await call(await start({ agent: "billing", rules: [] }), "a");
-    const sums = async (query) => (await get(`activity?${query}`)).points.map(({ steps, refused, tokens, usd }) => [steps, refused, tokens, usd]);
-    assert.deepEqual(await sums(`span=${3 * MINUTE}`), [[1, 1, 7, 100], [0, 0, 0, 0], [2, 1, 7, 5]]);
+    const sums = async (query) =>
+      (await get(`activity?${query}`)).points.map(({ steps, refused, tokens, usd }) => [steps, refused, tokens, usd]);
+    assert.deepEqual(await sums(`span=${3 * MINUTE}`), [
+      [1, 1, 7, 100],
+      [0, 0, 0, 0],
+      [2, 1, 7, 5],
+    ]);
     assert.deepEqual(await sums(`span=${MINUTE}&agent=billing`), [[1, 1, 0, 0]]);
   },
 
@@ -109,8 +140,14 @@ const READS = {
     const { id } = await server.ok("admin", "POST", "keys", { name: "billing", role: "agent" });
     await server.ok("admin", "POST", `keys/${id}/revoke`, { reason: "It leaked." });
     const acts = (await walk("acts")).filter(({ by }) => by !== "setup");
-    assert.deepEqual(acts.map(({ type, by }) => `${type} ${by}`), ["key admin", "key admin", "rewind ada", "reset ada", "pause ada"]);
-    assert.deepEqual([acts[0].reason, acts[4].reason], [`Revoked key ${id} of the agent billing. It leaked.`, "looks wrong"]);
+    assert.deepEqual(
+      acts.map(({ type, by }) => `${type} ${by}`),
+      ["key admin", "key admin", "rewind ada", "reset ada", "pause ada"],
+    );
+    assert.deepEqual(
+      [acts[0].reason, acts[4].reason],
+      [`Revoked key ${id} of the agent billing. It leaked.`, "looks wrong"],
+    );
     const { link } = await server.ok("viewer", "POST", "session/link", {});
     assert.equal((await server.ok(undefined, "POST", "session", { token: link.split("=")[1] })).name, "viewer");
   },
@@ -138,7 +175,13 @@ test("events are live, resume where they broke off, show life, and end with thei
     const onEvent = ({ event, id, data }) => (event ? seen.beats.push(id) : seen.targets.push(JSON.parse(data).target));
     const parser = createParser({ onEvent });
     const sink = new WritableStream({ write: (text) => parser.feed(text) });
-    return { ...seen, ended: body.pipeThrough(new TextDecoderStream()).pipeTo(sink).catch(() => {}) };
+    return {
+      ...seen,
+      ended: body
+        .pipeThrough(new TextDecoderStream())
+        .pipeTo(sink)
+        .catch(() => {}),
+    };
   }
   await stop("agent:before");
   const first = await follow();
@@ -171,7 +214,10 @@ test("bad input is refused with its place, and a dead database shows in health a
     assert.equal(answer.status, status, request[1]);
     assert.match(answer.body.error.message, message);
   }
-  assert.match(await get("metrics"), /^killcord_requests_total\{method="GET",path="\/api\/v1\/runs",status="400"\} 2$/m);
+  assert.match(
+    await get("metrics"),
+    /^killcord_requests_total\{method="GET",path="\/api\/v1\/runs",status="400"\} 2$/m,
+  );
   assert.deepEqual(await server.ok(undefined, "GET", "/health"), { status: "ok" });
   await server.store.close();
   const { status, body } = await server.request(undefined, "GET", "/health");
@@ -182,7 +228,11 @@ test("metrics count each agent's rulings and live runs", async (t) => {
   const { start, call, get } = await fleet(t);
   await call(await start({}), "a");
   const text = await get("metrics");
-  for (const line of ['rulings_total{agent="support",ruling="allow"} 1', 'live_runs{agent="support"} 1', "database_up 1"]) {
+  for (const line of [
+    'rulings_total{agent="support",ruling="allow"} 1',
+    'live_runs{agent="support"} 1',
+    "database_up 1",
+  ]) {
     assert.ok(text.includes(`\nkillcord_${line}\n`), line);
   }
 });
@@ -196,7 +246,10 @@ test("the OpenAPI document has every route, with schemas that compile and fit a 
   for (const [index, { parameters, requestBody, responses }] of operations.entries()) {
     const inPath = [...ROUTES[index].path.matchAll(/\{(\w+)\}/g)].map(([, name]) => name);
     assert.deepEqual(pick("name")(parameters.filter((each) => each.in === "path")).sort(), inPath.sort());
-    for (const { schema } of Object.values({ ...requestBody?.content, answer: Object.values(responses[200].content)[0] })) {
+    for (const { schema } of Object.values({
+      ...requestBody?.content,
+      answer: Object.values(responses[200].content)[0],
+    })) {
       assert.ok(ajv.validateSchema(schema) && !JSON.stringify(schema).includes('"$ref"'), ROUTES[index].path);
     }
   }

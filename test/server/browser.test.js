@@ -10,7 +10,13 @@ import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 
 async function signIn(server, token) {
-  const { status, headers, body } = await server.request(undefined, "POST", "session", { token }, { origin: server.url });
+  const { status, headers, body } = await server.request(
+    undefined,
+    "POST",
+    "session",
+    { token },
+    { origin: server.url },
+  );
   const set = headers.get("set-cookie");
   const cookie = set?.split(";")[0];
   const send = (method, path, json, more = { origin: server.url }) =>
@@ -29,7 +35,10 @@ test("a link signs in once, soon, as the operator who made it, and is no key", a
   const server = await testServer(t, { clock });
   const link = async () => (await server.ok("operator:ada", "POST", "session/link", {})).link.split("/#link=")[1];
   const [secret, stale] = [await link(), await link()];
-  assert.equal((await server.request(undefined, "GET", "session", undefined, { authorization: `Bearer ${secret}` })).status, 401);
+  assert.equal(
+    (await server.request(undefined, "GET", "session", undefined, { authorization: `Bearer ${secret}` })).status,
+    401,
+  );
   const tries = await Promise.all([signIn(server, secret), signIn(server, secret)]);
   assert.deepEqual(tries.map(({ status }) => status).sort(), [200, 401]);
   const { set, send } = tries.find(({ status }) => status === 200);
@@ -72,13 +81,25 @@ test("a session does nothing from another site or another port", async (t) => {
 test("it answers only to its own names, and its cookie is Secure behind TLS", async (t) => {
   const server = await testServer(t, { urls: ["https://killcord.invalid"] });
   const authorization = `Bearer ${await server.keyOf("viewer")}`;
-  const expected = { "localhost:1": 200, "[::1]:1": 200, "Killcord.invalid": 200, "other.invalid": 403, "127.0.0.1.invalid": 403 };
+  const expected = {
+    "localhost:1": 200,
+    "[::1]:1": 200,
+    "Killcord.invalid": 200,
+    "other.invalid": 403,
+    "127.0.0.1.invalid": 403,
+  };
   for (const [host, status] of Object.entries(expected)) {
     assert.equal((await raw(server, "/api/v1/runs", { host, authorization })).status, status, host);
   }
   assert.equal((await raw(server, "/health", { host: "other.invalid" })).status, 200);
   const token = await server.keyOf("viewer");
-  const { headers } = await server.request(undefined, "POST", "session", { token }, { origin: "https://killcord.invalid" });
+  const { headers } = await server.request(
+    undefined,
+    "POST",
+    "session",
+    { token },
+    { origin: "https://killcord.invalid" },
+  );
   assert.match(headers.get("set-cookie"), /; Secure$/);
 });
 
@@ -91,10 +112,21 @@ test("the console's files come under a strict policy, any other page is its inde
   const server = await testServer(t, { pages });
   const script = await raw(server, "/assets/a-1.js");
   assert.deepEqual([script.text, script.headers["content-type"]], ["script", "text/javascript; charset=utf-8"]);
-  for (const path of ["/", "/runs/r1?tab=why", "/agents/a.js", "/../private.txt", "/%2e%2e/private.txt", "/..\\private.txt"]) {
+  for (const path of [
+    "/",
+    "/runs/r1?tab=why",
+    "/agents/a.js",
+    "/../private.txt",
+    "/%2e%2e/private.txt",
+    "/..\\private.txt",
+  ]) {
     const { text, headers } = await raw(server, path);
     assert.equal(text, "index", path);
-    assert.match(headers["content-security-policy"], /^default-src 'none'; script-src 'self'; .*frame-ancestors 'none'$/);
+    assert.match(
+      headers["content-security-policy"],
+      /^default-src 'none'; script-src 'self'; .*frame-ancestors 'none'$/,
+    );
   }
-  for (const path of ["/assets/gone.js", "/assets/../../private.txt"]) assert.equal((await raw(server, path)).status, 404);
+  for (const path of ["/assets/gone.js", "/assets/../../private.txt"])
+    assert.equal((await raw(server, path)).status, 404);
 });

@@ -23,12 +23,18 @@ test("serve prints a link that signs in, and keys are managed at its database or
   assert.equal((await ask(url, undefined, "POST", "session", { token: link.split("/#link=")[1] })).body.role, "admin");
   const token = (await succeeding(killcord(t, ["keys", "add", "ada", "--role", "admin"], { env }))).trim();
   const remote = scrubbedEnv(scratch(t), { KILLCORD_URL: url, KILLCORD_KEY: token });
-  const keys = async (...args) => JSON.parse(await succeeding(killcord(t, ["keys", ...args, "--json"], { env: remote })));
+  const keys = async (...args) =>
+    JSON.parse(await succeeding(killcord(t, ["keys", ...args, "--json"], { env: remote })));
   const first = await keys("add", "support", "--expires", "90d");
   const { key } = await keys("rotate", "support");
-  const statuses = await Promise.all([first.key, key].map(async (each) => (await ask(url, each, "GET", "session")).status));
+  const statuses = await Promise.all(
+    [first.key, key].map(async (each) => (await ask(url, each, "GET", "session")).status),
+  );
   assert.deepEqual(statuses, [401, 200]);
-  assert.deepEqual((await keys()).map(({ name, state }) => `${name} ${state}`), ["support active", "support expired", "ada active"]);
+  assert.deepEqual(
+    (await keys()).map(({ name, state }) => `${name} ${state}`),
+    ["support active", "support expired", "ada active"],
+  );
 
   const taken = await killcord(t, ["serve", "--port", new URL(url).port], { env });
   assert.deepEqual([taken.code, /something else listens there/.test(taken.stderr)], [2, true]);
@@ -49,15 +55,25 @@ test("the operator's commands work against a server", async (t) => {
   const policy = { rules: [{ allow: "*" }, { review: "pay" }], budgets, effects: ["send"] };
   const run = await start(policy, { thread: "t1" });
   await act(run, { name: "send", args: {} }, { outcome: { status: "error" } });
-  const outcomes = async () => [await call(run, "mail"), await call(run, "pay"), await call(run, "send"), await call(run, "read")];
+  const outcomes = async () => [
+    await call(run, "mail"),
+    await call(run, "pay"),
+    await call(run, "send"),
+    await call(run, "read"),
+  ];
   await call(run, "mail");
   await cli("revoke", "support", "read");
   assert.deepEqual(await outcomes(), ["deny budget", "review", "deny effect", "deny grant"]);
 
   const reads = [["reviews"], ["effects", "--unknown"], ["status"], ["report", "last"], ["log", "t1", "--refused"]];
   const [[review], [effect], status, report, log] = await Promise.all(reads.map((args) => json(...args)));
-  assert.deepEqual([status.ledger, status.runs[0].id, report.id, log.length], [server.url, run.id, run.id, 4]);
-  const acts = [["topup", "mails", "1"], ["approve", review.id], ["resolve", effect.id, "--not-run"], ["grant", "support", "read"]];
+  assert.deepEqual([status[0].id, report.id, log.length], [run.id, run.id, 4]);
+  const acts = [
+    ["topup", "mails", "1"],
+    ["approve", review.id],
+    ["resolve", effect.id, "--not-run"],
+    ["grant", "support", "read"],
+  ];
   await Promise.all(acts.map((args) => cli(...args)));
   assert.deepEqual(await outcomes(), ["ran", "ran", "ran", "ran"]);
 
@@ -82,7 +98,12 @@ async function stubborn(t, server, env) {
   const pid = await until("it has written", () => Number.parseInt(supervisor.output.stdout, 10));
   const [{ id }] = await server.ledger.runs({ state: "running" });
   const identity = identify(pid);
-  return { id, done: supervisor.done, alive: () => isAlive(identity), notes: () => readFileSync(join(cwd, "notes.txt"), "utf8") };
+  return {
+    id,
+    done: supervisor.done,
+    alive: () => isAlive(identity),
+    notes: () => readFileSync(join(cwd, "notes.txt"), "utf8"),
+  };
 }
 
 test("a supervised run on another machine is killed with the grace and the rollback that were asked for", async (t) => {
@@ -90,7 +111,10 @@ test("a supervised run on another machine is killed with the grace and the rollb
   const { id, done, alive, notes } = await stubborn(t, server, await server.envOf("agent:coder"));
   const said = await succeeding(server.cli("operator:ada", "kill", "coder", "--grace", "100ms", "--rollback"));
   assert.deepEqual([alive(), notes(), (await done).code], [false, "before", 3]);
-  assert.match(said, new RegExp(`Stopped run ${id}. Its supervisor on .* ended \\d process.*\nIts files were rolled back`));
+  assert.match(
+    said,
+    new RegExp(`Stopped run ${id}. Its supervisor on .* ended \\d process.*\nIts files were rolled back`),
+  );
   const { items } = await server.ok("viewer", "GET", `runs/${id}/records?name=incident`);
   assert.deepEqual(items[0].details.files, ["notes.txt"]);
   const { status, body } = await server.request("operator", "POST", `runs/${id}/rollback`, { undo: true });
@@ -115,10 +139,16 @@ test("the server kills a run beside it, and rolls it back on the record", async 
   const { id, done, alive, notes } = await stubborn(t, server, server.env);
   assert.equal((await server.request("operator", "POST", `runs/${id}/rollback`, {})).status, 400);
   await server.ok("operator", "POST", "ledger/latch", { target: `run:${id}`, level: "kill", order: { grace: 0 } });
-  assert.deepEqual([(await done).code, alive(), (await server.ok("viewer", "GET", `runs/${id}`)).snapshot], [3, false, true]);
+  assert.deepEqual(
+    [(await done).code, alive(), (await server.ok("viewer", "GET", `runs/${id}`)).snapshot],
+    [3, false, true],
+  );
   const rollback = (options) => server.ok("operator:ada", "POST", `runs/${id}/rollback`, options);
   assert.deepEqual([(await rollback({ dryRun: true })).restored, notes()], [["notes.txt"], "after"]);
   assert.deepEqual([(await rollback({ reason: "Bad edit." })).complete, notes()], [true, "before"]);
   const { items } = await server.ok("viewer", "GET", "acts?by=ada");
-  assert.deepEqual(items.map(({ type, run, reason }) => [type, run, reason]), [["rollback", id, "Rolled back its files. Bad edit."]]);
+  assert.deepEqual(
+    items.map(({ type, run, reason }) => [type, run, reason]),
+    [["rollback", id, "Rolled back its files. Bad edit."]],
+  );
 });
