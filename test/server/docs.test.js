@@ -8,7 +8,9 @@ import { CLI, startNode } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 
 const example = (page, language) =>
-  readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8").split(`\`\`\`${language}\n`)[1].split("```")[0];
+  readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8")
+    .split(`\`\`\`${language}\n`)[1]
+    .split("```")[0];
 
 test("the server's first example runs an agent and stops all", { skip: process.platform === "win32" }, async (t) => {
   const server = await testServer(t);

@@ -7,7 +7,7 @@ import type { Change } from "./vitals.js";
 import { targetsOf } from "./writers.js";
 
 /** Each gives an agent back what an operator or a budget took. `hook` could forge a client's events. */
-const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "prune", "forget", "hook"];
+const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "keys", "serve", "prune", "forget", "hook"];
 const PUBLISHING = ["push", "restore", "assign", "unassign"];
 
 const LAUNCHER = /^(node|nodejs|tsx|bun|deno|yarn|pnpm)$/;
