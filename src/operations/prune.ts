@@ -10,7 +10,15 @@ const BETWEEN_STEPS = 12;
 
 /** The ages as they were typed. `prefix` makes the flag's or the option's name, for an error. */
 export function retentionOf(typed: { content?: string; runs?: string }, prefix: string): Retention {
-  return { content: spanOf(`${prefix}content`, typed.content), runs: spanOf(`${prefix}runs`, typed.runs) };
+  return { content: ageOf(`${prefix}content`, typed.content), runs: ageOf(`${prefix}runs`, typed.runs) };
+}
+
+/** Elsewhere `90` is seconds and `6m` minutes. Here they may well be meant as days and months, and nothing comes back. */
+function ageOf(what: string, typed: string | undefined): number | undefined {
+  if (/^\s*[\d.]+\s*m?\s*$/i.test(String(typed))) {
+    throw new InputError(`${what} needs an age in days, hours or seconds, such as 90d, 12h or 30s.`);
+  }
+  return spanOf(what, typed);
 }
 
 /** Prunes all that is due. It can be cut off at any moment, and the next one finishes the job. */

@@ -1,0 +1,80 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { openGate } from "../../dist/gate/gate.js";
+import { openDatabase } from "../../dist/ledger/sqlite/driver.js";
+import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
+import { ledgerOn } from "../../dist/ledger/store.js";
+import { prune } from "../../dist/operations/prune.js";
+import { scratch, scrubbedEnv } from "../support/environment.js";
+import { killcord } from "../support/processes.js";
+import { spawnServer } from "../support/server.js";
+import { until } from "../support/until.js";
+import { by, policyOf, worldOn } from "./contract/world.js";
+import { sqliteLedgers } from "./sqlite-ledgers.js";
+
+test("a long run goes in several steps, and the chains verify after each", async (t) => {
+  const { start, operator, clock } = await worldOn(t, sqliteLedgers);
+  const run = await start({});
+  for (let i = 0; i < 2500; i++) await run.note("tick", {});
+  await run.end("completed");
+  clock.advance(2);
+  const left = new Set();
+  let from;
+  do {
+    from = (await operator.prune({ runs: 1, by, from })).next;
+    const { records, faults } = await operator.verify({});
+    assert.deepEqual(faults, []);
+    left.add(records);
+  } while (from);
+  assert.deepEqual([...left], [2502, 502, 0]);
+});
+
+test("a run that is removed by hand still shows beside runs that were pruned", async (t) => {
+  const ledgers = sqliteLedgers(t);
+  const { start, operator } = await worldOn(t, () => ledgers);
+  await start({}, { id: "child", parent: (await start({}, { id: "kept" })).id });
+  for (const id of ["kept", "old"]) await (await start({}, { id })).end("completed");
+  await until("one is pruned", async () => (await prune(operator, { runs: 1, by })).runs === 1);
+  assert.deepEqual((await operator.verify({})).faults, []);
+  const database = openDatabase(ledgers.path);
+  database.exec("DELETE FROM runs WHERE id = 'kept'; DELETE FROM seals WHERE run = 'kept'");
+  database.close();
+  assert.match((await operator.verify({})).faults[0].fault, /beside the pruned runs/);
+});
+
+test("killcord prune wipes old content from the file, and a server prunes by itself", async (t) => {
+  const env = scrubbedEnv(scratch(t));
+  const open = (clock) => ledgerOn(new SqliteStore(join(env.KILLCORD_HOME, "ledger.db"), clock));
+  const past = open(() => Date.now() - 40 * 86_400_000);
+  const gate = await openGate({ policy: policyOf({ capture: true, effects: ["mail"] }), ledger: past });
+  const run = await gate.startRun({ door: "test" });
+  const text = "confidential ".repeat(900);
+  await run.perform({ scope: "tool", name: "mail", args: { text } }, () => text);
+  await run.end("completed");
+  await past.close();
+  const onDisk = () =>
+    readdirSync(env.KILLCORD_HOME, { withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .some(({ name }) => readFileSync(join(env.KILLCORD_HOME, name)).includes("confidential"));
+  assert.ok(onDisk());
+
+  const refusals = await Promise.all(
+    [["prune"], ["prune", "--runs", "90"], ["prune", "--runs", "6m"]].map((args) => killcord(t, args, { env })),
+  );
+  assert.deepEqual(
+    refusals.map(({ code }) => code),
+    [2, 2, 2],
+  );
+  const { stdout } = await killcord(t, ["prune", "--content", "30d", "--runs", "90d"], { env });
+  assert.match(stdout, /^Removed 0 runs, 0 records and [23] pieces of content from /);
+  assert.ok(!onDisk());
+
+  const server = await spawnServer(t, env, ["--port", "0", "--keep-runs", "30d"]);
+  const ledger = open();
+  await until("the run is gone", async () => (await ledger.runs({})).length === 0);
+  await ledger.close();
+  server.child.kill("SIGTERM");
+  assert.equal((await server.done).code, 0);
+});
