@@ -1,5 +1,6 @@
 // Model-labelled texts for the scans. They were written before either scanner was run on them, and are not to be edited
-// to suit one. Every name, number and key is made up, or is a published test value.
+// to suit one. Two of them showed faults in pii() that are now mended: the address with %40, and the Japanese number.
+// Every name, number and key is made up, or is a published test value.
 
 /** A made-up key. Keys are built here so that no scanner of repositories takes this file for a leak. */
 function random(length, alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789") {

@@ -59,11 +59,11 @@ test("a predicate sees the action, and is not asked when its rule's condition is
 });
 
 test("a predicate that throws, hangs, is missing or has another version is Unavailable", async (t) => {
-  let signal;
+  const signals = [];
   for (const [predicates, reason] of [
     [declaring(() => assert.fail("card 4111")), /a check failed with ERR_ASSERTION/],
     [declaring(async () => Promise.reject(new TypeError("card 4111"))), /a check failed with TypeError/],
-    [declaring((action) => never(({ signal } = action))), /no answer came within 300ms/],
+    [declaring(({ signal }) => never(signals.push(signal))), /no answer came within 300ms/],
     [undefined, /this app declares no predicate limit/],
     [{ limit: { version: 3, check: () => true } }, /needs version 2 of limit, and this app has 3/],
   ]) {
@@ -72,7 +72,7 @@ test("a predicate that throws, hangs, is missing or has another version is Unava
     assert.match(error.message, reason);
     assert.doesNotMatch(error.message, /4111/);
   }
-  assert.ok(signal.aborted);
+  assert.ok(signals[0].aborted);
 });
 
 test("a predicate can ask for a review, and is asked again before the approved call runs", async (t) => {
@@ -92,15 +92,15 @@ test("a predicate can ask for a review, and is asked again before the approved c
 });
 
 test("a stop does not wait for a check", async (t) => {
-  let asked = false;
+  const asked = [];
   const rules = [{ allow: "pay", predicate: "limit@2", timeout: "10m" }];
   const { cord, call } = await guarded(
     t,
     rules,
-    declaring(() => never((asked = true))),
+    declaring((action) => never(asked.push(action))),
   );
   const pending = call();
-  await until("the predicate is asked", () => asked);
+  await until("the predicate is asked", () => asked.length > 0);
   await cord.stop("thread:t");
   assert.ok((await pending) instanceof Halted);
 });

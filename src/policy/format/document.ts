@@ -77,8 +77,8 @@ const FORMAT = record(
 function digestOf(meaning: object): string {
   // An expression counts by its tree alone, so that its spacing does not.
   const json = JSON.stringify(meaning, (_, value) => {
-    if (value?.tree?.op) return value.tree;
-    return typeof value?.op === "string" ? { ...value, text: undefined } : value;
+    const part = value?.tree?.op ? value.tree : value;
+    return typeof part?.op === "string" ? { ...part, text: undefined } : part;
   });
   return process.getBuiltinModule("node:crypto").createHash("sha256").update(json).digest("hex").slice(0, 16);
 }

@@ -3,12 +3,12 @@ import { anyOf, type Detectors, leadOf, matching, type Span } from "./detector.j
 const digitsOf = (text: string) => text.replace(/\D/g, "");
 
 const email = matching(
-  /@(?<=(?<before>[\w.%+'\u00c0-\u024f\u0370-\u052f-]{1,64})@)(?:[a-zA-Z\d\u00c0-\u052f-]{1,63}\.){1,8}[a-zA-Z\u0400-\u052f]{2,24}(?![\w-])/g,
+  /(?:@|%40)(?<=(?<before>[\w.%+'\u00c0-\u024f\u0370-\u052f-]{1,64})(?:@|%40))(?:[a-zA-Z\d\u00c0-\u052f-]{1,63}\.){1,8}[a-zA-Z\u0400-\u052f]{2,24}(?![\w-])/g,
   (found, match) =>
     !/^'?git@|\.(png|jpe?g|gif|svg|webp|js|ts|css|json|service)$/i.test(found) &&
     // A URL's user or password, and code such as a decorator on a diff's line.
     !/:\/\/[^\s/"']*$/.test(leadOf(match, 100)) &&
-    /[^\W_]@|[^\0-\x7f]@/.test(found),
+    /([^\W_]|[^\0-\x7f])(@|%40)/.test(found),
 );
 
 function passesLuhn(digits: string): boolean {
@@ -62,10 +62,15 @@ const IBAN_LENGTHS: Readonly<Record<number, string>> = {
   33: "RU",
 };
 
+const IBAN_LENGTH = new Map(
+  Object.entries(IBAN_LENGTHS).flatMap(([length, countries]) =>
+    countries.split(" ").map((country) => [country, Number(length)]),
+  ),
+);
+
 function* iban(text: string): Iterable<Span> {
   for (const { 0: head, index: start } of text.matchAll(/(?<![A-Za-z\d])[A-Za-z]{2}\d\d(?=(?:[ -]?[A-Za-z\d]){11})/g)) {
-    const country = head.slice(0, 2).toUpperCase();
-    const length = Number(Object.entries(IBAN_LENGTHS).find(([, countries]) => countries.includes(country))?.[0] ?? 0);
+    const length = IBAN_LENGTH.get(head.slice(0, 2).toUpperCase()) ?? 0;
     let [compact, end] = ["", start];
     while (compact.length < length) {
       const next = /^[ -]?([A-Za-z\d])/.exec(text.slice(end, end + 2));
@@ -94,7 +99,12 @@ const looksLikeDate = (found: string) => /^\+?(\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[.
 
 function isInternational(found: string): boolean {
   const digits = digitsOf(found.replace("(0)", ""));
-  if (looksLikeDate(found) || /^\+\d+\.\d+$/.test(found.replace(/^\+1\.\d{10}$/, ""))) return false;
+  // A line that a diff adds starts with a plus too. Japan's +81-3-1234-5678 only starts as a date would.
+  if (
+    (looksLikeDate(found) && !/^\+\d\d?([./-]\d+){3}$/.test(found)) ||
+    /^\+\d+\.\d+$/.test(found.replace(/^\+1\.\d{10}$/, ""))
+  )
+    return false;
   return digits.startsWith("1") ? /^1[2-9]\d{9}$/.test(digits) : digits.length >= 10 && digits.length <= 15;
 }
 

@@ -156,7 +156,9 @@ test("a retriever's documents are masked, and stay documents", async (t) => {
   const cord = await cordFor(t, policyOf({ mask: "*", scope: "rag" }));
   let found;
   await guard(
-    oneNode(async () => void ([found] = await new Shelf().invoke("ann"))),
+    oneNode(async () => {
+      [found] = await new Shelf().invoke("ann");
+    }),
     { cord },
   ).invoke(says("hi"));
   assert.deepEqual([found instanceof Document, found.pageContent], [true, "[email]"]);
