@@ -73,10 +73,10 @@ export class Source<Call> {
   }
 
   /**
-   * Names the graph that its runs have. A server hears of it soon, so that an idle agent shows as connected and a
+   * Names its door and its graph, if any. A server hears of it soon, so that an idle agent shows as connected and a
    * command that only loads the graph does not. A local ledger is not opened for this before the first run.
    */
-  announce(door: string, topology: Topology): void {
+  announce(door: string, topology?: Topology): void {
     this.#topology = topology;
     if (!process.env.KILLCORD_URL) return;
     const announce = async () => (await this.open()).gate.announce({ door, topology });

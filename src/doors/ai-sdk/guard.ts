@@ -7,7 +7,7 @@ import { withApprovals } from "./approvals.js";
 import { type Call, type Guarding, startGuarding } from "./guarding.js";
 import { guardModel, resolved } from "./model.js";
 import type { Settings } from "./shapes.js";
-import { follower } from "./stream.js";
+import { followed } from "./stream.js";
 import { guardTool } from "./tools.js";
 
 /** A function for `thread` or `labels` is given the options of the call. */
@@ -62,7 +62,7 @@ function controls(call: Call, running: Promise<Guarding>): Pick<Settings, "abort
   );
   return {
     abortSignal: controller.signal,
-    experimental_transform: [follower(running), call.experimental_transform ?? []].flat(),
+    experimental_transform: followed(running, [call.experimental_transform ?? []].flat()),
   };
 }
 
@@ -73,6 +73,10 @@ function invoke(running: Promise<Guarding>, begin: () => unknown): unknown {
   let result: unknown;
   try {
     result = begin();
+    // It takes no transform, so its run would never end.
+    if (isRecord(result) && "partialObjectStream" in result) {
+      throw new InputError("guard() cannot follow streamObject. Guard streamText, and give it `output`.");
+    }
   } catch (error) {
     running.then(({ invocation }) => invocation.end({ error })).catch(() => {});
     throw error;
@@ -104,6 +108,7 @@ export function guard<T extends Guardable>(target: T, options: GuardOptions = {}
   }
   if (guarded.has(target)) throw new InputError("guard() was given what is guarded already. Guard the original.");
   const source = new Source(options, "guard()", ["thread"]);
+  source.announce("ai-sdk");
   const start = (call: Call, id?: string) => startGuarding(source, options, call, id);
   const result =
     typeof target === "function"

@@ -6,8 +6,26 @@ import type { Part } from "./shapes.js";
 /** A stream stands still when its reader goes away, and is never told. After this long its run is ended. */
 const LONGEST_UNREAD = 10 * 60_000;
 
-/** A transform for the stream. Version 7 makes a new one for each retry, so its end is not the run's. */
-export function follower(started: Promise<Guarding>): () => { readable: ReadableStream; writable: WritableStream } {
+type Transform = (given: { stopStream(): void }) => { readable: ReadableStream; writable: WritableStream };
+
+/** The app's `own` transforms, behind ours. One that stops the stream writes its last part where ours cannot see it. */
+export function followed(started: Promise<Guarding>, own: readonly Transform[]): Transform[] {
+  let stopped = false;
+  const watched =
+    (transform: Transform): Transform =>
+    (given) =>
+      transform({
+        ...given,
+        stopStream() {
+          stopped = true;
+          given.stopStream();
+        },
+      });
+  return [follower(started, () => stopped), ...own.map(watched)];
+}
+
+/** Version 7 makes a new transform for each retry, so the end of one is not the run's. */
+function follower(started: Promise<Guarding>, stopped: () => boolean): Transform {
   let unread: NodeJS.Timeout | undefined;
   let failure: { error: unknown } | undefined;
   let told = false;
@@ -47,7 +65,7 @@ export function follower(started: Promise<Guarding>): () => { readable: Readable
       if (value?.type === "error") failure = { error: value.error };
       else if (value?.type === "start-step") failure = undefined;
       const last = value?.type === "finish" || value?.type === "abort";
-      if (last || (done && failure)) await end(invocation, failure);
+      if (last || (done && (failure || stopped()))) await end(invocation, failure);
       else if (!invocation?.run.ended) awaitReader(invocation);
       // An abort alone would look like a short answer.
       const halted = invocation?.passage.halted;

@@ -38,9 +38,7 @@ function guardExecute(name: string, execute: Execute, started: Promise<Guarding>
     const admitted = await admit(guarding, name, input, use);
     if ("recorded" in admitted) return admitted.recorded;
     const { ticket, place } = admitted;
-    return guarding.tools.perform(ticket, place, () =>
-      guarding.invocation.run.enter(() => lastOf(execute(input, { ...use, abortSignal: place.signal }))),
-    );
+    return guarding.tools.perform(ticket, place, () => lastOf(execute(input, { ...use, abortSignal: place.signal })));
   };
 }
 
@@ -57,7 +55,7 @@ function guardGenerator(name: string, execute: Execute, started: Promise<Guardin
     let last: unknown;
     try {
       for (;;) {
-        const { done, value } = await passage.race(() => run.enter(() => values.next()));
+        const { done, value } = await passage.race(() => values.next(), ticket);
         if (done) break;
         last = value;
         if (!withheld) yield value;

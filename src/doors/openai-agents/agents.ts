@@ -1,10 +1,12 @@
 // The runner asks an agent for its tools and handoffs at each turn, which is when they are covered. That reaches every
 // agent, however the run came to it.
+import { Unavailable } from "../../errors.js";
+import { isRecord } from "../../text/record.js";
 import { coverFunctionTool, markAsMcp } from "./function-tools.js";
 import { coverLocalTool } from "./local-tools.js";
 import { coverModel } from "./model.js";
 import { definer, overlay } from "./overlay.js";
-import type { Agent, Handoff } from "./shapes.js";
+import type { Agent, Handoff, State, Tool } from "./shapes.js";
 
 /** A handoff enters a node, named for the agent that takes over. Loop detection sees it as the model's call. */
 function coverHandoff(handoff: Handoff): void {
@@ -23,6 +25,30 @@ function coverHandoff(handoff: Handoff): void {
     await passage.settle(ticket, { status: "ok", result: toolName, step });
     return next;
   });
+}
+
+/** False for a tool that has nothing to cover. */
+function coverTool(tool: Tool): boolean {
+  if (tool.type === "function") coverFunctionTool(tool);
+  else if (tool.type === "shell" || tool.type === "apply_patch") coverLocalTool(tool);
+  else return tool.type === "computer";
+  return true;
+}
+
+/** A resume first runs the calls that its state holds, and asks no agent for their tools. */
+export function coverPending(state: State): void {
+  const pending = state._lastProcessedResponse;
+  if (!pending) {
+    if (state.getInterruptions().length === 0) return;
+    throw new Unavailable("This state does not show the calls that it holds, so they cannot be guarded.");
+  }
+  for (const { tool, mcpToolBinding } of pending.functions) {
+    if (isRecord(mcpToolBinding)) markAsMcp(tool);
+    coverTool(tool);
+  }
+  for (const { shell } of pending.shellActions) coverTool(shell);
+  for (const { applyPatch } of pending.applyPatchActions) coverTool(applyPatch);
+  for (const { handoff } of pending.handoffs) coverHandoff(handoff);
 }
 
 export function coverAgents(agent: Agent): void {
@@ -45,12 +71,7 @@ export function coverAgents(agent: Agent): void {
         guarding.agent = this.name;
         coverModel(this.model);
         const tools = await own.apply(this, rest);
-        for (const tool of tools) {
-          if (tool.type === "function") coverFunctionTool(tool);
-          else if (tool.type === "shell" || tool.type === "apply_patch") coverLocalTool(tool);
-          else if (tool.type !== "computer") continue;
-          guarding.covered.add(tool.name);
-        }
+        for (const tool of tools) if (coverTool(tool)) guarding.covered.add(tool.name);
         return tools;
       },
   );

@@ -1,9 +1,10 @@
 // A function tool, or an MCP server's, is guarded by its own `needsApproval` and guardrails.
 import { Denied, messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
+import { isRecord } from "../../text/record.js";
 import type { Guarding } from "./guarding.js";
 import { overlay } from "./overlay.js";
-import type { Guardrail, GuardrailUse, Tool } from "./shapes.js";
+import type { Guardrail, GuardrailUse, Reply, Tool } from "./shapes.js";
 
 /** What the SDK returns for a tool that threw, unless the tool has an `errorFunction`. */
 const THREW = /^An error occurred while running the tool\./;
@@ -48,6 +49,12 @@ function parsed(json: string): unknown {
   }
 }
 
+export function garbledIn({ output }: Reply): string[] {
+  return output.flatMap((item) =>
+    item.type === "function_call" && !isRecord(parsed(item.arguments ?? "")) ? (item.name ?? []) : [],
+  );
+}
+
 async function before(tool: Tool, guarding: Guarding, { context, agent, toolCall }: GuardrailUse) {
   const { callId } = toolCall;
   const { invocation, tools, resumed, checksFirst } = guarding;
@@ -82,8 +89,8 @@ async function after({ invocation, tools }: Guarding, { context, toolCall, outpu
 /** A tool that was copied inside a run brings that run's guardrails with it. */
 const others = (guardrails: readonly Guardrail[] = []) => guardrails.filter(({ name }) => name !== "killcord");
 
-export function coverFunctionTool(tool: Tool): void {
-  overlay(tool, "needsApproval", (own, guarding) => async (context, args, callId) => {
+function reviewing(tool: Tool, own: Tool["needsApproval"], guarding: Guarding): Tool["needsApproval"] {
+  return async (context, args, callId) => {
     const { invocation, tools, resumed, agent } = guarding;
     const call: Call = { args };
     callsOf(context).set(callId, call);
@@ -94,7 +101,17 @@ export function coverFunctionTool(tool: Tool): void {
       (await tools.needsReview(callId, actionOf(tool, args), invocation.place(agent)));
     if (held) call.heldBy = guarding;
     return held;
-  });
+  };
+}
+
+export function coverFunctionTool(tool: Tool): void {
+  // The SDK ends the run to ask a person about a garbled call of a tool with conditional approval. Left as it was, the
+  // tool has the model try again, and its guardrails still judge whatever runs.
+  overlay(tool, "needsApproval", (own, guarding) =>
+    guarding.garbled.some((name) => name === tool.name || name.endsWith(`.${tool.name}`))
+      ? own
+      : reviewing(tool, own, guarding),
+  );
   overlay(tool, "inputGuardrails", (own, guarding): Guardrail[] => [
     ...others(own),
     { type: "tool_input", name: "killcord", run: (use) => before(tool, guarding, use) },

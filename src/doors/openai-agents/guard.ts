@@ -4,7 +4,7 @@ import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
 import { ModelCalls } from "../sdk/model-calls.js";
 import { ToolCalls } from "../sdk/tool-calls.js";
 import { Source } from "../source.js";
-import { coverAgents } from "./agents.js";
+import { coverAgents, coverPending } from "./agents.js";
 import type { Guarding } from "./guarding.js";
 import { coverModel, coverProvider } from "./model.js";
 import { definer, inside, outside, overlay } from "./overlay.js";
@@ -46,13 +46,14 @@ async function invoke(
   [runner, go, agent, input, options = {}]: Request,
 ): Promise<Result> {
   if (typeof agent?.getAllTools !== "function") throw new InputError("runner.run needs an Agent first.");
+  const state = stateIn(input);
   coverAgents(agent);
+  if (state) coverPending(state);
   coverProvider(runner.config.modelProvider);
   coverModel(runner.config.model);
   const run = await source.startRun(call, { door: "openai-agents", thread });
   const invocation = new Invocation(source, run, [options.signal]);
   const { passage } = invocation;
-  const state = stateIn(input);
   // The SDK passes an agent tool's request for approval up to the caller, but a tool that calls `run` would drop it.
   const resumable = run.thread !== run.id && (thread !== undefined || options.context !== undefined);
   const guarding: Guarding = {
@@ -62,7 +63,8 @@ async function invoke(
     resumed: new Set(state?.getInterruptions().map(({ rawItem }) => rawItem.callId)),
     checksFirst: (options.toolExecution ?? runner.config.toolExecution)?.preApprovalInputGuardrails === true,
     covered: new Set(),
-    agent: agent.name,
+    garbled: [],
+    agent: (state?._currentAgent ?? agent).name,
     delegate(...request) {
       guarding.tools.delegates = true;
       return invoke(source, undefined, call, request);
@@ -97,6 +99,7 @@ export function guard<R extends { run(agent: never, input: never): Promise<unkno
   }
   if (guarded.has(runner)) throw new InputError("guard() was given a runner that is guarded already.");
   const source = new Source(options, "guard()", ["thread"]);
+  source.announce("openai-agents");
   overlay(
     definer(original, "run"),
     "run",

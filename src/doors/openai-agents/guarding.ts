@@ -14,6 +14,8 @@ export interface Guarding {
   readonly checksFirst: boolean;
   /** The names of the tools that have been covered. */
   readonly covered: Set<string>;
+  /** The names of the tools that the last reply called with something other than a JSON object. */
+  garbled: readonly string[];
   /** The agent whose turn it is. */
   agent: string;
   /** Runs a sub-agent as a child of this run. */

@@ -2,6 +2,7 @@ import { Unavailable } from "../../errors.js";
 import type { Action } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import type { ModelCall } from "../sdk/model-calls.js";
+import { garbledIn } from "./function-tools.js";
 import type { Guarding } from "./guarding.js";
 import { outside, overlay } from "./overlay.js";
 import type { Item, Model, ModelRequest, OfferedTool, Provider, Reply, StreamEvent } from "./shapes.js";
@@ -85,6 +86,7 @@ async function finish(guarding: Guarding, call: ModelCall, reply: Reply): Promis
   const said = textIn(reply);
   const text = await call.finish(usageOf(reply), said, reply.output);
   await admitComputer(guarding, reply);
+  guarding.garbled = garbledIn(reply);
   if (text === said) return reply;
   const last = reply.output.findLast(isMessage);
   const masked = { ...last, content: [{ type: "output_text", text }], providerData: undefined };

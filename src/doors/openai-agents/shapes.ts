@@ -4,6 +4,8 @@
 export interface Item {
   readonly type?: string;
   readonly content?: readonly { readonly type: string; readonly text?: string }[];
+  readonly name?: string;
+  readonly arguments?: string;
   readonly action?: unknown;
   readonly actions?: readonly unknown[];
 }
@@ -104,6 +106,13 @@ export interface RunOptions extends ToolExecution {
 export interface State {
   readonly _context?: { readonly context?: unknown };
   readonly _conversationId?: string;
+  readonly _currentAgent?: { readonly name: string };
+  readonly _lastProcessedResponse?: {
+    readonly functions: readonly { readonly tool: Tool; readonly mcpToolBinding?: unknown }[];
+    readonly shellActions: readonly { readonly shell: Tool }[];
+    readonly applyPatchActions: readonly { readonly applyPatch: Tool }[];
+    readonly handoffs: readonly { readonly handoff: Handoff }[];
+  };
   getInterruptions(): readonly { readonly rawItem: { readonly callId?: string } }[];
 }
 

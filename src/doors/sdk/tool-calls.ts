@@ -86,7 +86,7 @@ export class ToolCalls {
   async perform<T>(ticket: Ticket, place: Place, work: () => Promise<T>): Promise<T> {
     let result: T;
     try {
-      result = await this.#invocation.passage.race(work);
+      result = await this.#invocation.passage.race(work, ticket);
     } catch (error) {
       throw await this.threw(ticket, place, error);
     }

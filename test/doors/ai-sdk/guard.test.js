@@ -54,6 +54,30 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       assert.deepEqual(await states(cord), ["completed"]);
     });
 
+    it("ends the run when the app's own transform stops the stream", async (t) => {
+      const { cord, stream } = await stage(t, {});
+      const stop = ({ stopStream }) =>
+        new TransformStream({
+          transform(part, controller) {
+            controller.enqueue(part);
+            if (part.type === "text-delta") stopStream();
+          },
+        });
+      const model = aiModel(["word ".repeat(500)]);
+      for await (const _text of stream({ model, prompt: "Go.", experimental_transform: stop, onError() {} })
+        .textStream);
+      await until("the run has ended", async () => (await states(cord))[0] === "completed");
+    });
+
+    it("refuses streamObject, whose end it could not see, and asks no model", async (t) => {
+      const { cord, options } = await stage(t, {});
+      const model = aiModel(["{}"]);
+      const call = { model, schema: z.object({}), prompt: "Go.", onError() {} };
+      assert.throws(() => guard(ai.streamObject, options)(call), /Guard streamText/);
+      await until("the run has ended", async () => (await states(cord))[0] === "failed");
+      assert.equal(model.requests.length, 0);
+    });
+
     it("judges the arguments as the schema has parsed them", async (t) => {
       const inputSchema = z.object({ dollars: z.number() }).transform(({ dollars }) => ({ cents: dollars * 100 }));
       const { ran, generate, settings } = await stage(t, { rules: PAY.slice(0, 1) }, { inputSchema });

@@ -257,3 +257,60 @@ it("refuses to run with a tool that it could not cover", async (t) => {
 it("names what it cannot guard", () => {
   assert.throws(() => guard(run), /takes a Runner/);
 });
+
+describe("a stored state that is resumed on agents built anew", () => {
+  const shellCall = { item: { type: "shell_call", action: { commands: ["ls"] } } };
+  const operation = { type: "delete_file", path: "a" };
+  const serverFor = (execute) => ({
+    name: "bank",
+    listTools: async () => [
+      { name: "pay", inputSchema: { type: "object", properties: {}, additionalProperties: false } },
+    ],
+    callTool: async () => [{ type: "text", text: String(execute()) }],
+  });
+  const kinds = {
+    "a function tool": [pay(1), "tool", (execute) => ({ tools: [anyTool("pay", execute)] })],
+    "an MCP server's tool": [pay(1), "mcp", (execute) => ({ mcpServers: [serverFor(execute)] })],
+    "the shell": [
+      shellCall,
+      "tool",
+      (execute) => ({ tools: [shellTool({ shell: { run: async () => execute() && { output: [] } } })] }),
+    ],
+    "the patch tool": [
+      { item: { type: "apply_patch_call", operation } },
+      "tool",
+      (execute) => ({ tools: [applyPatchTool({ editor: { deleteFile: async () => void execute() } })] }),
+    ],
+  };
+  for (const [kind, [call, scope, equip]] of Object.entries(kinds)) {
+    it(`runs ${kind} only once its review is approved`, async (t) => {
+      const { cord, runner } = await stage(t, { rules: [{ review: "*", scope }] });
+      let ran = 0;
+      const build = (script) => new Agent({ name: "clerk", model: agentsModel(script), ...equip(() => ++ran) });
+      const stored = (await runner.run(build([call]), "Go.")).state.toString();
+      async function resume() {
+        const agent = build([]);
+        const state = await RunState.fromString(agent, stored);
+        state.approve(state.getInterruptions()[0]);
+        await runner.run(agent, state);
+        return ran;
+      }
+      assert.equal(await resume(), 0);
+      await cord.approve((await cord.reviews())[0].id);
+      assert.equal(await resume(), 1);
+      assert.equal(await resume(), 1);
+    });
+  }
+});
+
+it("lets the model try again after a call that is not JSON, and still judges the calls beside it", async (t) => {
+  const cut = { item: { type: "function_call", name: "pay", arguments: '{"cents": 1' } };
+  const script = [[pay(1), pay(900), cut], pay(800)];
+  const { ran, runner, agent } = await stage(t, { rules: PAY }, { script });
+  const { interruptions } = await runner.run(agent, "Go.");
+  assert.deepEqual(ran, [{ cents: 1 }]);
+  assert.deepEqual(
+    interruptions.map(({ rawItem }) => rawItem.arguments),
+    ['{"cents":800}'],
+  );
+});
