@@ -69,6 +69,11 @@ export class Run {
     return this.#session.claimant?.budgets ?? this.policy.budgets;
   }
 
+  /** It only observes, and nothing enforces for it, so it may go on without the ledger. */
+  get lenient(): boolean {
+    return this.#session.claimant?.opened.lenient ?? this.policy.mode === "observe";
+  }
+
   get halted(): Halted | undefined {
     return this.#session.halted;
   }

@@ -88,6 +88,20 @@ export function holdsTheContract(door, play) {
       assert.equal(halted, true);
     });
 
+    it("obeys a policy that is published in the middle of a run, even if its own only observes", async (t) => {
+      const { run, ran, ledger } = await stage(t, { mode: "observe" });
+      const text = "rules: [{ deny: pay, when: args.cents > 1, reason: Payments are frozen. }]";
+      let read;
+      await run(async function* () {
+        yield pay(2);
+        await ledger.mandate({ name: "freeze", text, mandatory: "all", by: "ada" });
+        read = yield pay(3);
+        yield pay(1);
+      });
+      assert.deepEqual(ran, [pay(2), pay(1)]);
+      assert.match(read, /Payments are frozen/);
+    });
+
     it("stops a loop", async (t) => {
       const { run, ran, ledger } = await stage(t);
       const { halted } = await run(function* () {

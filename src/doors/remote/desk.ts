@@ -27,8 +27,8 @@ export class Desk {
   readonly #handlers: Handlers = {
     start: async (request, ask) => {
       const { run } = await (this.#runs.get(request.run) ?? this.#keep(request.run, this.#start(request, ask)));
-      const { mode, spans, capture } = run.policy;
-      return { thread: run.thread, observes: mode === "observe", spans, captures: capture.fields.length > 0 };
+      const { spans, capture } = run.policy;
+      return { thread: run.thread, observes: run.lenient, spans, captures: capture.fields.length > 0 };
     },
     admit: async (request, ask, id) => (await this.#of(request)).admit(request, ask, id),
     settle: async (request, ask) => (await this.#of(request)).settle(request, ask),

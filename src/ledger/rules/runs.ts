@@ -16,6 +16,7 @@ import { SUBTREE } from "./listing.js";
 import { isDead } from "./liveness.js";
 import { decisionOf, enforce } from "./obstacles.js";
 import { closePending } from "./pending.js";
+import { timeOwed } from "./published/compliance.js";
 import { currentEdition } from "./published/edition.js";
 import { govern } from "./published/govern.js";
 import { record, seal } from "./records.js";
@@ -120,10 +121,9 @@ export function* revive(run: RunRow): Work<void> {
 function* catchUp(tx: Transaction, run: RunRow, { charges, settled = [] }: Pulse, ending: boolean): Work<void> {
   if (run.state === "lost") yield* revive(run);
   for (const settlement of settled) yield* applySettlement(tx, run, settlement);
-  if (charges.length === 0 || run.state !== "running") return;
+  const timed = timeOwed(run.context, charges);
+  if (timed.length === 0 || run.state !== "running") return;
   const latch = yield* holding(run.context);
-  // A pulse may name budgets by the places that they had before a policy was published.
-  const timed = charges.filter(({ budget }) => run.context.budgets[budget]?.terms.measure === "time");
   const lines = yield* openLines(tx, run, timed, latch?.level === "pause");
   for (const obstacle of latch || ending ? [] : exceeded(lines)) {
     if (obstacle.enforced && decisionOf(obstacle) === "halt") yield* enforce(tx, run.context, obstacle);

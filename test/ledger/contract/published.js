@@ -74,6 +74,16 @@ export default {
     assert.equal(await world.call(other, "a"), "deny budget");
   },
 
+  async "a time budget that is published holds a run that takes no action"(world) {
+    const { ledger, id } = await world.start();
+    await push(world, "clock", { budgets: [{ time: "1m", per: "run" }] });
+    const latchAfter = async (ms) => {
+      world.clock.advance(ms);
+      return (await ledger.pulse({ pulses: [{ run: id, charges: [] }] }))[0].latch?.rule;
+    };
+    assert.deepEqual([await latchAfter(30_000), await latchAfter(31_000)], [undefined, "clock/time-per-run"]);
+  },
+
   async "a claim cannot skip a published policy or its budget"(world) {
     await push(world, "fleet", { budgets: [{ id: "cap", calls: 1, then: "deny" }] });
     const { ledger, id, policy } = await world.start();

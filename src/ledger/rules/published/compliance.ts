@@ -34,3 +34,12 @@ export function chargesOwed({ budgets }: Context, claim: Claim): Charge[] {
   }
   return owed;
 }
+
+/** A pulse's charges, put right. A run hears of a change at its next action, and a supervisor may never take one. */
+export function timeOwed({ budgets }: Context, charges: readonly Charge[]): Charge[] {
+  return budgets.flatMap(({ terms }, budget) => {
+    if (terms.measure !== "time") return [];
+    if (terms.published !== undefined && terms.by === undefined) return { budget, group: "", amount: 1 };
+    return charges.find((charge) => charge.budget === budget) ?? [];
+  });
+}
