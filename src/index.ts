@@ -8,7 +8,7 @@ export { Killcord } from "./killcord.js";
 export type { Effect, Grant, Latch, LedgerEvent, Review, RunEntry, Total } from "./ledger/entities.js";
 export type { TimelineStep } from "./ledger/traces.js";
 export type { LogEntry } from "./operations/log.js";
-export type { RunTrace } from "./operations/trace.js";
 export type { Predicate } from "./policy/checks/predicates.js";
 export type { Labels } from "./policy/policy.js";
 export type { Usage } from "./prices/price.js";
+export type { RunTrace } from "./traces/read.js";

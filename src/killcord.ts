@@ -1,4 +1,5 @@
 import { Denied, Halted, InputError } from "./errors.js";
+import { Exporting } from "./exporters/exporting.js";
 import { type Gate, openGate } from "./gate/gate.js";
 import { type AgentRun, agentRun } from "./killcord/agent-run.js";
 import { Operator } from "./killcord/operator.js";
@@ -7,12 +8,12 @@ import { type Surroundings, secluded } from "./killcord/seclusion.js";
 import { EventFeed, type EventType, type Listener } from "./operations/event-feed.js";
 import { spanOf } from "./operations/spans.js";
 import { resolveRun } from "./operations/target.js";
-import { type RunTrace, traceOf } from "./operations/trace.js";
 import { findPolicy, openPolicy } from "./policy/load.js";
 import type { Labels } from "./policy/policy.js";
 import type { Watch } from "./supervisor/watch.js";
 import { parseSize } from "./text/size.js";
 import { checkRedactor } from "./traces/capture.js";
+import { type RunTrace, traceOf } from "./traces/read.js";
 
 interface Guarding {
   readonly gate: Gate;
@@ -63,7 +64,13 @@ export class Killcord extends Operator {
       throw new InputError('`ledger` can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.');
     }
     const policy = options.policy ?? findPolicy(process.cwd());
-    const gate = await openGate({ policy: policy ?? openPolicy("watched"), ledger, predicates, redact });
+    const gate = await openGate({
+      policy: policy ?? openPolicy("watched"),
+      ledger,
+      predicates,
+      redact,
+      escort: new Exporting(),
+    });
     const agent = policy === undefined ? undefined : gate.policy.agent;
     const feed = await EventFeed.open(gate.ledger, agent);
     const cord = new Killcord(gate, feed, agent, ledger === "memory" ? secluded() : { env: process.env, clear() {} });

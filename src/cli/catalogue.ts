@@ -22,6 +22,7 @@ const SUMMARIES = {
     hook: "Answer a coding agent's hook",
     gate: "Serve the gate to a Python agent, which starts this by itself",
     serve: "Serve the ledger to a fleet",
+    send: "Send the alerts, spans and scores that still wait",
     keys: "Add, rotate and revoke a server's keys",
   },
   Look: {

@@ -1,8 +1,10 @@
 // Puts a supervised run together: its policy, gateway, snapshot and sandbox, around the supervisor.
+
 import { basename } from "node:path";
 import { checkMeterable, superviseModels } from "../doors/gateway/supervised.js";
 import { superviseGate } from "../doors/remote/supervised.js";
 import { messageOf } from "../errors.js";
+import { claimOf, Exporting, SENT_BY_SUPERVISOR, SUPERVISORS_PATIENCE } from "../exporters/exporting.js";
 import { openGate } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import { homeFolder } from "../host/home.js";
@@ -51,6 +53,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
     let commandEnv: NodeJS.ProcessEnv = {
       ...models.env,
       KILLCORD_RUN: run.id,
+      ...(run.policy.sinks.length > 0 && { [SENT_BY_SUPERVISOR]: claimOf(run) }),
       KILLCORD_GATE: remote.address,
       // A relative path would name another ledger once the command changes its folder.
       ...(env.KILLCORD_HOME && { KILLCORD_HOME: homeFolder(env) }),
@@ -131,7 +134,8 @@ export async function runCommand(settings: RunSettings): Promise<number> {
   const policy = file === undefined ? openPolicy(agent ?? program) : loadPolicy(file);
   meansFrom(process.env);
   checkMeterable(command, process.env, [...budgets, ...policy.budgets.map(({ terms }) => terms)]);
-  const gate = await openGate({ policy: withPrices(policy, settings.prices) });
+  const escort = new Exporting({ warn: say, patience: SUPERVISORS_PATIENCE });
+  const gate = await openGate({ policy: withPrices(policy, settings.prices), escort });
   try {
     // The arguments are left out: they often hold a prompt, and sometimes a secret.
     const details = { program, cwd: process.cwd(), ...(unattended && { unattended }) };

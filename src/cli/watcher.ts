@@ -1,6 +1,8 @@
 // The program that `killcord watch` leaves running. It is sent a request, and answers once.
+
 import { once } from "node:events";
 import { InputError, messageOf } from "../errors.js";
+import { Exporting, SUPERVISORS_PATIENCE } from "../exporters/exporting.js";
 import { openGate } from "../gate/gate.js";
 import { findPolicy, loadPolicy, openPolicy } from "../policy/load.js";
 import { thisSystem } from "../supervisor/tree/this-system.js";
@@ -23,7 +25,10 @@ const alive = setInterval(() => {}, 2 ** 30);
 try {
   const file = policy ?? findPolicy(options.cwd ?? process.cwd());
   const agent = options.agent ?? thisSystem.find(pid)?.name ?? "agent";
-  const gate = await openGate({ policy: file === undefined ? openPolicy(agent) : loadPolicy(file) });
+  const gate = await openGate({
+    policy: file === undefined ? openPolicy(agent) : loadPolicy(file),
+    escort: new Exporting({ patience: SUPERVISORS_PATIENCE }),
+  });
   const { done, close, ...watch } = await watchProcess(gate, pid, options);
   await answer({ watch, ledger: gate.ledger.where });
   await done;

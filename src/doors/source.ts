@@ -1,4 +1,5 @@
 import { InputError } from "../errors.js";
+import { Exporting } from "../exporters/exporting.js";
 import { type Gate, openGate, type RunStart } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import type { Killcord } from "../killcord.js";
@@ -57,7 +58,7 @@ export class Source<Call> {
     else {
       const policy = loadPolicy(options.policy);
       this.#open = async () => {
-        const gate = await openGate({ policy, ledger, predicates, redact });
+        const gate = await openGate({ policy, ledger, predicates, redact, escort: new Exporting() });
         unused.register(this, gate);
         return { gate };
       };

@@ -155,6 +155,7 @@ export class Claimant {
       captured: releasing ? undefined : this.capture(fieldsOf(action)[0], action.prompt ?? action.state ?? action.args),
       parent: action.parent ? clipped(action.parent) : undefined,
       attempt: action.attempt,
+      provider: estimate?.provider && clipped(estimate.provider),
       takes,
     };
   }

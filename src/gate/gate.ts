@@ -11,6 +11,7 @@ import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
 import { digest } from "../text/fingerprint.js";
 import type { Redactor } from "../traces/capture.js";
 import { type Announcement, Presence } from "../traces/presence.js";
+import { callersTraceparent } from "../traces/traceparent.js";
 import { Tracing } from "../traces/tracing.js";
 import { currentRun, Run } from "./run.js";
 import { Session } from "./session.js";
@@ -21,7 +22,15 @@ const LONGEST_NAME = 512;
 const MOST_LABELS = 64;
 const MOST_DECLARED = 1000;
 
+/** Goes along with a gate's runs, as its exporters do. None of these rejects. */
+export interface Escort {
+  started(run: Run): Promise<void>;
+  ended(run: Run): void;
+  close(): Promise<void>;
+}
+
 export interface GateOptions {
+  readonly escort?: Escort;
   /** A path, an object, or a compiled policy. The default is `./killcord.yaml`. */
   readonly policy?: string | object;
   /** The default is the user's ledger. Any other is deaf to `KILLCORD_*`, unless `env` is given. */
@@ -89,7 +98,7 @@ export class Gate {
   constructor(
     readonly policy: Policy,
     readonly ledger: Ledger,
-    private readonly options: Pick<GateOptions, "env" | "predicates"> & {
+    private readonly options: Pick<GateOptions, "env" | "escort" | "predicates"> & {
       readonly ownsLedger: boolean;
       readonly supervisor: string | undefined;
       readonly tracing?: Tracing;
@@ -109,6 +118,7 @@ export class Gate {
     for (const [what, name] of Object.entries({ id, agent, thread })) checkName(what, name);
     const parent = start.parent === undefined ? (currentRun() ?? this.options.supervisor) : (start.parent ?? undefined);
     self ??= identify(process.pid);
+    const traceparent = callersTraceparent(parent ? undefined : (this.options.env ?? process.env).TRACEPARENT);
     const opening: Opening = {
       id,
       agent,
@@ -124,10 +134,11 @@ export class Gate {
         loops: policy.loops,
         reviewExpires: policy.reviewExpires,
         topology: start.topology,
+        measures: policy.sinks.some((sink) => sink.kind === "langfuse" && sink.checks) || undefined,
       },
       process: start.process ?? (lease === undefined ? self : undefined),
       lease: lease ?? LEASE,
-      details,
+      details: traceparent ? { traceparent, ...details } : details,
       readsUser: policy.readsUser,
     };
     const above = parent instanceof Run ? parent : undefined;
@@ -140,7 +151,10 @@ export class Gate {
     } catch (error) {
       if (!session.shrugsOff(error)) throw error;
     }
-    return new Run(session, above);
+    const { escort } = this.options;
+    const run: Run = new Run(session, above, escort && (() => escort.ended(run)));
+    await escort?.started(run);
+    return run;
   }
 
   /** Shows the agent as connected until the gate closes, and registers its graph. It never rejects. */
@@ -167,7 +181,6 @@ export class Gate {
     return this.#tracing.catchUp();
   }
 
-  /** Rejects as `flush` does, but closes all the same. */
   /** Lists the app's predicates in the ledger, once. The list only informs operators, so no run fails for it. */
   async #declare({ id: run, ledger, opening }: Session, declared: Predicates): Promise<void> {
     const predicates = listPredicates(declared);
@@ -178,11 +191,13 @@ export class Gate {
     await ledger.declare({ run, predicates }).catch(() => this.#declared.delete(key));
   }
 
+  /** Rejects as `flush` does, but closes all the same. */
   async close(): Promise<void> {
     try {
       await Promise.all([...this.#presences.values()].map((presence) => presence.leave(this)));
       await this.#tracing.close();
     } finally {
+      await this.options.escort?.close();
       if (this.options.ownsLedger) await this.ledger.close();
     }
   }
@@ -195,7 +210,7 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   const given = options.ledger;
   const home = given && !options.env ? undefined : homeFolder(options.env);
   const tracing = new Tracing({ home, redact: options.redact });
-  const means = { predicates: options.predicates, env: options.env };
+  const means = { predicates: options.predicates, env: options.env, escort: options.escort };
   listPredicates(options.predicates);
   if (given === "memory")
     return new Gate(policy, await memoryLedger(), { ...means, ownsLedger: true, supervisor: undefined, tracing });

@@ -39,6 +39,7 @@ export class Run {
   constructor(
     session: Session,
     readonly parent: Run | undefined,
+    private readonly onEnd?: () => void,
   ) {
     this.#session = session;
     this.id = session.id;
@@ -223,6 +224,7 @@ export class Run {
     const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
     const lastSpan = session.traced?.finish();
     await this.ledger.endRun({ ...session.pulse(), state, grounds: plain, lastSpan }).catch(() => {});
+    this.onEnd?.();
   }
 
   /** Lets go of a run that another process will carry on. */

@@ -20,6 +20,8 @@ export interface Terms {
   readonly reviewExpires: number;
   /** The digest of the run's graph. */
   readonly topology?: string;
+  /** Record how like the steps before it each step is. */
+  readonly measures?: boolean;
 }
 
 export interface Opening {
@@ -109,6 +111,7 @@ export interface Claim {
   /** The id of the step that it is part of. */
   readonly parent?: string;
   readonly attempt?: number;
+  readonly provider?: string;
   /** The review that this action has been waiting for. */
   readonly awaited?: string;
   /** The same model call, as a run below this one had it admitted. What the two share is charged once. */

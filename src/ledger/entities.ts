@@ -140,6 +140,7 @@ export type RecordBody =
       /** The id of the step that it is part of. */
       readonly parent?: string;
       readonly attempt?: number;
+      readonly provider?: string;
       readonly captured?: Content;
     }
   | {
@@ -157,6 +158,8 @@ export type RecordBody =
       readonly taken?: true;
       /** Its number in the loop window, which findings refer to. */
       readonly step?: number;
+      /** To the likest step in the window, from 0 to 1. It is measured only for an exporter that wants it. */
+      readonly similarity?: number;
       readonly finding?: Finding;
       readonly captured?: Content;
     }

@@ -13,6 +13,7 @@ import type {
   Total,
 } from "./entities.js";
 import type { MemoryRequests } from "./memory.js";
+import type { OutboxRequests } from "./outbox.js";
 import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
 import type { RetentionRequests } from "./retention.js";
 import type { TraceAgentRequests, TraceOperatorRequests } from "./traces.js";
@@ -35,7 +36,7 @@ export interface Listing extends Partial<Aim> {
 }
 
 /** What an agent may ask. Each is one transaction, from plain JSON to plain JSON. */
-export interface AgentRequests extends TraceAgentRequests, PublishedAgentRequests {
+export interface AgentRequests extends TraceAgentRequests, OutboxRequests, PublishedAgentRequests {
   /** Throws `Denied` if a cap on children forbids the run. */
   openRun(opening: Opening): Opened;
   admit(claim: Claim): Ruling;

@@ -9,6 +9,7 @@ import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
 import { hear } from "./rules/history.js";
 import { forget, likeDecisions, listExamples } from "./rules/memory/examples.js";
+import { collect, dispose, enlist } from "./rules/outbox.js";
 import { assign } from "./rules/published/assign.js";
 import { listAssignments, listBindings } from "./rules/published/bindings.js";
 import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/published/catalogue.js";
@@ -103,6 +104,9 @@ const RULES: { readonly [K in keyof Requests]: Rule<K> } = {
   verify: ["read", verify],
   addSpans: ["agent", addSpans],
   heartbeat: ["agent", heartbeat],
+  enlist: ["agent", enlist],
+  collect: ["agent", collect],
+  dispose: ["agent", dispose],
   timeline: ["read", timeline, true],
   content: ["read", readContent],
   topology: ["read", topology, true],

@@ -78,7 +78,6 @@ export interface StepEnd {
   readonly estimated?: true;
   /** A gateway counted this call too, in its own run. */
   readonly taken?: true;
-  readonly finding?: Finding;
   readonly output: StepContent;
 }
 
@@ -90,6 +89,7 @@ export interface TimelineStep extends Partial<StepEnd> {
   readonly at: number;
   readonly parent?: string;
   readonly node?: string;
+  readonly provider?: string;
   /** From 2, for a retry. */
   readonly attempt?: number;
   /** What the gate said. A span did not pass the gate, and has none. */
@@ -108,6 +108,16 @@ export interface TimelineStep extends Partial<StepEnd> {
   readonly input?: StepContent;
 }
 
+/** What loop detection made of a step. `id` is absent for a message or a state, which is no action. */
+export interface Comparison {
+  readonly id?: string;
+  readonly name: string;
+  /** Its number in the loop window, which findings refer to. */
+  readonly step: number;
+  readonly similarity?: number;
+  readonly finding?: Finding;
+}
+
 /** So many events never arrived, between these two moments. */
 export interface Gap {
   readonly missing: number;
@@ -121,6 +131,8 @@ export interface TimelinePage {
   readonly steps: TimelineStep[];
   /** The ends of steps in earlier pages. Lay each over the step of its id. */
   readonly ends: StepEnd[];
+  /** Those in this page that found something, or were measured. */
+  readonly comparisons: Comparison[];
   /** All of the run's, on the last page. One closes if its events arrive late. */
   readonly gaps: Gap[];
   /** Ask again with this as `after`: at once if there is `more`, and later to follow a live run. */

@@ -132,3 +132,10 @@ export function judge(sketch: Sketch, lane: Lane, thresholds: Thresholds): Verdi
     }
   }
 }
+
+/** How like the step is to the likest in its lane, if the lane has any. It decides nothing. */
+export function likeness([kind, marks]: Sketch, lane: Lane | undefined): number | undefined {
+  if (!lane?.seen.length) return undefined;
+  if (lane.seen.some(([, theirs]) => theirs === marks)) return 1;
+  return kind === "states" ? 0 : nearest(marks, lane.seen).similarity;
+}

@@ -30,6 +30,7 @@ export class CompiledPolicy implements Policy {
   readonly readsUser: boolean;
   readonly capture: Policy["capture"];
   readonly spans: Policy["spans"];
+  readonly sinks: Policy["sinks"];
   readonly resultRules: Policy["resultRules"];
   readonly #rulebook: Rulebook;
   readonly #resultbook: Rulebook;
@@ -57,6 +58,7 @@ export class CompiledPolicy implements Policy {
     ].some((expression) => expression?.uses.includes("from_user"));
     this.capture = document.capture;
     this.spans = document.spans;
+    this.sinks = document.sinks;
     const onResults = document.rules.filter(({ on, kind }) => on && (kind !== "mask" || document.mode === "enforce"));
     this.resultRules = onResults;
     this.#resultbook = new Rulebook(onResults, folder);

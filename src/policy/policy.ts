@@ -4,6 +4,7 @@ import type { LoopSettings } from "../loops/settings.js";
 import type { Price } from "../prices/price.js";
 import type { CaptureSettings } from "./capture.js";
 import type { Inquiry } from "./inquiry.js";
+import type { Sink } from "./sinks.js";
 
 export type Labels = Readonly<Record<string, string | number | boolean>>;
 
@@ -114,6 +115,8 @@ export interface Policy {
   readonly capture: CaptureSettings;
   /** The spans that are recorded only if asked for. */
   readonly spans: readonly ("chain" | "rule")[];
+  /** Its alerts and exporters. */
+  readonly sinks: readonly Sink[];
   /** Whether any expression calls `from_user`, so that the user's words must be fingerprinted. */
   readonly readsUser: boolean;
   readonly resultRules: readonly ResultRule[];

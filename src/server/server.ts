@@ -4,8 +4,10 @@ import type { AddressInfo } from "node:net";
 import { fileURLToPath } from "node:url";
 import { GateUpgradesOnly, Upgrades } from "../doors/remote/upgrades.js";
 import { InputError, messageOf } from "../errors.js";
+import { exportFleet } from "../exporters/fleet.js";
 import { keyringOn } from "../ledger/keys.js";
 import { ledgerOn, type Store } from "../ledger/store.js";
+import type { Sink } from "../policy/sinks.js";
 import { Activity } from "./activity.js";
 import { Authenticator } from "./authentication.js";
 import { dispatcher } from "./dispatch.js";
@@ -38,6 +40,8 @@ export interface ServerOptions {
   readonly routes?: readonly Route[];
   /** The folder of the console's files. */
   readonly pages?: string;
+  /** The alerts and exporters that it serves for every agent. */
+  readonly sinks?: readonly Sink[];
   warn(text: string): void;
 }
 
@@ -83,6 +87,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const upgrades = new Upgrades(http, (request) => gateHost(services, request));
   http.on("request", dispatcher(services, { page, warn })).on("error", (error) => warn(error.message));
   await news.read();
+  const exporter = await exportFleet({ ledger, sinks: options.sinks ?? [], env, site: services.url, warn });
 
   return {
     ...services,
@@ -96,6 +101,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
       await Promise.all([closed, upgrades.close()]);
       clearInterval(sweeping);
       clearTimeout(impatience);
+      await exporter.close();
       services.signals.close();
       await news.close();
     },

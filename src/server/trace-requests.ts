@@ -20,18 +20,30 @@ const end = z.object({
   usd: count.optional().describe("Millionths of a dollar."),
   estimated: flag.describe("No usage was reported, so `usd` rests on an estimate."),
   taken: flag.describe("A gateway counted this call too, in its own run."),
-  finding: z.object({ detector: text, reason: text }).optional(),
   output: marked,
 });
 
 const step = end.partial().extend({
   ...{ id: text, kind: z.enum(["node", "model", "tool", "mcp", "retriever", "chain", "rule"]), name: text, at: number },
-  ...{ parent: text.optional(), node: text.optional(), attempt: count.optional(), input: marked.optional() },
+  ...{
+    parent: text.optional(),
+    node: text.optional(),
+    attempt: count.optional(),
+    provider: text.optional(),
+    input: marked.optional(),
+  },
   decision: z.enum(["allow", "repeat", "deny", "review", "halt"]).optional(),
   ...{ observed: flag, cause: shape.cause.optional(), rule: text.optional(), reason: text.optional() },
   on: z.literal("result").optional().describe("This step is the judging of a call's result, not the call."),
   ...{ masked: flag, review: text.optional(), amounts: z.record(text, number).optional() },
   result: z.enum(["matched", "unmatched", "broken", "failed"]).optional().describe("A rule's."),
+});
+
+const comparison = z.object({
+  ...{ id: text.optional(), name: text, step: count, similarity: number.optional() },
+  finding: z
+    .object({ level: text, detector: text, reason: text, steps: z.array(count), similarity: number })
+    .optional(),
 });
 
 export const timelineQuery = z.object({
@@ -45,6 +57,7 @@ export const timelinePage = z.object({
   steps: z.array(step).describe("Those that began in this page, by their start. One with no status has not ended."),
   ends: z.array(end).describe("The ends of steps in earlier pages. Lay each over the step of its id."),
   gaps: z.array(z.object({ missing: count, from: number, to: number })).describe("All of the run's, on the last page."),
+  comparisons: z.array(comparison).describe("What loop detection found, or measured, in this page."),
   cursor: text,
   more: z.boolean(),
 });

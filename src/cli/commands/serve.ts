@@ -2,12 +2,20 @@ import { InputError } from "../../errors.js";
 import { linkTo } from "../../ledger/keys.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
 import { keepPruning, retentionOf } from "../../operations/prune.js";
+import { loadPolicy } from "../../policy/load.js";
+import type { Sink } from "../../policy/sinks.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { DATABASE_FLAG, openStore } from "../database.js";
 import { print, tell } from "../output.js";
 import { portOf } from "../port.js";
 import { DEFAULT_PORT, originOf } from "../server-address.js";
+
+function sinksIn(file: string): readonly Sink[] {
+  const { sinks } = loadPolicy(file);
+  if (sinks.length === 0) throw new InputError(`--export: ${printable(file)} has no alerts, otel or langfuse.`);
+  return sinks;
+}
 
 export default defineCommand({
   usage: "serve [--port N] [--database URL] [--host H] [--url URL] [--keep-content D] [--keep-runs D]",
@@ -29,6 +37,7 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
       value: "D",
       about: "Prune runs that ended longer ago than this. Default: keep them",
     },
+    export: { type: "string", value: "F", about: "A policy whose alerts, otel and langfuse serve every agent" },
     json: { type: "boolean", about: "Print its address and the link as one line of JSON" },
   },
   async run({ values }) {
@@ -37,12 +46,13 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
     if (host === "") throw new InputError("--host is empty. Give an address, such as 0.0.0.0 for every one.");
     const options = { host, port: portOf(values.port ?? DEFAULT_PORT), urls: values.url?.map(originOf) };
     const retention = retentionOf({ content: values["keep-content"], runs: values["keep-runs"] }, "--keep-");
+    const sinks = values.export === undefined ? [] : sinksIn(values.export);
     const interrupted = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
     const { startServer } = await import("../../server/server.js");
     const store = await openStore(values.database);
     try {
       const warn = (text: string) => tell(`killcord: ${text}`);
-      const server = await startServer({ ...options, store, env: process.env, warn });
+      const server = await startServer({ ...options, sinks, store, env: process.env, warn });
       const local = /^(localhost|127\.|::1$)/.test(host) && !options.urls;
       // The output of a shared server goes to a log, which more people read than may sign in.
       const linked = local || process.stderr.isTTY;

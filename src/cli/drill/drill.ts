@@ -16,6 +16,7 @@ export const ROWS = [
   "deadman",
   "rollback",
   "sandbox",
+  "alerts",
 ];
 
 export interface Tried extends Finding {

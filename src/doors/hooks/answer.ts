@@ -1,7 +1,9 @@
 // One event of a coding agent's session, put to the gate. The session is a thread, and its run outlives each hook.
+
 import { dirname, join, resolve } from "node:path";
 import type { Objection } from "../../decision.js";
 import { Halted, InputError } from "../../errors.js";
+import { Exporting } from "../../exporters/exporting.js";
 import { openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
 import { homeFolder } from "../../host/home.js";
@@ -11,6 +13,7 @@ import type { Policy } from "../../policy/policy.js";
 import { haltText, reviewText } from "../refusals.js";
 import type { Answer, Client } from "./clients.js";
 import { digest, type HookEvent } from "./event.js";
+import { handOver } from "./hand-over.js";
 
 export interface Hearing {
   readonly client: Client;
@@ -62,7 +65,12 @@ async function answerUnder(policy: Policy, hearing: Hearing): Promise<Answer> {
   const { client, event, env } = hearing;
   const asked: Objection[] = [];
   const asks = event.kind === "call" && client.asks(event.mode) && !env.KILLCORD_UNATTENDED;
-  const gate = await openGate({ policy: asks && policy.mode === "enforce" ? asking(policy, asked) : policy, env });
+  const escort = new Exporting({ env, warn() {}, handOver: () => handOver(policy, env) });
+  const gate = await openGate({
+    policy: asks && policy.mode === "enforce" ? asking(policy, asked) : policy,
+    env,
+    escort,
+  });
   try {
     if (env.KILLCORD_GATEWAY) {
       const { announce } = await import("../gateway/announce.js");

@@ -1,6 +1,8 @@
 // The run of one proxy. A client keeps its servers for days, so the run must come back after a reset or an outage.
+
 import { randomBytes } from "node:crypto";
 import type { Grounds } from "../../decision.js";
+import { Exporting } from "../../exporters/exporting.js";
 import { type Gate, openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
 import type { Policy } from "../../policy/policy.js";
@@ -50,7 +52,7 @@ export class Session {
 
   async #join(): Promise<Run> {
     const { policy, env, agent, thread } = this.options;
-    this.#gate ??= await openGate({ policy, env });
+    this.#gate ??= await openGate({ policy, env, escort: new Exporting({ env }) });
     await this.#run?.leave();
     const run = await this.#gate.startRun({ door: "mcp", id: this.id, agent, thread, details: { pid: process.pid } });
     this.#run = run;

@@ -5,6 +5,8 @@ import type { Origin } from "./requests.js";
 
 /** The killcord that serves the gate: a server, a supervisor, or an agent's private one. */
 export interface Host {
+  /** Its agents could do all that it can anyway, so it sends the alerts that their own policies name. */
+  readonly trusting?: boolean;
   /** Where judges' endpoints and keys are read. */
   readonly env: NodeJS.ProcessEnv;
   /** Whether its ledger is a server's, which a policy may insist on. */

@@ -20,7 +20,7 @@ export async function servePrivately(until: Promise<unknown>, onReady: (address:
     ledgers.set(name, ledger);
     return ledger;
   }
-  const gate = await serveOnLoopback(async () => ({ env: process.env, shared: false, ledgerFor }));
+  const gate = await serveOnLoopback(async () => ({ env: process.env, trusting: true, shared: false, ledgerFor }));
   onReady(gate.address);
   await until;
   await gate.idle();

@@ -1,3 +1,4 @@
+import { claimOf, SENT_BY_SUPERVISOR } from "../../exporters/exporting.js";
 import type { Run } from "../../gate/run.js";
 import { type LoopbackGate, serveOnLoopback } from "./loopback.js";
 
@@ -6,7 +7,13 @@ export function superviseGate(run: Run, sandboxed: boolean): Promise<LoopbackGat
   return serveOnLoopback(async () => {
     const [{ confined }, { below }] = await Promise.all([import("./host.js"), import("../../ledger/http/serve.js")]);
     const ledger = sandboxed ? confined(run.ledger, below(run.ledger, run.id)) : run.ledger;
-    const { env } = process;
-    return { env, shared: Boolean(env.KILLCORD_URL), parent: run.id, ledgerFor: async () => ledger };
+    const env: NodeJS.ProcessEnv = { ...process.env, [SENT_BY_SUPERVISOR]: claimOf(run) };
+    return {
+      env,
+      trusting: !sandboxed,
+      shared: Boolean(env.KILLCORD_URL),
+      parent: run.id,
+      ledgerFor: async () => ledger,
+    };
   });
 }

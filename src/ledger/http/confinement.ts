@@ -3,6 +3,7 @@ import type { Opening } from "../claims.js";
 import type { LedgerEvent } from "../entities.js";
 import type { AgentRequests, Ledger } from "../ledger.js";
 import { checked, receiptOf } from "./exchange.js";
+import { Refused } from "./protocol.js";
 import { AGENT_SHAPES } from "./shapes.js";
 
 type Abandoning = Parameters<AgentRequests["abandon"]>[0];
@@ -14,6 +15,8 @@ export interface Confinement {
   opening(opening: Opening): Promise<Opening>;
   run(id: string): Promise<void>;
   agent(name: string): void;
+  /** It may not touch the outbox, where it could swallow the alert of its own stop. */
+  readonly sandboxed?: true;
   abandoning(request: Abandoning): Promise<Abandoning>;
   sees(event: LedgerEvent): boolean | Promise<boolean>;
 }
@@ -45,7 +48,10 @@ export async function answerChecked(
   if (name === "openRun") request = await confinement.opening(given as Opening);
   else if (name === "abandon") request = await confinement.abandoning(given as Abandoning);
   else if (name === "heartbeat") confinement.agent((given as Asked<typeof name>).agent);
-  else if (name === "addSpans") {
+  else if (name === "enlist" || name === "collect" || name === "dispose") {
+    if (confinement.sandboxed) throw new Refused(403, "only the supervisor sends alerts, by its own policy");
+    confinement.agent((given as { agent: string }).agent);
+  } else if (name === "addSpans") {
     for (const run of new Set((given as Asked<typeof name>).events.map(({ run }) => run))) await confinement.run(run);
   } else {
     const asked = given as Asked<typeof name>;

@@ -25,9 +25,12 @@ export const AGENT_REQUESTS: Readonly<Record<keyof AgentRequests, boolean>> = {
   abandon: true,
   declare: true,
   events: false,
-  // Sending either twice does no harm.
+  // Sending one of these twice does no harm. Letters whose answer was lost fall due again.
   addSpans: false,
   heartbeat: false,
+  enlist: false,
+  collect: false,
+  dispose: false,
 };
 
 export const OPERATOR_REQUESTS: Readonly<Record<keyof OperatorRequests, boolean>> = {

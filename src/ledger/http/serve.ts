@@ -43,6 +43,7 @@ export function below(ledger: Ledger, supervised: string): Confinement {
     run: async (id) => void (runs.has(id) || refuse(`the run ${id}`)),
     // What runs in there may open a run under any agent's name, and so may announce any.
     agent: () => {},
+    sandboxed: true,
     async abandoning(request) {
       const [run] = await ledger.runs({ target: `thread:${request.thread}`, agent: request.agent, limit: 1 });
       return run && runs.has(run.id) ? { ...request, agent: run.agent } : refuse(`the thread ${request.thread}`);

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
+import { OUTBOX_SHAPES } from "./outbox-shapes.js";
 import { declaring, recall } from "./published-shapes.js";
 import { content, serial, TRACE_SHAPES } from "./trace-shapes.js";
 
@@ -82,6 +83,7 @@ function isJson(text: string): boolean {
 
 export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Parameters<AgentRequests[K]>[0]> } = {
   ...TRACE_SHAPES,
+  ...OUTBOX_SHAPES,
   openRun: z.object({
     id: name,
     agent: name,
@@ -97,6 +99,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
       loops: loops.optional(),
       reviewExpires: count,
       topology: name.optional(),
+      measures: z.boolean().optional(),
     }),
     process: z.object({ host: plain(512), space: plain(512), pid: z.int().min(1), started: plain(512) }).optional(),
     lease: count,
@@ -132,6 +135,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
     captured: content.optional(),
     parent: name.optional(),
     attempt: count.optional(),
+    provider: plain(512).optional(),
     recall: recall.optional(),
     awaited: name.optional(),
     takes: z.object({ run: name, action: count }).optional(),

@@ -203,8 +203,21 @@ function* deny(it: Case, grounds: Grounds, review?: string): Work<Ruling> {
 type Decided = Partial<ActionBody> & Pick<ActionBody, "decision">;
 
 function bodyOf(claim: Claim, decided: Decided): ActionBody {
-  const { scope, name, node, fingerprint, on, masked, parent, attempt, captured } = claim;
-  return { kind: "action", scope, name, node, fingerprint, on, masked, ...decided, parent, attempt, captured };
+  const { scope, name, node, fingerprint, on, masked, parent, attempt, provider, captured } = claim;
+  return {
+    kind: "action",
+    scope,
+    name,
+    node,
+    fingerprint,
+    on,
+    masked,
+    ...decided,
+    parent,
+    attempt,
+    provider,
+    captured,
+  };
 }
 
 function* note({ tx, run, claim }: Case, decided: Decided): Work<number> {

@@ -15,6 +15,7 @@ import { holding, tripRun } from "./latches.js";
 import { SUBTREE } from "./listing.js";
 import { isDead } from "./liveness.js";
 import { decisionOf, enforce } from "./obstacles.js";
+import { postEnd } from "./outbox.js";
 import { closePending } from "./pending.js";
 import { timeOwed } from "./published/compliance.js";
 import { currentEdition } from "./published/edition.js";
@@ -175,6 +176,7 @@ function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds
   yield* saveRun(tx, run);
   const why = grounds ? JSON.stringify(grounds) : null;
   yield* execute("UPDATE runs SET state = ?, ended = ?, grounds = ? WHERE id = ?", state, tx.now, why, id);
+  yield* postEnd(tx, run, state, grounds);
   yield* seal(tx, run);
 }
 

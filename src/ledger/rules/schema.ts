@@ -62,6 +62,15 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       body TEXT NOT NULL, PRIMARY KEY (agent, instance)
     ) ${clustered};
 
+    CREATE TABLE sinks (
+      topic TEXT NOT NULL, agent TEXT NOT NULL, sink TEXT NOT NULL, seen BIGINT NOT NULL, PRIMARY KEY (topic, agent, sink)
+    ) ${clustered};
+    CREATE TABLE outbox (
+      n ${serial}, sink TEXT NOT NULL, id TEXT NOT NULL, agent TEXT NOT NULL, at BIGINT NOT NULL, due BIGINT NOT NULL,
+      tries BIGINT NOT NULL, body TEXT NOT NULL, UNIQUE (sink, id)
+    );
+    CREATE INDEX outbox_of_sink ON outbox (sink, n);
+
     CREATE TABLE latches (
       target TEXT NOT NULL, agent TEXT NOT NULL, cause TEXT NOT NULL, level TEXT NOT NULL, rule TEXT,
       reason TEXT NOT NULL, at BIGINT NOT NULL, author TEXT, orders TEXT, PRIMARY KEY (target, agent, cause)

@@ -21,10 +21,10 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
     run.usd += usd ?? 0;
   }
   run.active = tx.now;
-  const { step, finding } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};
+  const { step, finding, similarity } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};
   const taken = pending?.taken || undefined;
   const cost = { usage, usd, estimated, taken };
-  yield* record(tx, run, { kind: "outcome", action, name, status, ms, ...cost, step, finding, captured });
+  yield* record(tx, run, { kind: "outcome", action, name, status, ms, ...cost, step, similarity, finding, captured });
   return finding;
 }
 

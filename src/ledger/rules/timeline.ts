@@ -1,7 +1,15 @@
 // A run's timeline: its records and its spans, read as one list of steps.
 import { InputError } from "../../errors.js";
 import type { RecordBody } from "../entities.js";
-import type { StepContent, StepEnd, Stub, TimelinePage, TimelineStep, TraceOperatorRequests } from "../traces.js";
+import type {
+  Comparison,
+  StepContent,
+  StepEnd,
+  Stub,
+  TimelinePage,
+  TimelineStep,
+  TraceOperatorRequests,
+} from "../traces.js";
 import { keptContents, recordContent, spanContent, unstubbed } from "./contents.js";
 import { limitOf } from "./listing.js";
 import type { Stored } from "./records.js";
@@ -23,6 +31,7 @@ interface Row {
 class Page {
   readonly steps = new Map<string, TimelineStep>();
   readonly ends: StepEnd[] = [];
+  readonly comparisons: Comparison[] = [];
   /** The content still to be looked for, by id. */
   readonly wanted = new Map<string, { stub: Stub; shown: { id?: string } }>();
 
@@ -46,19 +55,24 @@ class Page {
       const id = String(place);
       const input = this.#content(recordContent(place), body.captured);
       const kind = scope === "rag" ? "retriever" : scope;
-      const { on, masked } = body;
+      const { on, masked, provider } = body;
       const passed = decision === "allow" || observed;
       const status = !passed ? "not-run" : on ? "ok" : undefined;
       // biome-ignore format: one literal is several times faster than spreads, and a page has thousands
       this.steps.set(id, {
         id, kind, name, at, parent, node, attempt, decision, observed, cause, rule, reason, review, amounts, input, status,
-        on, masked,
+        on, masked, provider,
       });
-    } else if (body.kind === "outcome" && body.action !== 0) {
-      const { status, ms, usd, estimated, taken, finding } = body;
+    } else if (body.kind === "outcome") {
+      const { action, name, step, similarity, finding } = body;
+      if (step !== undefined && (finding || similarity !== undefined)) {
+        this.comparisons.push({ id: action === 0 ? undefined : String(action), name, step, similarity, finding });
+      }
+      if (action === 0) return;
+      const { status, ms, usd, estimated, taken } = body;
       const usage = estimated ? undefined : body.usage;
       const output = this.#content(recordContent(place), body.captured);
-      this.#end({ id: String(body.action), status, ms, usage, usd, estimated, taken, finding, output });
+      this.#end({ id: String(body.action), status, ms, usage, usd, estimated, taken, output });
     }
   }
 
@@ -135,6 +149,7 @@ export function* timeline(
     run: entryOf(row),
     steps: [...page.steps.values()].sort((a, b) => a.at - b.at),
     ends: page.ends,
+    comparisons: page.comparisons,
     gaps: more ? [] : yield* gapsIn(id, row.started),
     cursor: `${records.at(-1)?.place ?? seq}.${spans.at(-1)?.place ?? place}`,
     more,

@@ -1,5 +1,6 @@
 // Loop windows. They live here so that a resume or a rewind does not clear them.
 import { advance, cleared, type LoopWindow } from "../../loops/advance.js";
+import { likeness } from "../../loops/detectors.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { Finding } from "../../loops/step.js";
 import type { Aim } from "../ledger.js";
@@ -17,7 +18,7 @@ export function* watchStep(
   tx: Transaction,
   context: Context,
   sketch: Sketch,
-): Work<{ step: number; finding?: Finding } | undefined> {
+): Work<{ step: number; finding?: Finding; similarity?: number } | undefined> {
   const { loops } = context.terms;
   if (!loops) return undefined;
   const observe = observesLoops(context);
@@ -47,7 +48,8 @@ export function* watchStep(
     if (!observe || !row?.found) yield* raise(tx, { type: "loop", ...grounds, ...whose(context) });
     if (!observe) yield* tripRun(tx, context, loops.then, grounds);
   }
-  return { step, finding };
+  const similarity = context.terms.measures && !row?.forgotten ? likeness(sketch, before?.[sketch[0]]) : undefined;
+  return { step, finding, similarity };
 }
 
 export function* forgetWindow(context: Context): Work<void> {

@@ -6,6 +6,7 @@ import { type Rule, rules } from "./rules.js";
 import { choice, duration, text } from "./scalars.js";
 import { children, type Effect, effects, loops, prices } from "./settings.js";
 import { described, record, type Schema, type Shape, unfit } from "./shape.js";
+import { alerts, langfuse, otel } from "./sinks.js";
 import { capture, NO_CAPTURE, spans } from "./tracing.js";
 
 /** A policy that has been read and checked, with its defaults filled in. It is plain JSON. */
@@ -24,6 +25,7 @@ export interface Document {
   readonly prices: Readonly<Record<string, Price>>;
   readonly capture: Policy["capture"];
   readonly spans: Policy["spans"];
+  readonly sinks: Policy["sinks"];
 }
 
 const REVIEW_EXPIRES = 10 * 60_000;
@@ -60,11 +62,13 @@ const FORMAT = record(
     prices: described("Prices that add to, or replace, the built-in ones, by a model's name or a glob.", prices),
     capture: described("The content to keep in the log: none (the default), all, or these fields.", capture),
     spans: described("Also trace these: chain calls, and each rule that is evaluated. The default is neither.", spans),
+    alerts: described("Who is told of a stop, a review and the like.", alerts),
+    otel: described("Send each run to OpenTelemetry as spans.", otel),
+    langfuse: described("Score loops and stops in Langfuse.", langfuse),
   },
   {
     noun: "a policy",
     example: "rules: [{ allow: search_tickets }]",
-    notBuilt: ["alerts"],
     hints: {
       name: 'Did you mean "agent"?',
       limits: 'Did you mean "budgets"?',
@@ -99,6 +103,7 @@ export function readDocument(value: unknown, agent: string): Document {
     prices: given.prices ?? {},
     capture: given.capture ?? NO_CAPTURE,
     spans: given.spans ?? [],
+    sinks: [given.alerts, given.otel, given.langfuse].flatMap((sinks) => sinks ?? []),
   };
   return { digest: digestOf(meaning), ...meaning };
 }

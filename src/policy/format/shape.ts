@@ -123,17 +123,14 @@ interface RecordOptions {
   /** What it is called in a message, such as "a rule". */
   readonly noun: string;
   readonly example: string;
-  /** Keys that the format keeps for later. */
-  readonly notBuilt?: readonly string[];
   /** What to say to a key that people often try. */
   readonly hints?: Readonly<Record<string, string>>;
 }
 
 export function record<F extends Fields>(fields: F, options: RecordOptions): Shape<Read<F>> {
-  const { noun, example, notBuilt = [], hints = {} } = options;
+  const { noun, example, hints = {} } = options;
   const keys = Object.keys(fields);
   const stray = (key: string, value: unknown) => {
-    if (notBuilt.includes(key)) return `"${key}" is not built yet, so it would do nothing. Take it out.`;
     if (value === null && /^\d+$/.test(key)) return "A comma splits this number in two. Write it without: 1000.";
     if (value === null && key.includes(":")) return `"${key}" needs a space after its colon.`;
     const offered = keys.filter((name) => !name.startsWith("$"));

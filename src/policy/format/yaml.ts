@@ -15,7 +15,13 @@ function listed(entries: readonly string[], count = entries.length): string {
   return [...entries.slice(0, MOST_SHOWN), ...(more > 0 ? [`…and ${more} more.`] : [])].join("\n");
 }
 
-export const reportOf = (entries: readonly string[]): InputError => new InputError(listed(entries));
+/** A mistake beside an alert must not bring its address or its secret into a log. */
+const withoutSecrets = (text: string): string =>
+  text
+    .replace(/(https?:\/\/)(?:[^\s/@]*@)?([^\s/?"',}]*)[^\s"',}]*/g, "$1$2/…")
+    .replace(/\b((?:secret|headers)"?:\s*)(?![\s"']*\$)[^\n}]+/g, "$1…");
+
+export const reportOf = (entries: readonly string[]): InputError => new InputError(listed(entries.map(withoutSecrets)));
 
 export interface Fault {
   readonly line: number;
@@ -33,7 +39,7 @@ export class Misread extends InputError {
     const entries = faults.map(({ line: number, message }) => {
       const line = lines[number - 1] ?? "";
       const quoted = line.trim() ? `\n  ${number} | ${printable(line.replaceAll("\t", " ").slice(0, 160))}` : "";
-      return `${printable(file)}:${number}: ${printable(message)}${quoted}`;
+      return withoutSecrets(`${printable(file)}:${number}: ${printable(message)}${quoted}`);
     });
     super(listed(entries, count));
   }

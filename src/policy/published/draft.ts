@@ -6,6 +6,7 @@ import { CompiledPolicy } from "../compiled.js";
 import { type Document, readDocument } from "../format/document.js";
 import { Misread, readYaml } from "../format/yaml.js";
 import type { BudgetTerms, ChildLimits } from "../policy.js";
+import { literalIn } from "../sinks.js";
 
 export const LONGEST_TEXT = 128 * 1024;
 
@@ -57,4 +58,14 @@ export function readDraft(text: string, name: string): Draft {
     agent: keys.includes("agent") ? document.agent : undefined,
     keys,
   };
+}
+
+/** A published text is stored, and every viewer and agent can read it. Throws `Misread`. */
+export function refuseSecrets(text: string, name: string, { sinks }: Document): void {
+  const literal = literalIn(sinks);
+  if (literal === undefined) return;
+  const line = Math.max(1, text.split("\n").findIndex((one) => one.includes(literal)) + 1);
+  const message =
+    "A published policy is stored, so it cannot hold an address or a secret. Name a variable, as in: url: $SLACK_URL";
+  throw new Misread([{ line, message }], name);
 }

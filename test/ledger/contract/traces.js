@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { openGate } from "../../../dist/gate/gate.js";
-import { traceOf } from "../../../dist/operations/trace.js";
+import { traceOf } from "../../../dist/traces/read.js";
 import { topologyOf } from "../../../dist/traces/topology.js";
 import { until } from "../../support/until.js";
 import { policyOf } from "./world.js";

@@ -1,6 +1,6 @@
 // Publishing a policy, and reading the catalogue.
 import { Conflict, InputError } from "../../../errors.js";
-import { readDraft } from "../../../policy/published/draft.js";
+import { readDraft, refuseSecrets } from "../../../policy/published/draft.js";
 import { printable } from "../../../text/printable.js";
 import type { Agents, PolicyVersion, PublishedOperatorRequests, PublishedPolicy, Publishing } from "../../published.js";
 import { raise } from "../events.js";
@@ -76,7 +76,8 @@ function* store(tx: Transaction, request: Publishing, was: PublishedPolicy | und
   const [last] = yield* listPolicyVersions(tx, { name, limit: 1 });
   const version = text === undefined || text === last?.text ? latest : latest + 1;
   if (text !== undefined && version > latest) {
-    const { digest, terms } = readDraft(text, name);
+    const { digest, terms, document } = readDraft(text, name);
+    refuseSecrets(text, name, document);
     yield* execute(
       "INSERT INTO policy_versions (name, version, text, digest, terms, author, note, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
       ...[name, version, text, digest, JSON.stringify(terms), by, reason ? storable(reason) : null, tx.now],

@@ -1,0 +1,152 @@
+// Keeps some sinks' senders going in the background. No agent waits for any of it.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Sink } from "../policy/sinks.js";
+import { outletsOf } from "./outlets.js";
+import { type Round, Sender } from "./sender.js";
+
+/** Events are signalled. This is for runs that end in other processes, and for retries. */
+const POLL = 5000;
+const WHILE_WAITING = 250;
+/** Runs that end together go in one request. */
+const LINGER = 60;
+/** How long a process that has nothing else to do stays for a receiver. */
+const STAY = 3000;
+
+export interface Dispatching {
+  readonly ledger: Ledger;
+  readonly sinks: readonly Sink[];
+  readonly env: NodeJS.ProcessEnv;
+  /** Without one, it sends for every agent. */
+  readonly agent?: string;
+  /** The console's address. The default is the ledger's, if that is a server. */
+  readonly site?: string;
+  warn(text: string): void;
+}
+
+export type Tally = Round & { readonly name: string };
+
+/** One sender's loop. Each has its own, so that a dead receiver holds up no other. */
+class Lane {
+  readonly tally: Tally;
+  #running: Promise<void> | undefined;
+  #again = false;
+  #timer: NodeJS.Timeout | undefined;
+  #warned: string | undefined;
+
+  constructor(
+    readonly sender: Sender,
+    private readonly signal: AbortSignal,
+    private readonly warn: (text: string) => void,
+  ) {
+    this.tally = { name: sender.outlet.name, sent: 0, dropped: 0, waiting: 0 };
+  }
+
+  /** Resolves after a round that began after this call. */
+  turn(): Promise<void> {
+    this.#again = true;
+    this.#running ??= this.#run().finally(() => {
+      this.#running = undefined;
+    });
+    return this.#running;
+  }
+
+  async #run(): Promise<void> {
+    clearTimeout(this.#timer);
+    while (this.#again) {
+      this.#again = false;
+      this.#count(await this.sender.round(this.signal));
+    }
+    const wait = this.tally.waiting > 0 ? 4 * WHILE_WAITING : POLL;
+    if (!this.signal.aborted) this.#timer = setTimeout(() => void this.turn(), wait).unref();
+  }
+
+  #count({ sent, dropped, waiting, failure }: Round): void {
+    const { tally } = this;
+    Object.assign(tally, { sent: tally.sent + sent, dropped: tally.dropped + dropped, waiting });
+    if (failure || sent > 0 || tally.dropped === 0) tally.failure = failure;
+    if (failure && failure !== this.#warned) {
+      const fate = waiting > 0 ? "It will be tried again." : "It is given up.";
+      this.warn(`Sending to ${tally.name} failed: ${failure.replace(/\.$/, "")}. ${fate}`);
+    }
+    if (failure || sent > 0) this.#warned = failure;
+  }
+
+  async stop(): Promise<void> {
+    clearTimeout(this.#timer);
+    await this.#running;
+  }
+}
+
+export class Dispatcher {
+  /** Why some sinks are not served. */
+  readonly faults: readonly string[];
+  readonly #ledger: Ledger;
+  readonly #lanes: readonly Lane[];
+  readonly #closing = new AbortController();
+  #unsubscribe: (() => void) | undefined;
+  #lingering: NodeJS.Timeout | undefined;
+
+  constructor({ ledger, sinks, env, agent, site, warn }: Dispatching) {
+    const { outlets, faults } = outletsOf(
+      sinks,
+      env,
+      site ?? (/^https?:/.test(ledger.where) ? ledger.where : undefined),
+    );
+    this.faults = faults;
+    this.#ledger = ledger;
+    this.#lanes = outlets.map((outlet) => new Lane(new Sender(ledger, outlet, agent), this.#closing.signal, warn));
+  }
+
+  /** Has the ledger keep letters for its sinks. One that fails to is enlisted at its next round. */
+  async enlist(): Promise<void> {
+    await Promise.all(this.#lanes.map(({ sender }) => sender.enlist().catch(() => {})));
+  }
+
+  async hasLetters(): Promise<boolean> {
+    return (await Promise.all(this.#lanes.map(({ sender }) => sender.hasLetters().catch(() => false)))).includes(true);
+  }
+
+  /** Sends what waits and what comes, until `close`. It keeps no process alive. */
+  start(): void {
+    if (this.#lanes.length === 0) return;
+    this.#unsubscribe ??= this.#ledger.subscribe(() => void this.#turn());
+    void this.#turn();
+  }
+
+  /** A run has ended, and the process may be about to. */
+  nudge(): void {
+    if (this.#lanes.length === 0 || this.#closing.signal.aborted) return;
+    this.#lingering ??= setTimeout(() => {
+      this.#lingering = undefined;
+      const stay = setTimeout(() => {}, STAY);
+      void this.#turn().then(() => clearTimeout(stay));
+    }, LINGER);
+  }
+
+  /** Sends what is due, for at most `patience`. With `retries` it also waits out back-offs and other senders. */
+  async close({ patience = STAY, retries = false } = {}): Promise<Tally[]> {
+    clearTimeout(this.#lingering);
+    this.#unsubscribe?.();
+    const deadline = setTimeout(() => this.#closing.abort(), patience);
+    const finish = async (lane: Lane): Promise<void> => {
+      await lane.turn();
+      while (retries && lane.tally.waiting > 0 && !this.#closing.signal.aborted)
+        await sleep(WHILE_WAITING).then(() => lane.turn());
+    };
+    const finished = Promise.all(this.#lanes.map(finish)).then(() => {
+      this.#closing.abort();
+      return Promise.all(this.#lanes.map((lane) => lane.stop()));
+    });
+    // A ledger that is locked or away has its own, longer, waits.
+    const done = new AbortController();
+    await Promise.race([finished, sleep(patience + 1000, undefined, { signal: done.signal }).catch(() => {})]);
+    done.abort();
+    clearTimeout(deadline);
+    return this.#lanes.map(({ tally }) => tally);
+  }
+
+  async #turn(): Promise<void> {
+    if (!this.#closing.signal.aborted) await Promise.all(this.#lanes.map((lane) => lane.turn()));
+  }
+}

@@ -1,0 +1,94 @@
+// Takes one sink's letters from the ledger to its receiver. Any number of processes may do so at once.
+import { messageOf, Rejected, Unavailable } from "../errors.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Letter } from "../ledger/outbox.js";
+import { digest } from "../text/fingerprint.js";
+import { type Outlet, Undelivered } from "./receiver.js";
+
+/** A sink lapses after a day without this. */
+const ENLIST_EVERY = 3_600_000;
+const FIRST_BACK_OFF = 500;
+const LONGEST_BACK_OFF = 300_000;
+const LONGEST_RETRY_AFTER = 3_600_000;
+/** The ledger keeps a letter from other senders for 30 s. A longer delivery asks for more. */
+const [RENEW_EVERY, RENEW_FOR] = [10_000, 30_000];
+
+export interface Round {
+  sent: number;
+  /** Given up for good. */
+  dropped: number;
+  /** Left for a later try, or in another sender's hands. */
+  waiting: number;
+  /** Why the last try failed, if it did. */
+  failure?: string;
+}
+
+export class Sender {
+  readonly #place: { readonly agent: string | undefined; readonly sink: string };
+  #enlisted = Number.NEGATIVE_INFINITY;
+  /** A failing receiver is left alone until then, however many letters wait. */
+  #resting = 0;
+  #failure: string | undefined;
+
+  constructor(
+    private readonly ledger: Ledger,
+    readonly outlet: Outlet,
+    agent: string | undefined,
+  ) {
+    this.#place = { agent, sink: digest(outlet.identity) };
+  }
+
+  async enlist(): Promise<void> {
+    if (performance.now() - this.#enlisted < ENLIST_EVERY) return;
+    await this.ledger.enlist({ ...this.#place, on: this.outlet.on });
+    this.#enlisted = performance.now();
+  }
+
+  /** Whether any letter waits, due or not. */
+  async hasLetters(): Promise<boolean> {
+    return (await this.ledger.collect({ ...this.#place, limit: 0 })).waiting > 0;
+  }
+
+  /** Sends what is due, until a try fails. It never rejects. */
+  async round(signal: AbortSignal): Promise<Round> {
+    const round: Round = { sent: 0, dropped: 0, waiting: 0 };
+    try {
+      await this.enlist();
+      for (let more = true; more; ) {
+        const limit = signal.aborted || performance.now() < this.#resting ? 0 : this.outlet.batch;
+        const { letters, waiting } = await this.ledger.collect({ ...this.#place, limit });
+        round.waiting = waiting;
+        more = letters.length > 0 && (await this.#send(letters, signal, round)) && waiting > 0;
+      }
+    } catch (error) {
+      const failure = error instanceof Unavailable ? error.reason : messageOf(error);
+      return { ...round, waiting: error instanceof Rejected ? 0 : Math.max(1, round.waiting), failure };
+    }
+    return { ...round, failure: round.waiting + round.dropped > 0 ? this.#failure : undefined };
+  }
+
+  /** Whether the letters are done with. */
+  async #send(letters: readonly Letter[], signal: AbortSignal, round: Round): Promise<boolean> {
+    const dispose = (retry?: number) =>
+      this.ledger.dispose({ ...this.#place, ids: letters.map(({ id }) => id), retry });
+    const renewal = setInterval(() => dispose(RENEW_FOR).catch(() => {}), RENEW_EVERY).unref();
+    const failure = await this.outlet.deliver(letters, this.ledger, signal).then(
+      () => undefined,
+      (error) => (error instanceof Undelivered ? error : new Undelivered(messageOf(error))),
+    );
+    clearInterval(renewal);
+    if (!failure?.how.early)
+      this.#failure = failure && (signal.aborted ? "it did not answer in time" : failure.message);
+    if (!failure || failure.how.final) {
+      round[failure ? "dropped" : "sent"] += letters.length;
+      await dispose();
+      return true;
+    }
+    const backOff = Math.min(LONGEST_BACK_OFF, FIRST_BACK_OFF * 2 ** Math.min(...letters.map(({ tries }) => tries)));
+    const retry = Math.max(backOff, Math.min(LONGEST_RETRY_AFTER, failure.how.wait ?? 0));
+    this.#resting = performance.now() + retry;
+    round.waiting += letters.length;
+    await dispose(retry);
+    return false;
+  }
+}
