@@ -73,7 +73,8 @@ test("killcord prune wipes old content from the file, and a server prunes by its
 
   const server = await spawnServer(t, env, ["--port", "0", "--keep-runs", "30d"]);
   const ledger = open();
-  await until("the run is gone", async () => (await ledger.runs({})).length === 0);
+  await until("the run is gone", async () => server.output.stderr || (await ledger.runs({})).length === 0);
+  assert.equal(server.output.stderr, "");
   await ledger.close();
   server.child.kill("SIGTERM");
   assert.equal((await server.done).code, 0);

@@ -6,6 +6,11 @@ import { LEDGER_LOCK } from "./locks.js";
 
 const DIALECT = { serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", clustered: "" };
 
+// These rows are rewritten at every action. Room on the page keeps that out of the indexes, and a loop window of a few
+// kilobytes is cheaper left whole than compressed and moved to a table of its own.
+const STORAGE = `ALTER TABLE runs SET (fillfactor = 70); ALTER TABLE totals SET (fillfactor = 70);
+  ALTER TABLE windows SET (fillfactor = 30, toast_tuple_target = 8160)`;
+
 // The catalogue is read as a table, because a lookup by name may not yet see what another server has just made.
 const SURVEY = `SELECT current_setting('server_encoding') AS encoding, pg_namespace.oid AS schema, pg_class.oid AS settings
   FROM (VALUES (1)) AS one LEFT JOIN pg_namespace ON nspname = 'killcord'
@@ -32,7 +37,7 @@ export async function migrate(connection: Connection): Promise<void> {
     const changes = MIGRATIONS.slice(format).map((migration) =>
       migration(DIALECT).replace(/\bTEXT\b/g, 'TEXT COLLATE "C"'),
     );
-    await connection.script(`BEGIN; ${hasSchema ? "" : "CREATE SCHEMA killcord;"} ${changes.join(";")};
+    await connection.script(`BEGIN; ${hasSchema ? "" : "CREATE SCHEMA killcord;"} ${changes.join(";")}; ${STORAGE};
       INSERT INTO settings (name, value) VALUES ('format', '${MIGRATIONS.length}')
         ON CONFLICT (name) DO UPDATE SET value = excluded.value`);
     // It carries on the transaction that is open, and commits it.
