@@ -2,13 +2,11 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { openGate } from "../../dist/gate/gate.js";
+import { fileLedger } from "../../dist/ledger/open.js";
 import { openDatabase } from "../../dist/ledger/sqlite/driver.js";
-import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
-import { ledgerOn } from "../../dist/ledger/store.js";
 import { prune } from "../../dist/operations/prune.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
-import { killcord } from "../support/processes.js";
+import { killcord, startNode } from "../support/processes.js";
 import { spawnServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { by, policyOf, worldOn } from "./contract/world.js";
@@ -46,14 +44,14 @@ test("a run that is removed by hand still shows beside runs that were pruned", a
 
 test("killcord prune wipes old content from the file, and a server prunes by itself", async (t) => {
   const env = scrubbedEnv(scratch(t));
-  const open = (clock) => ledgerOn(new SqliteStore(join(env.KILLCORD_HOME, "ledger.db"), clock));
-  const past = open(() => Date.now() - 40 * 86_400_000);
-  const gate = await openGate({ policy: policyOf({ capture: true, effects: ["mail"] }), ledger: past });
-  const run = await gate.startRun({ door: "test" });
-  const text = "confidential ".repeat(900);
-  await run.perform({ scope: "tool", name: "mail", args: { text } }, () => text);
-  await run.end("completed");
-  await past.close();
+  // In a process of its own: to read the file here would drop the locks of any connection that this process had to it.
+  const policy = JSON.stringify(policyOf({ capture: true, effects: ["mail"] }));
+  const past = `const then = Date.now() - 40 * 86_400_000;
+    Date.now = () => then;
+    const { Killcord } = await import(${JSON.stringify(new URL("../../dist/index.js", import.meta.url).href)});
+    const text = "confidential ".repeat(900);
+    await (await Killcord.open({ policy: ${policy} })).run({}, (run) => run.tool("mail", { text }, () => text));`;
+  assert.equal((await startNode(t, ["--input-type=module", "-e", past], { env }).done).stderr, "");
   const onDisk = () =>
     readdirSync(env.KILLCORD_HOME, { withFileTypes: true })
       .filter((entry) => entry.isFile())
@@ -72,7 +70,7 @@ test("killcord prune wipes old content from the file, and a server prunes by its
   assert.ok(!onDisk());
 
   const server = await spawnServer(t, env, ["--port", "0", "--keep-runs", "30d"]);
-  const ledger = open();
+  const ledger = await fileLedger(join(env.KILLCORD_HOME, "ledger.db"));
   await until("the run is gone", async () => server.output.stderr || (await ledger.runs({})).length === 0);
   assert.equal(server.output.stderr, "");
   await ledger.close();
