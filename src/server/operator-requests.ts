@@ -63,7 +63,8 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
     async agent(request, ask, call) {
       if (request.target === "all") throw new Refused(403, "An agent's key can latch only that agent");
       if (request.order?.rollback) throw new Refused(403, "Only an operator can order a rollback");
-      return ownOnly(request, ask, call);
+      // The first kill stands, so a long grace of the agent's choosing would outlast an operator's kill.
+      return ownOnly({ ...request, order: undefined }, ask, call);
     },
   },
   reset: {

@@ -73,12 +73,12 @@ test("an agent may stop itself, on the record, and can neither stop all nor carr
   const [run, other] = [await start({}, { thread: "t" }), await start({ agent: "billing" }, { thread: "t" })];
   await assert.rejects(run.ledger.latch({ target: "all", level: "stop" }), /only that agent/);
   await assert.rejects(run.ledger.latch({ target: "thread:t", level: "kill", order: { rollback: true } }), /operator/);
-  await run.ledger.latch({ target: "thread:t", level: "stop", by: "ada" });
+  await run.ledger.latch({ target: "thread:t", level: "kill", by: "ada", order: { grace: 1e9 } });
   await assert.rejects(run.ledger.reset({ target: "thread:t" }), /needs the role operator/);
   assert.deepEqual([await call(run, "a"), await call(other, "a")], ["halt operator", "ran"]);
   assert.deepEqual(
-    (await server.ledger.latches({})).map(({ by }) => by),
-    ["agent:support"],
+    (await server.ledger.latches({})).map(({ by, order }) => [by, order]),
+    [["agent:support", undefined]],
   );
 });
 

@@ -1,12 +1,17 @@
 // The fleet at a glance.
+import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
+import { listGrants } from "../../ledger/rules/grants.js";
+import { listRuns } from "../../ledger/rules/run-lists.js";
+import { listLatches } from "../../ledger/rules/stopping.js";
+import { listTotals } from "../../ledger/rules/total-lists.js";
 import type { Latch, RunEntry } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { endedSince, listActs, listAgents, MINUTE } from "../../ledger/rules/fleet.js";
 import { confirmationOf } from "../../operations/confirmation.js";
 import { liveRuns } from "../../operations/live-runs.js";
 import { MOST_LISTED } from "../../operations/target.js";
-import { route } from "../route.js";
+import { route, type Services } from "../route.js";
 import * as shape from "../shapes.js";
 
 const { count, name, page, pageOf, paging } = shape;
@@ -27,18 +32,22 @@ const agent = z.object({
   reviews: count.describe("How many wait for a decision."),
 });
 
-async function entriesOf(ledger: Ledger, names: readonly string[]) {
+async function entriesOf({ ledger, store }: Services, names: readonly string[]) {
   const live = await liveRuns(ledger, {});
   const waiting = await ledger.reviews({ state: "pending", limit: MOST_LISTED });
   const entries = [];
   for (const id of names) {
     const aim = { target: `agent:${id}` } as const;
-    const [[last], totals, latches, grants] = await Promise.all([
-      ledger.runs({ ...aim, limit: 1 }),
-      ledger.totals(aim),
-      ledger.latches(aim),
-      ledger.grants(aim),
-    ]);
+    // A stop must not wait behind this page. Through the ledger, each of these lists would look for lost runs again.
+    await breathe();
+    const { last, totals, latches, grants } = await store.transact("read", function* (tx) {
+      return {
+        last: (yield* listRuns(tx, { ...aim, limit: 1 }))[0],
+        totals: yield* listTotals(tx, aim),
+        latches: yield* listLatches(tx, aim),
+        grants: yield* listGrants(tx, aim),
+      };
+    });
     const runs = live.filter((run) => run.agent === id);
     const fullness = ({ exhausted, spent, limit }: (typeof totals)[number]) => (exhausted ? 2 : spent / limit);
     entries.push({
@@ -70,9 +79,9 @@ export default [
     summary: "The agents that have a key or have run, by name",
     input: paging.extend({ limit: z.int().min(1).max(500).default(100) }),
     output: page(agent),
-    async handle({ cursor, limit }, { server, ledger }) {
+    async handle({ cursor, limit }, { server }) {
       const names = await server.store.transact("read", (tx) => listAgents(tx, { after: cursor, limit }));
-      return pageOf(await entriesOf(ledger, names), limit, ({ id }) => id);
+      return pageOf(await entriesOf(server, names), limit, ({ id }) => id);
     },
   }),
   route({
@@ -82,7 +91,7 @@ export default [
     summary: "One agent. A name that is unknown has an empty entry, since a latch may come before the first run",
     input: z.object({ agent: name }),
     output: agent,
-    handle: async (input, { ledger }) => (await entriesOf(ledger, [input.agent]))[0],
+    handle: async (input, { server }) => (await entriesOf(server, [input.agent]))[0],
   }),
   route({
     method: "GET",
