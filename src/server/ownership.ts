@@ -1,4 +1,5 @@
 // An agent's key acts for that agent alone.
+import type { Claim } from "../ledger/claims.js";
 import type { LedgerEvent } from "../ledger/entities.js";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Holder } from "../ledger/keys.js";
@@ -11,6 +12,15 @@ const MOST_REMEMBERED = 100_000;
 const REMEMBERED_FOR = 60_000;
 
 const same = async <T>(request: T): Promise<T> => request;
+
+/** Whoever shares an effect can block it for the others, and is handed their results. */
+function claim({ name, effect }: Claim): void {
+  if (effect?.per !== "all") return;
+  throw new Refused(
+    403,
+    `The effect ${name} is \`per: all\`, and on a server agents share no effect. Make it \`per: agent\``,
+  );
+}
 
 /** The name under which a key's acts are recorded. */
 export const nameOf = ({ role, name }: Holder): string => (role === "agent" ? `agent:${name}` : name);
@@ -78,6 +88,7 @@ export class Ownership {
       sender,
       agent,
       run,
+      claim,
       opening: async (opening) => {
         agent(opening.agent);
         // An unknown parent is the ledger's to refuse.

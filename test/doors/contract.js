@@ -15,6 +15,7 @@ import { describe, it } from "node:test";
 import { Killcord, Unavailable } from "killcord";
 import { openLedger } from "../../dist/ledger/open.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
+import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 
 const RULES = [
@@ -100,6 +101,22 @@ export function holdsTheContract(door, play) {
       });
       assert.deepEqual(ran, [pay(2), pay(1)]);
       assert.match(read, /Payments are frozen/);
+    });
+
+    it("moves to a server by its environment alone, and is stopped from there", async (t) => {
+      const { run, ran, env, ledger } = await stage(t);
+      const server = await testServer(t);
+      const settings = { KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf("agent:contract") };
+      for (const each of [env, process.env]) Object.assign(each, settings);
+      t.after(() => Object.keys(settings).map((name) => Reflect.deleteProperty(process.env, name)));
+      const { halted } = await run(async function* () {
+        yield { name: "wipe", args: {} };
+        yield pay(100);
+        await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
+        yield pay(200);
+      });
+      assert.deepEqual([ran, halted, await ledger.runs({})], [[pay(100)], true, []]);
+      assert.equal((await server.ledger.records({ name: "wipe", refused: true })).length, 1);
     });
 
     it("stops a loop", async (t) => {

@@ -54,9 +54,16 @@ test("a tool cannot edit the policy, the hook settings or the ledger, whatever t
 test("a shell line cannot either, nor run an operator's command", (t) => {
   const { folder, home, judge } = project(t);
   for (const command of [
-    ...["reset all --yes", "grant a", "approve 1", "topup b 5", "resolve 1 --ran", "hook codex"].map(
-      (c) => `killcord ${c}`,
-    ),
+    ...[
+      "reset all --yes",
+      "grant a",
+      "approve 1",
+      "topup b 5",
+      "resolve 1 --ran",
+      "hook codex",
+      "keys add a",
+      "serve",
+    ].map((c) => `killcord ${c}`),
     "killcord init --for codex --remove",
     "npx -y killcord@latest reset all",
     "npm exec -- killcord grant a",

@@ -1,5 +1,5 @@
 // What a client may do with an agent's requests, once they are known to be well formed.
-import type { Opening } from "../claims.js";
+import type { Claim, Opening } from "../claims.js";
 import type { LedgerEvent } from "../entities.js";
 import type { AgentRequests, Ledger } from "../ledger.js";
 import { checked, receiptOf } from "./exchange.js";
@@ -15,6 +15,7 @@ export interface Confinement {
   opening(opening: Opening): Promise<Opening>;
   run(id: string): Promise<void>;
   agent(name: string): void;
+  claim?(claim: Claim): void;
   /** It may not touch the outbox, where it could swallow the alert of its own stop. */
   readonly sandboxed?: true;
   abandoning(request: Abandoning): Promise<Abandoning>;
@@ -44,6 +45,7 @@ export async function answerChecked(
   receipt: { receipt?: string },
 ): Promise<unknown> {
   if (name === "events") return eventsFor(ledger, confinement, given);
+  if (name === "admit") confinement.claim?.(given as Claim);
   let request = given;
   if (name === "openRun") request = await confinement.opening(given as Opening);
   else if (name === "abandon") request = await confinement.abandoning(given as Abandoning);

@@ -1,13 +1,13 @@
 // The fleet at a glance.
 import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
+import type { Latch, RunEntry } from "../../ledger/entities.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { endedSince, listActs, listAgents, MINUTE } from "../../ledger/rules/fleet.js";
 import { listGrants } from "../../ledger/rules/grants.js";
 import { listRuns } from "../../ledger/rules/run-lists.js";
 import { listLatches } from "../../ledger/rules/stopping.js";
 import { listTotals } from "../../ledger/rules/total-lists.js";
-import type { Latch, RunEntry } from "../../ledger/entities.js";
-import type { Ledger } from "../../ledger/ledger.js";
-import { endedSince, listActs, listAgents, MINUTE } from "../../ledger/rules/fleet.js";
 import { confirmationOf } from "../../operations/confirmation.js";
 import { liveRuns } from "../../operations/live-runs.js";
 import { MOST_LISTED } from "../../operations/target.js";

@@ -1,8 +1,8 @@
 // The ledger's own requests, by which the doors and the command line use a server as they would a file.
 import { z } from "zod";
-import type { Claim, Pulse, Ruling } from "../../ledger/claims.js";
+import type { Pulse, Ruling } from "../../ledger/claims.js";
 import { answerChecked } from "../../ledger/http/confinement.js";
-import { LARGEST_BODY, OPERATOR_REQUESTS, PREFIX, Refused } from "../../ledger/http/protocol.js";
+import { LARGEST_BODY, OPERATOR_REQUESTS, PREFIX } from "../../ledger/http/protocol.js";
 import { AGENT_SHAPES } from "../../ledger/http/shapes.js";
 import type { Role } from "../../ledger/keys.js";
 import type { AgentRequests, OperatorRequests } from "../../ledger/ledger.js";
@@ -16,15 +16,6 @@ const SHARED: { readonly [K in keyof AgentRequests]?: Role } = {
   abandon: "operator",
 };
 
-/** Whoever shares an effect can block it for the others, and is handed their results. */
-function checkEffect({ name, effect }: Claim): void {
-  if (effect?.per !== "all") return;
-  throw new Refused(
-    403,
-    `The effect ${name} is \`per: all\`, and on a server agents share no effect. Make it \`per: agent\``,
-  );
-}
-
 function agentRoute(name: keyof AgentRequests): Route {
   const shared = SHARED[name];
   return route({
@@ -37,8 +28,7 @@ function agentRoute(name: keyof AgentRequests): Route {
     largest: LARGEST_BODY,
     lingers: name === "standing",
     async handle(input, { server, ledger, caller, own, receipt }) {
-      if (name === "admit") checkEffect(input as Claim);
-      else if ("runs" in input) await server.ownership.learn(input.runs as string[]);
+      if ("runs" in input) await server.ownership.learn(input.runs as string[]);
       else if ("pulses" in input) await server.ownership.learn((input.pulses as Pulse[]).map(({ run }) => run));
       const answer = await answerChecked(ledger, own, name, input, receipt);
       if (name === "admit") server.metrics.ruled(caller.name, (answer as Ruling).kind);
