@@ -50,6 +50,9 @@ const asking = (fields) => `judge: { question: Rude?, model: m, ${fields} }`;
 
 const MISTAKES = [
   ["agent: a\nrulez: []", 2, 'Did you mean "rules"?'],
+  ["# Nothing yet.\n", 1, "The policy is empty."],
+  ["```yaml\nagent: a\n```", 1, "Take out the lines of backticks"],
+  ['// Ours.\n{ "agent": "a" }', 1, "A comment starts with #."],
   ["version: 2", 1, "needs a newer killcord"],
   ["mode: enforse", 1, 'Did you mean "enforce"?'],
   ["rules:\n\t- allow: a", 2, "Indent with spaces."],

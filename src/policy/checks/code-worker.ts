@@ -77,4 +77,5 @@ function run(job: Job): Report {
 
 const port = workerData as MessagePort;
 port.on("message", (job: Job) => port.postMessage(run(job)));
-port.postMessage({} satisfies Report);
+// The engine is compiled as it is first used, which must not count against a rule's time.
+port.postMessage(run({ source: "() => true", input: "{}", timeout: Number.POSITIVE_INFINITY, lateness: "" }));

@@ -5,7 +5,7 @@ import { budgets, type WrittenBudget } from "./budgets.js";
 import { type Rule, rules } from "./rules.js";
 import { choice, duration, text } from "./scalars.js";
 import { children, type Effect, effects, loops, prices } from "./settings.js";
-import { described, record, type Schema, type Shape, unfit } from "./shape.js";
+import { described, mistake, record, type Schema, type Shape, unfit } from "./shape.js";
 import { alerts, langfuse, otel } from "./sinks.js";
 import { capture, NO_CAPTURE, spans } from "./tracing.js";
 
@@ -89,6 +89,7 @@ function digestOf(meaning: object): string {
 
 /** Throws `Mistakes`. `agent` stands in if the policy names none. */
 export function readDocument(value: unknown, agent: string): Document {
+  if (value === null) throw mistake([], "The policy is empty. Write one with: killcord init");
   const given = FORMAT.read(value, []);
   const meaning = {
     agent: given.agent ?? agent,

@@ -38,12 +38,12 @@ export const glob: Shape<string> = {
 export function choice<const Word extends string>(words: readonly Word[]): Shape<Word> {
   return {
     read(value, path) {
-      const word = words.find((word) => typeof value === "string" && word === value.toLowerCase());
+      const word = words.find((word) => typeof value === "string" && word === value.trim().toLowerCase());
       if (word) return word;
       const near = typeof value === "string" && nearest(value, words);
       throw unfit(path, value, either(words), near ? `Did you mean "${near}"?` : "");
     },
-    schema: () => ({ anyOf: [{ enum: words }, { type: "string", pattern: `^${anyOfWords(words)}$` }] }),
+    schema: () => ({ anyOf: [{ enum: words }, { type: "string", pattern: `^\\s*${anyOfWords(words)}\\s*$` }] }),
   };
 }
 

@@ -19,7 +19,7 @@ function listed(entries: readonly string[], count = entries.length): string {
 const withoutSecrets = (text: string): string =>
   text
     .replace(/(https?:\/\/)(?:[^\s/@]*@)?([^\s/?"',}]*)[^\s"',}]*/g, "$1$2/…")
-    .replace(/\b((?:secret|headers)"?:\s*)(?![\s"']*\$)[^\n}]+/g, "$1…");
+    .replace(/\b((?:secret|headers|api_key)"?:\s*)(?![\s"']*\$)[^\n}]+/g, "$1…");
 
 export const reportOf = (entries: readonly string[]): InputError => new InputError(listed(entries.map(withoutSecrets)));
 
@@ -50,6 +50,8 @@ const QUOTE_IT = "Put the whole value in single quotes, as in: when: '!called(\"
 function hintFor(line: string, code: string): string {
   if (code === "DUPLICATE_KEY") return 'Keep one, or start a new item with "- ".';
   if (code === "MULTIPLE_DOCS") return 'A policy is one document: take out the "---".';
+  if (line.startsWith("```")) return "Take out the lines of backticks, which are Markdown's.";
+  if (/^\s*\/[/*]/.test(line)) return "A comment starts with #.";
   if (/^\s*\t/.test(line)) return "Indent with spaces.";
   if (/[:,[-]\s*\*/.test(line)) return 'Put a glob that starts with * in quotes: "*".';
   if (/\b(when|sum|by|key|reason):\s+(["'![{@`]|.*: )/.test(line)) return QUOTE_IT;
