@@ -23,7 +23,7 @@ const SCOPES: readonly string[] = ["node", "tool", "mcp", "model", "rag"];
  * `fn`, behind killcord's gate: rules judge its input before it runs. A refusal is thrown, and a review interrupts the
  * graph. Inside a run the call belongs to that run, unless `options` bring a policy, a cord or predicates.
  */
-export function guardNode<Args extends [state: never, ...rest: never[]] | [], Update>(
+export function guardNode<Args extends unknown[], Update>(
   name: string,
   fn: (...args: Args) => Update,
   options: GuardNodeOptions = {},
