@@ -5,6 +5,7 @@ import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
 import memory from "./memory.js";
+import outbox from "./outbox.js";
 import published from "./published.js";
 import retention from "./retention.js";
 import sharing from "./sharing.js";
@@ -31,6 +32,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...sharing,
       ...retention,
       ...traces,
+      ...outbox,
       ...laws,
     })) {
       if (except.includes(title)) continue;

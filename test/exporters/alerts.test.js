@@ -1,0 +1,195 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { Webhook } from "standardwebhooks";
+import { Exporting } from "../../dist/exporters/exporting.js";
+import { openGate } from "../../dist/gate/gate.js";
+import { httpLedger } from "../../dist/ledger/http/client.js";
+import { serveAgentLedger } from "../../dist/ledger/http/serve.js";
+import { loadPolicy } from "../../dist/policy/load.js";
+import { BIN } from "../doors/hooks/session.js";
+import { startNode } from "../support/processes.js";
+import { receiver } from "../support/receiver.js";
+import { testServer } from "../support/server.js";
+import { until } from "../support/until.js";
+import { memoryCord, policyOf, workplace } from "../support/workplace.js";
+
+const SECRET = `whsec_${Buffer.from("a key of twenty-four byt").toString("base64")}`;
+
+/** A gate as an agent on another machine has it. */
+async function agentOf(t, server, fields, variables) {
+  const env = { ...(await server.envOf("agent:support")), ...variables };
+  const warnings = [];
+  const escort = new Exporting({ env, warn: (text) => warnings.push(text) });
+  return Object.assign(await openGate({ policy: policyOf(fields), env, escort }), { warnings });
+}
+
+test("a review is told as a signed webhook, on Slack with its link, and as plain text, once each", async (t) => {
+  const [server, { url, got }] = [await testServer(t), await receiver(t)];
+  const alerts = [
+    { url: "$HOOK", secret: "$SECRET" },
+    { url: `${url}/slack`, format: "slack" },
+    { url: `${url}/text`, format: "text", on: "review" },
+  ];
+  const fields = { rules: [{ review: "*" }], alerts };
+  const gates = await Promise.all([1, 2, 3].map(() => agentOf(t, server, fields, { HOOK: `${url}/hook`, SECRET })));
+  const [run] = await Promise.all(gates.map((gate) => gate.startRun({ door: "test", thread: "t" })));
+  const { review } = await run.admit(
+    { scope: "tool", name: "<!channel>", args: { card: "4242-x" } },
+    { reviews: "return" },
+  );
+  await until("all three come", () => got.length >= 3);
+  await Promise.all(gates.map((gate) => gate.close()));
+
+  const [hook, slack, text, ...more] = got.toSorted((a, b) => a.path.localeCompare(b.path));
+  const link = `${server.url}/reviews/${review}`;
+  const { type, data, url: linked } = new Webhook(SECRET).verify(hook.body, hook.headers);
+  assert.deepEqual([type, data.review, data.agent, linked, more], ["review", review, "support", link, []]);
+  assert.ok(slack.json().text.endsWith(`<${link}|Open the review>`));
+  assert.match(slack.json().text, /support \(thread t\) waits for a review of &lt;!channel&gt;/);
+  assert.match(text.headers["content-type"], /^text\/plain/);
+  assert.ok(text.body.endsWith(`\n${link}`));
+  assert.ok(got.every(({ body }) => !body.includes("4242-x")));
+});
+
+test("an alert is retried with its id and as late as asked, and given up at a redirect", async (t) => {
+  const answers = { "/flaky": [[429, { "retry-after": "1" }], 200], "/moved/secret": [[302, { location: "/flaky" }]] };
+  const { url, got } = await receiver(t, ({ path }) => answers[path].shift());
+  const server = await testServer(t);
+  const gate = await agentOf(t, server, { alerts: [`${url}/flaky`, `${url}/moved/secret`, "$UNSET"] });
+  await gate.startRun({ door: "test" });
+  await server.ledger.latch({ target: "all", level: "stop", by: "ada", reason: "Too costly." });
+  await until("it gets through", () => got.some(({ status }) => status === 200));
+  await gate.close();
+  const [first, second] = got.filter(({ path }) => path === "/flaky");
+  assert.deepEqual([got.length, second.headers["webhook-id"]], [3, first.headers["webhook-id"]]);
+  assert.ok(second.at - first.at >= 990);
+  assert.match(second.json().text, /^killcord: Stopped all agents, by ada\. Too costly\./);
+  assert.match(gate.warnings.toSorted().join("\n"), /UNSET is not set.*\n.*302.*given up.*\n.*429.*tried again/);
+  assert.doesNotMatch(gate.warnings.join(), /secret/);
+});
+
+test("a receiver that hangs holds up neither the agent nor another receiver", async (t) => {
+  const { url, got } = await receiver(t, ({ path }) => (path === "/live" ? 200 : undefined));
+  const cord = await workplace(t).open({
+    alerts: ["dead", "live"].map((path) => ({ url: `${url}/${path}`, on: "end" })),
+  });
+  const count = (wanted) => got.filter(({ path }) => path === wanted).length;
+  await cord.run(() => {});
+  await until("the dead one is tried", () => count("/dead") === 1);
+  for (const n of [1, 2, 3]) await cord.run((run) => run.tool("read", { n }, () => n));
+  await until("the live one has all", () => count("/live") === 4);
+  assert.equal(count("/dead"), 1, "all that happened within its first try");
+});
+
+test("a supervisor sends a kill and the end before it exits, and the address is kept nowhere", async (t) => {
+  const { url, got } = await receiver(t, (_, count) => (count === 1 ? 503 : 200));
+  const place = workplace(t);
+  place.write("killcord.yaml", policyOf({ alerts: [{ url: `${url}/T0/s3cret`, on: ["stop", "end"] }] }));
+  const command = [process.execPath, "-e", "setTimeout(() => {}, 60000)"];
+  const { code, stderr } = await place.cli("run", "--timeout", "200ms", "--no-snapshot", "--", ...command);
+  assert.equal(code, 3, stderr);
+  const sent = got.filter(({ status }) => status === 200).map((request) => request.json().data);
+  assert.deepEqual(sent.map(({ type, cause }) => `${type} ${cause}`).sort(), ["end timeout", "stop timeout"]);
+  assert.doesNotMatch(stderr, /s3cret/);
+  for (const file of readdirSync(place.env.KILLCORD_HOME, { recursive: true, withFileTypes: true })) {
+    if (file.isFile()) assert.ok(!readFileSync(join(file.parentPath, file.name)).includes("s3cret"), file.name);
+  }
+
+  await place.ok("revoke", "support");
+  await place.ok("stop", "agent:support");
+  assert.deepEqual(await place.ok("send", "--json"), [{ id: "127.0.0.1", sent: 1, dropped: 0, waiting: 0 }]);
+});
+
+test("a script that never closes still sends, and a hook leaves the sending to another process", async (t) => {
+  const { url, got } = await receiver(t);
+  const place = workplace(t);
+  place.write("killcord.yaml", policyOf({ rules: [{ halt: "*" }], alerts: [url] }));
+  const script = `import { Killcord } from "killcord";
+    await (await Killcord.open()).run((run) => run.tool("drop", {}, () => {})).catch(() => {});`;
+  assert.equal((await place.script("agent.mjs", script).done).stderr, "");
+  assert.equal(got.length, 1);
+  const event = {
+    session_id: "s",
+    cwd: place.folder,
+    hook_event_name: "PreToolUse",
+    tool_name: "Read",
+    tool_input: {},
+    tool_use_id: "1",
+  };
+  const options = { env: place.env, cwd: place.folder, input: JSON.stringify(event) };
+  assert.match((await startNode(t, [BIN, "hook", "claude-code"], options).done).stdout, /"continue":false/);
+  await until("the hook's stop comes", () => got.length === 2);
+  assert.equal(got[1].json().data.thread, "s");
+  await until("its sender is done", async () => (await place.cli("send")).code === 0);
+});
+
+test("two servers send one alert between them, for an agent that has no process", async (t) => {
+  const { url, got } = await receiver(t);
+  const { sinks } = loadPolicy(policyOf({ alerts: [url] }));
+  const one = await testServer(t, { sinks });
+  const other = await testServer(t, { sinks, store: one.store });
+  await one.ledger.latch({ target: "agent:gone", level: "stop", by: "ada" });
+  await until("it comes", () => got.length > 0);
+  await Promise.all([one.stop(), other.stop()]);
+  assert.deepEqual(
+    got.map((request) => request.json().data.agent),
+    ["gone"],
+  );
+});
+
+test("a published policy's alerts are sent, and one with its address written out is not stored", async (t) => {
+  const [server, { url, got }] = [await testServer(t), await receiver(t)];
+  const publish = (address) =>
+    server.ledger.publish({ name: "page", text: `alerts: [{ url: "${address}" }]`, mandatory: true, by: "ada" });
+  await assert.rejects(
+    publish(`${url}/s3cret`),
+    ({ message }) => /Name a variable/.test(message) && !/s3cret/.test(message),
+  );
+  await publish("$PAGER");
+  const gate = await agentOf(t, server, {}, { PAGER: url });
+  await (await gate.startRun({ door: "test" })).trip("stop", { cause: "timeout", reason: "Late." });
+  await gate.close();
+  assert.equal(got.length, 1);
+});
+
+test("a test's ledger pages nobody, and a sandboxed agent cannot take its supervisor's letters", async (t) => {
+  const { url, got } = await receiver(t);
+  const cord = await memoryCord(t, { alerts: [url] });
+  await cord.run(() => cord.stop("all"));
+  await cord.close();
+  assert.deepEqual(got, []);
+
+  const gate = await openGate({ policy: policyOf(), ledger: "memory" });
+  const served = await serveAgentLedger({ ledger: gate.ledger, run: "r", listen: { port: 0 } });
+  const ledger = await httpLedger({ KILLCORD_URL: served.url, KILLCORD_KEY: served.key });
+  t.after(() => Promise.all([ledger.close(), served.close(), gate.close()]));
+  await assert.rejects(ledger.collect({ agent: "support", sink: "s", limit: 1 }), /only the supervisor/);
+});
+
+test("the drill reaches the real receiver, and a mistake near an address does not print it", async (t) => {
+  const { url, got } = await receiver(t, (_, count) => (count === 1 ? 200 : 404));
+  const place = workplace(t);
+  place.write("killcord.yaml", policyOf({ alerts: [{ url: `${url}/s3cret`, on: "review" }] }));
+  assert.match(await place.ok("drill", "alerts"), /alerts +fired/);
+  assert.match(got[0].json().text, /This is a drill/);
+  const { code, stdout } = await place.cli("drill", "alerts");
+  assert.deepEqual([code, /FAILED.*status 404/.test(stdout), stdout.includes("s3cret")], [1, true, false]);
+
+  const secret = "https://hooks.slack.com/services/s3cret";
+  for (const wrong of [
+    `[{ url: ${secret}, on: [stpo] }]`,
+    secret,
+    `[{ ${secret} }]`,
+    `[{ url: $A, secret: s3cret, o: 1 }]`,
+    `[{ url: "${secret}`,
+  ]) {
+    place.write("killcord.yaml", `alerts: ${wrong}\n`);
+    assert.throws(
+      () => loadPolicy(join(place.folder, "killcord.yaml")),
+      ({ message }) => /killcord.yaml:\d/.test(message) && !message.includes("s3cret"),
+      wrong,
+    );
+  }
+});
