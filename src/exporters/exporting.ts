@@ -1,7 +1,6 @@
 // Gives a gate its policy's alerts and exporters. Until a run has some, nothing more is loaded.
 import type { Escort } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
-import type { Sink } from "../policy/sinks.js";
 import { printable } from "../text/printable.js";
 import type { Dispatcher } from "./dispatcher.js";
 
@@ -15,8 +14,6 @@ export const claimOf = ({ agent, policy }: Run): string => `${policy.version} ${
 
 export interface ExportingOptions {
   readonly env?: NodeJS.ProcessEnv;
-  /** Sinks that it must not serve. */
-  readonly except?: readonly Sink[];
   warn?(text: string): void;
   /** How long `close` goes on retrying. The default is one try. */
   readonly patience?: number;
@@ -28,32 +25,27 @@ export interface ExportingOptions {
 const told = new Set<string>();
 
 export class Exporting implements Escort {
-  /** For each agent, the one for its present sinks: a published policy can change them. */
-  readonly #dispatchers = new Map<string, { readonly sinks: string; readonly ready: Promise<Dispatcher> }>();
+  /** By agent. */
+  readonly #dispatchers = new Map<string, Promise<Dispatcher>>();
 
   constructor(private readonly options: ExportingOptions = {}) {}
 
   async started(run: Run): Promise<void> {
-    const { env = process.env, except } = this.options;
-    const before = this.#dispatchers.get(run.agent);
-    if (!before && run.policy.sinks.length === 0) return;
-    if (run.ledger.where === "memory" || env[SENT_BY_SUPERVISOR] === claimOf(run)) return;
-    const served = run.policy.sinks.filter((sink) => !except?.includes(sink));
-    const sinks = JSON.stringify(served);
-    if (before?.sinks !== sinks) {
-      void before?.ready.then((old) => old.close());
-      this.#dispatchers.set(run.agent, { sinks, ready: this.#open(run, served, env) });
-    }
-    await this.#dispatchers.get(run.agent)?.ready;
+    const { env = process.env } = this.options;
+    if (run.policy.sinks.length === 0 || run.ledger.where === "memory" || env[SENT_BY_SUPERVISOR] === claimOf(run))
+      return;
+    const ready = this.#dispatchers.get(run.agent) ?? this.#open(run, env);
+    this.#dispatchers.set(run.agent, ready);
+    await ready;
   }
 
   ended({ agent }: Run): void {
-    if (!this.options.handOver) void this.#dispatchers.get(agent)?.ready.then((dispatcher) => dispatcher.nudge());
+    if (!this.options.handOver) void this.#dispatchers.get(agent)?.then((dispatcher) => dispatcher.nudge());
   }
 
   async close(): Promise<void> {
     const { patience, handOver } = this.options;
-    const dispatchers = await Promise.all([...this.#dispatchers.values()].map(({ ready }) => ready));
+    const dispatchers = await Promise.all(this.#dispatchers.values());
     this.#dispatchers.clear();
     const closing = dispatchers.map(async (dispatcher) => {
       if (!handOver) await dispatcher.close({ patience, retries: patience !== undefined });
@@ -62,7 +54,7 @@ export class Exporting implements Escort {
     await Promise.all(closing);
   }
 
-  async #open({ agent, ledger }: Run, sinks: readonly Sink[], env: NodeJS.ProcessEnv): Promise<Dispatcher> {
+  async #open({ agent, ledger, policy: { sinks } }: Run, env: NodeJS.ProcessEnv): Promise<Dispatcher> {
     const { Dispatcher } = await import("./dispatcher.js");
     const say = this.options.warn ?? ((text) => process.emitWarning(text, "KillcordWarning"));
     const warn = (text: string): void => say(printable(text));
@@ -75,4 +67,23 @@ export class Exporting implements Escort {
     if (!this.options.handOver) dispatcher.start();
     return dispatcher;
   }
+}
+
+/**
+ * For a policy that came from another machine, which must not choose where this process posts, or which of its
+ * variables it reads. The first run's log says so.
+ */
+export function declining(): Escort {
+  let said = false;
+  return {
+    async started(run) {
+      if (said || run.policy.sinks.length === 0) return;
+      said = true;
+      const reason =
+        "A server does not send an agent's own alerts, otel or langfuse. Use: killcord serve --export FILE";
+      await run.note("not exported", { reason }).catch(() => {});
+    },
+    ended() {},
+    close: async () => {},
+  };
 }

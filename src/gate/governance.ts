@@ -35,7 +35,6 @@ function govern(local: Policy, inForce: InForce): Governance {
       loops: loops ?? local.loops,
       prices: prices ?? { ...morePrices, ...local.prices, ...morePrices },
       readsUser: readsUser || local.readsUser,
-      sinks: [local, ...published.map(({ policy }) => policy)].flatMap((policy) => policy?.sinks ?? []),
       resultRules: [local, ...published.map(({ policy }) => policy)].flatMap((policy) => policy?.resultRules ?? []),
       mayAllow: (scope, name) =>
         local.mayAllow(scope, name) &&

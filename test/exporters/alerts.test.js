@@ -18,7 +18,7 @@ import { memoryCord, policyOf, workplace } from "../support/workplace.js";
 const SECRET = `whsec_${Buffer.from("a key of twenty-four byt").toString("base64")}`;
 
 /** A gate as an agent on another machine has it. */
-async function agentOf(t, server, fields, variables) {
+async function agentOf(server, fields, variables) {
   const env = { ...(await server.envOf("agent:support")), ...variables };
   const warnings = [];
   const escort = new Exporting({ env, warn: (text) => warnings.push(text) });
@@ -33,7 +33,7 @@ test("a review is told as a signed webhook, on Slack with its link, and as plain
     { url: `${url}/text`, format: "text", on: "review" },
   ];
   const fields = { rules: [{ review: "*" }], alerts };
-  const gates = await Promise.all([1, 2, 3].map(() => agentOf(t, server, fields, { HOOK: `${url}/hook`, SECRET })));
+  const gates = await Promise.all([1, 2, 3].map(() => agentOf(server, fields, { HOOK: `${url}/hook`, SECRET })));
   const [run] = await Promise.all(gates.map((gate) => gate.startRun({ door: "test", thread: "t" })));
   const { review } = await run.admit(
     { scope: "tool", name: "<!channel>", args: { card: "4242-x" } },
@@ -57,7 +57,7 @@ test("an alert is retried with its id and as late as asked, and given up at a re
   const answers = { "/flaky": [[429, { "retry-after": "1" }], 200], "/moved/secret": [[302, { location: "/flaky" }]] };
   const { url, got } = await receiver(t, ({ path }) => answers[path].shift());
   const server = await testServer(t);
-  const gate = await agentOf(t, server, { alerts: [`${url}/flaky`, `${url}/moved/secret`, "$UNSET"] });
+  const gate = await agentOf(server, { alerts: [`${url}/flaky`, `${url}/moved/secret`, "$UNSET"] });
   await gate.startRun({ door: "test" });
   await server.ledger.latch({ target: "all", level: "stop", by: "ada", reason: "Too costly." });
   await until("it gets through", () => got.some(({ status }) => status === 200));
@@ -139,19 +139,14 @@ test("two servers send one alert between them, for an agent that has no process"
   );
 });
 
-test("a published policy's alerts are sent, and one with its address written out is not stored", async (t) => {
-  const [server, { url, got }] = [await testServer(t), await receiver(t)];
-  const publish = (address) =>
-    server.ledger.publish({ name: "page", text: `alerts: [{ url: "${address}" }]`, mandatory: true, by: "ada" });
+test("a policy with its address written out is not published", async (t) => {
+  const { ledger } = await testServer(t);
+  const publish = (url) => ledger.publish({ name: "page", text: `alerts: [{ url: "${url}" }]`, by: "ada" });
   await assert.rejects(
-    publish(`${url}/s3cret`),
+    publish("https://example.com/s3cret"),
     ({ message }) => /Name a variable/.test(message) && !/s3cret/.test(message),
   );
-  await publish("$PAGER");
-  const gate = await agentOf(t, server, {}, { PAGER: url });
-  await (await gate.startRun({ door: "test" })).trip("stop", { cause: "timeout", reason: "Late." });
-  await gate.close();
-  assert.equal(got.length, 1);
+  assert.equal((await publish("$PAGER")).name, "page");
 });
 
 test("a test's ledger pages nobody, and a sandboxed agent cannot take its supervisor's letters", async (t) => {

@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../../errors.js";
-import { Exporting } from "../../exporters/exporting.js";
+import { declining, Exporting } from "../../exporters/exporting.js";
 import { Gate } from "../../gate/gate.js";
 import { listPredicates, type Predicate, type Predicates } from "../../policy/checks/predicates.js";
 import { CompiledPolicy } from "../../policy/compiled.js";
@@ -68,8 +68,9 @@ export class Gates {
       throw new InputError("The policy says `ledger: server`, but KILLCORD_URL is not set. Set it, and KILLCORD_KEY.");
     }
     const options = { env: this.host.env, predicates: predicatesOf(given), ownsLedger: false, supervisor: undefined };
-    // Whoever sent the policy must not choose where this process posts, or which of its variables it reads.
-    const escort = new Exporting({ env: this.host.env, except: this.host.trusting ? [] : policy.sinks });
+    const { trusting, env, parent } = this.host;
+    // A sandbox's supervisor sends what its own policy names.
+    const escort = trusting ? new Exporting({ env }) : parent ? undefined : declining();
     if (this.#gates.size >= MOST_GATES) void this.close(({ live }) => live === 0);
     // Two runs may have asked at once.
     const opened = this.#gates.get(key) ?? {

@@ -6,7 +6,7 @@ import { type Draft, readDraft } from "../../policy/published/draft.js";
 import { asPublished } from "./trial.js";
 
 /** These say what leaves an agent's process, and where it goes, so only its own file sets them. */
-const LOCAL_ONLY = ["ledger", "capture", "spans", "alerts"];
+const LOCAL_ONLY = ["ledger", "capture", "spans", "alerts", "otel", "langfuse"];
 
 export interface Checked {
   readonly errors: readonly Fault[];
