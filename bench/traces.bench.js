@@ -1,4 +1,4 @@
-// Listing and opening runs through the server's API, with a million records in the ledger: 10,000 runs of 100, and one
+// Listing and opening runs through the server's API, with a million records in the ledger: 9,999 runs of 102, and one
 // of 10,000 steps. The peer is a request that reads nothing.
 import { join } from "node:path";
 import { openGate } from "../dist/gate/gate.js";
@@ -11,7 +11,7 @@ import { hasPostgres, startPostgres } from "../test/support/postgres.js";
 import { median } from "./timing.js";
 
 const COPIES = 10_000;
-const LONG = 100;
+const LONG = 10_000;
 const ROUNDS = 15;
 const topology = topologyOf({ nodes: [{ id: "model" }, { id: "tools" }], edges: [{ from: "model", to: "tools" }] });
 
@@ -44,6 +44,11 @@ function* multiply(id) {
        CASE WHEN i % 1000 = 1 THEN 'failed' ELSE state END, ${kept} FROM copies, runs WHERE id = ? ORDER BY i`,
     id,
   );
+  yield* execute(
+    `INSERT INTO contexts (run, context) ${upTo(COPIES)}
+     SELECT 'r' || i, replace(context, run, 'r' || i) FROM copies, contexts WHERE run = ?`,
+    id,
+  );
   const records = "INSERT INTO records (run, seq, at, name, refused, body, hash)";
   yield* execute(
     `${records} ${upTo(COPIES - 1)}
@@ -51,7 +56,7 @@ function* multiply(id) {
     id,
   );
   yield* execute(
-    `${records} ${upTo(LONG * LONG)} SELECT 'r${COPIES}', 2 * i + side, at, name, refused,
+    `${records} ${upTo(LONG)} SELECT 'r${COPIES}', 2 * i + side, at, name, refused,
        CASE WHEN side = 0 THEN body ELSE '{"kind":"outcome","action":' || (2 * i) || ',"name":"search","status":"ok","ms":3}' END, hash
      FROM copies, (SELECT 0 AS side UNION ALL SELECT 1) AS sides, records WHERE run = ? AND seq = 3`,
     id,
