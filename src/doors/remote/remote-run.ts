@@ -130,10 +130,10 @@ export class RemoteRun {
   }
 
   #actionOf(described: Described, ask: Ask): Action {
-    const { scope, name, args, state, node, actor, checkpoint, attempt, withholds, model } = described;
+    const { scope, name, args, state, node, actor, reply, checkpoint, attempt, withholds, model } = described;
     const afar = new Distant(this.origin, ask);
     const action = {
-      ...{ scope, name, args, state, node, actor, checkpoint, attempt, withholds, afar },
+      ...{ scope, name, args, state, node, actor, reply, checkpoint, attempt, withholds, afar },
       cwd: described.cwd ?? this.origin.cwd,
       parent: this.#stepOf(described.parent),
       prompt: model && (model.prompts.length === 1 ? model.prompts[0] : model.prompts),

@@ -49,6 +49,7 @@ const action = z.object({
   large: flag,
   node: text,
   actor: text,
+  reply: maybe(name),
   checkpoint: maybe(name),
   /** The number of the request that admitted the action which this one is part of, or a span's id. */
   parent: maybe(z.union([count, name])),

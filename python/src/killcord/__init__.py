@@ -1,0 +1,21 @@
+"""The kill switch for AI agents. This package asks the nearest killcord, and decides nothing itself."""
+
+from ._errors import Denied, Halted, Unavailable
+from ._run import ModelCall, Run, current_run, run
+from ._source import Action, Predicate
+from ._span import Span
+from ._tool import tool
+
+__all__ = [
+    "Action",
+    "Denied",
+    "Halted",
+    "ModelCall",
+    "Predicate",
+    "Run",
+    "Span",
+    "Unavailable",
+    "current_run",
+    "run",
+    "tool",
+]

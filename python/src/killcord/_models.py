@@ -1,0 +1,116 @@
+"""A model call, whichever framework makes it."""
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ._pace import Pace
+from ._place import HERE, Place
+from ._plain import rough_or_none
+from ._source import digest_of
+from ._step import Step
+from ._wire.line import Message
+
+VOUCHER_HEADER = "x-killcord-ticket"
+
+
+def usage_of(read: object, written: object, cache_read: object = None, cache_write: object = None) -> Message | None:
+    """None unless something was reported."""
+
+    def count(value: object) -> int:
+        return int(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0
+
+    usage = {"inputTokens": count(read), "outputTokens": count(written)}
+    cached = {"cacheReadTokens": count(cache_read) or None, "cacheWriteTokens": count(cache_write) or None}
+    return {**usage, **cached} if any(usage.values()) else None
+
+
+def without_attachments(content: Any) -> Any:
+    """An attachment is estimated by its kind, so its bytes need not be sent."""
+    if not isinstance(content, list):
+        return content
+    kinds = ("image", "audio", "video", "file", "document")
+    return [
+        {"type": block["type"]}
+        if isinstance(block, Mapping) and any(kind in str(block.get("type")) for kind in kinds)
+        else block
+        for block in content
+    ]
+
+
+class ModelStep(Step):
+    """killcord makes the estimate from `prompts`. Each is text, or a list of messages with a `role` and a `content`."""
+
+    def __init__(
+        self,
+        place: Place,
+        model: object,
+        name: str,
+        *,
+        messages: object,
+        prompts: list[Any],
+        tools: object,
+        provider: object,
+        max_tokens: object,
+    ) -> None:
+        self._prompts = rough_or_none(prompts) or [""]
+        use = {
+            "prompts": self._prompts,
+            "tools": rough_or_none(tools),
+            "provider": provider if isinstance(provider, str) else None,
+            "maxTokens": max_tokens if isinstance(max_tokens, int) and max_tokens > 0 else None,
+        }
+        super().__init__(place, "model", name, {"messages": messages}, owner=model, label=name, model=use)
+        vouch_for_requests()
+
+    @property
+    def note(self) -> str:
+        """What the model has yet to be told, for the end of its prompt."""
+        while self.session.notes:
+            self.notes.insert(0, self.session.notes.pop())
+        return "\n\n".join(self.notes)
+
+    def key(self) -> str:
+        return digest_of([self.name, _without_ids(self._prompts)])
+
+    async def answer(self, pace: Pace, result: object, text: str, parts: Any = None) -> Any:
+        """Has an answer's text released. A reply with no text, only tool calls, is no answer."""
+        if not text.strip():
+            return text if parts is None else parts
+        self._described["args"] = {"messages": [message for prompt in self._prompts for message in _listed(prompt)]}
+        return await self.cleared(pace, result, text, parts)
+
+
+def _listed(prompt: Any) -> list[Any]:
+    return prompt if isinstance(prompt, list) else [prompt]
+
+
+def _without_ids(prompts: list[Any]) -> list[Any]:
+    """A message that a node makes anew gets a new id."""
+    return [[{**it, "id": None} if isinstance(it, dict) else it for it in _listed(prompt)] for prompt in prompts]
+
+
+def _vouching(send: Callable[..., Any], gateway: str) -> Callable[..., Any]:
+    @functools.wraps(send)
+    def send_vouched(client: object, request: Any, *args: Any, **kwargs: Any) -> Any:
+        place = HERE.get()
+        voucher = place and place.step and place.step.admission.get("voucher")
+        if voucher and gateway.startswith(f"{request.url.scheme}://{request.url.netloc.decode()}/"):
+            request.headers[VOUCHER_HEADER] = voucher
+        return send(client, request, *args, **kwargs)
+
+    return send_vouched
+
+
+@functools.cache
+def vouch_for_requests() -> None:
+    """Under `killcord run`, tells the gateway which admitted call a request is, so that it is charged once."""
+    gateway = os.environ.get("KILLCORD_GATEWAY")
+    for library in ("httpx", "httpx2") if gateway else ():
+        with contextlib.suppress(ImportError):
+            module = importlib.import_module(library)
+            for client in (module.Client, module.AsyncClient):
+                client.send = _vouching(client.send, f"{gateway}/")

@@ -1,0 +1,153 @@
+"""Logic is written once, as coroutines that take a pace. At the blocking pace they never suspend, and need no loop."""
+
+import asyncio
+import contextlib
+import inspect
+import queue
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, Final, Protocol, TypeVar
+
+T = TypeVar("T")
+
+END: Final = object()
+
+
+class Mailbox(Protocol):
+    def put(self, item: Any) -> None:
+        """May be called from any thread."""
+
+    async def get(self) -> Any: ...
+
+
+class Pace(Protocol):
+    awaits: bool
+
+    def mailbox(self) -> Mailbox: ...
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Calls a function of this pace's kind."""
+
+    async def either(self, function: Callable[..., Any], /, *args: Any) -> Any:
+        """Calls a function of either kind."""
+
+    async def slow(self, function: Callable[[], T]) -> T:
+        """Calls a blocking function without holding up an event loop."""
+
+    async def next(self, iterator: Any) -> Any:
+        """The next item, or `END`."""
+
+    async def close(self, iterator: Any) -> None: ...
+
+
+class _BlockingMailbox:
+    def __init__(self) -> None:
+        self._items: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def put(self, item: Any) -> None:
+        self._items.put(item)
+
+    async def get(self) -> Any:
+        return self._items.get()
+
+
+class _AwaitingMailbox:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._items: asyncio.Queue[Any] = asyncio.Queue()
+
+    def put(self, item: Any) -> None:
+        # A loop that has closed has no one left to tell.
+        with contextlib.suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._items.put_nowait, item)
+
+    async def get(self) -> Any:
+        return await self._items.get()
+
+
+async def _awaited(pending: Awaitable[T]) -> T:
+    return await pending
+
+
+class _Blocking:
+    awaits = False
+
+    def mailbox(self) -> Mailbox:
+        return _BlockingMailbox()
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    async def either(self, function: Callable[..., Any], /, *args: Any) -> Any:
+        result = function(*args)
+        if not inspect.isawaitable(result):
+            return result
+        # This thread may be in the middle of running a loop of its own.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(copy_context().run, asyncio.run, _awaited(result)).result()
+
+    async def slow(self, function: Callable[[], T]) -> T:
+        return function()
+
+    async def next(self, iterator: Any) -> Any:
+        return next(iterator, END)
+
+    async def close(self, iterator: Any) -> None:
+        if hasattr(iterator, "close"):
+            iterator.close()
+
+
+class _Awaiting:
+    awaits = True
+
+    def mailbox(self) -> Mailbox:
+        return _AwaitingMailbox()
+
+    async def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return await result if inspect.isawaitable(result) else result
+
+    either = call
+
+    async def slow(self, function: Callable[[], T]) -> T:
+        return await asyncio.to_thread(function)
+
+    async def next(self, iterator: Any) -> Any:
+        return await anext(iterator, END)
+
+    async def close(self, iterator: Any) -> None:
+        if hasattr(iterator, "aclose"):
+            await iterator.aclose()
+
+
+BLOCKING: Final[Pace] = _Blocking()
+AWAITING: Final[Pace] = _Awaiting()
+
+
+def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that was given the blocking pace."""
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    coroutine.close()
+    raise RuntimeError("killcord tried to await in a blocking call.")
+
+
+def drain(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    """Iterates over an async generator that was given the blocking pace."""
+    try:
+        while True:
+            try:
+                item = finish(items.__anext__())
+            except StopAsyncIteration:
+                return
+            yield item
+    finally:
+        finish(items.aclose())
+
+
+def is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)

@@ -1,0 +1,81 @@
+"""Puts the gate in front of a framework's methods. Outside a guarded run, each patch calls straight through."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
+from typing import Any, Literal
+
+from ._pace import AWAITING, BLOCKING, Pace, drain, finish
+from ._place import Place, within
+
+Kind = Literal["call", "async call", "stream", "async stream"]
+#: `(pace, place, instance, go, *args, **kwargs)`, where `go` is the original method, bound.
+Around = Callable[..., Coroutine[Any, Any, Any] | AsyncGenerator[Any, None]]
+
+_MARK = "__killcord_patch__"
+
+
+def pace_of(kind: Kind) -> Pace:
+    return AWAITING if kind.startswith("async") else BLOCKING
+
+
+def _patched(original: Callable[..., Any], door: str, kind: Kind, around: Around) -> Callable[..., Any]:
+    pace = pace_of(kind)
+
+    def begin(place: Place, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return around(pace, place, instance, functools.partial(original, instance), *args, **kwargs)
+
+    def call(instance: object, /, *args: Any, **kwargs: Any) -> Any:
+        place = within(door)
+        if place is None or place.inside is instance:
+            return original(instance, *args, **kwargs)
+        begun = begin(place, instance, args, kwargs)
+        return finish(begun) if kind == "call" else drain(begun) if kind == "stream" else begun
+
+    async def call_async(instance: object, /, *args: Any, **kwargs: Any) -> Any:
+        return await call(instance, *args, **kwargs)
+
+    patched = functools.wraps(original)(call_async if kind == "async call" else call)
+    setattr(patched, _MARK, patched)
+    return patched
+
+
+def patch(owner: type, name: str, door: str, kind: Kind, around: Around) -> None:
+    found = inspect.getattr_static(owner, name)
+    # A decorator copies the mark along with the name, so the mark names the function that it was made for.
+    if inspect.isfunction(found) and getattr(found, _MARK, None) is not found:
+        setattr(owner, name, _patched(found, door, kind, around))
+
+
+def patch_family(base: type, door: str, methods: Mapping[str, tuple[Kind, Around]]) -> None:
+    """Patches the methods on `base` and on each subclass that has its own, now and as more are defined."""
+
+    def cover(member: type) -> None:
+        for name, (kind, around) in methods.items():
+            if inspect.getattr_static(member, name, None):
+                patch(member, name, door, kind, around)
+
+    members = [base]
+    for member in members:
+        cover(member)
+        members += type.__subclasses__(member)
+
+    earlier = base.__dict__.get("__init_subclass__")
+
+    def adopt(member: type, /, **kwargs: Any) -> None:
+        if earlier:
+            earlier.__func__(member, **kwargs)
+        else:
+            super(base, member).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+        cover(member)
+
+    base.__init_subclass__ = classmethod(adopt)  # type: ignore[assignment, method-assign]
+
+
+def require(package: str, owner: object, *names: str) -> None:
+    """Fails closed on a version that lacks what the patches rest on."""
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise ImportError(
+            f"killcord cannot guard this version of {package}, which has no {missing[0]}. "
+            f"Upgrade killcord, or install a version of {package} in the range that killcord's extras name."
+        )

@@ -1,0 +1,225 @@
+"""A run's standing with killcord: the line that it is on, whether it is halted, and what it has yet to send."""
+
+import contextlib
+import itertools
+import os
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from . import _machine
+from ._errors import Cut, Denied, Halted, Refusal, Unavailable, Unreachable, error_from
+from ._pace import BLOCKING, Pace, finish
+from ._plain import rough_or_none
+from ._source import Labels, Source, digest_of
+from ._wire.line import Informant, Line, Message
+from ._wire.nearest import PRIVATE, Address, connect, nearest, open_line
+
+#: Past this, the oldest unsent outcome is dropped: its reservation stays spent and its effect unknown.
+MOST_UNSENT = 1000
+#: How often `Halted` may be caught and ignored before `Cut` is raised instead.
+MOST_IGNORED = 100
+
+#: The policies that were last seen only to observe.
+_observing: set[str] = set()
+
+
+class Topology:
+    def __init__(self, graph: Message) -> None:
+        self.graph = graph
+        self.digest = digest_of(graph)
+
+
+class Session:
+    def __init__(
+        self,
+        source: Source,
+        door: str,
+        *,
+        parent: "Session | None",
+        thread: object = None,
+        labels: Labels | None = None,
+        topology: Topology | None = None,
+    ) -> None:
+        self.id = os.urandom(8).hex()
+        self.source = source
+        self.parent = parent
+        self.address: Address = parent.address if parent else PRIVATE if source.memory else nearest()
+        self.memory: str | None = parent.memory if parent else source.memory
+        self.stopped = threading.Event()
+        self.ended = False
+        #: What killcord said of the run when it started.
+        self.facts: Message = {}
+        #: The last repeat, for `Run.notes`.
+        self.notes: deque[str] = deque(maxlen=1)
+        self._topology = topology
+        self._opening = {
+            "op": "start",
+            "run": self.id,
+            "source": source.digest,
+            "memory": self.memory,
+            "door": door,
+            "thread": None if thread is None else str(thread),
+            "labels": rough_or_none({name: value for name, value in (labels or {}).items() if value is not None}),
+            "parent": parent.id if parent else None if self.memory else os.environ.get("KILLCORD_RUN") or None,
+            "topology": topology and topology.digest,
+            **_machine.surroundings(),
+        }
+        self._owner = os.getpid()
+        self._line: Line | None = None
+        self._latch: Message | None = None
+        self._aborts: set[Callable[[], None]] = set()
+        self._raised = itertools.count(1)
+        self._unsent: deque[Message] = deque(maxlen=MOST_UNSENT)
+        self._warned = False
+
+    @property
+    def halted(self) -> Halted | None:
+        """A new exception each time, since threads cannot share a traceback."""
+        error = self._latch and error_from(self._latch)
+        return error if isinstance(error, Halted) else None
+
+    def hold(self, latch: Message) -> None:
+        self._latch = self._latch or latch
+        self.stopped.set()
+        for abort in list(self._aborts):
+            abort()
+
+    def on_halt(self, abort: Callable[[], None]) -> Callable[[], None]:
+        """`abort` is called on another thread. Returns how to stop."""
+        self._aborts.add(abort)
+        if self._latch:
+            abort()
+        return lambda: self._aborts.discard(abort)
+
+    def check(self) -> None:
+        if halted := self.halted:
+            raise halted
+
+    def refuse_if_over(self) -> None:
+        if halted := self.halted:
+            self._insist(halted)
+        if self.ended:
+            raise Unavailable("The run that this action belongs to has ended. Wait for it inside the run.")
+
+    def _insist(self, halted: Halted) -> NoReturn:
+        raise halted if next(self._raised) <= MOST_IGNORED else Cut(str(halted))
+
+    def shrugs_off(self, error: Unreachable) -> bool:
+        """Whether the run goes on without killcord, because it only observes. It says so once."""
+        if self.source.digest not in _observing or self._opening["parent"]:
+            return False
+        if not self._warned:
+            warnings.warn(f"{error.reason} The policy only observes, so the run goes on.", RuntimeWarning, 2)
+        self._warned = True
+        return True
+
+    async def start(self, pace: Pace) -> None:
+        """Raises `Halted`, and ends the run, if a latch holds it already."""
+        try:
+            await self.line(pace)
+            self.check()
+        except BaseException as error:
+            if isinstance(error, Unreachable) and self.shrugs_off(error):
+                return
+            await self.end(pace, error)
+            raise
+
+    async def line(self, pace: Pace) -> Line:
+        """A line on which this run is known. After a loss or a fork, the run joins a new one."""
+        if self._line and not self._line.lost:
+            return self._line
+        if self.parent and not self.parent.ended:
+            await self.parent.line(pace)
+        line = open_line(self.address) or await pace.slow(lambda: connect(self.address))
+        line.runs[self.id] = self
+        try:
+            self.facts = await line.ask(pace, {**self._opening, "process": _machine.process()}, self._describe)
+        except BaseException as error:
+            line.runs.pop(self.id, None)
+            if self._line is None and not isinstance(error, Exception):
+                # The caller gave up, and the run may yet open.
+                with contextlib.suppress(Unavailable):
+                    line.tell({"op": "end", "run": self.id, "state": "failed"})
+            raise
+        (_observing.add if self.facts["observes"] else _observing.discard)(self.source.digest)
+        if os.getpid() != self._owner:
+            self._unsent.clear()
+        with contextlib.suppress(IndexError):
+            while True:
+                line.tell(self._unsent.popleft())
+        self._line = line
+        return line
+
+    async def _describe(self, _pace: Pace, question: Message) -> Any:
+        if question["about"] == "topology" and self._topology:
+            return self._topology.graph
+        return self.source.description
+
+    def recover(self) -> bool:
+        if not self.ended or self._unsent:
+            try:
+                line = finish(self.line(BLOCKING))
+                if self.ended:
+                    line.runs.pop(self.id, None)
+            except Unavailable:
+                return False
+            except (Refusal, ValueError):
+                pass
+        return True
+
+    async def ask(self, pace: Pace, message: Message, informant: Informant | None = None) -> Any:
+        message["run"] = self.id
+        return await (await self.line(pace)).ask(pace, message, informant)
+
+    async def offer(self, pace: Pace, message: Message) -> Any:
+        """For what may go unheard, since the next action is refused in any case if killcord is away."""
+        try:
+            return None if self.ended else await self.ask(pace, message)
+        except Unavailable:
+            return None
+
+    def tell(self, message: Message) -> None:
+        """Needs no answer, and never waits for a new line."""
+        message["run"] = self.id
+        if self._line:
+            with contextlib.suppress(Unavailable):
+                self._line.tell(message)
+
+    def postpone(self, message: Message) -> None:
+        message = {**message, "run": self.id, "id": None}
+        if self._line and not self._line.lost:
+            self.tell(message)
+        elif self._line:
+            self._unsent.append(message)
+
+    async def end(self, pace: Pace, error: BaseException | None = None, state: str | None = None) -> None:
+        """Records how the run ended. A forked child leaves that to its parent."""
+        if self.ended:
+            return
+        self.ended = True
+        line = self._line
+        if not line or os.getpid() != self._owner:
+            return
+        ending: Message = {"op": "end", "run": self.id, "state": state or ("failed" if error else "completed")}
+        if refusal := _refusal_in(error, 8):
+            grounds = {"cause": refusal.cause, "rule": refusal.rule, "reason": refusal.reason}
+            ending.update(state="blocked", grounds=grounds)
+        try:
+            await line.ask(pace, ending)
+        except Unreachable:
+            self.postpone(ending)
+            return
+        except Unavailable:
+            pass
+        line.runs.pop(self.id, None)
+
+
+def _refusal_in(error: BaseException | None, depth: int) -> Denied | Halted | None:
+    """Frameworks wrap the errors that pass through them, and gather those of parallel work."""
+    if error is None or isinstance(error, Denied | Halted):
+        return error
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    return _refusal_in(inner, depth - 1) if depth else None

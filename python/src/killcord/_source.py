@@ -1,0 +1,98 @@
+"""What a run is started from: a policy, the app's predicates and its labels."""
+
+import base64
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _machine
+from ._plain import Unreadable, exact
+
+POLICY_NAMES = ("killcord.yaml", "killcord.yml", "killcord.json")
+LARGEST_POLICY = 4 * 1024 * 1024
+
+Policy = str | os.PathLike[str] | Mapping[str, Any]
+Labels = Mapping[str, str | int | float | bool | None]
+Verdict = bool | Literal["review"]
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a predicate is asked about. `args`, `state` and `result` are your own objects, not copies."""
+
+    scope: str
+    name: str
+    node: str | None
+    args: Any
+    state: Any
+    result: Any
+    agent: str
+    labels: Labels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicate:
+    """A check that a rule names: `predicate: within_limit@2`. Only `True` allows, and `"review"` asks a person."""
+
+    version: int | str
+    description: str
+    check: Callable[[Action], Verdict | Awaitable[Verdict]]
+
+
+def _find() -> Path:
+    folder = Path(_machine.folder())
+    found = [folder / name for name in POLICY_NAMES if (folder / name).exists()]
+    if not found:
+        raise ValueError(f"There is no killcord.yaml in {folder}. Write one with: killcord init")
+    if len(found) > 1:
+        raise ValueError(f"There are two policies, {found[0]} and {found[1]}. Remove one, or name the one to use.")
+    return found[0]
+
+
+def _read(policy: Policy | None) -> dict[str, Any]:
+    if isinstance(policy, Mapping):
+        try:
+            return {"document": exact(policy), "folder": _machine.folder()}
+        except Unreadable as error:
+            raise ValueError(f"The policy cannot be read: {error}.") from None
+    path = os.path.abspath(_find() if policy is None else policy)
+    try:
+        with open(path, "rb") as file:
+            data = file.read(LARGEST_POLICY + 1)
+    except FileNotFoundError:
+        raise ValueError(f"There is no policy at {path}. Check the path, or write one with: killcord init") from None
+    except OSError as error:
+        raise ValueError(f"Cannot read the policy {path}: {error.strerror}.") from None
+    if len(data) > LARGEST_POLICY:
+        raise ValueError(f"Cannot read the policy {path}: it is larger than 4 MB.")
+    return {"path": path, "bytes": base64.b64encode(data).decode()}
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
+
+
+class Source:
+    """The policy is read at once. killcord compiles it at the first run."""
+
+    def __init__(
+        self,
+        policy: Policy | None = None,
+        predicates: Mapping[str, Predicate] | None = None,
+        ledger: Literal["memory"] | None = None,
+    ) -> None:
+        if ledger not in (None, "memory"):
+            raise ValueError('`ledger` can only be "memory". Leave it out to use KILLCORD_URL or KILLCORD_HOME.')
+        self.predicates = dict(predicates or {})
+        for name, predicate in self.predicates.items():
+            if not isinstance(predicate, Predicate) or not callable(predicate.check):
+                raise ValueError(f"The predicate {name} must be a Predicate(version=…, description=…, check=function).")
+        declared = {name: {"version": p.version, "description": p.description} for name, p in self.predicates.items()}
+        self.memory = uuid.uuid4().hex if ledger else None
+        self.description = {**_read(policy), "predicates": declared}
+        self.digest = digest_of(self.description)

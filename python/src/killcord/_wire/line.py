@@ -1,0 +1,104 @@
+"""One connection to a killcord. Many requests share it, and a stop comes back over it unasked."""
+
+import contextlib
+import itertools
+import json
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from .._errors import Unavailable, Unreachable, error_from
+from .._pace import Mailbox, Pace
+from .websocket import LARGEST_MESSAGE, WebSocket
+
+Message = dict[str, Any]
+#: Answers what killcord must know before it can decide.
+Informant = Callable[[Pace, Message], Awaitable[Any]]
+
+numbers = itertools.count(1)
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+class Listener(Protocol):
+    def hold(self, latch: Message) -> None: ...
+
+    def recover(self) -> bool:
+        """Tries to carry on over a new line. Returns whether there is nothing more to try."""
+
+
+class Line:
+    def __init__(self, socket: WebSocket, where: str) -> None:
+        self.lost: str | None = None
+        self.runs: dict[str, Listener] = {}
+        self._socket = socket
+        self._where = where
+        self._waiting: dict[int, Mailbox] = {}
+        threading.Thread(target=self._listen, name="killcord", daemon=True).start()
+
+    def tell(self, message: Message) -> None:
+        data = _encode(message).encode()
+        if len(data) > LARGEST_MESSAGE:
+            raise Unavailable(f"It is too large to judge: over {LARGEST_MESSAGE >> 20} MiB of JSON.")
+        if self.lost:
+            raise Unreachable(self.lost)
+        try:
+            self._socket.send(data)
+        except (OSError, ValueError) as error:
+            raise Unreachable(self._lose(error)) from None
+
+    async def ask(self, pace: Pace, message: Message, informant: Informant | None = None) -> Any:
+        number = message.setdefault("id", next(numbers))
+        mailbox = self._waiting[number] = pace.mailbox()
+        try:
+            self.tell(message)
+            while (reply := await mailbox.get()) is not None:
+                if "error" in reply:
+                    raise error_from(reply["error"])
+                if "question" not in reply:
+                    return reply.get("answer")
+                await self._inform(pace, reply, informant)
+            raise Unreachable(self.lost or "")
+        finally:
+            del self._waiting[number]
+
+    async def _inform(self, pace: Pace, question: Message, informant: Informant | None) -> None:
+        head = {"op": "answer", "question": question["question"]}
+        try:
+            if informant is None:
+                raise LookupError
+            self.tell({**head, "value": await informant(pace, question)})
+        except Unreachable:
+            raise
+        except Exception as error:
+            # An exception's text may quote the arguments, which must not reach the log.
+            self.tell({**head, "failure": error.reason if isinstance(error, Unavailable) else type(error).__name__})
+
+    def _lose(self, error: BaseException) -> str:
+        self.lost = self.lost or f"{self._where} was lost: {error}."
+        return self.lost
+
+    def _listen(self) -> None:
+        try:
+            while True:
+                message = json.loads(self._socket.receive())
+                if "halted" in message:
+                    if run := self.runs.get(message["run"]):
+                        run.hold(message["halted"])
+                elif mailbox := self._waiting.get(message["id"]):
+                    mailbox.put(message)
+        except Exception as error:
+            self._lose(error)
+        self._socket.close()
+        for mailbox in list(self._waiting.values()):
+            mailbox.put(None)
+        # A run that is in the middle of a long call would otherwise not hear of a stop.
+        stranded = list(self.runs.values())
+        while stranded:
+            threading.Event().wait(1)
+            stranded = [run for run in stranded if not run.recover()]
+
+    def disown(self) -> None:
+        """For a forked child, which has the socket but not the thread that listens to it."""
+        self.lost = f"{self._where} belongs to the parent process."
+        with contextlib.suppress(OSError):
+            self._socket.close()

@@ -1,0 +1,120 @@
+"""Finds the nearest killcord: the server at KILLCORD_URL, else the supervisor, else a private one."""
+
+import ipaddress
+import os
+import re
+import threading
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, urlsplit
+
+from .._errors import Unreachable
+from .line import Line
+from .private import Private
+from .websocket import WebSocket
+
+PATH = "/api/v1/gate"
+
+
+@dataclass(frozen=True)
+class Address:
+    url: SplitResult | None
+    key: str = field(repr=False)
+    where: str
+
+
+PRIVATE = Address(None, "", "The private killcord")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _server(text: str) -> Address:
+    wrong = ValueError("KILLCORD_URL must be a server's address, such as https://killcord.example.com.")
+    try:
+        url = urlsplit(text.strip())
+        host = url.netloc.rpartition("@")[2]
+        fits = url.scheme in ("http", "https") and url.port != 0 and re.fullmatch(r"[\x21-\x7e]*", url.path)
+    except ValueError:
+        raise wrong from None
+    if not fits or not url.hostname:
+        raise wrong
+    if url.scheme == "http" and not _is_loopback(url.hostname) and os.environ.get("KILLCORD_ALLOW_HTTP") != "1":
+        raise ValueError(
+            f"KILLCORD_URL would send the key to {host} unencrypted. "
+            "Use https, or set KILLCORD_ALLOW_HTTP=1 if you trust that network."
+        )
+    key = os.environ.get("KILLCORD_KEY", "").strip()
+    if not re.fullmatch(r"[\x21-\x7e]+", key):
+        raise ValueError("KILLCORD_URL is set, so KILLCORD_KEY must hold a key for it.")
+    base = url.path.rstrip("/")
+    return Address(
+        SplitResult(url.scheme, host, base + PATH, "", ""), key, f"The server at {url.scheme}://{host}{base}"
+    )
+
+
+def _local(text: str, where: str) -> Address:
+    url = urlsplit(text)
+    return Address(url._replace(netloc=url.netloc.rpartition("@")[2], path=PATH), url.username or "", where)
+
+
+def nearest() -> Address:
+    server, supervisor = os.environ.get("KILLCORD_URL"), os.environ.get("KILLCORD_GATE")
+    # In a sandbox, KILLCORD_URL names the supervisor's socket for the ledger alone.
+    if server and not (supervisor and server.startswith("unix:")):
+        return _server(server)
+    return _local(supervisor, "The supervisor") if supervisor else PRIVATE
+
+
+_lines: dict[Address, Line] = {}
+_connecting = threading.Lock()
+_private: Private | None = None
+
+
+def open_line(address: Address) -> Line | None:
+    line = _lines.get(address)
+    return line if line and not line.lost else None
+
+
+def connect(address: Address) -> Line:
+    """Blocks. Raises `Unreachable`."""
+    with _connecting:
+        line = _lines[address] = open_line(address) or (_dial_private() if address is PRIVATE else _dial(address))
+        return line
+
+
+def _dial(address: Address) -> Line:
+    assert address.url is not None
+    try:
+        return Line(WebSocket(address.url, address.key), address.where)
+    except OSError as error:
+        raise Unreachable(f"{address.where} cannot be used: {str(error.strerror or error).rstrip('.')}.") from None
+
+
+def _dial_private() -> Line:
+    global _private
+    if _private:
+        try:
+            return _dial(_local(_private.address, PRIVATE.where))
+        except Unreachable:
+            _private.close()
+            _private = None
+    _private = Private()
+    return _dial(_local(_private.address, PRIVATE.where))
+
+
+def _after_fork() -> None:
+    global _connecting
+    _connecting = threading.Lock()
+    for line in _lines.values():
+        line.disown()
+    _lines.clear()
+    if _private:
+        _private.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,78 @@
+"""A killcord of this process's own. It ends when its input closes, which it does when this process ends."""
+
+import atexit
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+from .._errors import Unreachable
+
+LONGEST_START = 60
+INSTALL = (
+    "Install Node.js 20.19 or later and run `npm install -g killcord`, "
+    "or set KILLCORD_URL and KILLCORD_KEY to a server."
+)
+
+
+def _program() -> str:
+    if named := os.environ.get("KILLCORD_BIN"):
+        return named
+    folder = Path.cwd()
+    found = shutil.which("killcord", path=folder / "node_modules" / ".bin") or shutil.which("killcord")
+    if not found:
+        raise Unreachable(f"There is no killcord to judge it. {INSTALL}")
+    return found
+
+
+class Private:
+    def __init__(self) -> None:
+        program = _program()
+        with tempfile.TemporaryFile() as complaints:
+            try:
+                # In a session of its own it outlasts a Ctrl-C, and can record the run's end.
+                self._process = subprocess.Popen(
+                    [program, "gate"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=complaints,
+                    bufsize=0,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                )
+            except OSError as error:
+                raise Unreachable(f"{program} could not be started: {error.strerror}. {INSTALL}") from None
+            address = self._announcement()
+            if address is None:
+                self._process.kill()
+                self.close()
+                complaints.seek(0)
+                said = complaints.read(2000).decode(errors="replace").strip().partition("\n")[0].rstrip(".")
+                raise Unreachable(f"{program} could not be started: {said or 'it gave no address'}. {INSTALL}")
+        self.address = address
+        atexit.register(self.close)
+
+    def _announcement(self) -> str | None:
+        lines: list[bytes] = []
+        output = self._process.stdout
+        assert output is not None
+        reader = threading.Thread(target=lambda: lines.append(output.readline(4096)), daemon=True)
+        reader.start()
+        reader.join(LONGEST_START)
+        try:
+            return str(json.loads(lines[0])["address"])
+        except (ValueError, LookupError, TypeError):
+            return None
+
+    def close(self) -> None:
+        """In a forked child, this closes only the child's copy of the pipe."""
+        atexit.unregister(self.close)
+        for pipe in (self._process.stdin, self._process.stdout):
+            if pipe:
+                pipe.close()
+        # It may still serve a forked child, so it is not waited for.
+        if self._process.poll() is None:
+            self._process.returncode = 0

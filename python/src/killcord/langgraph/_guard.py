@@ -1,0 +1,118 @@
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import ensure_config, merge_configs
+from langgraph.pregel import Pregel
+
+from .._boundary import enter, leave, stream_at
+from .._pace import AWAITING, BLOCKING, Pace, drain
+from .._place import Place
+from .._plain import rough_or_none
+from .._session import Topology
+from .._source import Policy, Predicate, Source
+from ._chains import CHAINS, Chains
+from ._drawing import drawing_of
+from ._mend import mend
+from ._models import patch_models
+from ._nodes import BRANCH, DOOR, Invocation, patch_nodes
+from ._options import LabelsOption, starting
+from ._tools import patch_tools
+
+G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
+
+
+@dataclass(frozen=True)
+class Guarding:
+    source: Source
+    labels: LabelsOption
+    topology: Topology
+    system: object
+
+
+def guarding_of(graph: object) -> Guarding | None:
+    return getattr(graph, "_killcord", None)
+
+
+@functools.cache
+def _patch() -> None:
+    patch_nodes()
+    patch_tools()
+    patch_models()
+
+
+def _system_prompt(graph: Any) -> object:
+    """`create_agent` keeps it only in its model node's closure."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        names = inspect.getclosurevars(graph.nodes["model"].bound.func).nonlocals
+        return rough_or_none(names.get("system_message") or names.get("system_prompt"))
+    return None
+
+
+async def _invoke(
+    pace: Pace,
+    graph: Any,
+    stream: Callable[..., Any],
+    given: Any,
+    config: RunnableConfig | None,
+    options: dict[str, Any],
+) -> AsyncGenerator[Any, None]:
+    guarding: Guarding = graph._killcord
+    whole = merge_configs(graph.config, ensure_config(config))
+    outer = await enter(pace, guarding.source, DOOR, topology=guarding.topology, **starting(whole, guarding.labels))
+    session, invocation = outer.session, Invocation()
+    chains = Chains(outer) if "chain" in session.facts.get("spans", ()) else None
+    place = Place(session, doors={**outer.doors, DOOR: invocation, BRANCH: None, CHAINS: chains})
+    try:
+        # An input that is too large to read is still a new turn.
+        said = None if given is None else rough_or_none(given) or {}
+        await session.offer(pace, {"op": "input", "input": said, "system": guarding.system})
+        mended = await mend(pace, graph, given, whole)
+        heard = chains.heard(config) if chains else config
+        async with aclosing(stream_at(pace, place, lambda: stream(mended, heard, **options))) as chunks:
+            async for chunk in chunks:
+                yield chunk
+        session.check()
+    except BaseException as error:
+        await leave(pace, session, error)
+        raise
+    await leave(pace, session, None, "paused" if invocation.paused else None)
+
+
+def guard(
+    graph: G,
+    *,
+    policy: Policy | None = None,
+    labels: LabelsOption = None,
+    predicates: Mapping[str, Predicate] | None = None,
+    ledger: Literal["memory"] | None = None,
+) -> G:
+    """A copy of `graph` in which every node, tool, model and retriever passes the gate. Each invocation is a run.
+
+    It raises `Halted` when the run is stopped. A refused tool call goes back to the model as that call's result.
+    """
+    if not isinstance(graph, Pregel):
+        raise TypeError("guard() takes a compiled graph, such as what compile() or create_agent() returns.")
+    if guarding_of(graph):
+        raise ValueError("guard() was given a graph that is guarded already. Guard the original, once for each policy.")
+    guarding = Guarding(Source(policy, predicates, ledger), labels, Topology(drawing_of(graph)), _system_prompt(graph))
+    _patch()
+    base: Any = type(graph)
+
+    # Every other way to run a graph goes through these two, and each copy of a graph keeps its class.
+    @functools.wraps(base.stream)
+    def stream(self: Any, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        yield from drain(_invoke(BLOCKING, self, functools.partial(base.stream, self), input, config, options))
+
+    @functools.wraps(base.astream)
+    def astream(self: Any, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return _invoke(AWAITING, self, functools.partial(base.astream, self), input, config, options)
+
+    members = {"stream": stream, "astream": astream, "_killcord": guarding, "__module__": base.__module__}
+    guarded = graph.copy()
+    guarded.__class__ = type(base)(base.__name__, (base,), members)
+    return guarded

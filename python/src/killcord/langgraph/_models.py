@@ -1,0 +1,187 @@
+"""Models are gated where they ask their provider: below LangChain's cache, and before any callback hears a token."""
+
+import functools
+import operator
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, BaseLLM
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatResult, Generation, GenerationChunk, LLMResult
+
+from .._models import ModelStep, usage_of, without_attachments
+from .._pace import Pace
+from .._patch import Around, Kind, patch_family, require
+from .._place import Place
+from .._plain import restored, rough_or_none
+from .._wire.line import Message
+from ._chains import placed
+from ._messages import plain_message, text_of
+from ._nodes import DOOR
+
+Result = ChatResult | LLMResult
+
+
+def _choices(result: Result) -> list[list[Any]]:
+    return [list(result.generations)] if isinstance(result, ChatResult) else result.generations
+
+
+def _usage(result: Result) -> Message | None:
+    # Several choices for one prompt each repeat the usage of the whole request.
+    first = next((choices[0] for choices in _choices(result) if choices), None)
+    if isinstance(first, ChatGeneration) and isinstance(first.message, AIMessage) and first.message.usage_metadata:
+        return _reported(first.message.usage_metadata)
+    legacy = (result.llm_output or {}).get("token_usage")
+    return usage_of(legacy.get("prompt_tokens"), legacy.get("completion_tokens")) if isinstance(legacy, dict) else None
+
+
+def _reported(usage: Any) -> Message | None:
+    cache = usage.get("input_token_details") or {}
+    read, written = usage.get("input_tokens"), usage.get("output_tokens")
+    return usage_of(read, written, cache.get("cache_read"), cache.get("cache_creation"))
+
+
+def _maskable(generation: Generation) -> dict[str, Any]:
+    """Providers repeat the text in other fields. Tool calls and signed thinking must stay as they are."""
+    parts = {"text": generation.text, "info": {**(generation.generation_info or {}), "logprobs": None}}
+    if not isinstance(generation, ChatGeneration):
+        return parts
+    message = generation.message
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    return {
+        **parts,
+        "content": [block if text_of([block]) else None for block in blocks],
+        "metadata": {**message.response_metadata, "logprobs": None},
+        "parsed": message.additional_kwargs.get("parsed"),
+    }
+
+
+def _mask(generation: Generation, parts: dict[str, Any]) -> None:
+    generation.text, generation.generation_info = parts["text"], parts["info"]
+    if not isinstance(generation, ChatGeneration):
+        return
+    message, masked = generation.message, parts["content"]
+    if isinstance(message.content, str):
+        message.content = masked[0] or message.content
+    else:
+        message.content = [new or old for new, old in zip(masked, message.content, strict=True)]
+    message.response_metadata = parts["metadata"]
+    if parts["parsed"] is not None:
+        message.additional_kwargs["parsed"] = parts["parsed"]
+
+
+def _plain_prompt(prompt: str | list[BaseMessage]) -> Any:
+    if isinstance(prompt, str):
+        return prompt
+    return [{**plain_message(message), "content": without_attachments(message.content)} for message in prompt]
+
+
+class _Call(ModelStep):
+    def __init__(self, place: Place, model: Any, prompts: list[Any], options: dict[str, Any]) -> None:
+        given = {name: value for name, value in options.items() if name != "run_manager"}
+        params = model._get_ls_params(**given)
+        place.doors[DOOR].asked += 1
+        super().__init__(
+            placed(place),
+            model,
+            str(params.get("ls_model_name") or model._llm_type),
+            messages=prompts[0] if isinstance(model, BaseChatModel) else prompts,
+            prompts=[_plain_prompt(prompt) for prompt in prompts],
+            tools=options.get("tools"),
+            provider=params.get("ls_provider"),
+            max_tokens=options.get("max_completion_tokens") or params.get("ls_max_tokens"),
+        )
+
+    def noted(self, prompt: Any) -> Any:
+        if not (note := self.note):
+            return prompt
+        return f"{prompt}\n\n{note}" if isinstance(prompt, str) else [*prompt, HumanMessage(note)]
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A model tells its callbacks of each token, and they tell the user."""
+        return {**given, "run_manager": None} if self.withheld and "run_manager" in given else given
+
+    def outcome(self, result: Result) -> Message:
+        replies = [getattr(it, "message", it.text) for choices in _choices(result) for it in choices]
+        return {"result": rough_or_none(replies[0] if len(replies) == 1 else replies), "usage": _usage(result)}
+
+    async def release(self, pace: Pace, result: Result) -> Result:
+        generations = [generation for choices in _choices(result) for generation in choices]
+        text = "\n".join(
+            text_of(it.message.content) if isinstance(it, ChatGeneration) else it.text for it in generations
+        )
+        parts = [_maskable(generation) for generation in generations]
+        before = rough_or_none(parts)
+        after = await self.answer(pace, text, text, before)
+        if after != before:
+            for generation, masked in zip(generations, restored(parts, before, after), strict=True):
+                _mask(generation, masked)
+        return result
+
+
+class _Events(_Call):
+    """A provider's own stream of protocol events, which cannot be put together again once it has been masked."""
+
+    withholds = False
+
+    def outcome(self, result: Any) -> Message:
+        blocks = [event.get("content") for event in result if event.get("event") == "content-block-finish"]
+        usage: Any = next((event["usage"] for event in reversed(result) if event.get("usage")), {})
+        return {"result": {"type": "ai", "content": rough_or_none(blocks)}, "usage": _reported(usage)}
+
+
+def _given(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
+    """The prompt, however it was passed, and the positional arguments after it."""
+    if args:
+        return args[0], args[1:]
+    return options.pop(next(name for name in ("messages", "prompts", "prompt") if name in options)), ()
+
+
+async def _generate(pace: Pace, place: Place, model: Any, go: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    prompt, rest = _given(args, options)
+    chat = isinstance(model, BaseChatModel)
+    call = _Call(place, model, [prompt] if chat else prompt, options)
+
+    def ask() -> Any:
+        return go(call.noted(prompt) if chat else [call.noted(one) for one in prompt], *rest, **call.options(options))
+
+    return await call.perform(pace, ask)
+
+
+def _stream(
+    pace: Pace, place: Place, model: Any, go: Callable[..., Any], /, *args: Any, **options: Any
+) -> AsyncGenerator[Any, None]:
+    prompt, rest = _given(args, options)
+    call = _Call(place, model, [prompt], options)
+
+    def join(chunks: list[Any]) -> Result:
+        whole = [functools.reduce(operator.add, chunks)] if chunks else []
+        return ChatResult(generations=whole) if isinstance(model, BaseChatModel) else LLMResult(generations=[whole])
+
+    def split(result: Result) -> list[Any]:
+        chunks = _choices(result)[0]
+        return chunks if isinstance(result, ChatResult) else [GenerationChunk(text=it.text) for it in chunks]
+
+    return call.stream(pace, lambda: go(call.noted(prompt), *rest, **call.options(options)), join, split)
+
+
+def _events(
+    pace: Pace, place: Place, model: Any, go: Callable[..., Any], /, *args: Any, **options: Any
+) -> AsyncGenerator[Any, None]:
+    prompt, rest = _given(args, options)
+    call = _Events(place, model, [prompt], options)
+    return call.stream(pace, lambda: go(call.noted(prompt), *rest, **options), list, list)
+
+
+def patch_models() -> None:
+    methods: dict[str, tuple[Kind, Around]] = {
+        "_generate": ("call", _generate),
+        "_agenerate": ("async call", _generate),
+        "_stream": ("stream", _stream),
+        "_astream": ("async stream", _stream),
+    }
+    for base in (BaseChatModel, BaseLLM):
+        require("langchain-core", base, "_get_ls_params", *methods)
+    patch_family(BaseLLM, DOOR, methods)
+    methods = {**methods, "_stream_chat_model_events": ("stream", _events)}
+    patch_family(BaseChatModel, DOOR, {**methods, "_astream_chat_model_events": ("async stream", _events)})

@@ -1,0 +1,174 @@
+"""Every task that LangGraph's runner starts passes the gate as a node, at each attempt."""
+
+import dataclasses
+import functools
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any, NamedTuple
+
+from langgraph.errors import GraphInterrupt
+from langgraph.pregel import _loop, _runner
+from langgraph.types import PregelExecutableTask
+
+from .._pace import AWAITING, BLOCKING, Pace, finish
+from .._patch import require
+from .._place import Place, within
+from .._plain import rough_or_none
+from .._step import LARGEST_STATE, Step, flow_of
+from .._wire.line import Message
+from ._task import Task
+
+DOOR = "langgraph"
+BRANCH = "langgraph branch"
+
+
+class Invocation:
+    """What the nodes of one run share."""
+
+    def __init__(self) -> None:
+        self.paused = False
+        #: How many model calls have begun.
+        self.asked = 0
+        #: How many calls of each tool code has in flight.
+        self.flying: Counter[str] = Counter()
+
+
+class Branch(NamedTuple):
+    """Work that is fanned out is told apart by its position, so that ten copies of an agent are not one in a loop."""
+
+    task: Task
+    position: str
+
+
+def _is_one_call(state: object) -> bool:
+    """The prebuilt agents use `Send` to give each call of one reply a task."""
+    if isinstance(state, list):
+        return len(state) == 1 and isinstance(state[0], dict) and state[0].get("type") == "tool_call"
+    return isinstance(state, dict) and state.get("__type") == "tool_call_with_context"
+
+
+def _update_in(pregel_task: PregelExecutableTask) -> object:
+    """A node that is streamed returns nothing, so its update is read from its writes."""
+    update: dict[str, Any] = {}
+    for channel, value in list(pregel_task.writes):
+        if channel in ("__root__", "__return__"):
+            return value
+        if not channel.startswith(("__", "branch:", "join:")):
+            both = isinstance(update.get(channel), list) and isinstance(value, list)
+            update[channel] = update[channel] + value if both else value
+    return update
+
+
+class _Node(Step):
+    withholds = False
+    told: Callable[[], Message]
+
+    def outcome(self, result: Any) -> Message:
+        return self.told()
+
+
+class _Gated:
+    """Stands in for a task's runnable."""
+
+    def __init__(self, pregel_task: PregelExecutableTask, place: Place) -> None:
+        self._pregel_task = pregel_task
+        self._place = place
+        self._attempts = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pregel_task.proc, name)
+
+    def invoke(self, state: Any, config: Any) -> Any:
+        return finish(self._run(BLOCKING, state, config, lambda: self._pregel_task.proc.invoke(state, config)))
+
+    async def ainvoke(self, state: Any, config: Any) -> Any:
+        return await self._run(AWAITING, state, config, lambda: self._pregel_task.proc.ainvoke(state, config))
+
+    async def astream(self, state: Any, config: Any) -> AsyncIterator[None]:
+        async def read() -> None:
+            async for _ in self._pregel_task.proc.astream(state, config):
+                pass
+
+        await self._run(AWAITING, state, config, read)
+        yield None
+
+    def _node(self, task: Task, state: Any) -> _Node:
+        name, path = self._pregel_task.name, self._pregel_task.path
+        above: Branch | None = self._place.doors.get(BRANCH)
+        nth = re.search(r"\|(\d+)$", task.namespace)
+        graph = above.position + (f"/{nth[1]}" if nth else "") if above else ""
+        pushed = path[0] == "__pregel_push"
+        position = f"{graph}#{path[1]}" if pushed and isinstance(path[1], int) and path[1] else graph
+        place = task.at(self._place, name, name + (graph if _is_one_call(state) else position))
+        opening = task.metadata.get("langgraph_step") == 1 and "|" not in task.address
+        # The functional API's `@task` has no state of its own for loop detection to follow.
+        is_call = pushed and not isinstance(path[1], int)
+        node = _Node(
+            place.opened(BRANCH, Branch(task, position)),
+            "node",
+            name,
+            state=state,
+            attempt=self._attempts if self._attempts > 1 else None,
+            graph=None if is_call else {"position": position, "opening": opening},
+        )
+        node.told = lambda: {
+            "result": rough_or_none(_update_in(self._pregel_task), LARGEST_STATE),
+            "answers": [answer if isinstance(answer, str) else None for answer in task.answers],
+        }
+        return node
+
+    async def _run(self, pace: Pace, state: Any, config: Mapping[str, Any], work: Callable[[], Any]) -> Any:
+        self._attempts += 1
+        task = Task(config)
+        await task.resume(pace)
+        node = self._node(task, state)
+        try:
+            await node.begin(pace)
+            return await node.conclude(pace, work)
+        except BaseException as error:
+            await suspend(pace, task, self._place, error)
+            raise
+
+
+async def suspend(pace: Pace, task: Task, place: Place, error: BaseException) -> None:
+    if flow_of(error) == "not-run":
+        await task.suspend(pace, error, patient=True)
+    elif halted := place.session.halted:
+        await task.suspend(pace, halted, patient=False)
+
+
+def _gating(run_task: Callable[..., Any], kind: Pace) -> Callable[..., Any]:
+    def gated(pregel_task: PregelExecutableTask) -> PregelExecutableTask:
+        place = within(DOOR)
+        if place is None or pregel_task.name == "__start__":
+            return pregel_task
+        stand_in: Any = _Gated(pregel_task, place)
+        return dataclasses.replace(pregel_task, proc=stand_in)
+
+    def run(pregel_task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
+        return run_task(gated(pregel_task), *args, **kwargs)
+
+    async def run_async(pregel_task: PregelExecutableTask, *args: Any, **kwargs: Any) -> Any:
+        return await run_task(gated(pregel_task), *args, **kwargs)
+
+    return functools.wraps(run_task)(run_async if kind.awaits else run)
+
+
+def patch_nodes() -> None:
+    runner: Any = _runner
+    loop: Any = _loop.PregelLoop
+    require("langgraph", runner, "run_with_retry", "arun_with_retry")
+    require("langgraph", loop, "_suppress_interrupt")
+    runner.run_with_retry = _gating(runner.run_with_retry, BLOCKING)
+    runner.arun_with_retry = _gating(runner.arun_with_retry, AWAITING)
+    rest = loop._suppress_interrupt
+
+    @functools.wraps(rest)
+    def rest_seen(self: object, kind: object, error: object, traceback: object) -> Any:
+        place = within(DOOR)
+        if place and place.step is None:
+            place.doors[DOOR].paused = isinstance(error, GraphInterrupt)
+        return rest(self, kind, error, traceback)
+
+    loop._suppress_interrupt = rest_seen

@@ -1,0 +1,162 @@
+"""Tools and retrievers. A tool is gated around its body, where its schema has filled in the arguments."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.tools import BaseTool
+from langchain_core.tools import base as tools_base
+from langchain_core.utils.pydantic import get_fields
+
+from .._errors import Denied
+from .._pace import Pace
+from .._patch import patch_family, require
+from .._place import At, Place, within
+from .._plain import as_text, restored, rough_or_none
+from .._step import Step
+from .._wire.line import Message
+from ._chains import placed
+from ._messages import content_of
+from ._nodes import BRANCH, DOOR, Invocation
+
+CALL = "langgraph call"
+
+
+def _injected(tool: BaseTool) -> set[str]:
+    """What the framework passes in, such as the state, is not the model's to choose and may be anything."""
+    names = {"run_manager", *getattr(tool, "_injected_args_keys", ())}
+    if isinstance(tool.args_schema, type) or tool.args_schema is None:
+        hints = tools_base.get_all_basemodel_annotations(tool.args_schema or tool.get_input_schema())
+        names.update(name for name, hint in hints.items() if tools_base._is_injected_arg_type(hint))
+    return {*names, tools_base._get_runnable_config_param(tool._run) or ""}
+
+
+def _arguments(tool: BaseTool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    injected = _injected(tool)
+    named = {name: value for name, value in kwargs.items() if name not in injected}
+    if not args:
+        return named
+    schema = tool.args_schema
+    names = list(get_fields(schema)) if isinstance(schema, type) else list(tool.args)
+    return {**dict(zip([*names, "input"], args, strict=False)), **named}
+
+
+class _ToolCall(Step):
+    paired = False
+
+    def _output(self, result: Any) -> Any:
+        return result[0] if self._is_pair(result) else result
+
+    def _is_pair(self, result: Any) -> bool:
+        return self.paired and isinstance(result, tuple) and len(result) == 2
+
+    def _with(self, result: Any, output: Any) -> Any:
+        return (output, result[1]) if self._is_pair(result) else output
+
+    def outcome(self, result: Any) -> Message:
+        output = self._output(result)
+        # Code may parse a result that is not prose, so there the notes wait for the model's next prompt.
+        self.wants_notes = self._label is not None and isinstance(output, str) and not re.match(r"\s*[\[{]", output)
+        content = rough_or_none(content_of(output))
+        return {
+            "result": [content, rough_or_none(result[1])] if self._is_pair(result) else content,
+            "failed": isinstance(output, ToolMessage) and output.status == "error",
+        }
+
+    async def release(self, pace: Pace, result: Any) -> Any:
+        output = self._output(result)
+        judged = self.readable(content_of(output), "The call ran, but its result")
+        plain = rough_or_none(output)
+        return self._with(result, restored(output, plain, await self.cleared(pace, output, judged, plain)))
+
+    def message(self, content: str, status: str, artifact: object = None) -> Any:
+        message = ToolMessage(content, tool_call_id=self._label, name=self.name, status=status, artifact=artifact)
+        return (message, artifact) if self.paired else message
+
+    def delivered(self, result: Any) -> Any:
+        if self.repeated:
+            content, artifact = result if self.paired and isinstance(result, list) else (result, None)
+            if self._label is not None:
+                return self.message("\n\n".join([as_text(content), *self.notes]), "success", artifact)
+            self.session.notes.extend(self.notes)
+            return (content, artifact) if self.paired else content
+        return self._with(result, "\n\n".join([self._output(result), *self.notes])) if self.notes else result
+
+
+async def _pass_tool(pace: Pace, place: Place, tool: BaseTool, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
+    invocation: Invocation = place.doors[DOOR]
+    called, call_id = place.doors.get(CALL, (None, None))
+    call_id = call_id if called is tool else None
+    branch = place.doors.get(BRANCH)
+    reply = f"{place.session.id} {branch and branch.task.metadata.get('langgraph_step')} {invocation.asked}"
+    # Calls that code makes at once are fanned out too, though no config says so.
+    if call_id is None and (flying := invocation.flying[tool.name]):
+        place = place._replace(actor=f"{place.actor}+{flying}")
+    step = _ToolCall(
+        placed(place).opened(CALL, (None, None)),
+        "tool",
+        tool.name,
+        _arguments(tool, args, kw),
+        owner=tool,
+        label=call_id,
+        reply=call_id and reply,
+    )
+    step.paired = tool.response_format == "content_and_artifact"
+    invocation.flying[tool.name] += 1
+    try:
+        return step.delivered(await step.perform(pace, lambda: go(*args, **kw)))
+    except Denied as denial:
+        if call_id is None:
+            raise
+        return step.message(str(denial), "error")
+    finally:
+        invocation.flying[tool.name] -= 1
+
+
+async def _pass_retriever(
+    pace: Pace, place: Place, retriever: BaseRetriever, go: Callable[..., Any], /, query: Any, *args: Any, **kw: Any
+) -> Any:
+    step = Step(placed(place), "rag", retriever.get_name(), {"query": query}, owner=retriever)
+    return await step.perform(pace, lambda: go(query, *args, **kw))
+
+
+def _calling(tool: BaseTool, kwargs: dict[str, Any]) -> At:
+    """The body is not told the model's id for the call, and a tool that invokes itself makes a new call."""
+    place = within(DOOR)
+    assert place is not None
+    return At(place._replace(inside=None).opened(CALL, (tool, kwargs.get("tool_call_id"))))
+
+
+def patch_tools() -> None:
+    require("langchain-core", BaseTool, "run", "arun", "_run", "_arun")
+    require("langchain-core", tools_base, "_get_runnable_config_param", "_is_injected_arg_type")
+    require("langchain-core", BaseRetriever, "_get_relevant_documents", "_aget_relevant_documents")
+    run, arun = BaseTool.run, BaseTool.arun
+
+    @functools.wraps(run)
+    def run_called(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+        if within(DOOR) is None:
+            return run(tool, *args, **kwargs)
+        with _calling(tool, kwargs):
+            return run(tool, *args, **kwargs)
+
+    @functools.wraps(arun)
+    async def arun_called(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+        if within(DOOR) is None:
+            return await arun(tool, *args, **kwargs)
+        with _calling(tool, kwargs):
+            return await arun(tool, *args, **kwargs)
+
+    BaseTool.run, BaseTool.arun = run_called, arun_called  # type: ignore[method-assign, assignment]
+    patch_family(BaseTool, DOOR, {"_run": ("call", _pass_tool), "_arun": ("async call", _pass_tool)})
+    patch_family(
+        BaseRetriever,
+        DOOR,
+        {
+            "_get_relevant_documents": ("call", _pass_retriever),
+            "_aget_relevant_documents": ("async call", _pass_retriever),
+        },
+    )
