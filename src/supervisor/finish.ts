@@ -97,8 +97,11 @@ export async function finish(finishing: Finishing, verdict: Verdict): Promise<Fi
   const left = tree.members();
   const keep = !exit || finishing.leftovers === "keep";
   const ended = keep || (left.length === 0 && !tree.occupied) ? GONE : await endTree(tree, { grace, force });
-  if (ended.verified) tree.dissolve();
   const kept = exit && keep ? tree.members() : [];
+  // What runs on stays in its cgroup, or a server that detaches a moment later would be out of a kill's reach.
+  const held = kept.length > 0 || !ended.verified || (exit !== undefined && tree.means === "cgroup" && tree.occupied);
+  if (held) tree.thaw();
+  else tree.dissolve();
   await finishing.close?.();
   if (kept.length > 0) {
     say(
@@ -117,6 +120,6 @@ export async function finish(finishing: Finishing, verdict: Verdict): Promise<Fi
   }
   const fine = !exit || ("code" in exit ? exit.code === 0 : "lost" in exit && station.post.adopted);
   await run.end(fine ? "completed" : "failed");
-  station.leave(kept.length > 0 || !ended.verified ? tree.handle : undefined);
+  station.leave(held ? tree.handle : undefined);
   return { verified: ended.verified };
 }

@@ -66,6 +66,10 @@ export class Roster {
     renameSync(draft, this.file(post.run, "json"));
   }
 
+  has(run: string): boolean {
+    return existsSync(this.file(run, "json"));
+  }
+
   read(run: string): Post | undefined {
     const post = readJson(this.file(run, "json")) as Partial<Post> | undefined;
     const whole = post?.run === run && typeof post.root?.pid === "number" && Array.isArray(post.handle?.known);

@@ -57,6 +57,15 @@ export class Station {
     if (text === this.sent) return;
     this.sent = text;
     this.switch.arm(this.post);
+    this.write();
+  }
+
+  /** Puts the post back if killcord's home was deleted, so that `kill` still finds the tree. */
+  keep(): void {
+    if (!this.roster.has(this.post.run)) this.write();
+  }
+
+  private write(): void {
     if (this.post.root.pid === 0) return;
     try {
       this.roster.write(this.post);
@@ -70,7 +79,12 @@ export class Station {
   /** With a handle, the post stays on the roster, so that `kill` still finds what the run left running. */
   leave(handle?: Post["handle"]): void {
     this.switch.disarm();
-    if (handle) this.update({ handle, supervisor: undefined, rollback: false });
-    else this.roster.remove(this.post.run);
+    if (!handle) {
+      this.roster.remove(this.post.run);
+      return;
+    }
+    this.update({ handle, supervisor: undefined, rollback: false });
+    // Clears away the posts and cgroups of earlier leftovers that have ended, so that they cannot pile up.
+    this.roster.list();
   }
 }

@@ -39,7 +39,7 @@ export interface Supervision extends Omit<Duty, "adopted"> {
 export interface Supervised extends Finished {
   /** Absent if killcord had to end the command. */
   readonly exit?: Exit;
-  /** Ctrl-C was pressed at the terminal. */
+  /** The command died of SIGINT in a terminal's foreground, as after Ctrl-C. */
   readonly interrupted: boolean;
 }
 
@@ -72,13 +72,11 @@ export async function supervise(supervision: Supervision): Promise<Supervised> {
   const force = new AbortController();
   let endingSince = Number.POSITIVE_INFINITY;
   let signalledAt = Number.NEGATIVE_INFINITY;
-  let interrupted = false;
 
   const onSignal = (signal: NodeJS.Signals) => {
     const typed = (signal === "SIGINT" || signal === "SIGQUIT") && terminal() === "foreground";
     if (ENDING.includes(signal)) {
       signalledAt = performance.now();
-      interrupted = typed && signal === "SIGINT";
       if (signal === "SIGINT" && signalledAt > endingSince + SAME_PRESS_MS) force.abort();
       if (signalledAt > endingSince) return;
       // A suspended command cannot answer a signal.
@@ -110,5 +108,7 @@ export async function supervise(supervision: Supervision): Promise<Supervised> {
   );
   for (const signal of PASSED_ON) process.off(signal, onSignal);
   await output?.drained();
-  return { ...finished, exit: ownExit, interrupted };
+  // Our own copy of the signal is no guide: the command's death can be reported before it.
+  const bySigint = ownExit !== undefined && "signal" in ownExit && ownExit.signal === constants.signals.SIGINT;
+  return { ...finished, exit: ownExit, interrupted: bySigint && terminal() === "foreground" };
 }

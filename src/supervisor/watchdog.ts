@@ -119,6 +119,7 @@ export class Watchdog {
 
   private orders(): Verdict | undefined {
     const { station, run } = this.watched;
+    station.keep();
     const order = station.roster.orderFor(run.id);
     if (order) return { kind: "ordered", order, ours: order.delegated === true };
     return station.post.adopted && station.roster.isReleased(run.id) ? { kind: "released" } : undefined;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { Unavailable } from "../../dist/errors.js";
@@ -80,6 +80,18 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
     assert.match(stderr, /No latch was set/);
     assert.equal((await run.done).code, 3);
     assert.equal(place.incidents()[0].cause, "operator");
+  });
+
+  test("it reaches an agent after killcord's home was deleted", async (t) => {
+    const place = ground(t);
+    const run = place.run([], WAITS);
+    const processes = await written(t, place.cwd, "root");
+    const id = await run.id();
+    renameSync(place.env.KILLCORD_HOME, join(place.home, "trash"));
+    await until("its post is back", () => new Roster(place.env).read(id));
+    assert.equal((await place.cli("kill", "all")).code, 0);
+    assert.deepEqual(alive(processes), []);
+    assert.equal((await run.done).code, 3);
   });
 
   test("it ends an agent that hangs while it holds the ledger's write lock", async (t) => {

@@ -251,6 +251,18 @@ describe("killcord run", { ...POSIX, concurrency: 3 }, () => {
     assert.deepEqual(alive([server]), []);
   });
 
+  test("a leftover that detaches after the run has ended can still be killed", LINUX, async (t) => {
+    const place = ground(t);
+    const waits = "for i in $(seq 1200); do [ -e go ] && break; sleep 0.05; done";
+    const run = place.run([], `(${waits}; setsid sh -c 'sleep 120 & echo $! > daemon') >&- 2>&- & echo $! > starter`);
+    await run.done;
+    writeFileSync(join(place.cwd, "go"), "");
+    const [starter, daemon] = await written(t, place.cwd, "starter", "daemon");
+    await allGone([starter]);
+    assert.equal((await place.cli("kill", "all")).code, 0);
+    assert.deepEqual(alive([daemon]), []);
+  });
+
   test("nothing outlives a command that has a limit", LINUX, async (t) => {
     const place = ground(t);
     const { code, stderr } = await place.run(["--timeout", "1h"], "setsid sleep 120 & echo $! > server").done;

@@ -116,6 +116,8 @@ describe("on a terminal", { skip, concurrency: true }, () => {
     await tty.shows(/tree kept by/);
     tty.type("\x03");
     await tty.shows(/ready> /);
+    tty.type(`for i in 1 2; do ${KILLCORD} run --no-snapshot -- sh -c 'kill -INT $$'; touch went-on; done\n`);
+    await tty.shows(/ready> /);
     assert.equal(existsSync(join(place.cwd, "went-on")), false);
     await tty.close();
   });

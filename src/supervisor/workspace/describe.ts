@@ -71,6 +71,14 @@ function summaryOf({ run, folder, dryRun, undo, complete, restored, removed, lef
   return `${complete ? (undo ? "Undid" : "Rolled back") : `Partly ${undo ? "undid" : "rolled back"}`} ${what}: ${counts}.`;
 }
 
+/** After `tar czf data.tgz data && rm -r data`, a file that the run made is all that is left of what was not covered. */
+function warningOf({ dryRun, removed, notCovered }: RollbackReport): string[] {
+  const lost = notCovered.find(({ why, change }) => change === "deleted" && why !== "special");
+  if (!lost || removed.every((path) => path.endsWith("/"))) return [];
+  const risk = `${lost.path} is gone and no snapshot has it. If the run copied or packed it,`;
+  return [`${risk} ${dryRun ? "what would be removed may be" : "undo now: what was removed may be"} its only copy.`];
+}
+
 /** The report as lines for a terminal. */
 export function describeRollback(report: RollbackReport): string[] {
   const { run, dryRun, undo, restored, removed, failed } = report;
@@ -102,6 +110,7 @@ export function describeRollback(report: RollbackReport): string[] {
       failed.map(({ path, error }) => `${path}: ${error}`),
     ),
     ...(failed.length > 0 ? [`To go on: killcord rollback ${run}${undo ? " --undo" : ""}`] : []),
+    ...warningOf(report),
     ...(changed && !undo ? [`To undo this: killcord rollback ${run} --undo`] : []),
   ].map(printable);
 }

@@ -2,7 +2,7 @@ import { isAbsolute, relative, sep } from "node:path";
 import { lstatIfThere } from "./disk.js";
 import type { Step } from "./entry.js";
 import { differences, type Manifest } from "./manifest.js";
-import { childOf, locate, type RawPath, rawOf } from "./raw-path.js";
+import { childOf, locate, parentOf, type RawPath, rawOf } from "./raw-path.js";
 import { listRecords, mayBeLive, type RunRecord } from "./records.js";
 import { Shelf } from "./shelf.js";
 
@@ -55,18 +55,38 @@ export async function sharedWith(others: readonly RunRecord[], folder: string, e
 }
 
 /**
- * A test for a file that looks new but was born before the run, as after `mv ~/notes.txt .` or `mv data data2` with a
- * `data` that is not covered. Removing it would not put it back where it came from.
+ * A test for what looks new but was born before the run, as after `mv ~/notes.txt .` or `mv data data2` with a `data`
+ * that is not covered. Removing it would not put it back where it came from. A folder that came with such a file is
+ * kept whole, since a repository, for one, is broken without its links and its empty folders.
  */
-export function movedIn(record: RunRecord, start: Manifest): (step: Step) => boolean {
+export function movedIn(record: RunRecord, start: Manifest, wanted: readonly Step[]): (step: Step) => boolean {
+  const oldStats = (path: RawPath) => {
+    const stats = lstatIfThere(locate(record.folder, path));
+    return stats && stats.birthtimeMs > 0 && stats.birthtimeMs < record.startedAt - TICK_MS ? stats : undefined;
+  };
   let saved: Set<number | string> | undefined;
-  return ({ path, from }) => {
+  const isSaved = (key: number | string) => {
+    saved ??= new Set([...start].flatMap(([, entry]) => (entry.kind === "file" ? [entry.ino, entry.id] : [])));
+    return saved.has(key);
+  };
+  const isOnlyCopy = ({ path, from }: Step) => {
     if (from?.kind !== "file") return false;
     const before = start.get(path);
     if (before?.kind === "file" && before.ino === from.ino) return false;
-    const stats = lstatIfThere(locate(record.folder, path));
-    if (stats?.nlink !== 1 || stats.birthtimeMs <= 0 || stats.birthtimeMs >= record.startedAt - TICK_MS) return false;
-    saved ??= new Set([...start].flatMap(([, entry]) => (entry.kind === "file" ? [entry.ino, entry.id] : [])));
-    return !saved.has(from.ino) && !saved.has(from.id);
+    return oldStats(path)?.nlink === 1 && !isSaved(from.ino) && !isSaved(from.id);
+  };
+
+  const carriers = new Set<RawPath>();
+  for (const { path } of wanted.filter(isOnlyCopy)) {
+    for (let above = parentOf(path); !start.has(above) && !carriers.has(above); above = parentOf(above)) {
+      if (!oldStats(above)) break;
+      carriers.add(above);
+    }
+  }
+  const isCarried = (path: RawPath): boolean => carriers.has(path) || (path !== "" && isCarried(parentOf(path)));
+  return (step) => {
+    const { path, from } = step;
+    if (isOnlyCopy(step)) return true;
+    return isCarried(path) && !(from?.kind === "file" && isSaved(from.ino)) && oldStats(path) !== undefined;
   };
 }

@@ -74,9 +74,15 @@ function refuseWithoutEnd(record: RunRecord, force: boolean): void {
   );
 }
 
-async function doubtsAbout(record: RunRecord, start: Manifest, others: RunRecord[], env: NodeJS.ProcessEnv) {
+async function doubtsAbout(
+  record: RunRecord,
+  start: Manifest,
+  wanted: Step[],
+  others: RunRecord[],
+  env: NodeJS.ProcessEnv,
+) {
   const isShared = await sharedWith(others, record.folder, env);
-  const isMovedIn = movedIn(record, start);
+  const isMovedIn = movedIn(record, start, wanted);
   const doubt: PlanOptions["doubt"] = (step) => {
     if (isShared(step.path)) return "other-run";
     return isMovedIn(step) ? "moved-in" : undefined;
@@ -96,8 +102,8 @@ async function rollBack(shelf: Shelf, snapshotted: Snapshotted, options: Rollbac
   if (!marked && !dryRun) record = await recordEnd(shelf, record, now);
 
   const others = runsAlongside(record, shelf.env);
-  const doubt = force ? undefined : await doubtsAbout(record, start, others, shelf.env);
   const wanted = differences(start, end).map((path) => ({ path, from: end.get(path), to: start.get(path) }));
+  const doubt = force ? undefined : await doubtsAbout(record, start, wanted, others, shelf.env);
   const planned = plan({ wanted, now, interrupted, overwrite, doubt });
   for (const path of differences(end, now)) {
     const untouched = same(start.get(path), end.get(path)) && now.get(path)?.kind !== "gap";

@@ -1,4 +1,4 @@
-import { fstatSync, realpathSync, statSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { InputError, messageOf } from "../../errors.js";
 import { identify } from "../../host/process-identity.js";
 import { isWithin } from "../../host/within.js";
@@ -6,6 +6,7 @@ import { printable } from "../../text/printable.js";
 import { isFolder } from "./entry.js";
 import type { Limits } from "./limits.js";
 import { differences, Manifest } from "./manifest.js";
+import { outputsIn } from "./outputs.js";
 import { prune } from "./prune.js";
 import { textOf } from "./raw-path.js";
 import { FORMAT, listRecords, mayBeLive, type RunRecord, readRecord, writeRecord } from "./records.js";
@@ -28,18 +29,6 @@ export interface Snapshot {
   readonly files: number;
   readonly notCovered: number;
   readonly warnings: string[];
-}
-
-/** In `killcord run … > run.log`, the log is not the agent's work. */
-function outputsIn(folder: string): number[] {
-  return [1, 2].flatMap((fd) => {
-    try {
-      const stats = fstatSync(fd);
-      return stats.isFile() && stats.dev === statSync(folder).dev && Number.isSafeInteger(stats.ino) ? [stats.ino] : [];
-    } catch {
-      return [];
-    }
-  });
 }
 
 function newestManifest(shelf: Shelf): Manifest {

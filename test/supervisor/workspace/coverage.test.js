@@ -2,10 +2,12 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { test } from "node:test";
+import { describeRollback } from "../../../dist/supervisor/workspace/describe.js";
 import { limitsOf } from "../../../dist/supervisor/workspace/limits.js";
 import { startNode } from "../../support/processes.js";
 import { until } from "../../support/until.js";
 import { manyFiles, workspace } from "../../support/workspace.js";
+import { LINUX } from "../escapees.js";
 
 const posix = { skip: process.platform === "win32" && "needs POSIX modes" };
 
@@ -72,6 +74,8 @@ test("a file over the size limit is listed, and neither deleted nor overwritten"
 
 test("what the agent moved in from where no snapshot reaches is not deleted", async (t) => {
   const w = workspace(t, { ".gitignore": "data/\n", "data/only-copy": "mine", "../notes": "mine too", old: "old" });
+  fs.mkdirSync(w.at("data/empty"));
+  w.write({ "data/same": "old" });
   sparse(w, "data/blob", 11);
   const born = fs.statSync(w.at("data/blob")).birthtimeMs;
   if (!born) return t.skip("this file system keeps no birth times");
@@ -80,12 +84,25 @@ test("what the agent moved in from where no snapshot reaches is not deleted", as
     fs.renameSync(w.at("data"), w.at("archive"));
     fs.renameSync(w.at("../notes"), w.at("notes"));
     fs.renameSync(w.at("old"), w.at("renamed"));
-    w.write({ renamed: "and edited" });
+    w.write({ renamed: "and edited", "archive/junk": "agent" });
   });
   const { left } = await w.rollback("r");
   assert.deepEqual(["archive/only-copy", "notes", "old"].map(w.read), ["mine", "mine too", "old"]);
   assert.equal(w.has("renamed"), false);
+  assert.deepEqual(fs.readdirSync(w.at("archive")).sort(), ["blob", "empty", "only-copy", "same"]);
   assert.deepEqual(left.at(-1), { path: "notes", why: "moved-in" });
+});
+
+test("removing what may be the only copy of something that is not covered comes with a warning", async (t) => {
+  const w = workspace(t, { ".gitignore": "data/\n" });
+  sparse(w, "data/blob", 11);
+  await w.run("r", () => {
+    w.write({ "data.tgz": "packed" });
+    w.remove("data");
+  });
+  assert.match(describeRollback(await w.rollback("r")).at(-2), /^data\/ is gone .* undo now/);
+  await w.rollback("r", { undo: true });
+  assert.equal(w.read("data.tgz"), "packed");
 });
 
 test("a pipe is listed and never opened", posix, async (t) => {
@@ -150,6 +167,21 @@ test("the file that takes the supervisor's output is not rolled back", posix, as
       await takeSnapshot({ run: "r", folder: "." }); fs.writeSync(1, "what happened"); await markEnd("r"); })`;
   await startNode(t, ["-e", script], { env: w.env, cwd: w.folder }).done;
   await w.rollback("r");
+  assert.equal(w.read("run.log"), "what happened");
+});
+
+test("the file that the supervisor's output is piped into is not rolled back", LINUX, async (t) => {
+  const w = workspace(t);
+  const snapshots = new URL("../../../dist/supervisor/workspace/snapshot.js", import.meta.url);
+  const script = `const fs = require("fs"); import("${snapshots}").then(async ({ takeSnapshot, markEnd }) => {
+    const wait = async (done) => { for (let n = 0; n < 3000 && !done(); n++) await new Promise((go) => setTimeout(go, 10)); };
+    await wait(() => fs.existsSync("run.log"));
+    await takeSnapshot({ run: "r", folder: "." }); fs.writeFileSync("junk", ""); fs.writeSync(1, "what happened");
+    await wait(() => fs.statSync("run.log").size > 0);
+    await markEnd("r"); })`;
+  const pipeline = '"$0" -e "$1" | cat | tee run.log';
+  execFileSync("sh", ["-c", pipeline, process.execPath, script], { env: w.env, cwd: w.folder, timeout: 60_000 });
+  assert.deepEqual((await w.rollback("r")).removed, ["junk"]);
   assert.equal(w.read("run.log"), "what happened");
 });
 

@@ -60,46 +60,34 @@ function hostileRepository(t) {
 const options = { skip: process.platform === "win32" && "needs POSIX names" };
 const seeded = { seed: 20_240_607, numRuns: Number(process.env.TEST_RUNS ?? 25) };
 
-test(
-  "on random trees with random edits, rollback restores every byte and undo restores the edits",
-  options,
-  async (t) => {
-    const property = fc.asyncProperty(acts, acts, async (tree, edits) => {
-      const w = hostileRepository(t);
-      w.git("init", "-q", "--template=");
-      for (const each of tree) perform(w, each);
-      const before = w.picture();
-      await w.run("r", () => {
-        for (const each of edits) perform(w, each);
-      });
-      const after = w.picture();
-      const { left, restored, removed } = await w.rollback("r");
-      assert.deepEqual([w.picture(), left], [before, []]);
-      if (restored.length + removed.length > 0) await w.rollback("r", { undo: true });
-      assert.deepEqual(w.picture(), after);
-    });
-    await fc.assert(property, seeded);
-  },
-);
+/** Rolls back, lets `check` see the report, and then undoes it. */
+async function thereAndBack(w, check) {
+  const before = w.picture();
+  const report = await w.rollback("r");
+  check(report, w.picture(), before);
+  if (report.restored.length + report.removed.length > 0) await w.rollback("r", { undo: true });
+  assert.deepEqual(w.picture(), before);
+}
 
-test("whatever the user does after a random run, a rollback keeps it and an undo returns to it", options, async (t) => {
+test("on random trees a rollback restores every byte, keeps later work, and can be undone", options, async (t) => {
   const property = fc.asyncProperty(acts, acts, acts, async (tree, edits, later) => {
-    const w = workspace(t);
+    const w = hostileRepository(t);
+    w.git("init", "-q", "--template=");
     for (const each of tree) perform(w, each);
+    const original = w.picture();
     await w.run("r", () => {
       for (const each of edits) perform(w, each);
     });
     const ended = w.picture();
+    await thereAndBack(w, ({ left }, now) => assert.deepEqual([now, left], [original, []]));
+
     for (const each of later.slice(0, 6)) perform(w, each);
-    const users = w.picture();
-    const { restored, removed, failed } = await w.rollback("r");
-    const now = w.picture();
-    assert.deepEqual(failed, []);
-    for (const path of Object.keys({ ...ended, ...users })) {
-      if (users[path] !== ended[path]) assert.equal(now[path], users[path], path);
-    }
-    if (restored.length + removed.length > 0) await w.rollback("r", { undo: true });
-    assert.deepEqual(w.picture(), users);
+    await thereAndBack(w, ({ failed }, now, users) => {
+      assert.deepEqual(failed, []);
+      for (const path of Object.keys({ ...ended, ...users })) {
+        if (users[path] !== ended[path]) assert.equal(now[path], users[path], path);
+      }
+    });
   });
   await fc.assert(property, seeded);
 });
