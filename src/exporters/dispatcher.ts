@@ -7,7 +7,8 @@ import { type Round, Sender } from "./sender.js";
 
 /** Events are signalled. This is for runs that end in other processes, and for retries. */
 const POLL = 5000;
-const WHILE_WAITING = 250;
+const WHILE_WAITING = 1000;
+const WHILE_CLOSING = 250;
 /** Runs that end together go in one request. */
 const LINGER = 60;
 /** How long a process that has nothing else to do stays for a receiver. */
@@ -45,9 +46,7 @@ class Lane {
   /** Resolves after a round that began after this call. */
   turn(): Promise<void> {
     this.#again = true;
-    this.#running ??= this.#run().finally(() => {
-      this.#running = undefined;
-    });
+    this.#running ??= this.#run();
     return this.#running;
   }
 
@@ -57,7 +56,8 @@ class Lane {
       this.#again = false;
       this.#count(await this.sender.round(this.signal));
     }
-    const wait = this.tally.waiting > 0 ? 4 * WHILE_WAITING : POLL;
+    this.#running = undefined;
+    const wait = this.tally.waiting > 0 ? WHILE_WAITING : POLL;
     if (!this.signal.aborted) this.#timer = setTimeout(() => void this.turn(), wait).unref();
   }
 
@@ -103,8 +103,8 @@ export class Dispatcher {
     await Promise.all(this.#lanes.map(({ sender }) => sender.enlist().catch(() => {})));
   }
 
-  async hasLetters(): Promise<boolean> {
-    return (await Promise.all(this.#lanes.map(({ sender }) => sender.hasLetters().catch(() => false)))).includes(true);
+  async hasDue(): Promise<boolean> {
+    return (await Promise.all(this.#lanes.map(({ sender }) => sender.hasDue().catch(() => false)))).includes(true);
   }
 
   /** Sends what waits and what comes, until `close`. It keeps no process alive. */
@@ -132,7 +132,7 @@ export class Dispatcher {
     const finish = async (lane: Lane): Promise<void> => {
       await lane.turn();
       while (retries && lane.tally.waiting > 0 && !this.#closing.signal.aborted)
-        await sleep(WHILE_WAITING).then(() => lane.turn());
+        await sleep(WHILE_CLOSING).then(() => lane.turn());
     };
     const finished = Promise.all(this.#lanes.map(finish)).then(() => {
       this.#closing.abort();

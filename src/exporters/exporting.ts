@@ -17,7 +17,7 @@ export interface ExportingOptions {
   warn?(text: string): void;
   /** How long `close` goes on retrying. The default is one try. */
   readonly patience?: number;
-  /** For a process that cannot stay: it sends nothing, and `close` calls this if something waits. */
+  /** For a process that cannot stay: it sends nothing, and `close` calls this if something is due. */
   handOver?(): void;
 }
 
@@ -49,7 +49,7 @@ export class Exporting implements Escort {
     this.#dispatchers.clear();
     const closing = dispatchers.map(async (dispatcher) => {
       if (!handOver) await dispatcher.close({ patience, retries: patience !== undefined });
-      else if (await dispatcher.hasLetters()) handOver();
+      else if (await dispatcher.hasDue()) handOver();
     });
     await Promise.all(closing);
   }

@@ -44,9 +44,8 @@ export class Sender {
     this.#enlisted = performance.now();
   }
 
-  /** Whether any letter waits, due or not. */
-  async hasLetters(): Promise<boolean> {
-    return (await this.ledger.collect({ ...this.#place, limit: 0 })).waiting > 0;
+  async hasDue(): Promise<boolean> {
+    return (await this.ledger.collect({ ...this.#place, limit: 0 })).due;
   }
 
   /** Sends what is due, until a try fails. It never rejects. */
@@ -56,9 +55,9 @@ export class Sender {
       await this.enlist();
       for (let more = true; more; ) {
         const limit = signal.aborted || performance.now() < this.#resting ? 0 : this.outlet.batch;
-        const { letters, waiting } = await this.ledger.collect({ ...this.#place, limit });
+        const { letters, waiting, due } = await this.ledger.collect({ ...this.#place, limit });
         round.waiting = waiting;
-        more = letters.length > 0 && (await this.#send(letters, signal, round)) && waiting > 0;
+        more = letters.length > 0 && (await this.#send(letters, signal, round)) && due;
       }
     } catch (error) {
       const failure = error instanceof Unavailable ? error.reason : messageOf(error);

@@ -73,16 +73,17 @@ export function* collect(tx: Transaction, request: Asked<"collect">): Work<Retur
     `SELECT COUNT(*) AS count FROM (SELECT 1 ${kept} LIMIT ${MOST_COUNTED}) AS few`,
     ...[...values, tx.now - KEPT_FOR],
   );
-  if (!counted?.count) return { letters: [], waiting: 0 };
+  if (!counted?.count) return { letters: [], waiting: 0, due: false };
   yield* lock(tx, [`outbox:${request.sink}`]);
-  const rows = yield* all<Omit<Letter, "notice"> & { n: number; body: string }>(
+  const ready = yield* all<Omit<Letter, "notice"> & { n: number; body: string }>(
     `SELECT n, id, at, tries, body ${kept} AND due <= ? ORDER BY n LIMIT ?`,
-    ...[...values, tx.now - KEPT_FOR, tx.now, request.limit],
+    ...[...values, tx.now - KEPT_FOR, tx.now, request.limit + 1],
   );
+  const rows = ready.slice(0, request.limit);
   for (const { n } of rows)
     yield* execute("UPDATE outbox SET due = ?, tries = tries + 1 WHERE n = ?", tx.now + LEASE, n);
   const letters = rows.map(({ id, at, tries, body }) => ({ id, at, tries, notice: JSON.parse(body) as Notice }));
-  return { letters, waiting: Math.max(0, counted.count - rows.length) };
+  return { letters, waiting: Math.max(0, counted.count - rows.length), due: ready.length > rows.length };
 }
 
 export function* dispose(tx: Transaction, request: Asked<"dispose">): Work<null> {

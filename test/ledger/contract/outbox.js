@@ -19,15 +19,16 @@ export default {
     clock.advance(30_000);
     assert.deepEqual((await collect(other)).letters, [{ ...first, tries: 1 }], "its sender died");
     await other.dispose({ ...place, ids: [first.id], retry: 1000 });
-    assert.deepEqual(await collect(one), { letters: [], waiting: 1 });
+    assert.deepEqual(await collect(one), { letters: [], waiting: 1, due: false });
     clock.advance(1000);
+    assert.equal((await one.collect({ ...place, limit: 0 })).due, true);
     assert.equal((await collect(one)).letters[0].id, first.id);
     await one.dispose({ ...place, ids: [first.id] });
-    assert.deepEqual(await collect(one), { letters: [], waiting: 0 });
+    assert.deepEqual(await collect(one), { letters: [], waiting: 0, due: false });
 
     await stop("all");
     clock.advance(86_400_000);
-    assert.deepEqual(await collect(one), { letters: [], waiting: 0 });
+    assert.deepEqual(await collect(one), { letters: [], waiting: 0, due: false });
   },
 
   async "agents that share a sink each collect their own news, and one letter of a stop of all"({ start, stop }) {
