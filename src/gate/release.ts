@@ -1,5 +1,6 @@
 // A result on its way out: it is judged like an action of its own, which costs nothing.
 import type { Scope } from "../decision.js";
+import { Unavailable } from "../errors.js";
 import { DETECTORS } from "../policy/scans/kinds.js";
 import { masked } from "../policy/scans/scan.js";
 import type { Action, Admission, Afar, Release } from "./action.js";
@@ -15,6 +16,7 @@ export class Releasing implements Action {
   /** The result with its finds masked, as of the last judging. */
   cleared: unknown;
   #kinds: string[] = [];
+  #unmasked = false;
 
   constructor(
     action: Action,
@@ -29,7 +31,9 @@ export class Releasing implements Action {
   /** Throws if the result cannot be scanned. */
   clear(kinds: Iterable<string> = []): void {
     this.#kinds = [...kinds];
+    this.#unmasked = true;
     this.cleared = this.#mask(this.result);
+    this.#unmasked = false;
   }
 
   get masked(): boolean {
@@ -43,6 +47,9 @@ export class Releasing implements Action {
 
   releaseBy(admission: Admission): Release {
     if (admission.kind === "deny" || admission.kind === "review") return admission;
+    // A run that only observes lets that failure pass, but the mask is then a published policy's, which it must obey.
+    if (this.#unmasked)
+      return { kind: "deny", error: new Unavailable("The call ran, but its result cannot be masked.") };
     return { kind: "allow", result: this.cleared, mask: (part) => this.#mask(part) };
   }
 

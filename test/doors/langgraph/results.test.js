@@ -6,7 +6,9 @@ import { BaseRetriever } from "@langchain/core/retrievers";
 import { FakeStreamingLLM } from "@langchain/core/utils/testing";
 import { Annotation, Command, interrupt, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { InMemoryCache } from "@langchain/langgraph-checkpoint";
+import { ChatOpenAI } from "@langchain/openai";
 import { Denied, guard, guardNode, guardTools, Unavailable } from "killcord/langgraph";
+import { createAgent } from "langchain";
 import {
   cordFor,
   guardedLoop,
@@ -20,6 +22,7 @@ import {
 } from "../../support/graphs.js";
 import { call, ScriptedModel } from "../../support/scripted-model.js";
 import { until } from "../../support/until.js";
+import { startUpstream } from "../../support/upstream.js";
 
 const MAIL = "ann@corp.test";
 const resume = () => new Command({ resume: true });
@@ -120,6 +123,39 @@ test("no token of an answer gets out before it is masked, however the model is a
   assert.equal(messages[1].content, "[email]");
 });
 
+test("a provider's other copies of an answer are masked too, and its tool calls are kept", async (t) => {
+  const cord = await cordFor(t, policyOf({ mask: "*", scope: "model" }));
+  const { env } = await startUpstream(t, ({ text }) => ({
+    text: `Ask ${MAIL}`,
+    calls: text.includes("seen") ? [] : [{ name: "look", args: { n: 1 } }],
+  }));
+  for (const useResponsesApi of [false, true]) {
+    for (const version of ["v2", "v3"]) {
+      const configuration = { baseURL: env.OPENAI_BASE_URL };
+      const model = new ChatOpenAI({
+        model: "gpt-4o",
+        apiKey: env.OPENAI_API_KEY,
+        configuration,
+        useResponsesApi,
+      });
+      const { tools, ran } = recording({ look: "seen" });
+      const seen = await all(guard(createAgent({ model, tools }), { cord }).streamEvents(says("hi"), { version }));
+      assert.doesNotMatch(seen, /corp\.test/);
+      assert.match(seen, /Ask \[email\]/);
+      assert.deepEqual(ran, [["look", { n: 1 }]], `${version} ${useResponsesApi}`);
+    }
+  }
+});
+
+test("a released answer reaches a stream of messages once", async (t) => {
+  const policy = policyOf({ mask: "*", scope: "model" });
+  const { agent } = await guardedLoop(t, { policy, script: [`Ask ${MAIL}`] });
+  const texts = [];
+  for await (const [message] of await agent.stream(says("hi"), on("t", { streamMode: "messages" })))
+    texts.push(message.text);
+  assert.deepEqual(texts, ["Ask [email]"]);
+});
+
 test("the answer that is released is the one that was reviewed, and it is paid for once", async (t) => {
   const cord = await cordFor(t, policyOf({ review: "*", scope: "model", when: "pii(result)" }));
   for (const approve of [true, false]) {
@@ -146,6 +182,29 @@ test("a rule on a model sees its prompt", async (t) => {
   await assert.rejects(agent.invoke(says(`I am ${MAIL}`), on("t")), Denied);
   await agent.invoke(says("I am Ann"), on("u"));
   assert.equal(model.prompts.length, 1);
+});
+
+test("a review of a node or a model still holds once its messages have been through a checkpoint", async (t) => {
+  for (const scope of ["node", "model"]) {
+    let answer = "review";
+    const predicates = {
+      mood: {
+        version: 1,
+        check: ({ name, args, state }) => name === "tools" || (args ?? state).messages.length < 3 || answer,
+      },
+    };
+    const cord = await cordFor(t, policyOf({ allow: "*", scope, predicate: "mood@1" }));
+    const model = new ScriptedModel([call("look"), "Done."]);
+    const graph = toolLoop(model, recording({ look: "seen" }).tools, { checkpointer: new MemorySaver() });
+    const agent = guard(graph, { cord, predicates });
+    await all(agent.stream(says("hi"), on("t", { streamMode: "messages" })));
+    const held = (await agent.getState(on("t"))).tasks[0].interrupts;
+    answer = true;
+    assert.deepEqual((await agent.invoke(resume(), on("t"))).__interrupt__?.[0].value, held[0].value, scope);
+    answer = "review";
+    await approveAll(cord);
+    assert.equal((await agent.invoke(resume(), on("t"))).messages.at(-1).content, "Done.");
+  }
 });
 
 test("a retriever's documents are masked, and stay documents", async (t) => {

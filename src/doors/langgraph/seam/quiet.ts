@@ -5,6 +5,10 @@ import type { ChatGeneration, ChatResult, LLMResult } from "@langchain/core/outp
 import type { Core } from "./copies.js";
 import type { ModelOptions, Prompt } from "./interceptor.js";
 
+interface Manager {
+  handleLLMNewToken(...args: unknown[]): unknown;
+}
+
 interface Generator {
   _generate(prompt: unknown, options: object): Promise<unknown>;
   _combineLLMOutput?(...outputs: unknown[]): LLMResult["llmOutput"];
@@ -31,24 +35,19 @@ export async function askQuietly(
   };
 }
 
-/** The first generation, as the one chunk of a stream. */
-function chunkOf(core: Core, { generations }: LLMResult): object {
-  const { text = "", generationInfo, message } = (generations[0]?.[0] ?? {}) as Partial<ChatGeneration>;
+/** A generation as the one chunk of a stream. */
+function chunkOf(core: Core, generation: Partial<ChatGeneration> = {}): { text: string } {
+  const { text = "", generationInfo, message } = generation;
   if (!message) return new core.GenerationChunk({ text, generationInfo });
-  const {
+  const { id, name, content, additional_kwargs, response_metadata, usage_metadata, ...calls } = message as AIMessage;
+  const valid = (calls.tool_calls ?? []).map((call) => ({ ...call, args: JSON.stringify(call.args) }));
+  // Calls and blocks of content are numbered together.
+  const first = Array.isArray(content) ? content.length : 1;
+  const tool_call_chunks = [...valid, ...(calls.invalid_tool_calls ?? [])].map(({ id, name, args }, i) => ({
     id,
     name,
-    content,
-    additional_kwargs,
-    response_metadata,
-    usage_metadata,
-    tool_calls = [],
-  } = message as AIMessage;
-  const tool_call_chunks = tool_calls.map(({ id, name, args }, index) => ({
-    id,
-    name,
-    index,
-    args: JSON.stringify(args),
+    args,
+    index: first + i,
   }));
   const fields = { id, name, content, additional_kwargs, response_metadata, usage_metadata, tool_call_chunks };
   return new core.ChatGenerationChunk({ text, generationInfo, message: new core.AIMessageChunk(fields) });
@@ -56,19 +55,21 @@ function chunkOf(core: Core, { generations }: LLMResult): object {
 
 /** `model`, but with `result` for its answer to anything. */
 export function playing<Model extends object>(core: Core, model: Model, result: LLMResult): Model {
+  const tell = (manager: Manager | undefined, chunk: { text: string }) =>
+    manager?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
   const own: Record<string | symbol, unknown> = {
-    async _generate(_: unknown, { promptIndex = 0 }) {
+    // So that `invoke` gives the message itself, and not one that was pieced together from its chunk.
+    disableStreaming: true,
+    async _generate(_: unknown, { promptIndex = 0 }, manager?: Manager) {
       if (!(model instanceof core.BaseChatModel)) return result;
-      return { generations: result.generations[promptIndex], llmOutput: result.llmOutput };
+      const generations = result.generations[promptIndex];
+      await tell(manager, chunkOf(core, generations?.[0]));
+      return { generations, llmOutput: result.llmOutput };
     },
-    async *_streamResponseChunks(
-      _: unknown,
-      __: unknown,
-      manager?: { handleLLMNewToken(...args: unknown[]): unknown },
-    ) {
-      const chunk = chunkOf(core, result) as { text: string };
+    async *_streamResponseChunks(_: unknown, __: unknown, manager?: Manager) {
+      const chunk = chunkOf(core, result.generations[0]?.[0]);
       yield chunk;
-      await manager?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
+      await tell(manager, chunk);
     },
     _streamChatModelEvents: Reflect.get(core.BaseChatModel.prototype, "_streamChatModelEvents"),
   };
