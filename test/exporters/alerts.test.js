@@ -11,11 +11,13 @@ import { loadPolicy } from "../../dist/policy/load.js";
 import { BIN } from "../doors/hooks/session.js";
 import { startNode } from "../support/processes.js";
 import { receiver } from "../support/receiver.js";
-import { testServer } from "../support/server.js";
+import { spawnServer, testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { memoryCord, policyOf, workplace } from "../support/workplace.js";
 
 const SECRET = `whsec_${Buffer.from("a key of twenty-four byt").toString("base64")}`;
+const HALTING = `import { Killcord } from "killcord";
+    await (await Killcord.open()).run((run) => run.tool("drop", {}, () => {})).catch(() => {});`;
 
 /** A gate as an agent on another machine has it. */
 async function agentOf(server, fields, variables) {
@@ -106,9 +108,7 @@ test("a script that never closes still sends, and a hook leaves the sending to a
   const { url, got } = await receiver(t);
   const place = workplace(t);
   place.write("killcord.yaml", policyOf({ rules: [{ halt: "*" }], alerts: [url] }));
-  const script = `import { Killcord } from "killcord";
-    await (await Killcord.open()).run((run) => run.tool("drop", {}, () => {})).catch(() => {});`;
-  assert.equal((await place.script("agent.mjs", script).done).stderr, "");
+  assert.equal((await place.script("agent.mjs", HALTING).done).stderr, "");
   assert.equal(got.length, 1);
   const event = {
     session_id: "s",
@@ -137,6 +137,23 @@ test("two servers send one alert between them, for an agent that has no process"
     got.map((request) => request.json().data.agent),
     ["gone"],
   );
+});
+
+test("serve --export tells of a stop at the command line, and an agent under a supervisor is told of once", async (t) => {
+  const { url, got } = await receiver(t);
+  const place = workplace(t);
+  place.write("killcord.yaml", policyOf({ rules: [{ halt: "*" }], alerts: [{ url, on: ["stop", "end"] }] }));
+  place.write("agent.mjs", HALTING);
+  await place.cli("run", "--no-snapshot", "--", process.execPath, "agent.mjs");
+  assert.deepEqual(
+    got.map((request) => request.json().type),
+    ["stop", "end"],
+  );
+
+  const server = await spawnServer(t, place.env, ["--port", "0", "--export", join(place.folder, "killcord.yaml")]);
+  await place.ok("stop", "agent:other");
+  await until("the server sends it", () => got.length === 3);
+  assert.equal(got[2].json().url, `${server.url}/`);
 });
 
 test("a policy with its address written out is not published", async (t) => {
