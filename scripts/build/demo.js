@@ -1,7 +1,8 @@
 // `killcord demo` must run where LangGraph is not installed, so its story is replaced by a bundle that holds LangGraph.
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { rolldown } from "rolldown";
+import { noticesFor } from "../notices.js";
 import { root } from "../root.js";
 
 const dist = join(root, "dist");
@@ -17,13 +18,6 @@ const restOfKillcord = {
     return file.startsWith(door + sep) ? null : { id: relative(folder, file).replaceAll(sep, "/"), external: true };
   },
 };
-
-function noticeOf(home) {
-  const { name, version, license } = JSON.parse(readFileSync(join(home, "package.json"), "utf8"));
-  const files = readdirSync(home).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
-  const texts = files.map((file) => readFileSync(join(home, file), "utf8").trim());
-  return [`${name} ${version} (${license})`, ...texts].join("\n\n");
-}
 
 const bundle = await rolldown({
   input: join(folder, "story.js"),
@@ -44,11 +38,6 @@ const { output } = await bundle.generate({
 await bundle.close();
 
 const [{ code, moduleIds }] = output;
-const homes = moduleIds.flatMap((id) => /^.*[\\/]node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)?.[0] ?? []);
-const notices = [...new Set(homes)]
-  .filter((home) => existsSync(join(home, "package.json")))
-  .sort()
-  .map(noticeOf);
 for (const file of ["shop.js", "shop.d.ts", "story.d.ts"]) rmSync(join(folder, file));
 writeFileSync(join(folder, "story.js"), code);
-writeFileSync(join(folder, "NOTICES.txt"), `${notices.join(`\n\n${"-".repeat(80)}\n\n`)}\n`);
+writeFileSync(join(folder, "NOTICES.txt"), noticesFor(moduleIds));

@@ -9,6 +9,7 @@ import runs from "./routes/runs.js";
 import service from "./routes/service.js";
 import session from "./routes/session.js";
 import streams from "./routes/streams.js";
+import supervision from "./routes/supervision.js";
 import traces from "./routes/traces.js";
 
 /** Every route of the API. */
@@ -24,5 +25,6 @@ export const ROUTES: readonly Route[] = [
   ...session,
   ...service,
   ...streams,
+  ...supervision,
   ...traces,
 ];

@@ -7,7 +7,7 @@ export function shellWord(text: string): string {
   // Only $'…' can spell a control character.
   const spelled = [...text].map((character) => {
     if (printable(character) === character) return character.replace(/['\\]/, "\\$&");
-    return [...Buffer.from(character)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+    return [...new TextEncoder().encode(character)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
   });
   return `$'${spelled.join("")}'`;
 }

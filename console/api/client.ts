@@ -1,0 +1,65 @@
+// Requests to the public API. The session is a cookie that scripts cannot read.
+import type { OperatorRequests } from "../../src/ledger/ledger.js";
+
+const PATIENCE = 15_000;
+
+/** `status` is 0 if no answer came, so nothing is known of whether the request took effect. */
+export class Failure extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const failedWith = (error: unknown, status: number): boolean =>
+  error instanceof Failure && error.status === status;
+
+let skew = 0;
+
+/** By the server's clock, which is the one that expires reviews. */
+export const now = (): number => Date.now() + skew;
+
+export interface Sending {
+  readonly patience?: number;
+  readonly signal?: AbortSignal;
+}
+
+export async function send<T>(method: string, path: string, body?: object, sending: Sending = {}): Promise<T> {
+  const timeout = AbortSignal.timeout(sending.patience ?? PATIENCE);
+  const response = await fetch(`/api/v1/${path}`, {
+    method,
+    headers: body && { "content-type": "application/json" },
+    body: body && JSON.stringify(body),
+    cache: "no-store",
+    signal: sending.signal ? AbortSignal.any([timeout, sending.signal]) : timeout,
+  }).catch(() => undefined);
+  if (!response) throw new Failure(0, "The server did not answer.");
+  // The header is in whole seconds, so a small difference says nothing.
+  const ahead = Date.parse(response.headers.get("date") ?? "") + 500 - Date.now();
+  skew = Math.abs(ahead) > 3000 ? ahead : 0;
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer !== undefined) return answer as T;
+  if (response.ok) throw new Failure(0, "The server's answer was cut off.");
+  throw new Failure(response.status, answer?.error?.message ?? `The server answered with status ${response.status}.`);
+}
+
+export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+
+/** `path` with a query of the parameters that have a value. */
+export function withQuery(path: string, parameters: Query = {}): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined && value !== "");
+  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return query ? `${path}?${query}` : path;
+}
+
+/** A path in which every value is one segment, whatever it holds. */
+export const at = (parts: TemplateStringsArray, ...values: readonly string[]): string =>
+  String.raw(parts, ...values.map(encodeURIComponent));
+
+export type Asked<K extends keyof OperatorRequests> = Omit<Parameters<OperatorRequests[K]>[0], "by">;
+
+export function ledger<K extends keyof OperatorRequests>(name: K, request: Asked<K>, sending?: Sending) {
+  return send<ReturnType<OperatorRequests[K]>>("POST", `ledger/${name}`, request, sending);
+}

@@ -1,0 +1,65 @@
+import type { Series } from "../../src/server/activity.js";
+import { formatDuration } from "../../src/text/duration.js";
+import { useGet } from "../api/queries.js";
+import { onDemand } from "../parts/contained.js";
+import { Choice } from "../parts/field.js";
+import { Loaded } from "../parts/problem.js";
+import { count, dollars, whole } from "../parts/words.js";
+import { usePlace } from "../shell/place.js";
+
+const Chart = onDemand(() => import("../parts/chart.js"));
+
+const MINUTE = 60_000;
+const SPANS = { "15m": 15 * MINUTE, "1h": 60 * MINUTE, "24h": 1440 * MINUTE, "7d": 10_080 * MINUTE } as const;
+
+export function Activity({ agent }: { agent: string | undefined }) {
+  const { query, set } = usePlace();
+  const [name, span] = Object.entries(SPANS).find(([name]) => name === query.span) ?? ["1h", SPANS["1h"]];
+  const series = useGet<Series>("activity", { agent, span }, { every: 5000, keep: true });
+  return (
+    <section className="stack tight">
+      <div className="row between">
+        <h2>Activity of {agent ?? "all agents"}</h2>
+        <Choice
+          label="Span of time"
+          value={name}
+          of={Object.keys(SPANS).map((each) => [each, `Last ${each}`])}
+          set={(span) => set({ span })}
+        />
+      </div>
+      <Loaded query={series}>
+        {({ points, step, complete }) => {
+          const sum = (figure: "usd" | "refused" | "steps" | "tokens") =>
+            points.reduce((total, point) => total + point[figure], 0);
+          const times = points.map(({ at }) => at);
+          const each = formatDuration(step);
+          return (
+            <div className="charts">
+              <figure className="card">
+                <figcaption>
+                  <span className="big">{dollars(sum("usd"))}</span> spent, on {count(sum("tokens"), "token")}
+                </figcaption>
+                <Chart
+                  {...{ times, shape: "bars", tone: "accent", format: dollars }}
+                  label={`Spend in each ${each}`}
+                  values={points.map(({ usd }) => usd)}
+                />
+              </figure>
+              <figure className="card">
+                <figcaption>
+                  <span className="big">{whole(sum("refused"))}</span> refused, of {count(sum("steps"), "action")}
+                </figcaption>
+                <Chart
+                  {...{ times, shape: "bars", tone: "warn", format: whole }}
+                  label={`Refusals in each ${each}`}
+                  values={points.map(({ refused }) => refused)}
+                />
+              </figure>
+              {!complete && <p className="muted">There are too many records to reach the start of this span.</p>}
+            </div>
+          );
+        }}
+      </Loaded>
+    </section>
+  );
+}

@@ -1,0 +1,111 @@
+import { Link } from "wouter";
+import type { Grant } from "../../src/ledger/entities.js";
+import type { Connection } from "../../src/ledger/traces.js";
+import { at, ledger, withQuery } from "../api/client.js";
+import { useGet } from "../api/queries.js";
+import type { AgentEntry } from "../api/shapes.js";
+import { Ask } from "../parts/act.js";
+import { Badge, RunBadge } from "../parts/badge.js";
+import { Budgets } from "../parts/budgets.js";
+import { Icon } from "../parts/icon.js";
+import { LatchButtons, Latches, Reason } from "../parts/latches.js";
+import { Loaded } from "../parts/problem.js";
+import { Ago } from "../parts/time.js";
+import { count, dollars } from "../parts/words.js";
+import { toRun } from "../shell/place.js";
+
+const MOST_PROCESSES = 10;
+
+function Revoked({ grants }: { grants: readonly Grant[] }) {
+  if (grants.length === 0) return null;
+  return (
+    <section className="stack tight">
+      <h3>Grants</h3>
+      <ul className="rows">
+        {grants.map(({ agent, tool, state, reason }) => (
+          <li key={tool}>
+            <Badge look={["warn", "refused"]}>{state}</Badge>
+            <div className="grow">
+              <code>{tool}</code>
+              <p>{reason}</p>
+            </div>
+            <Ask
+              label="Grant…"
+              question={`Give ${tool} back to ${agent}?`}
+              verb="Grant"
+              act={({ reason }) => ledger("grant", { agent, tools: [tool], reason })}
+            >
+              <Reason />
+            </Ask>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function AgentPanel({ name, close, connections }: { name: string; close: string; connections: Connection[] }) {
+  const entry = useGet<AgentEntry>(at`agents/${name}`);
+  const aim = { target: `agent:${name}` } as const;
+  return (
+    <aside className="panel" aria-label={`Agent ${name}`}>
+      <div className="row between">
+        <h2 className="title">{name}</h2>
+        <Link href={close} className="button quiet" aria-label="Close">
+          <Icon name="cross" />
+        </Link>
+      </div>
+      <div className="row between">
+        <LatchButtons aim={aim} />
+        <div className="row">
+          <Link href={withQuery("/graph", { agent: name })}>Graph</Link>
+          <Link href={withQuery("/runs", { agent: name })}>Runs</Link>
+        </div>
+      </div>
+      <Loaded query={entry}>
+        {({ latches, totals, grants, runs, last }) => (
+          <>
+            <Latches aim={aim} latches={latches} />
+            <Revoked grants={grants.filter(({ state }) => state !== "granted")} />
+            {last && (
+              <section className="stack tight">
+                <h3>{runs.length > 0 ? "Live runs" : "Last run"}</h3>
+                <ul className="rows">
+                  {(runs.length > 0 ? runs : [last]).map(({ id, state, steps, usd }) => (
+                    <li key={id}>
+                      <RunBadge state={state} />
+                      <Link href={toRun(id)} className="grow clip">
+                        <code>{id}</code>
+                      </Link>
+                      <span className="figure">
+                        {count(steps, "step")} · {dollars(usd)}
+                      </span>
+                    </li>
+                  ))}
+                </ul>
+              </section>
+            )}
+            <Budgets totals={totals} />
+          </>
+        )}
+      </Loaded>
+      {connections.length > 0 && (
+        <section className="stack tight">
+          <h3>Processes</h3>
+          <ul className="rows">
+            {connections.slice(0, MOST_PROCESSES).map(({ instance, host, pid, door, seen, connected }) => (
+              <li key={instance}>
+                <span className="grow">
+                  {door} on {host}, pid {pid}
+                </span>
+                <span className="muted">
+                  {connected ? "heard" : "gone, last heard"} <Ago at={seen} />
+                </span>
+              </li>
+            ))}
+          </ul>
+        </section>
+      )}
+    </aside>
+  );
+}

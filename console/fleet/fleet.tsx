@@ -1,0 +1,126 @@
+import { Link } from "wouter";
+import type { Connection } from "../../src/ledger/traces.js";
+import { MOST_AGENTS, useAgents } from "../api/agents.js";
+import { withQuery } from "../api/client.js";
+import { useGet } from "../api/queries.js";
+import type { AgentEntry } from "../api/shapes.js";
+import { Badge, LevelBadge } from "../parts/badge.js";
+import { Meter } from "../parts/budgets.js";
+import { FirstAgent } from "../parts/empty.js";
+import { Loaded } from "../parts/problem.js";
+import { Table } from "../parts/table.js";
+import { Ago } from "../parts/time.js";
+import { count, dollars, whole } from "../parts/words.js";
+import { usePlace } from "../shell/place.js";
+import { Activity } from "./activity.js";
+import { AgentPanel } from "./agent.js";
+
+function Holds({ agent: { id, latches, grants } }: { agent: AgentEntry }) {
+  const own = latches.filter(({ target }) => target === "all" || target === `agent:${id}`);
+  const top = own.find(({ level }) => level !== "pause") ?? own[0];
+  const narrow = latches.filter((latch) => !own.includes(latch));
+  const revoked = grants.filter(({ state }) => state !== "granted").length;
+  const stops = narrow.some(({ level }) => level !== "pause");
+  return (
+    <div className="row">
+      {top && <LevelBadge level={top.level} />}
+      {narrow.length > 0 && (
+        <Badge look={stops ? ["stopped", "stop"] : ["warn", "pause"]}>{count(narrow.length, "latch", "latches")}</Badge>
+      )}
+      {revoked > 0 && <Badge look={["warn", "refused"]}>{revoked} revoked</Badge>}
+    </div>
+  );
+}
+
+function AgentRow({ agent, connected }: { agent: AgentEntry; connected: boolean | undefined }) {
+  const { query, changed } = usePlace();
+  const { id, live, runs, last, totals, latches, grants, reviews } = agent;
+  const spending = runs.reduce((sum, { usd }) => sum + usd, 0);
+  return (
+    <tr aria-current={query.agent === id || undefined}>
+      <th scope="row">
+        <Link href={changed({ agent: id })}>{id}</Link>
+      </th>
+      <td>
+        {connected !== undefined && (
+          <Badge look={connected ? ["live", "live"] : ["plain", "idle"]}>{!connected && "not "}connected</Badge>
+        )}
+      </td>
+      <td>
+        {live > 0 ? (
+          <>
+            <Link href={withQuery("/runs", { agent: id, state: "running" })}>{whole(live)} live</Link>
+            {spending > 0 && live === runs.length && <span className="muted"> · {dollars(spending)}</span>}
+          </>
+        ) : (
+          <span className="muted">
+            {last ? (
+              <>
+                last <Ago at={last.ended ?? last.active} />
+              </>
+            ) : (
+              "none yet"
+            )}
+          </span>
+        )}
+      </td>
+      <td className="wide">
+        {totals[0] ? <Meter total={totals[0]} /> : <span className="muted">no budget in use</span>}
+      </td>
+      <td>{(latches.length > 0 || grants.some(({ state }) => state !== "granted")) && <Holds agent={agent} />}</td>
+      <td>
+        {reviews > 0 && (
+          <Link href={withQuery("/reviews", { agent: id })}>
+            <Badge look={["ask", "wait"]}>{whole(reviews)} waiting</Badge>
+          </Link>
+        )}
+      </td>
+    </tr>
+  );
+}
+
+export function Fleet() {
+  const { query, changed } = usePlace();
+  const agents = useAgents();
+  const connections = useGet<{ items: Connection[] }>("connections", { limit: 10_000 }, { every: 5000 }).data?.items;
+  const connected = connections && new Set(connections.filter((each) => each.connected).map(({ agent }) => agent));
+  if (agents.data?.length === 0) return <FirstAgent title="Connect your first agent" />;
+  return (
+    <div className="beside" data-open={query.agent !== undefined}>
+      <div className="page">
+        <Loaded query={agents}>
+          {(agents) => (
+            <section className="stack tight">
+              <div className="row">
+                <h2>Agents</h2>
+                <span className="muted">
+                  {count(agents.length, "agent")}
+                  {agents.length >= MOST_AGENTS && ", the first by name"} ·{" "}
+                  {count(
+                    agents.reduce((sum, { live }) => sum + live, 0),
+                    "live run",
+                  )}
+                </span>
+              </div>
+              <Table columns={["Agent", "Connection", "Runs", "Fullest budget", "Latches", "Reviews"]}>
+                {agents.map((agent) => (
+                  // Not every door sends a heartbeat, but a live run is a sign of life.
+                  <AgentRow key={agent.id} agent={agent} connected={agent.live > 0 || connected?.has(agent.id)} />
+                ))}
+              </Table>
+            </section>
+          )}
+        </Loaded>
+        <Activity agent={query.agent} />
+      </div>
+      {query.agent !== undefined && (
+        <AgentPanel
+          key={query.agent}
+          name={query.agent}
+          close={changed({ agent: undefined })}
+          connections={connections?.filter(({ agent }) => agent === query.agent) ?? []}
+        />
+      )}
+    </div>
+  );
+}

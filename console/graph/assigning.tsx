@@ -1,0 +1,182 @@
+// The published policies in front of all agents, one agent or one node, in the order in which they are asked.
+import { useState } from "react";
+import { Link } from "wouter";
+import type { Assignment, Placement, Post, PublishedPolicy } from "../../src/ledger/published.js";
+import { failedWith, ledger } from "../api/client.js";
+import { queries, useAct, useLedger } from "../api/queries.js";
+import { useMay } from "../api/session.js";
+import { Act } from "../parts/act.js";
+import { Badge } from "../parts/badge.js";
+import { Options } from "../parts/field.js";
+import { Icon } from "../parts/icon.js";
+import { Loaded, Problem } from "../parts/problem.js";
+import { toPolicy } from "../shell/place.js";
+
+type Draft = Pick<Assignment, "revision" | "policies" | "without">;
+
+const NOTHING: Draft = { revision: 0, policies: [], without: [] };
+
+function Placed({ placement: { policy, version, scopes, names }, from }: { placement: Placement; from?: string }) {
+  const notes = [from, version && `pinned to version ${version}`, scopes?.join(", "), names?.join(", ")].filter(
+    Boolean,
+  );
+  return (
+    <div className="grow">
+      <Link href={toPolicy(policy)}>{policy}</Link>
+      {notes.length > 0 && <small>{notes.join(" · ")}</small>}
+    </div>
+  );
+}
+
+function Editor({
+  post,
+  assignments,
+  catalogue,
+}: {
+  post: Post;
+  assignments: Assignment[];
+  catalogue: PublishedPolicy[];
+}) {
+  const may = useMay("operator");
+  const storedAt = ({ agent, node }: Post): Draft =>
+    assignments.find((each) => each.agent === agent && each.node === node) ?? NOTHING;
+  // It keeps the revision that it began from, so that the server refuses it if someone else has been quicker.
+  const [draft, setDraft] = useState<Draft>();
+  const { revision, policies, without } = draft ?? storedAt(post);
+  const apply = useAct(async () => {
+    await ledger("assign", { ...post, policies, without, base: revision });
+    await queries.refetchQueries({ queryKey: ["assignments"] });
+    setDraft(undefined);
+  });
+  const change = (changes: Partial<Draft>) => {
+    apply.reset();
+    setDraft({ revision, policies, without, ...changes });
+  };
+
+  const mandatory = catalogue.filter(
+    (each) => each.mandatory === "all" || (post.agent !== undefined && each.mandatory === `agent:${post.agent}`),
+  );
+  const free = ({ policy }: Placement) => !mandatory.some(({ name }) => name === policy);
+  const ofAgent = post.node === undefined ? NOTHING : storedAt({ agent: post.agent });
+  const ofAll =
+    post.agent === undefined ? [] : storedAt({}).policies.filter(({ policy }) => !ofAgent.without.includes(policy));
+  const inherited = [
+    ...ofAll.filter(free).map((placement) => ({ placement, from: "from all agents" })),
+    ...ofAgent.policies.filter(free).map((placement) => ({ placement, from: `from all of ${post.agent}` })),
+  ];
+  const own = policies.filter(free);
+  const addable = catalogue.filter(
+    ({ name }) => free({ policy: name }) && !policies.some(({ policy }) => policy === name),
+  );
+
+  function swap(one: Placement, other: Placement | undefined): void {
+    if (other) change({ policies: policies.map((each) => (each === one ? other : each === other ? one : each)) });
+  }
+
+  return (
+    <div className="stack">
+      <ol className="rows" aria-label="Policies, in order">
+        {mandatory.map(({ name }) => (
+          <li key={name}>
+            <Placed placement={{ policy: name }} />
+            <Badge look={["plain", "lock"]}>mandatory</Badge>
+          </li>
+        ))}
+        {inherited.map(({ placement, placement: { policy }, from }) => (
+          <li key={`${from} ${policy}`}>
+            <Placed placement={placement} from={from} />
+            <label className="check">
+              <input
+                type="checkbox"
+                aria-label={`${policy} holds here`}
+                disabled={!may}
+                checked={!without.includes(policy)}
+                onChange={({ target }) =>
+                  change({ without: target.checked ? without.filter((name) => name !== policy) : [...without, policy] })
+                }
+              />
+              holds here
+            </label>
+          </li>
+        ))}
+        {own.map((placement, index) => (
+          <li key={placement.policy}>
+            <Placed placement={placement} />
+            <Act
+              className="quiet"
+              aria-label={`Move ${placement.policy} up`}
+              disabled={index === 0}
+              onClick={() => swap(placement, own[index - 1])}
+            >
+              <Icon name="up" />
+            </Act>
+            <Act
+              className="quiet"
+              aria-label={`Move ${placement.policy} down`}
+              disabled={index === own.length - 1}
+              onClick={() => swap(placement, own[index + 1])}
+            >
+              <Icon name="down" />
+            </Act>
+            <Act
+              className="quiet"
+              aria-label={`Remove ${placement.policy}`}
+              onClick={() => change({ policies: policies.filter((each) => each !== placement) })}
+            >
+              <Icon name="cross" />
+            </Act>
+          </li>
+        ))}
+        {mandatory.length + inherited.length + own.length === 0 && (
+          <li className="muted">No published policy stands here.</li>
+        )}
+      </ol>
+      {addable.length > 0 && (
+        <select
+          aria-label="Assign a policy"
+          value=""
+          disabled={!may}
+          onChange={({ target }) => change({ policies: [...policies, { policy: target.value }] })}
+        >
+          <Options of={[["", "Assign a policy…"], ...addable.map(({ name }) => name)]} />
+        </select>
+      )}
+      <Problem error={apply.error} />
+      <div className="row">
+        <Act className="primary" disabled={!draft || apply.isPending} onClick={() => apply.mutate()}>
+          Apply
+        </Act>
+        {draft && (
+          <button
+            type="button"
+            onClick={() => {
+              apply.reset();
+              setDraft(undefined);
+            }}
+          >
+            {failedWith(apply.error, 409) ? "Show theirs" : "Discard"}
+          </button>
+        )}
+        <span role="status" className="muted">
+          {draft ? "Not applied yet." : apply.isSuccess && "Applied. It holds from the next action."}
+        </span>
+      </div>
+      <small>
+        The agent's own file holds as well, and the strictest answer wins. Order decides only which rule is asked, and
+        named, first. <Link href="/publish">Write a policy</Link>
+      </small>
+    </div>
+  );
+}
+
+export function Assigning({ post }: { post: Post }) {
+  const assignments = useLedger("assignments", { agent: post.agent }, { every: 10_000 });
+  const catalogue = useLedger("policies", {}, { every: 10_000 });
+  return (
+    <Loaded query={assignments}>
+      {(assignments) => (
+        <Loaded query={catalogue}>{(catalogue) => <Editor {...{ post, assignments, catalogue }} />}</Loaded>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,193 @@
+import "@xyflow/react/dist/base.css";
+import { type Node, type NodeProps, Panel, ReactFlow, useReactFlow, ViewportPortal } from "@xyflow/react";
+import { createContext, memo, useContext, useEffect, useMemo, useRef, useState } from "react";
+import type { Binding } from "../../src/ledger/published.js";
+import type { NodeCounts, TopologyView } from "../../src/ledger/traces.js";
+import { Icon } from "../parts/icon.js";
+import { Problem } from "../parts/problem.js";
+import { Name } from "../parts/value.js";
+import { count, whole } from "../parts/words.js";
+import { type Drawing, isTerminal, type Sketch } from "./drawing.js";
+
+const NODE = { width: 232, height: 80 };
+const TERMINAL = { width: 64, height: 26 };
+/** Below this a name cannot be read, so a large graph opens on its running node, or else on its start. */
+const READABLE = 0.6;
+const POLICIES_NAMED = 2;
+
+interface Props {
+  readonly view: TopologyView;
+  readonly bindings: readonly Binding[] | undefined;
+  /** The node whose subgraph is shown. */
+  readonly inside: string | undefined;
+  readonly chosen: string | undefined;
+  choose(node: string | undefined): void;
+}
+
+type Stop = Node<{ name: string; inner: number }>;
+type Showing = Pick<Props, "bindings" | "chosen" | "choose"> & { counts: ReadonlyMap<string, NodeCounts> };
+
+/** What changes comes by context, so that React Flow is given its nodes once. */
+const Shown = createContext<Showing | null>(null);
+
+function NodeCard({ data: { name, inner } }: NodeProps<Stop>) {
+  const { counts, bindings = [], chosen, choose } = useContext(Shown) as Showing;
+  if (isTerminal({ name })) return <div className="terminal">{name.replaceAll("_", "")}</div>;
+  const { visits = 0, refusals = 0, running = [] } = counts.get(name) ?? {};
+  const inFront = bindings.filter(({ node = name, exceptNodes }) => node === name && !exceptNodes?.includes(name));
+  const named = inFront.length > POLICIES_NAMED ? inFront.slice(-POLICIES_NAMED) : inFront;
+  return (
+    <button
+      type="button"
+      className="node"
+      data-running={running.length > 0}
+      aria-pressed={name === chosen}
+      onClick={() => choose(name)}
+    >
+      <span className="row between">
+        <Name of={name} />
+        {running.length > 0 && (
+          <span className="badge live">
+            <Icon name="live" />
+            {running.length > 1 && running.length} running
+          </span>
+        )}
+      </span>
+      <span className="muted clip">
+        {count(visits, "visit")}
+        {refusals > 0 && <strong className="refusals"> · {whole(refusals)} refused</strong>}
+        {inner > 0 && ` · ${inner} inside`}
+      </span>
+      <span className="chips">
+        {inFront.length > named.length && <span className="chip fixed">+{inFront.length - named.length}</span>}
+        {named.map(({ policy, from }) => (
+          <span key={`${from} ${policy}`} className="chip" data-own={from === "node"}>
+            {from === "mandatory" && <Icon name="lock" />}
+            {policy}
+          </span>
+        ))}
+        {inFront.length === 0 && <span className="muted">no published policy</span>}
+      </span>
+    </button>
+  );
+}
+
+const NODE_TYPES = { stop: NodeCard };
+
+const Edges = memo(({ edges }: Pick<Drawing, "edges">) => (
+  <svg className="edges" aria-hidden="true">
+    {edges.map(({ line, head, conditional }, index) => (
+      // biome-ignore lint/suspicious/noArrayIndexKey: a drawing never changes
+      <g key={index}>
+        <path d={line} className={conditional ? "conditional" : undefined} />
+        <path d={head} className="head" />
+      </g>
+    ))}
+  </svg>
+));
+
+function Zoom({ focus }: { focus: Drawing["boxes"][number] | undefined }) {
+  const flow = useReactFlow();
+  const focused = useRef(focus);
+  useEffect(() => {
+    if (focus === focused.current) return;
+    focused.current = focus;
+    // A node that was chosen from the list may be anywhere.
+    if (!focus || document.activeElement?.closest(".node")) return;
+    void flow.setCenter(focus.x + focus.width / 2, focus.y + focus.height / 2, {
+      zoom: Math.max(flow.getZoom(), READABLE),
+    });
+  }, [flow, focus]);
+  return (
+    <Panel position="bottom-left" className="row">
+      <button type="button" aria-label="Zoom in" onClick={() => flow.zoomIn()}>
+        +
+      </button>
+      <button type="button" aria-label="Zoom out" onClick={() => flow.zoomOut()}>
+        −
+      </button>
+      <button type="button" onClick={() => flow.fitView({ maxZoom: 1 })}>
+        Fit
+      </button>
+    </Panel>
+  );
+}
+
+function viewportFor({ boxes }: Drawing, frame: HTMLElement, focus: Drawing["boxes"][number] | undefined) {
+  const width = Math.max(1, ...boxes.map((box) => box.x + box.width));
+  const height = Math.max(1, ...boxes.map((box) => box.y + box.height));
+  const { clientWidth, clientHeight } = frame;
+  const zoom = Math.min(1.1, (clientWidth - 32) / width, (clientHeight - 32) / height);
+  if (zoom >= READABLE || !focus)
+    return { zoom, x: (clientWidth - width * zoom) / 2, y: (clientHeight - height * zoom) / 2 };
+  const x = clientWidth / 2 - (focus.x + focus.width / 2) * READABLE;
+  return { zoom: READABLE, x, y: Math.min(24, clientHeight / 2 - focus.y * READABLE) };
+}
+
+export default function Canvas({ view, bindings, inside, chosen, choose }: Props) {
+  const frame = useRef<HTMLDivElement>(null);
+  // The canvas is keyed by the graph's digest, so its nodes and edges never change.
+  const [graph] = useState(view);
+  const [drawing, setDrawing] = useState<Drawing | Error>();
+
+  useEffect(() => {
+    const level = graph.nodes.filter(({ parent }) => parent === inside);
+    const ids = new Set(level.map(({ id }) => id));
+    const sketch: Sketch = {
+      boxes: level.map((node) => ({ id: node.id, ...(isTerminal(node) ? TERMINAL : NODE) })),
+      edges: graph.edges.filter(({ from, to }) => ids.has(from) && ids.has(to)),
+    };
+    const worker = new Worker(new URL("./layout.ts", import.meta.url), { type: "module" });
+    worker.onmessage = ({ data }) => setDrawing(data);
+    worker.onerror = () => setDrawing(new Error("The graph could not be laid out. Its nodes are still in the list."));
+    worker.postMessage(sketch);
+    return () => worker.terminate();
+  }, [graph, inside]);
+
+  const drawn = drawing instanceof Error ? undefined : drawing;
+  const nodes = useMemo(() => {
+    const names = new Map(graph.nodes.map(({ id, name }) => [id, name]));
+    const inner = new Map<string | undefined, number>();
+    for (const node of graph.nodes) if (!isTerminal(node)) inner.set(node.parent, (inner.get(node.parent) ?? 0) + 1);
+    return drawn?.boxes.map(({ id, x, y, width, height }): Stop => {
+      const data = { name: names.get(id) ?? id, inner: inner.get(id) ?? 0 };
+      return { id, type: "stop", position: { x, y }, width, height, measured: { width, height }, handles: [], data };
+    });
+  }, [graph, drawn]);
+  const counts = useMemo(() => new Map(view.counts.map((each) => [each.name, each])), [view.counts]);
+  const boxOf = (fits: (name: string) => unknown) =>
+    drawn?.boxes[nodes?.findIndex(({ data }) => fits(data.name)) ?? -1];
+  const focus = boxOf((name) => name === chosen);
+
+  return (
+    <div className="canvas" ref={frame}>
+      {drawing instanceof Error && <Problem error={drawing} />}
+      {!drawing && <p className="loading">Laying out…</p>}
+      {drawn && frame.current && (
+        <Shown value={{ counts, bindings, chosen, choose }}>
+          <ReactFlow
+            nodes={nodes}
+            nodeTypes={NODE_TYPES}
+            defaultViewport={viewportFor(
+              drawn,
+              frame.current,
+              focus ?? boxOf((name) => counts.get(name)?.running.length) ?? drawn.boxes[0],
+            )}
+            minZoom={0.03}
+            maxZoom={1.5}
+            panOnScroll
+            onlyRenderVisibleElements
+            {...{ nodesDraggable: false, nodesConnectable: false, nodesFocusable: false, elementsSelectable: false }}
+            {...{ deleteKeyCode: null, panActivationKeyCode: null, selectionKeyCode: null }}
+            onPaneClick={() => choose(undefined)}
+          >
+            <ViewportPortal>
+              <Edges edges={drawn.edges} />
+            </ViewportPortal>
+            <Zoom focus={focus} />
+          </ReactFlow>
+        </Shown>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,128 @@
+import { Link } from "wouter";
+import type { TopologyView } from "../../src/ledger/traces.js";
+import { useAgents } from "../api/agents.js";
+import { at, failedWith } from "../api/client.js";
+import { useGet, useLedger } from "../api/queries.js";
+import { onDemand } from "../parts/contained.js";
+import { Empty, FirstAgent } from "../parts/empty.js";
+import { Facts } from "../parts/facts.js";
+import { Choice, type Option } from "../parts/field.js";
+import { Loaded } from "../parts/problem.js";
+import { count, whole } from "../parts/words.js";
+import { toRun, usePlace } from "../shell/place.js";
+import { Assigning } from "./assigning.js";
+import { isTerminal } from "./drawing.js";
+
+const Canvas = onDemand(() => import("./canvas.js"));
+
+const MOST_RUNS_NAMED = 5;
+
+function NodeFacts({ view, node }: { view: TopologyView; node: string }) {
+  const { changed } = usePlace();
+  const counts = view.counts.find(({ name }) => name === node);
+  const outer = view.nodes.find(({ id, name }) => name === node && view.nodes.some(({ parent }) => parent === id));
+  return (
+    <Facts
+      of={{
+        Visits: counts && whole(counts.visits),
+        Refusals: counts && whole(counts.refusals),
+        Subgraph: outer && <Link href={changed({ in: outer.id, node: undefined })}>Open it</Link>,
+        "Running now": !!counts?.running.length && (
+          <span className="row">
+            {counts.running.slice(0, MOST_RUNS_NAMED).map((id) => (
+              <Link key={id} href={toRun(id)}>
+                {id}
+              </Link>
+            ))}
+          </span>
+        ),
+      }}
+    />
+  );
+}
+
+function AgentGraph({ agent, names }: { agent: string; names: readonly string[] }) {
+  const { query, changed, set } = usePlace();
+  const { node, run } = query;
+  const topology = useGet<TopologyView | null>(at`agents/${agent}/topology`, { run }, { every: 1000 });
+  const bindings = useLedger("bindings", { agent }, { every: 10_000 }).data;
+  const view = topology.data;
+  const everyone = query.for === "all";
+  const nodes = [...new Set(view?.nodes.filter((each) => !isTerminal(each)).map(({ name }) => name))].sort();
+  const outer = view?.nodes.find(({ id }) => id === query.in);
+  const posts: Option[] = [
+    ["all", "All agents"],
+    ["agent", `All of ${agent}`],
+    ...nodes.map((name): Option => [`node:${name}`, `Node ${name}`]),
+  ];
+  // A 404 is asked again and again, and between two answers there is no error to show.
+  const none = !view && (failedWith(topology.error, 404) || (topology.isPending && topology.errorUpdateCount > 0));
+  return (
+    <div className="beside graph">
+      <div className="stage">
+        <div className="filters">
+          <Choice
+            label="Agent"
+            value={agent}
+            of={names}
+            set={(agent) => set({ agent, node: undefined, run: undefined, in: undefined })}
+          />
+          {outer && <Link href={changed({ in: outer.parent, node: undefined })}>Leave {outer.name}</Link>}
+          {view && (
+            <span className="muted">
+              {count(nodes.length, "node")}
+              {view.truncated && ", and more that were not kept"} · counts from{" "}
+              {run ? <Link href={toRun(run)}>one run</Link> : `the last ${count(view.counted.runs, "run")}`}
+              {!view.counted.whole && ", in part"}
+            </span>
+          )}
+        </div>
+        {none ? (
+          <Empty title={`${agent} has told of no graph`}>
+            <p>A LangGraph agent does, once it is guarded. Policies can still be assigned to the whole agent.</p>
+          </Empty>
+        ) : (
+          <Loaded query={topology}>
+            {(view) =>
+              view && (
+                <Canvas
+                  key={`${view.digest} ${outer?.id}`}
+                  {...{ view, bindings }}
+                  inside={outer?.id}
+                  chosen={everyone ? undefined : node}
+                  choose={(node) => set({ agent, node, for: undefined })}
+                />
+              )
+            }
+          </Loaded>
+        )}
+      </div>
+      <aside className="panel" aria-label="Policies in front">
+        <div className="stack tight">
+          <h2>Policies in front of</h2>
+          <Choice
+            label="Where policies are assigned"
+            value={everyone ? "all" : node === undefined ? "agent" : `node:${node}`}
+            of={posts}
+            set={(post) => set({ agent, for: post === "all" ? post : undefined, node: /^node:(.*)/s.exec(post)?.[1] })}
+          />
+        </div>
+        {view && node !== undefined && !everyone && <NodeFacts view={view} node={node} />}
+        <Assigning key={`${everyone} ${node}`} post={everyone ? {} : { agent, node }} />
+      </aside>
+    </div>
+  );
+}
+
+export function GraphPage() {
+  const { query } = usePlace();
+  return (
+    <Loaded query={useAgents(30_000)}>
+      {(agents) => {
+        const agent = query.agent ?? (agents.find(({ last }) => last?.topology) ?? agents[0])?.id;
+        if (agent === undefined) return <FirstAgent title="No agent has a graph yet" />;
+        return <AgentGraph key={agent} agent={agent} names={agents.map(({ id }) => id)} />;
+      }}
+    </Loaded>
+  );
+}

@@ -1,0 +1,83 @@
+// The buttons by which an operator changes something.
+import { type ComponentProps, type ReactNode, useEffect, useRef, useState } from "react";
+import { createPortal } from "react-dom";
+import { useAct } from "../api/queries.js";
+import { type Needed, useMay } from "../api/session.js";
+import { Problem } from "./problem.js";
+
+type ActProps = ComponentProps<"button"> & { needs?: Needed };
+
+export function Act({ needs = "operator", disabled, title, ...props }: ActProps) {
+  const may = useMay(needs);
+  return (
+    <button type="button" {...props} disabled={disabled || !may} title={may ? title : `Needs the role ${needs}`} />
+  );
+}
+
+/** Acts at one click. */
+export function ActNow({ act, ...props }: ActProps & { act(): Promise<unknown> }) {
+  const { mutate, error } = useAct(act);
+  return (
+    <>
+      <Act {...props} onClick={() => mutate()} />
+      <Problem error={error} />
+    </>
+  );
+}
+
+interface AskProps extends Pick<ActProps, "needs" | "className" | "children"> {
+  readonly label: string;
+  readonly question: string;
+  /** The word on the button that goes ahead. */
+  readonly verb: string;
+  act(answers: Readonly<Record<string, string>>): Promise<unknown>;
+}
+
+/** It is not modal, so that Stop all stays one click away. */
+function Dialog({ question, verb, act, close, children }: AskProps & { close(): void }) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const { mutate, error, isPending } = useAct(act);
+  useEffect(() => dialog.current?.show(), []);
+  return createPortal(
+    <dialog ref={dialog} aria-label={question} onKeyDown={({ key }) => key === "Escape" && close()}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          mutate(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>, { onSuccess: close });
+        }}
+      >
+        <h2>{question}</h2>
+        {children}
+        <Problem error={error} />
+        <div className="row end">
+          <button type="button" onClick={close}>
+            Cancel
+          </button>
+          <button type="submit" className="primary" disabled={isPending}>
+            {verb}
+          </button>
+        </div>
+      </form>
+    </dialog>,
+    document.body,
+  );
+}
+
+/** Asks first. `act` is given the values of the named inputs among `children`. */
+export function Ask(props: AskProps & { children?: ReactNode }) {
+  const [open, setOpen] = useState(false);
+  const button = useRef<HTMLButtonElement>(null);
+  const close = () => {
+    setOpen(false);
+    button.current?.focus();
+  };
+  return (
+    <>
+      <Act ref={button} needs={props.needs} className={props.className} onClick={() => setOpen(true)}>
+        {props.label}
+      </Act>
+      {open && <Dialog {...props} close={close} />}
+    </>
+  );
+}

@@ -1,0 +1,80 @@
+import type { Total } from "../../src/ledger/entities.js";
+import { formatAmount, parseCount, parseDollars } from "../../src/text/amount.js";
+import { formatDuration, parseDuration } from "../../src/text/duration.js";
+import { ledger } from "../api/client.js";
+import { Ask } from "./act.js";
+import { Field } from "./field.js";
+import { Reason } from "./latches.js";
+
+const NEARLY = 0.8;
+
+export function Meter({ total }: { total: Total }) {
+  const { budget, group, measure, spent, limit, exhausted } = total;
+  const share = limit > 0 ? Math.min(1, spent / limit) : 1;
+  return (
+    <div className="meter" data-near={exhausted || share >= NEARLY}>
+      <span className="clip">
+        {budget}
+        {group && ` · ${group}`}
+      </span>
+      <span className="figure">
+        {exhausted && <strong>spent · </strong>}
+        {formatAmount(measure, spent)} <span className="muted">of {formatAmount(measure, limit)}</span>
+      </span>
+      <span className="track">
+        <span style={{ width: `${share * 100}%` }} />
+      </span>
+    </div>
+  );
+}
+
+function TopUp({ total: { id, budget, measure } }: { total: Total }) {
+  const [parse, example] =
+    measure === "usd" ? [parseDollars, "$5"] : measure === "time" ? [parseDuration, "30m"] : [parseCount, "1000"];
+  return (
+    <Ask
+      label="Top up…"
+      className="small"
+      question={`Raise the limit of ${budget}?`}
+      verb="Top up"
+      async act({ amount: typed = "", reason }) {
+        const amount = parse(typed);
+        if (!amount) throw new Error(`Give an amount above 0, such as ${example}.`);
+        return ledger("topup", { total: id, amount, reason });
+      }}
+    >
+      <Field label="By how much" hint={`Such as ${example}. Only this total is raised.`}>
+        <input name="amount" required autoComplete="off" />
+      </Field>
+      <Reason />
+    </Ask>
+  );
+}
+
+function spanOf({ window }: Total): string {
+  if (window === undefined) return "";
+  return typeof window === "number" ? `, over ${formatDuration(window)}` : `, this ${window}`;
+}
+
+export function Budgets({ totals }: { totals: readonly Total[] }) {
+  if (totals.length === 0) return null;
+  return (
+    <section className="stack tight">
+      <h3>Budgets</h3>
+      <ul className="rows">
+        {totals.map((total) => (
+          <li key={total.id}>
+            <div className="grow">
+              <Meter total={total} />
+              <small>
+                {total.measure} of {total.target}
+                {spanOf(total)}
+              </small>
+            </div>
+            <TopUp total={total} />
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

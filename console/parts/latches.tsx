@@ -1,0 +1,89 @@
+import type { Latch } from "../../src/ledger/entities.js";
+import type { Aim } from "../../src/ledger/ledger.js";
+import { ledger } from "../api/client.js";
+import { ActNow, Ask } from "./act.js";
+import { LevelBadge } from "./badge.js";
+import { Confirmed, useConfirmations } from "./confirmations.js";
+import { Field } from "./field.js";
+import { Icon } from "./icon.js";
+import { Ago } from "./time.js";
+
+/** Stopping never asks. */
+export function LatchButtons({ aim }: { aim: Aim }) {
+  return (
+    <div className="row">
+      <ActNow title="Wait at the next action" act={() => ledger("latch", { ...aim, level: "pause" })}>
+        <Icon name="pause" />
+        Pause
+      </ActNow>
+      <ActNow
+        className="stop-line"
+        title="Refuse the next action, and abort what is in flight"
+        act={() => ledger("latch", { ...aim, level: "stop" })}
+      >
+        <Icon name="stop" />
+        Stop
+      </ActNow>
+      <ActNow
+        className="stop-line"
+        title="Stop, and end the processes that a supervisor holds"
+        act={() => ledger("latch", { ...aim, level: "kill" })}
+      >
+        <Icon name="cross" />
+        Kill
+      </ActNow>
+    </div>
+  );
+}
+
+export function Reason() {
+  return (
+    <Field label="Reason" hint="It goes on the record, with your name.">
+      <input name="reason" required pattern=".*\S.*" maxLength={2000} autoComplete="off" />
+    </Field>
+  );
+}
+
+export function Reset({ aim: { target, agent }, label = "Reset" }: { aim: Aim; label?: string }) {
+  return (
+    <Ask
+      label={`${label}…`}
+      question={`Reset ${target}?`}
+      verb="Reset"
+      act={({ reason }) => ledger("reset", { target, agent, reason })}
+    >
+      <p>This clears the latches on {target} itself, and no others. It starts nothing and refunds nothing.</p>
+      <Reason />
+    </Ask>
+  );
+}
+
+/** The latches that bear on `aim`, and what has confirmed a stop of it. */
+export function Latches({ aim, latches }: { aim: Aim; latches: readonly Latch[] }) {
+  const stopped = latches.some(
+    ({ target, level, cause }) => target === aim.target && level !== "pause" && cause === "operator",
+  );
+  const confirmations = useConfirmations(aim, stopped);
+  if (latches.length === 0) return null;
+  return (
+    <section className="stack tight">
+      <h3>Latches</h3>
+      <ul className="rows">
+        {latches.map((latch) => (
+          <li key={`${latch.target} ${latch.agent} ${latch.cause}`}>
+            <LevelBadge level={latch.level} />
+            <div className="grow">
+              <code>{latch.target}</code>{" "}
+              <span className="muted">
+                by {latch.by ?? latch.cause}, <Ago at={latch.at} />
+              </span>
+              <p>{latch.reason}</p>
+            </div>
+            <Reset aim={latch} />
+          </li>
+        ))}
+      </ul>
+      {confirmations && <Confirmed runs={confirmations.runs} />}
+    </section>
+  );
+}

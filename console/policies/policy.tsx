@@ -1,0 +1,181 @@
+import { Link } from "wouter";
+import type { Agents, PolicyVersion, Post, PublishedPolicy, Publishing } from "../../src/ledger/published.js";
+import { useAgentNames } from "../api/agents.js";
+import { at, ledger, withQuery } from "../api/client.js";
+import { useGet, useLedger } from "../api/queries.js";
+import { Ask } from "../parts/act.js";
+import { Badge } from "../parts/badge.js";
+import { Choice, Field, type Option, Options } from "../parts/field.js";
+import { Reason } from "../parts/latches.js";
+import { Loaded } from "../parts/problem.js";
+import { Ago } from "../parts/time.js";
+import { Value } from "../parts/value.js";
+import { usePlace } from "../shell/place.js";
+import { Diff } from "./diff.js";
+
+const MOST_VERSIONS = 100;
+
+/** A mandatory policy is changed by another request, which only an admin may make. */
+export const publish = (request: Omit<Publishing, "by">, mandatory: Agents | undefined) =>
+  mandatory ? ledger("mandate", { ...request, mandatory }) : ledger("publish", request);
+
+const postName = ({ agent, node }: Post): string =>
+  agent === undefined ? "all agents" : node === undefined ? agent : `node ${node} of ${agent}`;
+
+function Assigned({ policy: { name, mandatory } }: { policy: PublishedPolicy }) {
+  return (
+    <Loaded query={useLedger("assignments", {}, { every: 10_000 })}>
+      {(assignments) => {
+        const posts = assignments.filter(({ policies }) => policies.some(({ policy }) => policy === name));
+        if (posts.length === 0 && !mandatory) {
+          return (
+            <p className="note">
+              <span>
+                It is assigned nowhere, so it holds nothing yet. <Link href="/graph">Assign it on the graph</Link>
+              </span>
+            </p>
+          );
+        }
+        return (
+          <p className="row">
+            {posts.length > 0 && <span className="muted">Assigned to</span>}
+            {posts.map(({ agent, node, policies }) => {
+              const pinned = policies.find(({ policy }) => policy === name)?.version;
+              return (
+                <Link
+                  key={JSON.stringify([agent, node])}
+                  href={withQuery("/graph", agent === undefined ? { for: "all" } : { agent, node })}
+                >
+                  {postName({ agent, node })}
+                  {pinned && `, pinned to version ${pinned}`}
+                </Link>
+              );
+            })}
+          </p>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function Version({
+  policy,
+  shown,
+  versions,
+}: {
+  policy: PublishedPolicy;
+  shown: PolicyVersion;
+  versions: PolicyVersion[];
+}) {
+  const { query, set } = usePlace();
+  const { name, mandatory } = policy;
+  const from = query.from ?? String(shown.version - 1);
+  const diff = useGet<{ diff: string }>(
+    at`policies/${name}/diff`,
+    { from, to: shown.version },
+    { every: false, enabled: from !== "0" },
+  );
+  const others = versions
+    .filter((each) => each !== shown)
+    .map(({ version }): Option => [String(version), `from version ${version}`]);
+  return (
+    <>
+      <section className="stack tight">
+        <div className="row between">
+          <h3>Version {shown.version}</h3>
+          {shown.version !== policy.version && (
+            <Ask
+              {...{ className: "small", label: "Restore…", verb: "Restore", needs: mandatory && "admin" }}
+              question={`Publish version ${shown.version} again?`}
+              act={({ reason }) => publish({ name, text: shown.text, base: policy.version, reason }, mandatory)}
+            >
+              <Reason />
+            </Ask>
+          )}
+        </div>
+        <Value of={shown.text.trimEnd()} />
+      </section>
+      {others.length > 0 && (
+        <section className="stack tight">
+          <div className="row">
+            <h3>Changes</h3>
+            <Choice
+              label="Compare with"
+              value={from}
+              of={[...others, ["0", "from nothing"]]}
+              set={(from) => set({ from })}
+            />
+          </div>
+          {from !== "0" && <Loaded query={diff}>{({ diff }) => <Diff of={diff} />}</Loaded>}
+        </section>
+      )}
+    </>
+  );
+}
+
+export function PolicyPage({ policy }: { policy: PublishedPolicy }) {
+  const { query, changed } = usePlace();
+  const { name, group, mandatory } = policy;
+  const versions = useLedger("policyVersions", { name, limit: MOST_VERSIONS }, { every: 10_000 });
+  const agents = new Set([...useAgentNames().map((agent) => `agent:${agent}`), ...(mandatory ? [mandatory] : [])]);
+  agents.delete("all");
+  return (
+    <div className="page narrow">
+      <header className="row between">
+        <div className="row">
+          <h2 className="title">{name}</h2>
+          {mandatory && <Badge look={["plain", "lock"]}>mandatory for {mandatory}</Badge>}
+        </div>
+        <div className="row">
+          <Ask
+            {...{ label: "Group…", verb: "Move", question: `Move ${name} to a group`, needs: mandatory && "admin" }}
+            act={({ group }) => publish({ name, group: group?.trim() || null }, mandatory)}
+          >
+            <Field label="Group" hint="Empty is no group.">
+              <input name="group" defaultValue={group} maxLength={100} />
+            </Field>
+          </Ask>
+          <Ask
+            {...{ label: "Mandate…", verb: "Apply", question: `For whom is ${name} mandatory?`, needs: "admin" }}
+            act={({ whom, reason }) => ledger("mandate", { name, mandatory: (whom as Agents) || null, reason })}
+          >
+            <Field label="Mandatory for" hint="No assignment can drop it, and only an admin can change it.">
+              <select name="whom" defaultValue={mandatory}>
+                <Options of={[["", "nobody"], ["all", "all agents"], ...agents]} />
+              </select>
+            </Field>
+            <Reason />
+          </Ask>
+          <Link href={withQuery("/publish", { edit: name, step: 2 })} className="button primary">
+            Edit
+          </Link>
+        </div>
+      </header>
+      <Assigned policy={policy} />
+      <Loaded query={versions}>
+        {(versions) => {
+          const shown = versions.find(({ version }) => String(version) === query.version) ?? versions[0];
+          return (
+            <>
+              {shown && <Version {...{ policy, shown, versions }} />}
+              <section className="stack tight">
+                <h3>{policy.version > MOST_VERSIONS ? `The last ${MOST_VERSIONS} versions` : "Versions"}</h3>
+                <ul className="rows">
+                  {versions.map(({ version, by, at, note }) => (
+                    <li key={version} aria-current={version === shown?.version || undefined}>
+                      <Link href={changed({ version, from: undefined })}>Version {version}</Link>
+                      <span className="grow">{note}</span>
+                      <span className="muted">
+                        by {by}, <Ago at={at} />
+                      </span>
+                    </li>
+                  ))}
+                </ul>
+              </section>
+            </>
+          );
+        }}
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,153 @@
+// The wizard's third step: what a draft makes of a sample, and of past runs. Neither changes anything.
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import type { History } from "../../src/operations/policies/history.js";
+import type { Tried } from "../../src/operations/policies/trial.js";
+import { useAgentNames } from "../api/agents.js";
+import { send } from "../api/client.js";
+import { Act } from "../parts/act.js";
+import { Verdict } from "../parts/badge.js";
+import { Field, Options } from "../parts/field.js";
+import { Problem } from "../parts/problem.js";
+import { Name, Value } from "../parts/value.js";
+import { count, whole } from "../parts/words.js";
+import { toRun } from "../shell/place.js";
+import { formsIn } from "./draft.js";
+
+/** The server gives up after a minute, and a judge may be slow. */
+const PATIENCE = { patience: 90_000 };
+const MOST_SHOWN = 20;
+
+type Props = { text: string; name: string };
+
+function jsonOf(what: string, typed: string): unknown {
+  try {
+    return typed.trim() === "" ? undefined : JSON.parse(typed);
+  } catch (error) {
+    throw new Error(`The ${what} must be JSON. ${(error as Error).message}`);
+  }
+}
+
+export function OnSample({ text, name }: Props) {
+  const [form] = useState(() => formsIn(text)[0]);
+  const [sample, setSample] = useState({
+    scope: "tool",
+    name: form?.values.tools?.split(",")[0]?.replaceAll("*", "any") || "any",
+    args: JSON.stringify(form?.template.sample ?? {}),
+    result: "",
+  });
+  const trial = useMutation({
+    mutationFn() {
+      const given = { [sample.scope === "node" ? "state" : "args"]: jsonOf("arguments", sample.args) };
+      const asked = { scope: sample.scope, name: sample.name, ...given, result: jsonOf("result", sample.result) };
+      return send<Tried>("POST", "drafts/sample", { text, name, sample: asked }, PATIENCE);
+    },
+  });
+  const bound = (key: keyof typeof sample) => ({
+    value: sample[key],
+    onChange(event: { target: { value: string } }) {
+      trial.reset();
+      setSample({ ...sample, [key]: event.target.value });
+    },
+  });
+  return (
+    <section className="card stack">
+      <h3>On a sample</h3>
+      <div className="pair">
+        <Field label="Scope">
+          <select {...bound("scope")}>
+            <Options of={["tool", "mcp", "model", "node", "rag"]} />
+          </select>
+        </Field>
+        <Field label="Action's name">
+          <input {...bound("name")} />
+        </Field>
+      </div>
+      <Field label={sample.scope === "node" ? "State, as JSON" : "Arguments, as JSON"}>
+        <textarea rows={3} spellCheck={false} {...bound("args")} />
+      </Field>
+      <Field label="Result, as JSON" hint="Optional. For rules on results.">
+        <textarea rows={1} spellCheck={false} {...bound("result")} />
+      </Field>
+      <div className="row">
+        <Act disabled={trial.isPending} onClick={() => trial.mutate()}>
+          Try the sample
+        </Act>
+      </div>
+      <Problem error={trial.error} />
+      {trial.data && (
+        <div className="stack tight" role="status">
+          <p>
+            <Verdict of={trial.data.decision} /> {trial.data.reason}
+          </p>
+          {trial.data.rules
+            .map(({ rule, outcome }) => `${rule}: ${outcome}`)
+            .filter((line, at, all) => all.indexOf(line) === at)
+            .map((line) => (
+              <small key={line}>{line}</small>
+            ))}
+          {trial.data.result !== undefined && <Value of={trial.data.result} />}
+        </div>
+      )}
+    </section>
+  );
+}
+
+export function OnHistory({ text, name }: Props) {
+  const [agent, setAgent] = useState("");
+  const trial = useMutation({
+    mutationFn: () => send<History>("POST", "drafts/history", { text, name, agent: agent || undefined }, PATIENCE),
+  });
+  const { data } = trial;
+  return (
+    <section className="card stack">
+      <h3>On past runs</h3>
+      <Field label="The newest 100 runs of" hint="Rules are tried. Budgets are not.">
+        <select
+          value={agent}
+          onChange={({ target }) => {
+            trial.reset();
+            setAgent(target.value);
+          }}
+        >
+          <Options of={[["", "any agent"], ...useAgentNames()]} />
+        </select>
+      </Field>
+      <div className="row">
+        <Act disabled={trial.isPending} onClick={() => trial.mutate()}>
+          {trial.isPending ? "Trying…" : "Try on past runs"}
+        </Act>
+      </div>
+      <Problem error={trial.error} />
+      {data && (
+        <div className="stack tight" role="status">
+          <p>
+            <strong>
+              {whole(data.changed)} of {count(data.actions, "action")}
+            </strong>{" "}
+            in {count(data.runs, "run")} would have been decided otherwise.
+            {data.unjudged > 0 && ` ${whole(data.unjudged)} could not be judged: what the rules need was not captured.`}
+            {!data.complete && " It stopped early."}
+          </p>
+          {data.changed > 0 && (
+            <ul className="rows">
+              {data.changes.slice(0, MOST_SHOWN).map(({ id, run, step, name, args, was, now }) => (
+                <li key={id}>
+                  {/* Leaving the page would lose the draft. */}
+                  <a href={toRun(run, step)} target="_blank" rel="noreferrer">
+                    <Name of={name} />
+                  </a>
+                  <span className="grow clip muted">{args !== undefined && <Name of={JSON.stringify(args)} />}</span>
+                  <span className="figure">
+                    {was} → <Verdict of={now} />
+                  </span>
+                </li>
+              ))}
+              {data.changed > MOST_SHOWN && <li className="muted">and {whole(data.changed - MOST_SHOWN)} more</li>}
+            </ul>
+          )}
+        </div>
+      )}
+    </section>
+  );
+}

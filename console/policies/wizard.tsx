@@ -1,0 +1,242 @@
+import { useEffect, useState } from "react";
+import { Link } from "wouter";
+import { navigate } from "wouter/use-browser-location";
+import type { PublishedPolicy } from "../../src/ledger/published.js";
+import type { Checked } from "../../src/operations/policies/check.js";
+import { ledger, send, withQuery } from "../api/client.js";
+import { queries, useAct, useLedger, usePolled } from "../api/queries.js";
+import { Act } from "../parts/act.js";
+import { Empty } from "../parts/empty.js";
+import { Field } from "../parts/field.js";
+import { Loaded, Problem } from "../parts/problem.js";
+import { toPolicy, usePlace } from "../shell/place.js";
+import { Diff } from "./diff.js";
+import { firstText } from "./draft.js";
+import { publish } from "./policy.js";
+import { TEMPLATES, type Template } from "./templates.js";
+import { OnHistory, OnSample } from "./trying.js";
+import { Writing } from "./writing.js";
+
+const STEPS = ["Choose a template", "Write", "Try and publish"];
+const PAUSE_IN_TYPING = 250;
+
+interface Draft {
+  readonly name: string;
+  readonly group: string;
+  readonly text: string;
+  /** The version that the edit began from. */
+  readonly base: number;
+}
+
+function Steps({ at }: { at: number }) {
+  return (
+    <ol className="wizard">
+      {STEPS.map((title, index) => (
+        <li key={title} aria-current={index + 1 === at ? "step" : undefined}>
+          <span className="count">{index + 1}</span>
+          {title}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+/** The server's word on a draft. It is `fresh` once it is about the text as it now stands. */
+function useCheck({ text, name }: Draft) {
+  const [asked, ask] = useState({ text, name });
+  useEffect(() => {
+    const timer = setTimeout(() => ask({ text, name }), PAUSE_IN_TYPING);
+    return () => clearTimeout(timer);
+  }, [text, name]);
+  const { data, error, isPlaceholderData } = usePolled(
+    ["check", asked],
+    () =>
+      send<Checked & { latest: number; diff: string }>("POST", "drafts/check", {
+        text: asked.text,
+        name: asked.name || undefined,
+      }),
+    { every: 10_000, keep: true },
+  );
+  return { check: data, error, fresh: asked.text === text && asked.name === name && !isPlaceholderData };
+}
+
+function Drafting({ first, template }: { first: Draft; template?: Template }) {
+  const { query, changed } = usePlace();
+  const [draft, setDraft] = useState(first);
+  const [note, setNote] = useState("");
+  const { name, text, group, base } = draft;
+  const { check, error, fresh } = useCheck(draft);
+  const catalogue = useLedger("policies", {}, { every: 10_000 }).data;
+  const latest: PublishedPolicy | undefined = catalogue?.find((policy) => policy.name === name);
+  const overtaken = fresh && check !== undefined && latest !== undefined && check.latest !== base;
+  const sound = fresh && check?.errors.length === 0;
+  const act = useAct(async () => {
+    // A group that this edit has left alone may have been changed by someone else.
+    const moved = group === first.group ? undefined : group.trim() || null;
+    await publish({ name, text, base, group: moved, reason: note.trim() || undefined }, latest?.mandatory);
+    await queries.refetchQueries({ queryKey: ["policies"] });
+    navigate(toPolicy(name));
+  });
+  const change = (changes: Partial<Draft>) => {
+    act.reset();
+    setDraft({ ...draft, ...changes });
+  };
+
+  const edited = text !== first.text;
+  useEffect(() => {
+    const warn = (event: Event) => event.preventDefault();
+    if (edited) addEventListener("beforeunload", warn);
+    return () => removeEventListener("beforeunload", warn);
+  }, [edited]);
+
+  const findings = (
+    <>
+      <Problem error={error} />
+      {check?.errors.map(({ line, message }) => (
+        <Problem key={`${line} ${message}`} error={new Error(`Line ${line}: ${message}`)} />
+      ))}
+      {check?.warnings.map((warning) => (
+        <p key={warning} className="note">
+          {warning}
+        </p>
+      ))}
+    </>
+  );
+
+  if (query.step !== "3") {
+    return (
+      <>
+        <Steps at={2} />
+        <Writing text={text} set={(text) => change({ text })} template={template} />
+        {findings}
+        <div className="row between">
+          <Link href={template ? "/publish" : toPolicy(name)} className="button">
+            {template ? "Another template" : "Cancel"}
+          </Link>
+          <button type="button" className="primary" disabled={!sound} onClick={() => navigate(changed({ step: 3 }))}>
+            Try it
+          </button>
+        </div>
+      </>
+    );
+  }
+  return (
+    <>
+      <Steps at={3} />
+      <div className="halves">
+        <OnSample text={text} name={name || "draft"} />
+        <OnHistory text={text} name={name || "draft"} />
+      </div>
+      {findings}
+      <form
+        className="card stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          act.mutate();
+        }}
+      >
+        <h3>Publish</h3>
+        <div className="pair">
+          <Field label="Policy's name">
+            <input
+              required
+              autoCapitalize="off"
+              maxLength={64}
+              readOnly={!template}
+              value={name}
+              onChange={({ target }) => change({ name: target.value, base: 0 })}
+            />
+          </Field>
+          <Field label="Group">
+            <input
+              list="groups"
+              maxLength={100}
+              value={group}
+              onChange={({ target }) => change({ group: target.value })}
+            />
+          </Field>
+          <Field label="Note">
+            <input maxLength={2000} value={note} onChange={({ target }) => setNote(target.value)} />
+          </Field>
+          <datalist id="groups">
+            {[...new Set(catalogue?.flatMap(({ group }) => group ?? []))].map((group) => (
+              <option key={group} value={group} />
+            ))}
+          </datalist>
+        </div>
+        {overtaken && (
+          <div className="note warn" role="alert">
+            <span className="grow">
+              {base === 0 ? `There is a policy ${name} already` : "Someone has published while you were editing"}:
+              version {latest.version}, by {latest.by}. Below is what your text would change in it.
+            </span>
+            <button type="button" onClick={() => change({ base: check.latest })}>
+              Replace version {check.latest}
+            </button>
+          </div>
+        )}
+        {check && <Diff of={check.diff} />}
+        <Problem error={act.error} />
+        <div className="row between">
+          <Link href={changed({ step: 2 })} className="button">
+            Back
+          </Link>
+          <Act
+            type="submit"
+            className="primary"
+            needs={latest?.mandatory && "admin"}
+            disabled={!sound || overtaken || act.isPending}
+          >
+            Publish
+          </Act>
+        </div>
+      </form>
+    </>
+  );
+}
+
+function Editing({ name }: { name: string }) {
+  // Each opening reads the latest version anew, and then keeps it.
+  const [opening] = useState(Math.random);
+  const read = async (): Promise<Draft | null> => {
+    const [[latest], [policy]] = await Promise.all([
+      ledger("policyVersions", { name, limit: 1 }),
+      ledger("policies", { name }),
+    ]);
+    return latest ? { name, text: latest.text, base: latest.version, group: policy?.group ?? "" } : null;
+  };
+  return (
+    <Loaded query={usePolled(["editing", name, opening], read, { every: false })}>
+      {(first) => (first ? <Drafting first={first} /> : <Empty title={`There is no policy ${name}`} />)}
+    </Loaded>
+  );
+}
+
+export default function Wizard() {
+  const { edit, template: key } = usePlace().query;
+  const template = key !== undefined && Object.hasOwn(TEMPLATES, key) ? TEMPLATES[key] : undefined;
+  return (
+    <div className="page medium">
+      <h2 className="title">{edit === undefined ? "New policy" : `Edit ${edit}`}</h2>
+      {edit !== undefined ? (
+        <Editing key={edit} name={edit} />
+      ) : template ? (
+        <Drafting key={key} template={template} first={{ name: "", group: "", text: firstText(template), base: 0 }} />
+      ) : (
+        <>
+          <Steps at={1} />
+          <ul className="templates">
+            {Object.entries(TEMPLATES).map(([template, { title, about }]) => (
+              <li key={template}>
+                <Link href={withQuery("/publish", { template, step: 2 })} className="card">
+                  <strong>{title}</strong>
+                  <span className="muted">{about}</span>
+                </Link>
+              </li>
+            ))}
+          </ul>
+        </>
+      )}
+    </div>
+  );
+}

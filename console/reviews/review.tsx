@@ -1,0 +1,158 @@
+import { useRef, useState } from "react";
+import { Link } from "wouter";
+import type { Review } from "../../src/ledger/entities.js";
+import { at, ledger } from "../api/client.js";
+import { useAct, useGet, useLedger } from "../api/queries.js";
+import { useMay } from "../api/session.js";
+import { Act } from "../parts/act.js";
+import { Badge, type Look } from "../parts/badge.js";
+import { Facts } from "../parts/facts.js";
+import { Field } from "../parts/field.js";
+import { useKeys } from "../parts/keys.js";
+import { Loaded, Problem } from "../parts/problem.js";
+import { Ago, Left } from "../parts/time.js";
+import { Name, Value } from "../parts/value.js";
+import { toAgent, toReview, toRun, usePlace } from "../shell/place.js";
+
+const STATES: Readonly<Record<Review["state"], readonly [Look, meaning: string]>> = {
+  pending: [["ask", "wait"], ""],
+  approved: [["live", "done"], "Approved. It runs once, when the agent next asks."],
+  used: [["plain", "done"], "Approved, and admitted once."],
+  rejected: [["warn", "refused"], "Rejected. It did not run."],
+  expired: [["plain", "wait"], "Its time ran out. It did not run."],
+  void: [["plain", "cross"], "The policy or the graph changed, so it no longer counts. It did not run."],
+};
+
+const LIKENESS = { same: "the same arguments", alike: "only amounts or text differ", other: "the same rule" };
+
+export const ReviewBadge = ({ review: { state } }: { review: Review }) => (
+  <Badge look={STATES[state][0]}>{state}</Badge>
+);
+
+export const Decided = ({ approved }: { approved: boolean }) => (
+  <Badge look={approved ? ["live", "done"] : ["warn", "refused"]}>{approved ? "approved" : "rejected"}</Badge>
+);
+
+function LikeDecisions({ review }: { review: string }) {
+  return (
+    <section className="stack tight">
+      <h3>Like decisions from before</h3>
+      <Loaded query={useLedger("likeDecisions", { review }, { every: 15_000 })}>
+        {(decisions) =>
+          decisions.length === 0 ? (
+            <p className="muted">Nobody has decided one like it.</p>
+          ) : (
+            <ul className="rows">
+              {decisions.map(({ id, approved, by, at, note, args, likeness }) => (
+                <li key={id}>
+                  <div className="grow stack tight">
+                    <div className="row">
+                      <Decided approved={approved} />
+                      <Link href={toReview(id)}>
+                        by {by}, <Ago at={at} />
+                      </Link>
+                      <span className="muted">{LIKENESS[likeness]}</span>
+                    </div>
+                    {note && <q>{note}</q>}
+                    <Value of={JSON.stringify(args)} />
+                  </div>
+                </li>
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+    </section>
+  );
+}
+
+/** The page stays on the review afterwards, so that a second key press cannot decide one that nobody has read. */
+function Decision({ review: { id, state } }: { review: Review }) {
+  const [note, setNote] = useState("");
+  const input = useRef<HTMLInputElement>(null);
+  const may = useMay("operator");
+  const act = useAct((approve: boolean) => ledger("decide", { id, approve, reason: note.trim() || undefined }));
+  const open = may && state === "pending" && !act.isPending && !act.isSuccess;
+  const decide = (approve: boolean) => open && act.mutate(approve);
+  useKeys({ a: () => decide(true), r: () => decide(false), n: () => input.current?.focus() });
+  return (
+    <>
+      {state === "pending" && (
+        <div className="decision">
+          <Field label="Note" hint="Optional. The model reads the note of a rejection.">
+            <input
+              ref={input}
+              value={note}
+              maxLength={2000}
+              disabled={!may}
+              onChange={(event) => setNote(event.target.value)}
+              onKeyDown={({ key, currentTarget }) => (key === "Escape" || key === "Enter") && currentTarget.blur()}
+            />
+          </Field>
+          <div className="row">
+            <Act className="primary" aria-keyshortcuts="A" disabled={!open} onClick={() => decide(true)}>
+              Approve
+            </Act>
+            <Act aria-keyshortcuts="R" disabled={!open} onClick={() => decide(false)}>
+              Reject
+            </Act>
+            <small className="keys">
+              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>J</kbd> next
+            </small>
+          </div>
+        </div>
+      )}
+      <Problem error={act.error} />
+    </>
+  );
+}
+
+export function ReviewPage({ id, next }: { id: string; next: Review | undefined }) {
+  const { changed } = usePlace();
+  return (
+    <div className="page narrow">
+      <Loaded query={useGet<Review>(at`reviews/${id}`)}>
+        {(review) => (
+          <>
+            <header className="stack tight">
+              <div className="row">
+                <h2 className="title">
+                  <Name of={review.name} />
+                </h2>
+                <ReviewBadge review={review} />
+                {review.state === "pending" && <Left until={review.expires} />}
+              </div>
+              <p className="lead">{review.reason}</p>
+            </header>
+            <Facts
+              of={{
+                Agent: <Link href={toAgent(review.agent)}>{review.agent}</Link>,
+                Rule: review.rule,
+                Scope: review.scope,
+                Node: review.node,
+                Run: <Link href={toRun(review.run)}>{review.run}</Link>,
+                Asked: <Ago at={review.at} />,
+              }}
+            />
+            <section className="stack tight">
+              <h3>Exactly what is asked</h3>
+              <Value of={review.args} />
+            </section>
+            <Decision review={review} />
+            {review.state !== "pending" && (
+              <div className="note" role="status">
+                <span className="grow">
+                  <strong>{STATES[review.state][1]}</strong> {review.by && `Decided by ${review.by}.`}{" "}
+                  {review.note && <q>{review.note}</q>}
+                  {review.precedent && <Link href={toReview(review.precedent)}>The decision that it went by</Link>}
+                </span>
+                {next && <Link href={changed({}, toReview(next.id))}>Next review</Link>}
+              </div>
+            )}
+            <LikeDecisions review={review.id} />
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,119 @@
+import { Link } from "wouter";
+import { formatDuration } from "../../src/text/duration.js";
+import { shellWord } from "../../src/text/shell-word.js";
+import { at, withQuery } from "../api/client.js";
+import { useGet } from "../api/queries.js";
+import type { RunDetail } from "../api/shapes.js";
+import { RunBadge } from "../parts/badge.js";
+import { Budgets } from "../parts/budgets.js";
+import { Command } from "../parts/command.js";
+import { Facts } from "../parts/facts.js";
+import { LatchButtons, Latches } from "../parts/latches.js";
+import { Loaded } from "../parts/problem.js";
+import { seconds, useClock } from "../parts/time.js";
+import { dollars, moment, whole } from "../parts/words.js";
+import { toAgent, toRun, usePlace } from "../shell/place.js";
+import { Supervision } from "./supervision.js";
+import { useTimeline } from "./timeline.js";
+import { Waterfall } from "./waterfall.js";
+import { Why } from "./why.js";
+
+const Lasted = ({ run: { started, ended, state, active } }: { run: RunDetail }) =>
+  useClock((now) => (state === "running" ? seconds(now - started) : formatDuration((ended ?? active) - started)));
+
+function Rewind({ run: { door, thread, id, agent } }: { run: RunDetail }) {
+  if (door !== "langgraph" || thread === id) return null;
+  return (
+    <section className="stack tight">
+      <h3>Rewind the thread</h3>
+      <p className="muted">Run this beside the agent's code. It gives back no budget, and repeats no effect.</p>
+      <Command text={`killcord rewind ${shellWord(`thread:${thread}`)} --agent ${shellWord(agent)} --graph FILE`} />
+    </section>
+  );
+}
+
+function About({ run }: { run: RunDetail }) {
+  const { id, agent, thread, parent, door, policy, process, labels, topology, started } = run;
+  return (
+    <>
+      <Facts
+        of={{
+          Started: moment(started),
+          Thread: <Link href={withQuery("/runs", { target: `thread:${thread}`, agent })}>{thread}</Link>,
+          Parent: parent && <Link href={toRun(parent)}>{parent}</Link>,
+          Children: <Link href={withQuery(toRun(id), { target: `run:${id}`, tab: "about" })}>List them</Link>,
+          Graph: topology && <Link href={withQuery("/graph", { agent, run: id })}>This run on it</Link>,
+          Door: door,
+          Policy: <code>{policy}</code>,
+          Process: process && `pid ${process.pid} on ${process.host}`,
+          ...Object.fromEntries(Object.entries(labels).map(([name, value]) => [`labels.${name}`, String(value)])),
+        }}
+      />
+      <Budgets totals={run.totals} />
+    </>
+  );
+}
+
+function Opened({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeof useTimeline> }) {
+  const { query, changed } = usePlace();
+  const aim = { target: `run:${run.id}` } as const;
+  const supervised = run.door === "supervisor";
+  const grounds = run.grounds ?? (run.state === "running" ? run.latches[0] : undefined);
+  const tabs = {
+    ...(grounds && { why: "Why" }),
+    ...(supervised && { processes: "Processes and files" }),
+    ...{ steps: "Steps", about: "Budgets and details" },
+  };
+  const tab = query.tab && query.tab in tabs ? query.tab : query.step ? "steps" : Object.keys(tabs)[0];
+  return (
+    <>
+      <header className="row between">
+        <div className="row">
+          <h2 className="title">
+            <Link href={toAgent(run.agent)}>{run.agent}</Link>
+          </h2>
+          <RunBadge state={run.state} />
+          <code className="muted">{run.id}</code>
+        </div>
+        {run.state === "running" || run.state === "lost" || run.state === "paused" ? <LatchButtons aim={aim} /> : null}
+      </header>
+      <Facts
+        of={{
+          Cost: dollars(run.usd),
+          Tokens: whole(run.tokens),
+          Steps: whole(run.steps),
+          Refused: whole(run.refused),
+          Lasted: <Lasted run={run} />,
+          Thread: run.thread !== run.id && run.thread,
+        }}
+      />
+      <nav className="tabs" aria-label="Run">
+        {Object.entries(tabs).map(([name, title]) => (
+          <Link key={name} replace href={changed({ tab: name })} aria-current={name === tab ? "page" : undefined}>
+            {title}
+          </Link>
+        ))}
+      </nav>
+      {tab === "why" && grounds && <Why run={run} grounds={grounds} timeline={timeline.data} />}
+      {tab === "processes" && <Supervision run={run} />}
+      {tab === "steps" && <Loaded query={timeline}>{(data) => <Waterfall run={run} timeline={data} />}</Loaded>}
+      {tab === "about" && <About run={run} />}
+      {(tab === "why" || tab === "about") && (
+        <>
+          <Latches aim={aim} latches={run.latches} />
+          {run.state !== "running" && <Rewind run={run} />}
+        </>
+      )}
+    </>
+  );
+}
+
+export function RunPage({ id }: { id: string }) {
+  const run = useGet<RunDetail>(at`runs/${id}`, {}, { every: 1000 });
+  const timeline = useTimeline(id);
+  return (
+    <div className="page fill">
+      <Loaded query={run}>{(data) => <Opened run={data} timeline={timeline} />}</Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,111 @@
+import { Link } from "wouter";
+import type { RunEntry } from "../../src/ledger/entities.js";
+import type { Content, Mark, StepContent, TimelineStep } from "../../src/ledger/traces.js";
+import { formatDuration } from "../../src/text/duration.js";
+import { at } from "../api/client.js";
+import { useGet } from "../api/queries.js";
+import { Badge, Verdict } from "../parts/badge.js";
+import { Facts } from "../parts/facts.js";
+import { Icon } from "../parts/icon.js";
+import { Loaded } from "../parts/problem.js";
+import { Name, Value } from "../parts/value.js";
+import { dollars, timeOfDay, whole } from "../parts/words.js";
+import { toReview } from "../shell/place.js";
+
+const MARKS: Readonly<Record<Mark, string>> = {
+  disabled: "The policy's capture does not keep this.",
+  captured: "",
+  redacted: "Parts were taken out before it was stored.",
+  truncated: "It was longer than capture keeps.",
+  missing: "There was no value, or it has been pruned.",
+};
+
+const SIDES: Partial<Record<TimelineStep["kind"], readonly [string, string]>> = {
+  tool: ["Arguments", "Result"],
+  mcp: ["Arguments", "Result"],
+  model: ["Prompt", "Reply"],
+  node: ["State", "Update"],
+};
+
+/** What became of a step. When `quiet`, it says nothing of one that simply ran. */
+export function Outcome({ step, live, quiet }: { step: TimelineStep; live: boolean; quiet?: boolean }) {
+  const { decision, observed, status, finding, result, attempt, masked } = step;
+  return (
+    <>
+      {decision && (decision !== "allow" || !quiet) && <Verdict of={decision} />}
+      {observed && <Badge>only observed</Badge>}
+      {result && (
+        <Badge look={result === "broken" || result === "failed" ? ["warn", "warn"] : undefined}>{result}</Badge>
+      )}
+      {status === undefined && (
+        <Badge look={live ? ["live", "live"] : ["warn", "warn"]}>{live ? "running" : "no end"}</Badge>
+      )}
+      {(status === "error" || status === "unknown") && !result && <Badge look={["warn", "cross"]}>{status}</Badge>}
+      {finding && <Badge look={finding.level === "stop" ? ["stopped", "stop"] : ["warn", "warn"]}>loop</Badge>}
+      {attempt && <Badge>try {attempt}</Badge>}
+      {masked && <Badge>masked</Badge>}
+    </>
+  );
+}
+
+function Captured({ run, title, content: { mark, id } }: { run: string; title: string; content: StepContent }) {
+  const kept = useGet<Content>(at`runs/${run}/content/${id ?? ""}`, {}, { every: false, enabled: id !== undefined });
+  const shown = kept.data?.mark ?? mark;
+  return (
+    <div className="stack tight">
+      <div className="row">
+        <h3>{title}</h3>
+        <Badge>{shown}</Badge>
+      </div>
+      {MARKS[shown] && <small>{MARKS[shown]}</small>}
+      {id !== undefined && <Loaded query={kept}>{({ value }) => value !== undefined && <Value of={value} />}</Loaded>}
+    </div>
+  );
+}
+
+export function Contents({ run, step: { kind, input, output } }: { run: string; step: TimelineStep }) {
+  const [given, got] = SIDES[kind] ?? ["Input", "Output"];
+  return (
+    <>
+      {input && <Captured run={run} title={given} content={input} />}
+      {output && <Captured run={run} title={got} content={output} />}
+    </>
+  );
+}
+
+export function StepPanel({ run, step, close }: { run: RunEntry; step: TimelineStep; close: string }) {
+  const { name, kind, node, ms, usage, usd, estimated, taken, rule, cause, reason, finding, review } = step;
+  return (
+    <aside className="card stack step" aria-label="Step">
+      <div className="row between">
+        <div className="row grow">
+          <h2>
+            <Name of={name} />
+          </h2>
+          <Outcome step={step} live={run.state === "running"} />
+        </div>
+        <Link replace href={close} className="button quiet" aria-label="Close">
+          <Icon name="cross" />
+        </Link>
+      </div>
+      {reason && <p>{reason}</p>}
+      {finding && <p>{finding.reason}</p>}
+      <Facts
+        of={{
+          Kind: kind,
+          Node: node,
+          Began: timeOfDay(step.at),
+          Took: ms !== undefined && formatDuration(ms),
+          Tokens: usage && `${whole(usage.inputTokens)} in, ${whole(usage.outputTokens)} out`,
+          Cost:
+            usd !== undefined &&
+            `${dollars(usd)}${estimated ? ", estimated" : ""}${taken ? ", counted by the gateway" : ""}`,
+          Cause: cause,
+          Rule: rule,
+          Review: review && <Link href={toReview(review)}>{review}</Link>,
+        }}
+      />
+      <Contents run={run.id} step={step} />
+    </aside>
+  );
+}

@@ -1,0 +1,154 @@
+// A supervised run's processes and files, and its rollback.
+import { Link } from "wouter";
+import type { RunEntry } from "../../src/ledger/entities.js";
+import type { Supervised } from "../../src/server/routes/supervision.js";
+import { describeRollback } from "../../src/supervisor/workspace/describe.js";
+import type { RollbackReport } from "../../src/supervisor/workspace/report.js";
+import { shellWord } from "../../src/text/shell-word.js";
+import { at, send } from "../api/client.js";
+import { useAct, useGet } from "../api/queries.js";
+import type { Page, RunDetail } from "../api/shapes.js";
+import { Act } from "../parts/act.js";
+import { Badge, RunBadge } from "../parts/badge.js";
+import { Command } from "../parts/command.js";
+import { Loaded, Problem } from "../parts/problem.js";
+import { Name, Value } from "../parts/value.js";
+import { count, dollars, whole } from "../parts/words.js";
+import { toRun } from "../shell/place.js";
+
+/** Nothing changes until the operator has seen what would. */
+function Rollback({ run }: { run: RunDetail }) {
+  const act = useAct((asked: { dryRun: boolean; undo: boolean }) =>
+    send<RollbackReport>("POST", at`runs/${run.id}/rollback`, asked),
+  );
+  const report = act.data;
+  const changes = report ? report.restored.length + report.removed.length : 0;
+  if (run.state === "running") return <p className="muted">Its files can be rolled back once it has ended.</p>;
+  if (!run.snapshot) {
+    return (
+      <>
+        <p className="muted">
+          This server has no snapshot of it. To roll back, run this on {run.process?.host ?? "its machine"}:
+        </p>
+        <Command text={`killcord rollback ${shellWord(run.id)}`} />
+      </>
+    );
+  }
+  return (
+    <>
+      {report && (
+        <div role="status">
+          <Value of={describeRollback(report).join("\n")} />
+        </div>
+      )}
+      <Problem error={act.error} />
+      {report?.dryRun ? (
+        <div className="row">
+          <button type="button" onClick={act.reset}>
+            Cancel
+          </button>
+          <Act
+            className="primary"
+            disabled={changes === 0}
+            onClick={() => act.mutate({ dryRun: false, undo: report.undo })}
+          >
+            {report.undo ? "Undo for" : "Roll back"} {count(changes, "path")}
+          </Act>
+        </div>
+      ) : (
+        <div className="row">
+          <Act disabled={act.isPending} onClick={() => act.mutate({ dryRun: true, undo: false })}>
+            Roll back…
+          </Act>
+          {report && !report.undo && (
+            <Act onClick={() => act.mutate({ dryRun: true, undo: true })}>Undo the rollback…</Act>
+          )}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Processes({ processes, survivors }: Pick<Supervised, "processes" | "survivors">) {
+  const depths = new Map<number, number>();
+  const listed = [
+    ...(processes?.listed ?? []),
+    ...survivors.filter(({ pid }) => !processes?.listed.some((each) => each.pid === pid)),
+  ];
+  for (const { pid, parent } of listed) depths.set(pid, (depths.get(parent) ?? -1) + 1);
+  if (listed.length === 0)
+    return (
+      <p className="muted">
+        {processes ? "None is running." : "Only its own machine knows them, unless it is killed."}
+      </p>
+    );
+  return (
+    <ul className="rows">
+      {listed.map(({ pid, name, memory }) => (
+        <li key={pid}>
+          <span className="grow" style={{ paddingLeft: Math.min(depths.get(pid) ?? 0, 8) * 14 }}>
+            <Name of={name} /> <span className="muted">pid {pid}</span>
+          </span>
+          {survivors.some((each) => each.pid === pid) && <Badge look={["warn", "warn"]}>survived the kill</Badge>}
+          <span className="figure muted">{whole(Math.round(memory / 2 ** 20))} MB</span>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Supervision({ run }: { run: RunDetail }) {
+  const seen = useGet<Supervised>(at`runs/${run.id}/supervision`, {}, { every: 5000 });
+  const tree = useGet<Page<RunEntry>>("runs", { target: `run:${run.id}` }, { every: 5000 }).data?.items;
+  const inside = tree?.filter(({ id }) => id !== run.id) ?? [];
+  return (
+    <Loaded query={seen}>
+      {({ processes, survivors, files }) => (
+        <>
+          <section className="stack tight">
+            <h3>
+              {processes ? count(processes.count, "process", "processes") : "Processes"}
+              {processes?.killed && ", when it was killed"}
+            </h3>
+            <Processes processes={processes} survivors={survivors} />
+          </section>
+          <section className="stack tight">
+            <h3>{files ? count(files.count, "changed file") : "Changed files"}</h3>
+            {!files && <p className="muted">They are not known here.</p>}
+            {files && files.count > 0 && (
+              <ul className="rows">
+                {files.listed.map((path) => (
+                  <li key={path}>
+                    <Name of={path} />
+                  </li>
+                ))}
+                {files.count > files.listed.length && (
+                  <li className="muted">and {whole(files.count - files.listed.length)} more</li>
+                )}
+              </ul>
+            )}
+            <Rollback run={run} />
+          </section>
+          {inside.length > 0 && (
+            <section className="stack tight">
+              <h3>Runs inside it</h3>
+              <ul className="rows">
+                {inside.map(({ id, agent, state, steps, usd }) => (
+                  <li key={id}>
+                    <RunBadge state={state} />
+                    <Link href={toRun(id)} className="grow">
+                      {agent} <code>{id}</code>
+                    </Link>
+                    <span className="figure">
+                      {count(steps, "step")} · {dollars(usd)}
+                    </span>
+                  </li>
+                ))}
+              </ul>
+            </section>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,160 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { type KeyboardEvent, memo, useCallback, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
+import { navigate } from "wouter/use-browser-location";
+import type { RunEntry } from "../../src/ledger/entities.js";
+import { formatDuration } from "../../src/text/duration.js";
+import { now } from "../api/client.js";
+import { Name } from "../parts/value.js";
+import { count, dollars, timeOfDay, whole } from "../parts/words.js";
+import { usePlace } from "../shell/place.js";
+import { Outcome, StepPanel } from "./step.js";
+import { isRefused, MOST_STEPS, type Row, rowsOf, type Timeline } from "./timeline.js";
+
+const ROW = 30;
+const DEEPEST_INDENT = 8;
+
+interface LineProps {
+  readonly row: Row;
+  readonly index: number;
+  readonly from: number;
+  readonly span: number;
+  readonly live: boolean;
+  readonly current: boolean;
+  choose(id: string): void;
+}
+
+const Line = memo(({ row: { step, depth, usd, tokens }, index, from, span, live, current, choose }: LineProps) => {
+  const left = Math.min(99.5, Math.max(0, ((step.at - from) / span) * 100));
+  const flying = live && step.status === undefined;
+  const width = Math.min(100 - left, flying ? 100 : ((step.ms ?? 0) / span) * 100);
+  return (
+    <button
+      type="button"
+      className="line"
+      aria-current={current || undefined}
+      tabIndex={-1}
+      style={{ top: index * ROW }}
+      onClick={() => choose(step.id)}
+    >
+      <span className="what" style={{ paddingLeft: Math.min(depth, DEEPEST_INDENT) * 14 }}>
+        <span className={`kind ${step.kind}`}>{step.on ?? step.kind}</span>
+        <Name of={step.name} />
+        <Outcome step={step} live={live} quiet />
+      </span>
+      <span className="lane">
+        <span
+          className={`bar ${isRefused(step) ? "refused" : step.kind}`}
+          style={{ left: `${left}%`, width: `${width}%` }}
+        />
+      </span>
+      <span className="figure muted">{step.ms !== undefined && formatDuration(step.ms)}</span>
+      <span className="figure muted tokens">{tokens > 0 && whole(tokens)}</span>
+      <span className={usd > 0 ? "figure" : "figure muted"}>
+        {step.estimated && "≈"}
+        {usd > 0 ? dollars(usd) : "–"}
+      </span>
+    </button>
+  );
+});
+
+export function Waterfall({ run, timeline }: { run: RunEntry; timeline: Timeline }) {
+  const { query, changed } = usePlace();
+  const [words, setWords] = useState("");
+  const [refusedOnly, setRefusedOnly] = useState(false);
+  const all = useMemo(() => rowsOf(timeline.steps), [timeline.steps]);
+  const rows = useMemo(() => {
+    const sought = words.toLowerCase();
+    return all.filter(({ step }) => (!refusedOnly || isRefused(step)) && step.name.toLowerCase().includes(sought));
+  }, [all, words, refusedOnly]);
+  const last = useMemo(() => all.reduce((end, { step }) => Math.max(end, step.at + (step.ms ?? 0)), 0), [all]);
+  const live = run.state === "running";
+  const span = Math.max(1, Math.max(last, live ? Math.ceil(now() / 1000) * 1000 : (run.ended ?? 0)) - run.started);
+
+  const scroller = useRef<HTMLDivElement>(null);
+  const virtual = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => ROW,
+    overscan: 8,
+  });
+  const here = changed({ tab: "steps", step: undefined });
+  const choose = useCallback(
+    (id: string) => navigate(`${here}&step=${encodeURIComponent(id)}`, { replace: true }),
+    [here],
+  );
+  const chosen = useMemo(() => rows.findIndex(({ step }) => step.id === query.step), [rows, query.step]);
+  const reveal = useEffectEvent(() => chosen >= 0 && virtual.scrollToIndex(chosen));
+  useEffect(() => void (query.step && reveal()), [query.step]);
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const to = { ArrowDown: chosen + 1, ArrowUp: chosen - 1, Home: 0, End: rows.length - 1 }[event.key];
+    const row = rows[to ?? -1];
+    if (!row) return;
+    event.preventDefault();
+    // The row that was clicked may scroll out of the page, and would take the focus with it.
+    scroller.current?.focus();
+    choose(row.step.id);
+  }
+
+  const step = timeline.steps.get(query.step ?? "");
+  return (
+    <div className="steps" data-open={step !== undefined}>
+      <div className="waterfall">
+        <div className="row">
+          <input
+            type="search"
+            aria-label="Find a step by name"
+            placeholder="Find a step"
+            value={words}
+            onChange={(event) => setWords(event.target.value)}
+          />
+          <label className="check">
+            <input type="checkbox" checked={refusedOnly} onChange={(event) => setRefusedOnly(event.target.checked)} />
+            Refused only
+          </label>
+          <span className="muted">{count(rows.length, "step")}</span>
+        </div>
+        {!timeline.whole && <p className="note warn">Only the first {whole(MOST_STEPS)} steps are shown.</p>}
+        {timeline.gaps.length > 0 && (
+          <p className="note warn">
+            {count(
+              timeline.gaps.reduce((sum, { missing }) => sum + missing, 0),
+              "span event",
+            )}{" "}
+            never arrived, from {timeOfDay(timeline.gaps[0]?.from ?? 0)} on. No decision of the gate is missing.
+          </p>
+        )}
+        <div className="sheet">
+          <div className="line head" aria-hidden="true">
+            <span>Step</span>
+            <span className="lane">
+              <span>0s</span>
+              <span>{formatDuration(span)}</span>
+            </span>
+            <span className="figure">Time</span>
+            <span className="figure tokens">Tokens</span>
+            <span className="figure">Cost</span>
+          </div>
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and the arrow keys choose a step */}
+          <section className="lines" ref={scroller} tabIndex={0} aria-label="Steps" onKeyDown={onKeyDown}>
+            <div style={{ height: rows.length * ROW }}>
+              {virtual.getVirtualItems().map(({ index }) => {
+                const row = rows[index] as Row;
+                return (
+                  <Line
+                    key={row.step.id}
+                    {...{ row, index, span, live, choose }}
+                    from={run.started}
+                    current={index === chosen}
+                  />
+                );
+              })}
+            </div>
+            {all.length === 0 && <p className="loading">This run has taken no step of its own.</p>}
+          </section>
+        </div>
+      </div>
+      {step && <StepPanel key={step.id} run={run} step={step} close={here} />}
+    </div>
+  );
+}

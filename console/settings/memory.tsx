@@ -1,0 +1,63 @@
+import { ledger } from "../api/client.js";
+import { useLedger } from "../api/queries.js";
+import { Ask } from "../parts/act.js";
+import { Empty } from "../parts/empty.js";
+import { Reason } from "../parts/latches.js";
+import { useMore } from "../parts/more.js";
+import { Loaded } from "../parts/problem.js";
+import { Table } from "../parts/table.js";
+import { Ago } from "../parts/time.js";
+import { Name, Value } from "../parts/value.js";
+import { Decided } from "../reviews/review.js";
+
+export function Memory() {
+  const [limit, more] = useMore();
+  return (
+    <Loaded query={useLedger("examples", { limit }, { every: 15_000, keep: true })}>
+      {(examples) =>
+        examples.length === 0 ? (
+          <Empty title="Nothing is remembered">
+            <p>
+              A review rule with <code>memory: on</code> keeps people's decisions, and repeats their rejections.
+            </p>
+          </Empty>
+        ) : (
+          <section className="stack">
+            <p className="muted">People's decisions, which a rule's memory repeats for like calls.</p>
+            <Table columns={["Action", "Decision", "Arguments", "Decided", "Change"]}>
+              {examples.map(({ id, agent, rule, name, approved, args, by, at, note }) => (
+                <tr key={id}>
+                  <th scope="row">
+                    <Name of={name} />
+                    <small>
+                      {agent} · {rule}
+                    </small>
+                  </th>
+                  <td>
+                    <Decided approved={approved} />
+                  </td>
+                  <td className="wide">
+                    <Value of={JSON.stringify(args)} />
+                  </td>
+                  <td>
+                    by {by}, <Ago at={at} /> {note && <q>{note}</q>}
+                  </td>
+                  <td>
+                    <Ask
+                      {...{ className: "small", label: "Forget…", verb: "Forget", question: "Forget this decision?" }}
+                      act={({ reason }) => ledger("forget", { id, reason })}
+                    >
+                      <p>Memory will no longer go by it.</p>
+                      <Reason />
+                    </Ask>
+                  </td>
+                </tr>
+              ))}
+            </Table>
+            {more(examples.length)}
+          </section>
+        )
+      }
+    </Loaded>
+  );
+}

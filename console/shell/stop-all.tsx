@@ -1,0 +1,73 @@
+import { useEffect } from "react";
+import { ledger } from "../api/client.js";
+import { useAct, useLedger } from "../api/queries.js";
+import { Act, ActNow } from "../parts/act.js";
+import { Confirmed, useConfirmations } from "../parts/confirmations.js";
+import { Icon } from "../parts/icon.js";
+import { Reset } from "../parts/latches.js";
+import { Ago } from "../parts/time.js";
+import { LATCHED } from "../parts/words.js";
+
+const PATIENCE = 5000;
+
+export const useStopAll = () => useAct(() => ledger("latch", { target: "all", level: "stop" }, { patience: PATIENCE }));
+
+type Props = { act: ReturnType<typeof useStopAll> };
+
+/** It is never disabled for being busy or out of touch: another try can only help. */
+export function StopAll({ act }: Props) {
+  return (
+    <Act className="stop stop-all" onClick={() => act.mutate()}>
+      <Icon name="stop" />
+      {act.isPending ? "Stopping…" : "Stop all"}
+    </Act>
+  );
+}
+
+export function AllStopped({ act }: Props) {
+  const latch = useLedger("latches", { target: "all", limit: 10_000 }, { every: 5000 })
+    .data?.filter(({ target }) => target === "all")
+    .sort((a, b) => Number(a.level === "pause") - Number(b.level === "pause"))[0];
+  const stopped = latch !== undefined && latch.level !== "pause";
+  const confirmations = useConfirmations({ target: "all" }, stopped);
+  const { error, reset } = act;
+
+  // A stop whose answer was lost may have landed all the same.
+  useEffect(() => {
+    if (stopped) reset();
+  }, [stopped, reset]);
+
+  return (
+    <>
+      {error && (
+        <div className="banner warn" role="alert">
+          <strong>The stop was NOT confirmed.</strong>
+          <span>
+            {error.message} Try again, or run <code>killcord stop all</code> on the server's machine.
+          </span>
+        </div>
+      )}
+      {latch && (
+        <section className={`banner ${stopped ? "stopped" : "warn"}`} aria-label="The latch on all agents">
+          <div className="grow">
+            <p>
+              <strong>{stopped ? "Stop all is on: no action is admitted." : "All agents are paused."}</strong>{" "}
+              <span>
+                {LATCHED[latch.level]} by {latch.by ?? latch.cause}, <Ago at={latch.at} />. {latch.reason}
+              </span>
+            </p>
+            {stopped && confirmations && <Confirmed runs={confirmations.runs} />}
+          </div>
+          <div className="row">
+            {latch.level === "stop" && confirmations?.runs.some((run) => run.confirmation !== "confirmed") && (
+              <ActNow className="stop" act={() => ledger("latch", { target: "all", level: "kill" })}>
+                Kill all
+              </ActNow>
+            )}
+            <Reset aim={latch} label="Reset all" />
+          </div>
+        </section>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+// What a supervised run's machine knows of it, or what its supervisor told the ledger at a kill.
+import { z } from "zod";
+import { censusOf } from "../../supervisor/census.js";
+import { Roster } from "../../supervisor/roster.js";
+import { route } from "../route.js";
+import { count, name } from "../shapes.js";
+import { runAt } from "./runs.js";
+
+const MOST_LISTED = 200;
+
+const processes = z.array(z.object({ pid: count, parent: count, name: z.string(), memory: count }));
+const supervised = z.object({
+  processes: z
+    .object({ count, listed: processes, killed: z.boolean().describe("They are as they were before its kill.") })
+    .nullable()
+    .describe("Null for a run that was not killed, and has ended or is on another machine."),
+  survivors: processes,
+  files: z.object({ count, listed: z.array(z.string()) }).nullable(),
+});
+
+export type Supervised = z.infer<typeof supervised>;
+
+/** An agent's key can write any note, so it is checked. */
+const incident = z.object({
+  ...{ processes: count, tree: processes, survivors: processes },
+  ...{ filesChanged: count.optional(), files: z.array(z.string()).optional() },
+});
+
+export default [
+  route({
+    method: "GET",
+    path: "/api/v1/runs/{id}/supervision",
+    role: "viewer",
+    summary: `A supervised run's processes and changed files, up to ${MOST_LISTED} of each`,
+    input: z.object({ id: name }),
+    output: supervised,
+    async handle({ id }, { server: { env }, ledger }) {
+      if ((await runAt(ledger, id)).door !== "supervisor") return { processes: null, survivors: [], files: null };
+      const notes = await ledger.records({ target: `run:${id}`, name: "incident" });
+      const note = notes.findLast((record) => record.kind === "note" && record.run === id);
+      const { data: kill } = incident.safeParse(note?.kind === "note" && note.details);
+
+      const [{ Tree }, { filesChanged }] = await Promise.all([
+        import("../../supervisor/tree/tree.js"),
+        import("../../supervisor/workspace/snapshot.js"),
+      ]);
+      const post = kill ? undefined : new Roster(env).read(id);
+      const live = post && censusOf(new Tree(post.handle).members());
+      const changed = kill?.files ?? (await filesChanged(id, env));
+      const tree = kill ? { count: kill.processes, processes: kill.tree } : live;
+      return {
+        processes: tree ? { count: tree.count, listed: tree.processes.slice(0, MOST_LISTED), killed: !!kill } : null,
+        survivors: kill?.survivors ?? [],
+        files: changed ? { count: kill?.filesChanged ?? changed.length, listed: changed.slice(0, MOST_LISTED) } : null,
+      };
+    },
+  }),
+];
