@@ -7,7 +7,8 @@ import { LATCHED } from "./words.js";
 
 export type Look = readonly [tone: "live" | "stopped" | "warn" | "ask" | "plain", icon?: IconName];
 
-export function Badge({ look: [tone, icon] = ["plain"], children }: { look?: Look; children: ReactNode }) {
+export function Badge({ look = ["plain"], children }: { look?: Look; children: ReactNode }) {
+  const [tone, icon] = look;
   return (
     <span className={`badge ${tone}`}>
       {icon && <Icon name={icon} />}

@@ -37,7 +37,7 @@ function TopUp({ total: { id, budget, measure } }: { total: Total }) {
       className="small"
       question={`Raise the limit of ${budget}?`}
       verb="Top up"
-      async act({ amount: typed = "", reason }) {
+      act={async ({ amount: typed = "", reason }) => {
         const amount = parse(typed);
         if (!amount) throw new Error(`Give an amount above 0, such as ${example}.`);
         return ledger("topup", { total: id, amount, reason });

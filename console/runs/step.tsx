@@ -1,6 +1,6 @@
 import { Link } from "wouter";
 import type { RunEntry } from "../../src/ledger/entities.js";
-import type { Content, Mark, StepContent, TimelineStep } from "../../src/ledger/traces.js";
+import type { Content, Mark, StepContent } from "../../src/ledger/traces.js";
 import { formatDuration } from "../../src/text/duration.js";
 import { at } from "../api/client.js";
 import { useGet } from "../api/queries.js";
@@ -11,6 +11,7 @@ import { Loaded } from "../parts/problem.js";
 import { Name, Value } from "../parts/value.js";
 import { dollars, timeOfDay, whole } from "../parts/words.js";
 import { toReview } from "../shell/place.js";
+import type { Step } from "./timeline.js";
 
 const MARKS: Readonly<Record<Mark, string>> = {
   disabled: "The policy's capture does not keep this.",
@@ -20,7 +21,7 @@ const MARKS: Readonly<Record<Mark, string>> = {
   missing: "There was no value, or it has been pruned.",
 };
 
-const SIDES: Partial<Record<TimelineStep["kind"], readonly [string, string]>> = {
+const SIDES: Partial<Record<Step["kind"], readonly [string, string]>> = {
   tool: ["Arguments", "Result"],
   mcp: ["Arguments", "Result"],
   model: ["Prompt", "Reply"],
@@ -28,7 +29,7 @@ const SIDES: Partial<Record<TimelineStep["kind"], readonly [string, string]>> = 
 };
 
 /** What became of a step. When `quiet`, it says nothing of one that simply ran. */
-export function Outcome({ step, live, quiet }: { step: TimelineStep; live: boolean; quiet?: boolean }) {
+export function Outcome({ step, live, quiet }: { step: Step; live: boolean; quiet?: boolean }) {
   const { decision, observed, status, finding, result, attempt, masked } = step;
   return (
     <>
@@ -63,7 +64,7 @@ function Captured({ run, title, content: { mark, id } }: { run: string; title: s
   );
 }
 
-export function Contents({ run, step: { kind, input, output } }: { run: string; step: TimelineStep }) {
+export function Contents({ run, step: { kind, input, output } }: { run: string; step: Step }) {
   const [given, got] = SIDES[kind] ?? ["Input", "Output"];
   return (
     <>
@@ -73,7 +74,7 @@ export function Contents({ run, step: { kind, input, output } }: { run: string; 
   );
 }
 
-export function StepPanel({ run, step, close }: { run: RunEntry; step: TimelineStep; close: string }) {
+export function StepPanel({ run, step, close }: { run: RunEntry; step: Step; close: string }) {
   const { name, kind, node, ms, usage, usd, estimated, taken, rule, cause, reason, finding, review } = step;
   return (
     <aside className="card stack step" aria-label="Step">

@@ -1,14 +1,17 @@
 // A run's steps: read a page at a time, followed while it lives, and put in the order of their tree.
 import { useQuery } from "@tanstack/react-query";
 import type { Gap, TimelinePage, TimelineStep } from "../../src/ledger/traces.js";
+import type { Finding } from "../../src/loops/step.js";
 import { at, send, withQuery } from "../api/client.js";
 import { queries } from "../api/queries.js";
 
 const PAGE = 10_000;
 export const MOST_STEPS = 100_000;
 
+export type Step = TimelineStep & { readonly finding?: Finding };
+
 export interface Timeline {
-  readonly steps: ReadonlyMap<string, TimelineStep>;
+  readonly steps: ReadonlyMap<string, Step>;
   readonly gaps: readonly Gap[];
   readonly cursor: string;
   readonly live: boolean;
@@ -16,16 +19,20 @@ export interface Timeline {
 }
 
 async function extended(run: string, had: Timeline | undefined, signal: AbortSignal): Promise<Timeline> {
-  let steps = had?.steps ?? new Map<string, TimelineStep>();
+  let steps = had?.steps ?? new Map<string, Step>();
   for (let after = had?.cursor; ; ) {
     const url = withQuery(at`runs/${run}/timeline`, { after, limit: PAGE });
     const page = await send<TimelinePage>("GET", url, undefined, { signal });
-    if (page.steps.length + page.ends.length > 0) {
+    if (page.steps.length + page.ends.length + page.comparisons.length > 0) {
       const grown = new Map(steps);
       for (const step of page.steps) grown.set(step.id, step);
       for (const end of page.ends) {
         const step = grown.get(end.id);
         if (step) grown.set(end.id, { ...step, ...end });
+      }
+      for (const { id = "", finding } of page.comparisons) {
+        const step = finding && grown.get(id);
+        if (step) grown.set(id, { ...step, finding });
       }
       steps = grown;
     }

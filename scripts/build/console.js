@@ -58,7 +58,14 @@ async function build() {
     plugins: [listing()],
     worker: { format: "es", plugins: () => [listing()] },
     css: { postcss: {} },
-    build: { outDir: built, assetsInlineLimit: 0, reportCompressedSize: false, modulePreload: { polyfill: false } },
+    build: {
+      outDir: built,
+      emptyOutDir: true,
+      rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
+      assetsInlineLimit: 0,
+      reportCompressedSize: false,
+      modulePreload: { polyfill: false },
+    },
   });
   writeFileSync(join(built, "NOTICES.txt"), noticesFor([...modules]));
   const src = join(root, "src") + sep;

@@ -25,7 +25,8 @@ export interface Report {
   readonly spoilt?: boolean;
 }
 
-declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => object };
+type Memory = NonNullable<Parameters<typeof newVariant>[1]["wasmMemory"]>;
+declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => Memory };
 
 const MEGABYTES = 64;
 const PAGES_IN_A_MEGABYTE = 16;
