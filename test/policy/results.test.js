@@ -4,6 +4,7 @@ import { Denied, Halted, Unavailable } from "killcord";
 import { gateOf } from "../../dist/killcord.js";
 import { cordFor, recordsOf } from "../support/graphs.js";
 import { until } from "../support/until.js";
+import { policyFile } from "./support.js";
 
 const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
 
@@ -93,6 +94,16 @@ test("a policy that only observes changes no result", async (t) => {
   assert.equal(await look(), CUSTOMER);
   const { on, decision, observed } = (await recordsOf(cord, "action")).at(-1);
   assert.deepEqual([on, decision, observed], ["result", "deny", true]);
+});
+
+test("a published mask holds for a run that only observes, also when the result cannot be scanned", async (t) => {
+  const { cord, look } = await looking(t, [], { mode: "observe" });
+  await cord.push(policyFile(t, "rules: [{ mask: look }]").path, { name: "hide", mandatory: true, for: "all" });
+  assert.equal((await look()).email, "[email]");
+  await assert.rejects(
+    look(() => new Response("ann@corp.test")),
+    Unavailable,
+  );
 });
 
 test("a door that does not hold results back cannot run an action whose result a rule judges", async (t) => {
