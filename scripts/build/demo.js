@@ -38,6 +38,6 @@ const { output } = await bundle.generate({
 await bundle.close();
 
 const [{ code, moduleIds }] = output;
-for (const file of ["shop.js", "shop.d.ts", "story.d.ts"]) rmSync(join(folder, file));
+for (const file of ["fleet.js", "fleet.d.ts", "shop.js", "shop.d.ts", "story.d.ts"]) rmSync(join(folder, file));
 writeFileSync(join(folder, "story.js"), code);
 writeFileSync(join(folder, "NOTICES.txt"), noticesFor(moduleIds));

@@ -5,8 +5,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Stage } from "../../doors/langgraph/demo/story.js";
+import { InputError } from "../../errors.js";
 import { defineCommand, EXIT } from "../command.js";
 import { type Colour, paint, print } from "../output.js";
+import { portOf } from "../port.js";
 
 const CLI = fileURLToPath(new URL("../main.js", import.meta.url));
 const SCENE_MS = 3000;
@@ -15,14 +17,23 @@ const COLOURS: Readonly<Record<string, Colour>> = { user: "bold", refused: "yell
 const indent = (text: string, by: number) => text.trimEnd().replace(/\n+/g, `\n${" ".repeat(by)}`);
 
 export default defineCommand({
-  usage: "demo [--fast]",
+  usage: "demo [--fast] [--console [--port N]]",
   about:
     "A support agent on LangGraph, with a scripted model and a ledger that is deleted afterwards. It uses no network.",
-  options: { fast: { type: "boolean", about: "do not pause between scenes" } },
+  options: {
+    fast: { type: "boolean", about: "do not pause between scenes" },
+    console: { type: "boolean", about: "instead, serve the console with four live agents, one of them running away" },
+    port: { type: "string", value: "N", about: "the console's port. The default is a free one" },
+  },
   arity: [0, 0],
   async run({ values }) {
+    if (values.port !== undefined && !values.console) throw new InputError("--port is for --console. Add that too.");
     const home = mkdtempSync(join(tmpdir(), "killcord-demo-"));
     process.once("exit", () => rmSync(home, { recursive: true, force: true, maxRetries: 3 }));
+    if (values.console) {
+      await (await import("../demo/console.js")).showConsole(home, portOf(values.port ?? "0"));
+      return EXIT.fine;
+    }
     process.once("SIGINT", () => process.exit(130));
     // The demo must reach neither the user's ledger nor their tracing account.
     for (const name of Object.keys(process.env))

@@ -7,6 +7,7 @@ import { guard } from "../guard.js";
 import { rewind } from "../rewind.js";
 import { type Books, type Line, ScriptedModel, supportAgent } from "./shop.js";
 
+export { playAgent } from "./fleet.js";
 export { POLICY } from "./shop.js";
 
 export interface Stage {
