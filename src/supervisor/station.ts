@@ -6,6 +6,8 @@ import { DeadMansSwitch } from "./dead-mans-switch.js";
 import { type Post, Roster, thisSpace } from "./roster.js";
 import { idOf, thisSystem } from "./tree/this-system.js";
 
+const CHECK_MS = 1000;
+
 export interface Duty {
   readonly grace: number;
   readonly rollback: boolean;
@@ -22,6 +24,8 @@ export class Station {
   private readonly switch: DeadMansSwitch;
   private sent = "";
   private warned = false;
+  private nextCheck = 0;
+  private missed = false;
 
   constructor(
     run: Run,
@@ -62,7 +66,12 @@ export class Station {
 
   /** Puts the post back if killcord's home was deleted, so that `kill` still finds the tree. */
   keep(): void {
-    if (!this.roster.has(this.post.run)) this.write();
+    if (performance.now() < this.nextCheck) return;
+    this.nextCheck = performance.now() + CHECK_MS;
+    const missing = !this.roster.has(this.post.run);
+    // Not at first sight, or an `rm -r` that is under way would fail.
+    if (missing && this.missed) this.write();
+    this.missed = missing;
   }
 
   private write(): void {
