@@ -45,6 +45,10 @@ class Unreachable(Unavailable):
     """No killcord answered."""
 
 
+class TooLarge(Unavailable):
+    """A request was not sent."""
+
+
 class Cut(BaseException):
     """Ends a loop that catches every `Halted` and tries again. The run's boundary turns it back into one."""
 

@@ -147,11 +147,23 @@ class Session:
         (_observing.add if self.facts["observes"] else _observing.discard)(self.source.digest)
         if os.getpid() != self._owner:
             self._unsent.clear()
-        with contextlib.suppress(IndexError):
-            while True:
-                line.tell(self._unsent.popleft())
+        await self._flush(pace, line)
         self._line = line
         return line
+
+    async def _flush(self, pace: Pace, line: Line) -> None:
+        while True:
+            try:
+                message = self._unsent.popleft()
+            except IndexError:
+                return
+            try:
+                await line.ask(pace, dict(message))
+            except Unreachable:
+                self._unsent.appendleft(message)
+                raise
+            except (Denied, ValueError):
+                continue
 
     async def _describe(self, _pace: Pace, question: Message) -> Any:
         if question["about"] == "topology" and self._topology:
@@ -189,7 +201,7 @@ class Session:
                 self._line.tell(message)
 
     def postpone(self, message: Message) -> None:
-        message = {**message, "run": self.id, "id": None}
+        message = {**{key: value for key, value in message.items() if key != "id"}, "run": self.id}
         if self._line and not self._line.lost:
             self.tell(message)
         elif self._line:
@@ -200,21 +212,20 @@ class Session:
         if self.ended:
             return
         self.ended = True
-        line = self._line
-        if not line or os.getpid() != self._owner:
+        if not self._line or os.getpid() != self._owner:
             return
         ending: Message = {"op": "end", "run": self.id, "state": state or ("failed" if error else "completed")}
         if refusal := _refusal_in(error, 8):
             grounds = {"cause": refusal.cause, "rule": refusal.rule, "reason": refusal.reason}
             ending.update(state="blocked", grounds=grounds)
         try:
-            await line.ask(pace, ending)
+            await self.ask(pace, ending)
         except Unreachable:
             self.postpone(ending)
             return
-        except Unavailable:
+        except (Denied, ValueError):
             pass
-        line.runs.pop(self.id, None)
+        self._line.runs.pop(self.id, None)
 
 
 def _refusal_in(error: BaseException | None, depth: int) -> Denied | Halted | None:

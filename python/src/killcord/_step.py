@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from . import _machine
 from ._abort import Abortable
-from ._errors import Halted, Unavailable, Unreachable
+from ._errors import Denied, Halted, TooLarge, Unavailable, Unreachable
 from ._keeping import Kept
 from ._pace import END, Pace, finish
 from ._place import At, Place
@@ -183,19 +183,16 @@ class Step:
             return
         message = {"op": "settle", "ticket": self.ticket, "status": status, "notes": self.wants_notes, **outcome}
         earlier = {"seq": self.admission["seq"], "action": self._described}
-        if self._line.lost:
-            message["earlier"] = earlier
         try:
+            line = await self.session.line(pace)
+            message.update(run=self.session.id, earlier=None if line is self._line else earlier)
             try:
-                answer = await self.session.ask(pace, message)
-            except Unavailable as error:
-                if isinstance(error, Unreachable):
-                    raise
-                # Too large to send, it is settled without its result.
-                answer = await self.session.ask(pace, {**message, "id": next(numbers), "result": None})
+                answer = await line.ask(pace, message)
+            except TooLarge:
+                answer = await line.ask(pace, {**message, "result": None, "step": None})
         except Unreachable:
             self.session.postpone({**message, "earlier": earlier})
-        except (Unavailable, ValueError):
+        except (Denied, ValueError):
             pass
         else:
             self.notes += answer.get("notes") or []

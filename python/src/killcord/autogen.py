@@ -157,11 +157,11 @@ async def _terminate(pace: Pace, place: Place, manager: Any, go: Callable[..., A
 
 
 def _parsed(tool: Any, arguments: Mapping[str, Any]) -> Any:
-    """The arguments that the tool will get. Those that do not fit its schema are judged as given."""
+    """The arguments that the tool will get, or None if they do not fit its schema."""
     try:
-        return dict(tool.args_type().model_validate(arguments))
-    except (AttributeError, ValueError):
-        return arguments
+        return dict(tool.args_type().model_validate(arguments)) if isinstance(tool, BaseTool) else arguments
+    except ValueError:
+        return None
 
 
 def _tool_result(name: str, text: str, *, failed: bool) -> ToolResult:
@@ -171,12 +171,19 @@ def _tool_result(name: str, text: str, *, failed: bool) -> ToolResult:
 class _ToolCall(Step):
     """Its result is a list of events that ends in a `ToolResult`."""
 
+    #: The arguments do not fit the tool's schema, so its body never begins.
+    unfit = False
+
     def outcome(self, result: Any) -> Message:
         return {"result": _text_in(result[-1]), "failed": result[-1].is_error}
 
     async def settle(self, pace: Pace, status: str, **outcome: Any) -> None:
         # A workbench makes a result of what a tool raises, and an effect that raised may not have happened.
-        await super().settle(pace, "error" if status == "ok" and outcome["failed"] else status, **outcome)
+        if status == "ok" and outcome["failed"]:
+            status = "not-run" if self.unfit else "error"
+            call = {"kind": "call", "actor": self.place.actor, "name": self.name, "args": self._described.get("args")}
+            outcome["step"] = {**call, **outcome}
+        await super().settle(pace, status, **outcome)
 
     async def release(self, pace: Pace, result: Any) -> Any:
         text = _text_in(result[-1])
@@ -196,7 +203,9 @@ async def _call_tool_stream(
     original = getattr(bench, "_override_name_to_original", {}).get(name, name)
     tool = next((tool for tool in getattr(bench, "_tools", ()) if getattr(tool, "name", None) == original), None)
     reply = f"{place.session.id} {place.doors[_DOOR].asked}"
-    call = _ToolCall(place, "tool", name, _parsed(tool, arguments), owner=bench, reply=reply)
+    parsed = _parsed(tool, arguments)
+    call = _ToolCall(place, "tool", name, arguments if parsed is None else parsed, owner=bench, reply=reply)
+    call.unfit = parsed is None
     call.inner = call.inner.opened(_SPEAKER, tool)
 
     def split(whole: Any) -> list[Any]:
@@ -224,7 +233,8 @@ def _direct(place: Place, tool: Any, args: tuple[Any, ...], kwargs: dict[str, An
     speaker = place.doors.get(_SPEAKER)
     if speaker is tool or any(tool is handoff for handoff in getattr(speaker, "_handoff_tools", ())):
         return None
-    return Step(place, "tool", tool.name, _parsed(tool, args[0] if args else kwargs["args"]), owner=tool)
+    parsed = dict(tool.args_type().model_validate(args[0] if args else kwargs["args"]))
+    return Step(place, "tool", tool.name, parsed, owner=tool)
 
 
 async def _run_json(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:

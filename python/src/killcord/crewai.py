@@ -51,8 +51,14 @@ class _Stopping(Halted, HookAborted):
         vars(self).update(vars(halted))
 
 
-class _Blocking(HookAborted):
+class _Blocking(Denied, HookAborted):
     """A refusal that has no tool result to go in."""
+
+    source = None
+
+    def __init__(self, denial: Denied) -> None:
+        Exception.__init__(self, *denial.args)
+        vars(self).update(vars(denial))
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ async def _unretried(pending: Any) -> Any:
     except Halted as halted:
         raise _Stopping(halted) from None
     except Denied as denial:
-        raise _Blocking(str(denial)) from denial
+        raise _Blocking(denial) from denial
 
 
 def _words(target: object, inputs: object) -> list[str]:
@@ -107,7 +113,8 @@ async def _kick_off(pace: Pace, target: Any, guarding: _Guarding, go: Callable[[
     thread = guarding.thread(given) if callable(guarding.thread) else guarding.thread
     labels = guarding.labels(given) if callable(guarding.labels) else guarding.labels
     outer = await enter(pace, guarding.source, _DOOR, thread=thread, labels=labels)
-    place = Place(outer.session, doors={**outer.doors, _DOOR: _Kickoff(target), _CHAIN: ()})
+    role = str(target.role).strip() if isinstance(target, Agent) else None
+    place = Place(outer.session, node=role, actor=role, doors={**outer.doors, _DOOR: _Kickoff(target), _CHAIN: ()})
 
     async def work() -> Any:
         await place.session.offer(pace, {"op": "hear", "texts": _words(target, inputs), "fresh": True})
@@ -186,9 +193,11 @@ async def _pass_tool(pace: Pace, place: Place, tool: Any, args: object, work: Ca
         try:
             result = await step.perform(pace, work)
         except Denied as denial:
-            # CrewAI would try a call that raises again. A final answer is another matter: this must not become it.
-            if tool.result_as_answer or place.node is None:
-                raise RuntimeError(str(denial)) if place.node else denial from None
+            # A flow's own code gets the error. A model gets text, unless that would become the task's answer.
+            if place.node is None:
+                raise
+            if tool.result_as_answer:
+                raise RuntimeError(str(denial)) from None
             return str(denial)
         return "\n\n".join([as_text(result), *step.notes]) if step.repeated else result
 

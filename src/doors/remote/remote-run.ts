@@ -162,7 +162,7 @@ export class RemoteRun {
   async #outcomeOf({ ticket, described, node }: Open, request: Request<"settle">): Promise<Outcome> {
     const { status, result, usage, step, failed } = request;
     const { name, args, actor, graph, model } = described;
-    if (status !== "ok") return { status, result, usage };
+    if (status !== "ok") return { status, result, usage, step };
     if (graph && node) return { status, result, step: await this.#graph.ended(node, result, request.answers ?? []) };
     if (failed) return { status, result, step: { kind: "call", actor, name, args, result, failed } };
     if (!model) return { status, result, usage, step };

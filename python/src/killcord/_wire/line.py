@@ -4,16 +4,20 @@ import contextlib
 import itertools
 import json
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from .._errors import Unavailable, Unreachable, error_from
+from .._errors import TooLarge, Unavailable, Unreachable, error_from
 from .._pace import Mailbox, Pace
 from .websocket import LARGEST_MESSAGE, WebSocket
 
 Message = dict[str, Any]
 #: Answers what killcord must know before it can decide.
 Informant = Callable[[Pace, Message], Awaitable[Any]]
+
+#: For so many seconds a lost line is dialled again unasked. After that, only an action does so.
+LONGEST_RECOVERY = 3600
 
 numbers = itertools.count(1)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -38,7 +42,7 @@ class Line:
     def tell(self, message: Message) -> None:
         data = _encode(message).encode()
         if len(data) > LARGEST_MESSAGE:
-            raise Unavailable(f"It is too large to judge: over {LARGEST_MESSAGE >> 20} MiB of JSON.")
+            raise TooLarge(f"It is too large to judge: over {LARGEST_MESSAGE >> 20} MiB of JSON.")
         if self.lost:
             raise Unreachable(self.lost)
         try:
@@ -93,8 +97,9 @@ class Line:
             mailbox.put(None)
         # A run that is in the middle of a long call would otherwise not hear of a stop.
         stranded = list(self.runs.values())
-        while stranded:
-            threading.Event().wait(1)
+        deadline = time.monotonic() + LONGEST_RECOVERY
+        while stranded and time.monotonic() < deadline:
+            time.sleep(1)
             stranded = [run for run in stranded if not run.recover()]
 
     def disown(self) -> None:

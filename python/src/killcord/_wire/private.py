@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
 import threading
 from pathlib import Path
 
@@ -31,27 +30,24 @@ def _program() -> str:
 class Private:
     def __init__(self) -> None:
         program = _program()
-        with tempfile.TemporaryFile() as complaints:
-            try:
-                # In a session of its own it outlasts a Ctrl-C, and can record the run's end.
-                self._process = subprocess.Popen(
-                    [program, "gate"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=complaints,
-                    bufsize=0,
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-                )
-            except OSError as error:
-                raise Unreachable(f"{program} could not be started: {error.strerror}. {INSTALL}") from None
-            address = self._announcement()
-            if address is None:
-                self._process.kill()
-                self.close()
-                complaints.seek(0)
-                said = complaints.read(2000).decode(errors="replace").strip().partition("\n")[0].rstrip(".")
-                raise Unreachable(f"{program} could not be started: {said or 'it gave no address'}. {INSTALL}")
+        try:
+            # In a session of its own it outlasts a Ctrl-C, and can record the run's end.
+            self._process = subprocess.Popen(
+                [program, "gate"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            raise Unreachable(f"{program} could not be started: {error.strerror}. {INSTALL}") from None
+        address = self._announcement()
+        if address is None:
+            self._process.kill()
+            self._process.wait()
+            self.close()
+            raise Unreachable(f"{program} did not start, and may have said why on stderr. {INSTALL}")
         self.address = address
         atexit.register(self.close)
 
@@ -73,6 +69,6 @@ class Private:
         for pipe in (self._process.stdin, self._process.stdout):
             if pipe:
                 pipe.close()
-        # It may still serve a forked child, so it is not waited for.
+        # It may still serve a forked child, so it is not waited for. This keeps `Popen` from warning of that.
         if self._process.poll() is None:
             self._process.returncode = 0

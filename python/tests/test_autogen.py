@@ -1,0 +1,157 @@
+from conftest import needs, policy
+
+needs("autogen_agentchat")
+
+import asyncio
+import itertools
+
+import pytest
+from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent, UserProxyAgent
+from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat, Swarm
+from autogen_agentchat.tools import AgentTool
+from autogen_core.code_executor import CodeExecutor, CodeResult
+
+from killcord import Denied, Halted
+from killcord.autogen import guard
+from scripted import call, replies
+from scripted.autogen import Model
+
+
+def speaker(name, script, **options):
+    return AssistantAgent(name, Model(script), **options)
+
+
+def run(team, task="Go.", **options):
+    return asyncio.run(guard(team, **{"policy": policy(), **options}).run(task=task))
+
+
+def cycling(*texts):
+    said = itertools.cycle(texts)
+    return lambda _: next(said)
+
+
+def test_two_agents_that_only_thank_each_other_are_stopped(operator, caplog):
+    ann = speaker("ann", cycling("Thank you so much!", "Thanks again, take care.", "I appreciate it."))
+    bob = speaker("bob", cycling("You're welcome!", "My pleasure.", "Any time. Have a great day!", "Likewise."))
+    with pytest.raises(Halted) as raised:
+        run(RoundRobinGroupChat([ann, bob], max_turns=60))
+    assert raised.value.cause == "loop"
+    assert len(operator.actions("node")) < 20
+    assert operator.states() == ["halted"]
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_a_swarm_that_hands_off_in_a_ring_is_stopped():
+    ann = speaker("ann", lambda _: call("transfer_to_bob"), handoffs=["bob"])
+    bob = speaker("bob", lambda _: call("transfer_to_ann"), handoffs=["ann"])
+    with pytest.raises(Halted) as raised:
+        run(Swarm([ann, bob], max_turns=60), policy=policy({"allow": "nothing"}))
+    assert raised.value.cause == "loop"
+
+
+def test_a_person_who_keeps_talking_is_no_loop_and_is_the_user():
+    sent = []
+
+    async def send(to: str) -> str:
+        """Sends."""
+        sent.append(to)
+        return "Sent."
+
+    script = replies(*["Anything else?"] * 12, call("send", to="ann"), call("send", to="eve"))
+    team = [speaker("bot", script, tools=[send]), UserProxyAgent("person", input_func=lambda _: "Tell ann.")]
+    run(RoundRobinGroupChat(team, max_turns=28), policy=policy({"allow": "send", "when": "from_user(args.to)"}))
+    assert sent == ["ann"]
+
+
+def test_a_stop_cancels_the_tool_in_flight_and_the_team_runs_again_after_a_reset(operator):
+    async def send() -> str:
+        """Sends."""
+        await asyncio.to_thread(operator, "stop", "all")
+        await asyncio.Event().wait()
+
+    ann = speaker("ann", replies(call("send")), tools=[send], max_tool_iterations=5, model_client_stream=True)
+    team = guard(RoundRobinGroupChat([ann, speaker("bob", replies())], max_turns=2), policy=policy(effects=["send"]))
+
+    async def main():
+        with pytest.raises(Halted):
+            await team.run(task="Go.")
+        operator("reset", "all")
+        return await team.run(task="And?")
+
+    assert asyncio.run(main()).messages[-1].content == "Done."
+    assert [effect["state"] for effect in operator("effects")] == ["unknown"]
+    assert operator.states() == ["halted", "completed"]
+
+
+def test_a_selectors_and_a_sub_agents_model_calls_draw_on_the_budget(operator):
+    topics = (f"Point {n}: {word}" for n, word in enumerate(["price", "stock", "returns", "tax", "post"] * 9))
+    helper = AgentTool(speaker("helper", lambda _: next(topics)))
+    team = [speaker("ann", lambda _: call("helper", task=next(topics)), tools=[helper]), speaker("bob", replies())]
+    selector = SelectorGroupChat(team, Model(lambda _: "ann"), allow_repeated_speaker=True, max_turns=30)
+    with pytest.raises(Halted) as raised:
+        run(selector, policy=policy(budgets=[{"tokens": 1000}]))
+    assert raised.value.cause == "budget"
+    assert 3 * 120 < operator.tokens() <= 1000
+    assert "allow helper" in operator.actions("node")
+
+
+def test_a_message_that_a_rule_keeps_from_an_agent_ends_the_run(operator):
+    team = RoundRobinGroupChat([speaker("ann", replies("It is ann@example.com.")), speaker("bob", pytest.fail)])
+    with pytest.raises(Denied):
+        run(team, policy=policy({"deny": "bob", "scope": "node", "when": "pii(state)"}))
+    assert operator.states() == ["blocked"]
+
+
+def test_a_lone_agents_tools_are_judged_with_their_defaults_and_its_words_are_masked(operator):
+    async def read(limit: int = 999) -> str:
+        """Reads."""
+        return f"{limit} for ann@example.com"
+
+    script = replies(call("read"), call("read", limit=1), "Write to bob@example.com.")
+    mask = {"mask": "*", "scope": ["tool", "model"], "kinds": ["email"]}
+    agent = speaker("ann", script, tools=[read], max_tool_iterations=5, model_client_stream=True)
+    guard(agent, policy=policy({"allow": "read", "when": "args.limit < 10"}, mask))
+
+    async def main():
+        return [event async for event in agent.run_stream(task="Go.")]
+
+    shown = str(asyncio.run(main()))
+    assert "1 for" in shown and "Write to" in shown and "999 for" not in shown and "@example.com" not in shown
+    operator("stop", "all")
+    with pytest.raises(Halted):
+        asyncio.run(agent.run(task="Go."))
+
+
+@pytest.mark.filterwarnings("ignore:No approval function")
+def test_code_runs_only_if_a_rule_allows_it():
+    ran = []
+
+    class Executor(CodeExecutor):
+        async def execute_code_blocks(self, code_blocks, cancellation_token):
+            ran.append(code_blocks[0].code.strip())
+            return CodeResult(0, "ok")
+
+        async def start(self):
+            pass
+
+        stop = restart = start
+
+    coder = speaker("coder", replies("```sh\nls\n```", "```sh\nrm -rf work\n```"))
+    team = RoundRobinGroupChat([coder, CodeExecutorAgent("runner", Executor())], max_turns=4)
+    result = run(team, policy=policy({"allow": "execute_code", "when": "runs_only(args.code, ['ls'])"}))
+    assert ran == ["ls"]
+    assert "Refused by killcord" in result.messages[-1].content
+
+
+def test_a_call_that_does_not_fit_its_schema_leaves_the_effect_free():
+    paid = []
+
+    async def pay(order: str, cents: int) -> str:
+        """Pays."""
+        paid.append(cents)
+        return "Paid."
+
+    script = replies(call("pay", order="A", cents="many"), call("pay", order="A", cents=5))
+    effects = [{"tool": "pay", "key": "args.order"}]
+    run(speaker("ann", script, tools=[pay], max_tool_iterations=5), policy=policy(effects=effects))
+    assert paid == [5]

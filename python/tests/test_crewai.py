@@ -1,0 +1,115 @@
+from conftest import needs, policy
+
+needs("crewai")
+
+import asyncio
+import itertools
+
+import pytest
+from crewai import Crew, Task
+from crewai.flow.flow import Flow, start
+from crewai.tools import tool
+from crewai.tools.agent_tools.agent_tools import AgentTools
+
+from killcord import Denied, Halted
+from killcord.crewai import guard
+from scripted import call, replies
+from scripted.crewai import agent, crew
+
+SMALL = policy({"allow": "issue_refund", "when": "args.cents < 500"})
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def refund(paid):
+    @tool("Issue Refund")
+    def refund(cents: int = 999) -> str:
+        """Refunds."""
+        paid.append(cents)
+        return "Refunded ann@example.com."
+
+    return refund
+
+
+def delegate(to, task="Find the missing order."):
+    return call("delegate_work_to_coworker", coworker=to, task=task, context="")
+
+
+def test_every_way_to_kick_off_is_one_guarded_run(refund, paid, operator):
+    def clerk(**options):
+        return agent(replies(call("issue_refund")), [refund], **options)
+
+    class Refunds(Flow):
+        @start()
+        def work(self):
+            return crew(clerk()).kickoff()
+
+    guard(crew(clerk(native=False)), policy=SMALL).kickoff()
+    guard(crew(clerk(), task={"async_execution": True}), policy=SMALL).kickoff_for_each([{"n": 1}])
+    asyncio.run(guard(crew(clerk()), policy=SMALL).kickoff_async())
+    asyncio.run(guard(crew(clerk(native=False)), policy=SMALL).akickoff())
+    list(guard(crew(clerk(), stream=True), policy=SMALL).kickoff())
+    guard(clerk(), policy=SMALL).kickoff("Go.")
+    guard(Refunds(), policy=SMALL).kickoff()
+    assert paid == []
+    assert operator.states() == ["completed"] * 7
+    assert operator.actions("tool") == ["deny issue_refund"] * 7
+    assert operator.tokens() == 7 * 2 * 120
+    crew(clerk()).kickoff()
+    assert paid == [999]
+
+
+def test_a_crew_that_delegates_in_a_ring_is_stopped(operator):
+    roles, turns = ["ann", "bob", "cyd"], itertools.count(1)
+
+    def passes_to(role):
+        return lambda _: delegate(role, f"Take this one, attempt {turn}.") if (turn := next(turns)) < 60 else "Done."
+
+    agents = [agent(passes_to(after), role=role) for role, after in zip(roles, roles[1:] + roles[:1], strict=True)]
+    for member in agents:
+        member.tools = AgentTools([other for other in agents if other is not member]).tools()
+    with pytest.raises(Halted) as raised:
+        guard(crew(*agents), policy=policy()).kickoff()
+    assert (type(raised.value), raised.value.cause) == (Halted, "loop")
+    assert next(turns) < 30
+    assert operator.states() == ["halted"]
+
+
+def test_a_manager_who_hands_out_many_tasks_is_left_alone():
+    topics = ["pricing", "the refund rules", "shipping to Norway", "warranty claims", "gift cards", "stock levels"] * 2
+    tasks = [f"Summarise {topic} for region {index}." for index, topic in enumerate(topics)]
+    manager = agent(replies(*(delegate("bob", task) for task in tasks)), role="ann", allow_delegation=True)
+    worker = agent(replies(*(f"Here is what I found on it: {task}" for task in tasks)), role="bob")
+    assert guard(crew(manager, worker), policy=policy()).kickoff().raw == "Done."
+
+
+def test_a_stop_is_not_retried(refund, paid, operator):
+    script = replies(lambda: operator("stop", "all") and call("issue_refund"))
+    with pytest.raises(Halted):
+        guard(crew(agent(script, [refund], max_retry_limit=5), task={"async_execution": True}), policy=policy()).kickoff()
+    assert (paid, len(script.read)) == ([], 1)
+
+
+def test_what_one_agent_hands_to_the_next_is_judged(operator):
+    first, second = agent(replies("Write to ann@example.com."), role="ann"), agent(pytest.fail, role="bob")
+    tasks = [Task(description="Go.", expected_output="Text.", agent=member) for member in (first, second)]
+    rules = policy({"deny": "bob", "scope": "node", "when": "pii(state)"})
+    with pytest.raises(Denied):
+        guard(Crew(agents=[first, second], tasks=tasks), policy=rules).kickoff()
+    assert operator.actions("node") == ["allow ann", "deny bob"]
+    assert operator.states() == ["blocked"]
+
+
+def test_results_and_answers_are_masked_and_inputs_are_the_users_words(refund, paid, operator):
+    script = replies(call("issue_refund", cents=120), call("issue_refund", cents=130), "Told bob@example.com.")
+    mask = {"mask": "*", "scope": ["tool", "model"], "kinds": ["email"]}
+    rules = policy({"allow": "*", "when": "from_user(args.cents)"}, mask)
+    work = crew(agent(script, [refund]), description="Refund {cents}.")
+    output = guard(work, policy=rules, thread=lambda inputs: inputs["ticket"]).kickoff({"cents": 120, "ticket": "t1"})
+    assert paid == [120]
+    assert output.raw.startswith("Told") and "@example.com" not in output.raw + str(script.read)
+    assert operator("ledger.runs", {})[0]["thread"] == "t1"

@@ -1,0 +1,234 @@
+// A Python agent with each killcord that can be its nearest: a private one, a supervisor and a server.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { request } from "node:http";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { Halted } from "killcord";
+import { identify, isAlive } from "../../dist/host/process-identity.js";
+import { openLedger } from "../../dist/ledger/open.js";
+import { killcord } from "../support/processes.js";
+import { needsPython, PYTHON, pythonEnv, startPython } from "../support/python.js";
+import { testServer } from "../support/server.js";
+import { until } from "../support/until.js";
+import { startUpstream } from "../support/upstream.js";
+import { policyOf, workplace } from "../support/workplace.js";
+
+/** Makes the call that each line of input names, and prints what came of it. `hold` waits for a line in mid-call. */
+const PUPPET = `
+import json, sys, killcord
+
+def tell(error):
+    print("Unavailable" if isinstance(error, killcord.Unavailable) else type(error).__name__, error.reason)
+
+def body(name):
+    if name == "wait":
+        print("waiting")
+        return run.stopped.wait(100) and "woken"
+    if name == "hold":
+        print("holding")
+        input()
+    return "ran"
+
+try:
+    with killcord.run(thread="t1") as run:
+        print("started")
+        for name, args in map(json.loads, sys.stdin):
+            try:
+                print(run.tool(name, args, lambda: body(name)))
+            except killcord.Denied as denial:
+                tell(denial)
+except (killcord.Halted, killcord.Denied) as error:
+    tell(error)
+`;
+
+function puppet(t, place, env = place.env) {
+  const started = startPython(t, ["-c", PUPPET], { env, cwd: place.folder });
+  let read = 0;
+  async function line(said) {
+    if (said) started.child.stdin.write(`${JSON.stringify(said)}\n`);
+    const lines = () => started.output.stdout.split("\n").slice(0, -1);
+    await until("Python answers", () => lines().length > read || started.child.exitCode !== null);
+    return lines()[read++] ?? assert.fail(started.output.stderr);
+  }
+  return { ...started, line, call: (name, args = {}) => line([name, args]) };
+}
+
+function shop(t, fields) {
+  const place = workplace(t);
+  place.write("killcord.json", policyOf(fields));
+  return place;
+}
+
+/** A machine with a server's address, and no Node. */
+const remote = async (server, who = "agent:support") => ({ ...(await server.envOf(who)), PATH: "", KILLCORD_BIN: "" });
+
+describe("a Python agent's private killcord", needsPython(), () => {
+  it("shares one budget and one stop with a TypeScript agent", async (t) => {
+    const place = shop(t, { budgets: [{ id: "cents", tools: "pay", sum: "args.cents", limit: 1000, per: "all", then: "deny" }] });
+    const cord = await place.open(join(place.folder, "killcord.json"));
+    const python = puppet(t, place);
+    await python.line();
+    const typescript = cord.run(async (run) => {
+      const pay = (cents) => run.tool("pay", { cents }, () => "ran").catch((error) => error.cause);
+      assert.deepEqual([await pay(400), await python.call("pay", { cents: 400 })], ["ran", "ran"]);
+      assert.equal(await pay(300), "budget");
+      assert.match(await python.call("pay", { cents: 300 }), /^Denied/);
+      assert.equal(await python.call("wait"), "waiting");
+      assert.match(await place.ok("stop", "all"), /2 live runs/);
+      await run.tool("pay", { cents: 1 }, () => assert.fail("it ran"));
+    });
+    await assert.rejects(typescript, Halted);
+    assert.equal(await python.line(), "woken");
+    assert.match(await python.call("pay", { cents: 1 }), /^Halted/);
+  });
+
+  it("is started again if it dies, and ends when its agent is killed", { skip: process.platform !== "linux" }, async (t) => {
+    const place = shop(t, { effects: ["hold"] });
+    const python = puppet(t, place);
+    const { pid } = python.child;
+    const children = () =>
+      readdirSync(`/proc/${pid}/task`)
+        .flatMap((task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean))
+        .map((child) => identify(Number(child)))
+        .filter((child) => child.started !== "");
+    await python.line();
+    assert.equal(await python.call("hold"), "holding");
+    process.kill(children()[0].pid, "SIGKILL");
+    assert.equal(await python.line("go on"), "ran");
+    await until("the outcome is recorded", async () => (await place.ok("effects", "--json"))[0].state === "ran");
+
+    const started = children();
+    assert.equal(started.length, 1);
+    python.child.kill("SIGKILL");
+    await until("the private killcord has ended", () => !isAlive(started[0]));
+  });
+
+  it("lets killcord kill end the Python process", async (t) => {
+    const place = shop(t);
+    const python = puppet(t, place);
+    await python.line();
+    await place.ok("kill", "thread:t1", "--grace", "1s");
+    assert.match((await python.done).signal, /^SIG(TERM|KILL)$/);
+  });
+
+  it("says what to install when there is none", async (t) => {
+    const place = shop(t);
+    const python = puppet(t, place, { ...place.env, PATH: "", KILLCORD_BIN: "" });
+    assert.match(await python.line(), /^Unavailable .*Node\.js.*npm install -g killcord.*KILLCORD_URL/);
+  });
+});
+
+describe("a Python agent on a server", needsPython(), () => {
+  it("is judged by its own disk and never the server's", async (t) => {
+    const place = shop(t, { rules: [{ allow: "write", when: 'inside(args.path, "src")' }] });
+    const server = await testServer(t);
+    await server.ledger.mandate({
+      ...{ name: "fence", mandatory: "all", by: "ada" },
+      text: 'rules: [{ deny: write, when: "inside(args.path, \'src/vendor\')" }]',
+    });
+    // The server shares this disk, so the agent is given one of its own by a link that only it is told of.
+    const disguise = `import os; real = os.path.realpath
+os.path.realpath = lambda path, **options: real(path.replace("/src/out", "/elsewhere"), **options)\n`;
+    mkdirSync(join(place.folder, "site"));
+    mkdirSync(join(place.folder, "src"));
+    symlinkSync(place.folder, join(place.folder, "src/up"));
+    place.write("site/sitecustomize.py", disguise);
+    const env = await remote(server);
+    const python = puppet(t, place, { ...env, PYTHONPATH: `${pythonEnv({}).PYTHONPATH}:${join(place.folder, "site")}` });
+    await python.line();
+    assert.equal(await python.call("write", { path: "src/a.txt" }), "ran");
+    for (const path of ["src/out/a.txt", "src/up/a.txt", "src/vendor/a.txt"]) {
+      assert.match(await python.call("write", { path }), /^Denied/, path);
+    }
+  });
+
+  it("is refused while the server is away, settles what it owed, and hears a stop once it is back", async (t) => {
+    const place = shop(t, { effects: ["hold"] });
+    const server = await testServer(t);
+    const python = puppet(t, place, await remote(server));
+    await python.line();
+    assert.equal(await python.call("hold"), "holding");
+    await server.stop();
+    assert.equal(await python.line("go on"), "ran");
+    assert.match(await python.call("pay"), /^Unavailable The server at http:/);
+    await server.restart();
+    assert.equal(await python.call("hold"), "ran");
+    assert.equal(await python.call("wait"), "waiting");
+    await server.restart();
+    await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
+    assert.equal(await python.line(), "woken");
+    assert.match(await python.call("pay"), /^Halted/);
+    await python.done;
+    const runs = await server.ledger.runs({});
+    assert.deepEqual(
+      runs.map(({ state, process }) => [state, process.pid]),
+      [["halted", python.child.pid]],
+    );
+  });
+
+  it("goes on without the server if its policy only observes", async (t) => {
+    const server = await testServer(t);
+    const python = puppet(t, shop(t, { mode: "observe" }), await remote(server));
+    await python.line();
+    await server.stop();
+    assert.equal(await python.call("pay"), "ran");
+    await until("it warns", () => /only observes/.test(python.output.stderr));
+  });
+
+  it("needs its own agent's key, and loses the gate with it", async (t) => {
+    const place = shop(t);
+    const server = await testServer(t);
+    const first = async (env) => puppet(t, place, env).line();
+    assert.match(await first({ ...(await remote(server)), KILLCORD_KEY: "kca_wrong" }), /key is unknown/);
+    assert.match(await first(await remote(server, "admin")), /needs an agent's key/);
+    assert.match(await first(await remote(server, "agent:billing")), /acts for the agent "billing" alone/);
+    assert.deepEqual(await server.ledger.runs({}), []);
+
+    const python = puppet(t, place, await remote(server));
+    await python.line();
+    const { code, stderr } = await server.cli("admin", "keys", "revoke", "support");
+    assert.equal(code, 0, stderr);
+    assert.match(await python.call("pay"), /^Unavailable .*revoked/);
+  });
+});
+
+it("a server still answers a request that offers another upgrade", async (t) => {
+  const { url } = await testServer(t);
+  const headers = { connection: "Upgrade, HTTP2-Settings", upgrade: "h2c", "http2-settings": "" };
+  const [response] = await once(request(`${url}/health`, { headers, agent: false }).end(), "response");
+  assert.equal(response.resume().statusCode, 200);
+});
+
+describe("a Python agent under killcord run", () => {
+  const supervise = (t, place, flags, source, env) =>
+    killcord(t, ["run", "--no-snapshot", ...flags, "--", PYTHON, "-c", source], {
+      env: pythonEnv({ ...place.env, ...env, KILLCORD_BIN: "/no/private/killcord" }),
+      cwd: place.folder,
+    });
+
+  it("is a child of the supervised run, and its model calls are charged once", needsPython("httpx"), async (t) => {
+    const place = shop(t);
+    const upstream = await startUpstream(t, [{ text: "Hello.", usage: { input: 70, output: 30 } }]);
+    const source = `
+import os, httpx, killcord
+
+def ask(call):
+    body = {"model": "gpt-4o", "max_tokens": call.output_tokens, "messages": [{"role": "user", "content": "Hi"}]}
+    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+    usage = httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, headers=headers).json()["usage"]
+    call.used(input_tokens=usage["prompt_tokens"], output_tokens=usage["completion_tokens"])
+
+with killcord.run() as run:
+    run.model("gpt-4o", ask, input_tokens=100, output_tokens=50)
+`;
+    const { code, stderr } = await supervise(t, place, ["--tokens", "10000"], source, upstream.env);
+    assert.equal(code, 0, stderr);
+    const ledger = await openLedger({ env: place.env });
+    t.after(() => ledger.close());
+    const [child, supervised] = await ledger.runs({});
+    assert.deepEqual([child.door, child.parent, child.state], ["python", supervised.id, "completed"]);
+    assert.deepEqual((await ledger.totals({})).map(({ spent }) => spent), [100]);
+  });
+});
