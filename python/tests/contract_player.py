@@ -42,9 +42,9 @@ def langgraph(scene, awaited=False):
     from langchain_core.tools import StructuredTool
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.types import Command
-    from scripted.langgraph import Model
 
     from killcord.langgraph import guard
+    from scripted.langgraph import Model
 
     def tool(name):
         schema = {"type": "object", "properties": {}}
@@ -71,9 +71,9 @@ def any_arguments():
 
 def crewai(scene):
     from crewai.tools.base_tool import Tool
-    from scripted.crewai import agent, crew
 
     from killcord.crewai import guard
+    from scripted.crewai import agent, crew
 
     def tool(name):
         return Tool(name=name, description=name, args_schema=any_arguments(), func=lambda **args: perform(name, args))
@@ -85,9 +85,9 @@ def autogen(scene):
     from autogen_agentchat.agents import AssistantAgent
     from autogen_agentchat.teams import RoundRobinGroupChat
     from autogen_core.tools import BaseTool
-    from scripted.autogen import Model
 
     from killcord.autogen import guard
+    from scripted.autogen import Model
 
     class Tool(BaseTool):
         async def run(self, args, cancellation_token):

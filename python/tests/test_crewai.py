@@ -90,7 +90,9 @@ def test_a_manager_who_hands_out_many_tasks_is_left_alone():
 def test_a_stop_is_not_retried(refund, paid, operator):
     script = replies(lambda: operator("stop", "all") and call("issue_refund"))
     with pytest.raises(Halted):
-        guard(crew(agent(script, [refund], max_retry_limit=5), task={"async_execution": True}), policy=policy()).kickoff()
+        guard(
+            crew(agent(script, [refund], max_retry_limit=5), task={"async_execution": True}), policy=policy()
+        ).kickoff()
     assert (paid, len(script.read)) == ([], 1)
 
 

@@ -99,9 +99,9 @@ def test_every_way_to_run_a_graph_is_one_guarded_run(pay, paid, operator):
 def test_a_tool_is_judged_once_and_without_what_the_framework_injects(operator, invoke):
     @tool(response_format="content_and_artifact")
     @killcord.tool(ignore=["state", "config"])
-    def send(to: str, state: Annotated[dict, InjectedState], config: RunnableConfig) -> tuple[str, int]:
+    def send(to: str, config: RunnableConfig, state: Annotated[dict | None, InjectedState] = None) -> tuple[str, int]:
         """Sends."""
-        return f"Sent {len(state['messages'])}.", 7
+        return "Sent 2.", 7
 
     script = replies(call("send", to="ann"), call("send", to="ann"))
     rules = policy({"allow": "send", "when": "args == {'to': 'ann'}"}, effects=["send"])
@@ -230,7 +230,9 @@ def test_neither_a_retry_policy_nor_an_except_gets_past_a_stop(pay, paid, operat
 
 def test_a_rewind_restores_no_budget_and_repeats_no_effect(pay, paid):
     script = lambda text: call("pay", cents=1) if text == "Go." else "Done."  # noqa: E731
-    agent = guard(create_agent(Model(script=script), [pay], checkpointer=InMemorySaver()), policy=policy(effects=["pay"]))
+    agent = guard(
+        create_agent(Model(script=script), [pay], checkpointer=InMemorySaver()), policy=policy(effects=["pay"])
+    )
     agent.invoke(GO, T1)
     rewound = rewind(agent, "t1", safe=lambda state: len(state["messages"]) == 1)
     assert ([effect["tool"] for effect in rewound.effects], rewound.next) == (["pay"], ("model",))

@@ -231,7 +231,11 @@ def test_a_result_is_masked_in_its_own_type_or_withheld():
     def fail():
         raise LookupError("No ann@example.com")
 
-    rules = [{"allow": "*"}, {"mask": "read", "kinds": ["email"]}, {"deny": "dump", "on": "result", "when": "pii(result)"}]
+    rules = [
+        {"allow": "*"},
+        {"mask": "read", "kinds": ["email"]},
+        {"deny": "dump", "on": "result", "when": "pii(result)"},
+    ]
     with killcord.run(policy=policy(*rules)) as run:
         [customer] = run.tool("read", {}, lambda: [Customer("ann@example.com", Path("a"))])
         assert "ann@" not in customer.email and customer.folder == Path("a")
@@ -263,7 +267,11 @@ def test_a_ledger_in_memory_is_fresh_and_deaf(operator, monkeypatch):
 
 @pytest.mark.parametrize(
     ("url", "key", "message"),
-    [("ftp://a", "k", "server's address"), ("http://killcord.invalid", "k", "unencrypted"), ("http://[::1]", "", "KEY")],
+    [
+        ("ftp://a", "k", "server's address"),
+        ("http://killcord.invalid", "k", "unencrypted"),
+        ("http://[::1]", "", "KEY"),
+    ],
 )
 def test_a_wrong_server_setting_is_refused_before_any_connection(monkeypatch, url, key, message):
     monkeypatch.setenv("KILLCORD_URL", url)

@@ -1,7 +1,7 @@
 // A Python agent with each killcord that can be its nearest: a private one, a supervisor and a server.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { describe, it } from "node:test";
@@ -9,7 +9,8 @@ import { Halted } from "killcord";
 import { identify, isAlive } from "../../dist/host/process-identity.js";
 import { openLedger } from "../../dist/ledger/open.js";
 import { killcord } from "../support/processes.js";
-import { needsPython, PYTHON, pythonEnv, startPython } from "../support/python.js";
+import { needsPython, PACKAGE, PYTHON, pythonEnv, startPython } from "../support/python.js";
+import { needsBubblewrap } from "../support/sandboxed.js";
 import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { startUpstream } from "../support/upstream.js";
@@ -66,7 +67,9 @@ const remote = async (server, who = "agent:support") => ({ ...(await server.envO
 
 describe("a Python agent's private killcord", needsPython(), () => {
   it("shares one budget and one stop with a TypeScript agent", async (t) => {
-    const place = shop(t, { budgets: [{ id: "cents", tools: "pay", sum: "args.cents", limit: 1000, per: "all", then: "deny" }] });
+    const place = shop(t, {
+      budgets: [{ id: "cents", tools: "pay", sum: "args.cents", limit: 1000, per: "all", then: "deny" }],
+    });
     const cord = await place.open(join(place.folder, "killcord.json"));
     const python = puppet(t, place);
     await python.line();
@@ -84,7 +87,9 @@ describe("a Python agent's private killcord", needsPython(), () => {
     assert.match(await python.call("pay", { cents: 1 }), /^Halted/);
   });
 
-  it("is started again if it dies, and ends when its agent is killed", { skip: process.platform !== "linux" }, async (t) => {
+  it("is started again if it dies, and ends when its agent is killed", {
+    skip: process.platform !== "linux",
+  }, async (t) => {
     const place = shop(t, { effects: ["hold"] });
     const python = puppet(t, place);
     const { pid } = python.child;
@@ -97,7 +102,7 @@ describe("a Python agent's private killcord", needsPython(), () => {
     assert.equal(await python.call("hold"), "holding");
     process.kill(children()[0].pid, "SIGKILL");
     assert.equal(await python.line("go on"), "ran");
-    await until("the outcome is recorded", async () => (await place.ok("effects", "--json"))[0].state === "ran");
+    await until("the outcome is recorded", async () => (await place.ok("effects", "--json"))[0].state === "done");
 
     const started = children();
     assert.equal(started.length, 1);
@@ -126,7 +131,7 @@ describe("a Python agent on a server", needsPython(), () => {
     const server = await testServer(t);
     await server.ledger.mandate({
       ...{ name: "fence", mandatory: "all", by: "ada" },
-      text: 'rules: [{ deny: write, when: "inside(args.path, \'src/vendor\')" }]',
+      text: "rules: [{ deny: write, when: \"inside(args.path, 'src/vendor')\" }]",
     });
     // The server shares this disk, so the agent is given one of its own by a link that only it is told of.
     const disguise = `import os; real = os.path.realpath
@@ -136,7 +141,10 @@ os.path.realpath = lambda path, **options: real(path.replace("/src/out", "/elsew
     symlinkSync(place.folder, join(place.folder, "src/up"));
     place.write("site/sitecustomize.py", disguise);
     const env = await remote(server);
-    const python = puppet(t, place, { ...env, PYTHONPATH: `${pythonEnv({}).PYTHONPATH}:${join(place.folder, "site")}` });
+    const python = puppet(t, place, {
+      ...env,
+      PYTHONPATH: `${pythonEnv({}).PYTHONPATH}:${join(place.folder, "site")}`,
+    });
     await python.line();
     assert.equal(await python.call("write", { path: "src/a.txt" }), "ran");
     for (const path of ["src/out/a.txt", "src/up/a.txt", "src/vendor/a.txt"]) {
@@ -202,14 +210,14 @@ it("a server still answers a request that offers another upgrade", async (t) => 
 });
 
 describe("a Python agent under killcord run", () => {
-  const supervise = (t, place, flags, source, env) =>
-    killcord(t, ["run", "--no-snapshot", ...flags, "--", PYTHON, "-c", source], {
+  const supervise = (t, place, flags, source, env, python = PYTHON) =>
+    killcord(t, ["run", "--no-snapshot", ...flags, "--", python, "-c", source], {
       env: pythonEnv({ ...place.env, ...env, KILLCORD_BIN: "/no/private/killcord" }),
       cwd: place.folder,
     });
 
   it("is a child of the supervised run, and its model calls are charged once", needsPython("httpx"), async (t) => {
-    const place = shop(t);
+    const place = shop(t, { budgets: [{ tokens: 10_000, per: "agent" }] });
     const upstream = await startUpstream(t, [{ text: "Hello.", usage: { input: 70, output: 30 } }]);
     const source = `
 import os, httpx, killcord
@@ -223,12 +231,31 @@ def ask(call):
 with killcord.run() as run:
     run.model("gpt-4o", ask, input_tokens=100, output_tokens=50)
 `;
-    const { code, stderr } = await supervise(t, place, ["--tokens", "10000"], source, upstream.env);
+    const { code, stderr } = await supervise(t, place, [], source, upstream.env);
     assert.equal(code, 0, stderr);
     const ledger = await openLedger({ env: place.env });
     t.after(() => ledger.close());
     const [child, supervised] = await ledger.runs({});
     assert.deepEqual([child.door, child.parent, child.state], ["python", supervised.id, "completed"]);
-    assert.deepEqual((await ledger.totals({})).map(({ spent }) => spent), [100]);
+    assert.deepEqual(
+      (await ledger.totals({})).map(({ spent }) => spent),
+      [100],
+    );
+  });
+
+  it("reaches the supervisor from inside a sandbox", {
+    skip: needsPython().skip || needsBubblewrap.skip,
+  }, async (t) => {
+    const place = shop(t, { rules: [{ allow: "read" }] });
+    cpSync(join(PACKAGE, "src/killcord"), join(place.folder, "killcord"), { recursive: true });
+    const source = `
+import killcord
+with killcord.run() as run:
+    print(run.tool("read", {}, lambda: "ran"))
+    run.tool("wipe", {}, lambda: print("wiped"))
+`;
+    const { stdout, stderr } = await supervise(t, place, ["--sandbox"], source, {}, realpathSync(PYTHON));
+    assert.equal(stdout, "ran\n", stderr);
+    assert.match(stderr, /killcord.Denied: Refused by killcord/);
   });
 });

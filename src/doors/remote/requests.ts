@@ -26,7 +26,14 @@ const usage = z.object({
   cacheWriteTokens: maybe(count),
 });
 const step = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("call"), actor: text, name: z.string(), args: z.unknown(), result: z.unknown(), failed: flag }),
+  z.object({
+    kind: z.literal("call"),
+    actor: text,
+    name: z.string(),
+    args: z.unknown(),
+    result: z.unknown(),
+    failed: flag,
+  }),
   z.object({ kind: z.literal("message"), actor: text, text: z.string() }),
 ]);
 

@@ -1,0 +1,40 @@
+"""What the actions of one run share, and how it is ended."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from autogen_agentchat.messages import (
+    StopMessage,
+)
+
+from .._errors import Denied, Refusal
+from .._pace import Pace
+from .._place import Place
+
+DOOR = "autogen"
+SPEAKER = "autogen speaker"
+
+
+@dataclasses.dataclass
+class Chat:
+    owner: object
+    #: How many model calls have begun.
+    asked: int = 0
+    #: A refusal that had no tool result to go in, and so ends the run.
+    blocked: Denied | None = None
+
+
+def ending_of(place: Place) -> Refusal | None:
+    chat: Chat = place.doors[DOOR]
+    return place.session.halted or chat.blocked
+
+
+async def end_chat(pace: Pace, place: Place, manager: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
+    if (ending := ending_of(place)) is None:
+        return await go(*args, **kw)
+    if manager._termination_condition:
+        await manager._termination_condition.reset()
+    manager._current_turn = 0
+    await manager._signal_termination(StopMessage(content=str(ending), source=manager._name))
+    return True

@@ -1,0 +1,121 @@
+import functools
+import os
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any, Literal, TypeVar
+
+from autogen_agentchat.agents import BaseChatAgent
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.messages import (
+    StopMessage,
+)
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager
+from autogen_core.code_executor import CodeExecutor
+from autogen_core.models import ChatCompletionClient
+from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
+
+from .._boundary import call_within, enter, leave, stream_at
+from .._pace import AWAITING
+from .._patch import patch_family, require
+from .._place import Place
+from .._source import Labels, Policy, Predicate, Source
+from ._chat import DOOR, SPEAKER, Chat, end_chat, ending_of
+from ._models import create_reply, create_reply_stream
+from ._tools import execute_blocks, pass_call, pass_call_stream, run_directly, run_directly_stream
+from ._turns import take_turn, take_turn_stream
+
+G = TypeVar("G", bound=BaseGroupChat | BaseChatAgent)
+
+
+@functools.cache
+def _patch() -> None:
+    require("autogen-agentchat", BaseGroupChatManager, "_apply_termination_condition", "_signal_termination")
+    turns: Any = {"on_messages": ("async call", take_turn), "on_messages_stream": ("async stream", take_turn_stream)}
+    calls: Any = {"call_tool": ("async call", pass_call), "call_tool_stream": ("async stream", pass_call_stream)}
+    models: Any = {"create": ("async call", create_reply), "create_stream": ("async stream", create_reply_stream)}
+    patch_family(BaseChatAgent, DOOR, turns)
+    patch_family(Workbench, DOOR, calls)
+    patch_family(ChatCompletionClient, DOOR, models)
+    patch_family(BaseTool, DOOR, {"run_json": ("async call", run_directly)})
+    patch_family(BaseStreamTool, DOOR, {"run_json_stream": ("async stream", run_directly_stream)})
+    patch_family(CodeExecutor, DOOR, {"execute_code_blocks": ("async call", execute_blocks)})
+    patch_family(BaseGroupChatManager, DOOR, {"_apply_termination_condition": ("async call", end_chat)})
+
+
+def _words(target: Any, task: Any) -> list[str]:
+    """The task, where the user wrote it, and the agents' system messages."""
+    messages = [] if task is None else task if isinstance(task, list) else [task]
+    said = [it if isinstance(it, str) else it.to_text() for it in messages if getattr(it, "source", "user") == "user"]
+    system = [message.content for message in getattr(target, "_system_messages", ())]
+    return [*said, *system, *(text for member in getattr(target, "_participants", ()) for text in _words(member, None))]
+
+
+class _Guarding:
+    def __init__(self, target: Any, source: Source, thread: str | None, labels: Labels | None) -> None:
+        self._target = target
+        self._enter = functools.partial(enter, AWAITING, source, DOOR, thread=thread, labels=labels)
+        self._run, self._run_stream = target.run, target.run_stream
+
+    async def _begin(self, task: object) -> Place:
+        outer = await self._enter()
+        place = Place(outer.session, doors={**outer.doors, DOOR: Chat(self._target), SPEAKER: None})
+        await place.session.offer(AWAITING, {"op": "hear", "texts": _words(self._target, task), "fresh": bool(task)})
+        return place
+
+    async def run(self, **options: Any) -> Any:
+        # A team's `run` reads its own `run_stream`.
+        if isinstance(self._target, BaseGroupChat):
+            return await self._run(**options)
+        place = await self._begin(options.get("task"))
+
+        async def work() -> Any:
+            result = await self._run(**options)
+            if ending := ending_of(place):
+                raise ending
+            return result
+
+        return await call_within(AWAITING, place, work)
+
+    async def run_stream(self, **options: Any) -> AsyncGenerator[Any, None]:
+        place = await self._begin(options.get("task"))
+        try:
+            async with aclosing(stream_at(AWAITING, place, lambda: self._run_stream(**options))) as events:
+                async for event in events:
+                    if ending_of(place) is None or not isinstance(event, StopMessage | TaskResult):
+                        yield event
+            if ending := ending_of(place):
+                raise ending
+        except BaseException as error:
+            blocked = place.doors[DOOR].blocked if isinstance(error, Exception) else None
+            await leave(AWAITING, place.session, blocked or error)
+            if blocked and blocked is not error:
+                raise blocked from None
+            raise
+        await leave(AWAITING, place.session, None)
+
+
+def guard(
+    team: G,
+    *,
+    policy: Policy | None = None,
+    thread: str | None = None,
+    labels: Labels | None = None,
+    predicates: Mapping[str, Predicate] | None = None,
+    ledger: Literal["memory"] | None = None,
+) -> G:
+    """Guards a team or a lone agent in place, and returns it. Each `run` or `run_stream` is a run.
+
+    It raises `Halted` when the run is stopped. A refused tool call goes back to the model as that call's result.
+    A team remembers its conversation, so without a `thread` it is one thread of its own for as long as it lives.
+    """
+    if not isinstance(team, BaseGroupChat | BaseChatAgent):
+        raise TypeError("guard() takes an AgentChat team, such as a RoundRobinGroupChat, or an agent.")
+    if "run_stream" in vars(team):
+        raise ValueError("guard() was given a team that is guarded already.")
+    if not getattr(team, "_embedded_runtime", True):
+        raise ValueError("A team with a runtime of its own runs its agents outside the run. Leave out `runtime=`.")
+    guarding = _Guarding(team, Source(policy, predicates, ledger), thread or f"autogen-{os.urandom(6).hex()}", labels)
+    _patch()
+    vars(team).update(run=guarding.run, run_stream=guarding.run_stream)
+    return team

@@ -1,0 +1,106 @@
+"""An agent's turn passes the gate as a node, and what it says is a step for loop detection."""
+
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from autogen_agentchat.agents import UserProxyAgent
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import (
+    BaseChatMessage,
+    HandoffMessage,
+    StopMessage,
+    TextMessage,
+    ToolCallSummaryMessage,
+)
+
+from .._errors import Denied, Halted
+from .._pace import Pace
+from .._place import Place
+from .._step import Step
+from .._wire.line import Message
+from ._chat import DOOR, SPEAKER, ending_of
+
+
+def _is_own(place: Place) -> bool:
+    """Whether this is the guarded chat itself, and not one that a tool holds."""
+    step = place.step
+    while step and step.scope == "node":
+        step = step.place.step
+    return step is None
+
+
+class _Turn(Step):
+    def outcome(self, result: Any) -> Message:
+        message = result[-1].chat_message if result and isinstance(result[-1], Response) else None
+        text = message.to_text() if message else None
+        step: Message | None = {"kind": "message", "actor": self.name, "text": text}
+        if isinstance(message, HandoffMessage):
+            step = {
+                "kind": "call",
+                "actor": self.name,
+                "name": "handover",
+                "args": {"to": message.target},
+                "result": "",
+            }
+        # Tool calls are steps already, and so is what the tool that holds an agent makes of its answer.
+        elif not message or isinstance(message, ToolCallSummaryMessage) or not self.is_talk:
+            step = None
+        return {"result": text, "step": step}
+
+    is_talk = True
+
+    async def release(self, pace: Pace, result: Any) -> Any:
+        """What the agent says to the others is judged. The events before it have been, each by its own rules."""
+        *events, response = result
+        text = response.chat_message.to_text()
+        cleared = await self.cleared(pace, text, text)
+        if cleared == text:
+            return result
+        message = response.chat_message
+        plain = isinstance(getattr(message, "content", None), str)
+        masked = (
+            message.model_copy(update={"content": cleared}) if plain else TextMessage(content=cleared, source=self.name)
+        )
+        events = [event for event in events if event.type != "ModelClientStreamingChunkEvent"]
+        return [*events, Response(chat_message=masked, inner_messages=response.inner_messages)]
+
+
+async def take_turn_stream(
+    pace: Pace, place: Place, agent: Any, go: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> AsyncGenerator[Any, None]:
+    messages: Sequence[BaseChatMessage] = args[0] if args else kwargs["messages"]
+    state = {"messages": [{"source": it.source, "content": it.to_text()} for it in messages]}
+    inner = place._replace(node=agent.name, actor=agent.name).opened(SPEAKER, agent)
+    turn = _Turn(inner, "node", agent.name, state=state, owner=agent)
+    human = isinstance(agent, UserProxyAgent)
+    turn.is_talk = _is_own(place) and not human
+    response = None
+    try:
+        if ending := ending_of(place):
+            raise ending
+        async with aclosing(turn.stream(pace, lambda: go(*args, **kwargs), list, list)) as events:
+            async for event in events:
+                # Whoever reads the response may read no further, and the turn must be settled first.
+                if isinstance(event, Response):
+                    response = event
+                else:
+                    yield event
+    except (Denied, Halted) as refusal:
+        if not _is_own(place):
+            raise
+        if isinstance(refusal, Denied):
+            place.doors[DOOR].blocked = refusal
+        response = Response(chat_message=StopMessage(content=str(refusal), source=agent.name))
+    else:
+        if human and response:
+            await place.session.offer(pace, {"op": "hear", "texts": [response.chat_message.to_text()], "fresh": True})
+    if response:
+        yield response
+
+
+async def take_turn(pace: Pace, place: Place, agent: Any, go: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    async def once(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+        yield await go(*args, **kwargs)
+
+    return [event async for event in take_turn_stream(pace, place, agent, once, *args, **kwargs)][-1]

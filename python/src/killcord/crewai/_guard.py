@@ -1,0 +1,155 @@
+import functools
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from crewai import Agent, Crew
+from crewai.agents.agent_builder.base_agent import BaseAgent
+from crewai.flow.flow import Flow
+from crewai.llms.base_llm import BaseLLM
+from crewai.tools.base_tool import BaseTool
+from crewai.tools.structured_tool import CrewStructuredTool
+from crewai.utilities.agent_utils import is_inside_event_loop
+
+from .._boundary import call_within, enter
+from .._pace import AWAITING, BLOCKING, Pace, finish
+from .._patch import patch_family, require
+from .._place import HERE, Place
+from .._plain import as_text
+from .._source import Labels, Policy, Predicate, Source
+from ._kickoff import CHAIN, DOOR, Blocking, Kickoff
+from ._models import call_model, patch_usage
+from ._tools import invoke_tool, run_tool
+from ._turns import take_turn
+
+G = TypeVar("G", bound=Crew | Agent | Flow[Any])
+
+
+@dataclass(frozen=True)
+class _Guarding:
+    source: Source
+    thread: str | Callable[[Mapping[str, Any]], str] | None
+    labels: Labels | Callable[[Mapping[str, Any]], Labels] | None
+
+
+#: By `id`, since a crew is a pydantic model and cannot be a key.
+_guarded: dict[int, _Guarding] = {}
+
+
+def _mark(target: object, guarding: _Guarding) -> None:
+    _guarded[id(target)] = guarding
+    weakref.finalize(target, _guarded.pop, id(target), None)
+
+
+def _words(target: object, inputs: object) -> list[str]:
+    """What the app wrote and passed in. A task's output never counts, though later tasks are given it."""
+    if isinstance(target, Crew):
+        tasks = [task._original_description or task.description for task in target.tasks]
+    else:
+        tasks = []
+    if isinstance(inputs, list):
+        inputs = [message.get("content") for message in inputs if message.get("role") in ("user", "system")][-1:]
+    values = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list) else [inputs]
+    return [*tasks, *(as_text(value) for value in values if value is not None)]
+
+
+async def _kick_off(pace: Pace, target: Any, guarding: _Guarding, go: Callable[[], Any], inputs: Any) -> Any:
+    given = inputs if isinstance(inputs, Mapping) else {}
+    thread = guarding.thread(given) if callable(guarding.thread) else guarding.thread
+    labels = guarding.labels(given) if callable(guarding.labels) else guarding.labels
+    outer = await enter(pace, guarding.source, DOOR, thread=thread, labels=labels)
+    role = str(target.role).strip() if isinstance(target, Agent) else None
+    place = Place(outer.session, node=role, actor=role, doors={**outer.doors, DOOR: Kickoff(target), CHAIN: ()})
+
+    async def work() -> Any:
+        await place.session.offer(pace, {"op": "hear", "texts": _words(target, inputs), "fresh": True})
+        try:
+            return await pace.call(go)
+        except Blocking as blocking:
+            raise blocking.__cause__ or blocking from None
+
+    return await call_within(pace, place, work if pace.awaits else lambda: finish(work()))
+
+
+def _patch_kickoff(owner: type, name: str, pace: Pace) -> None:
+    original = getattr(owner, name)
+
+    def begin(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        guarding, place = _guarded.get(id(target)), HERE.get()
+        inside = place and DOOR in place.doors and place.doors[DOOR].owner is target
+        # A streaming kickoff only starts a thread or a task, which kicks off again.
+        if guarding is None or inside or getattr(target, "stream", False) is True:
+            return original(target, *args, **kwargs)
+        inputs = args[0] if args else kwargs.get("inputs", kwargs.get("messages"))
+        running = _kick_off(pace, target, guarding, lambda: original(target, *args, **kwargs), inputs)
+        return running if pace.awaits else finish(running)
+
+    @functools.wraps(original)
+    def kickoff(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # Inside an event loop, an agent's kickoff returns the coroutine of its async one.
+        if isinstance(target, Agent) and id(target) in _guarded and is_inside_event_loop():
+            return original(target, *args, **kwargs)
+        return begin(target, args, kwargs)
+
+    @functools.wraps(original)
+    async def kickoff_async(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return await begin(target, args, kwargs)
+
+    setattr(owner, name, kickoff_async if pace.awaits else kickoff)
+
+
+def _patch_copy(owner: Any) -> None:
+    """`kickoff_for_each`, `train` and `test` each run copies."""
+    original = owner.copy
+
+    @functools.wraps(original)
+    def copy(target: object, /, *args: Any, **kwargs: Any) -> Any:
+        copied = original(target, *args, **kwargs)
+        if guarding := _guarded.get(id(target)):
+            _mark(copied, guarding)
+        return copied
+
+    owner.copy = copy
+
+
+@functools.cache
+def _patch() -> None:
+    require("crewai", BaseTool, "run", "arun", "_validate_kwargs")
+    require("crewai", CrewStructuredTool, "invoke", "ainvoke", "_parse_args")
+    require("crewai", BaseLLM, "call", "acall", "_track_token_usage_internal")
+    require("crewai", BaseAgent, "execute_task", "aexecute_task")
+    for owner, awaited in ((Crew, "akickoff"), (Agent, "kickoff_async"), (Flow, "kickoff_async")):
+        _patch_kickoff(owner, "kickoff", BLOCKING)
+        _patch_kickoff(owner, awaited, AWAITING)
+    _patch_copy(Crew)
+    _patch_copy(Agent)
+    patch_usage()
+    patch_family(BaseAgent, DOOR, {"execute_task": ("call", take_turn), "aexecute_task": ("async call", take_turn)})
+    patch_family(BaseTool, DOOR, {"run": ("call", run_tool), "arun": ("async call", run_tool)})
+    patch_family(CrewStructuredTool, DOOR, {"invoke": ("call", invoke_tool), "ainvoke": ("async call", invoke_tool)})
+    patch_family(BaseLLM, DOOR, {"call": ("call", call_model), "acall": ("async call", call_model)})
+
+
+def guard(
+    crew: G,
+    *,
+    policy: Policy | None = None,
+    thread: str | Callable[[Mapping[str, Any]], str] | None = None,
+    labels: Labels | Callable[[Mapping[str, Any]], Labels] | None = None,
+    predicates: Mapping[str, Predicate] | None = None,
+    ledger: Literal["memory"] | None = None,
+) -> G:
+    """Guards a crew, a flow or a lone agent in place, and returns it. Each kickoff is a run.
+
+    It raises `Halted` when the run is stopped. A refused tool call goes back to the model as that call's result.
+    `thread` and `labels` may be functions of the kickoff's inputs.
+    """
+    if not isinstance(crew, Crew | Agent | Flow):
+        raise TypeError("guard() takes a Crew, a Flow or an Agent. For a @CrewBase class, give it what crew() returns.")
+    if id(crew) in _guarded:
+        raise ValueError("guard() was given a crew that is guarded already.")
+    guarding = _Guarding(Source(policy, predicates, ledger), thread, labels)
+    _patch()
+    _mark(crew, guarding)
+    return crew

@@ -1,0 +1,47 @@
+from collections.abc import Callable
+from typing import Any
+
+from crewai.tools.tool_failure import ToolFailure
+from crewai.utilities.string_utils import sanitize_tool_name
+
+from .._errors import Denied
+from .._pace import Pace
+from .._place import Place
+from .._plain import as_text, rough_or_none
+from .._step import Step
+from .._wire.line import Message
+from ._kickoff import DOOR, unretried
+
+
+class _ToolCall(Step):
+    def outcome(self, result: Any) -> Message:
+        return {"result": rough_or_none(result), "failed": isinstance(result, ToolFailure)}
+
+
+async def _pass_tool(pace: Pace, place: Place, tool: Any, args: object, work: Callable[[], Any]) -> Any:
+    reply = f"{place.session.id} {place.doors[DOOR].reply}"
+    step = _ToolCall(place, "tool", sanitize_tool_name(tool.name), args, owner=tool, reply=reply)
+
+    async def answer() -> Any:
+        try:
+            result = await step.perform(pace, work)
+        except Denied as denial:
+            # A flow's own code gets the error. A model gets text, unless that would become the task's answer.
+            if place.node is None:
+                raise
+            if tool.result_as_answer:
+                raise RuntimeError(str(denial)) from None
+            return str(denial)
+        return "\n\n".join([as_text(result), *step.notes]) if step.repeated else result
+
+    return await unretried(answer())
+
+
+async def run_tool(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    named = dict(zip(tool.args_schema.model_fields, args, strict=False), **kwargs) if args else None
+    return await _pass_tool(pace, place, tool, named or tool._validate_kwargs(kwargs), lambda: go(*args, **kwargs))
+
+
+async def invoke_tool(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
+    parsed = tool._parse_args(args[0] if args else kw["input"])
+    return await _pass_tool(pace, place, tool, parsed, lambda: go(*args, **kw))
