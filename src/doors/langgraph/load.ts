@@ -12,6 +12,9 @@ export async function loadGraph(spec: string): Promise<Pregel> {
   const [, path = spec, name] = /^(.+):([\p{ID_Continue}$]+)$/u.exec(spec) ?? [];
   const file = resolve(path);
   if (!existsSync(file)) throw new InputError(`--graph: there is no file ${file}. Give FILE or FILE:EXPORT.`);
+  if (file.endsWith(".py")) {
+    throw new InputError("--graph loads only JavaScript. In Python, call killcord.langgraph.rewind(graph, thread).");
+  }
   let namespace: Record<string, unknown>;
   try {
     namespace = await import(pathToFileURL(file).href);
