@@ -17,6 +17,8 @@ export function followed(started: Promise<Guarding>, own: readonly Transform[]):
       transform({
         ...given,
         stopStream() {
+          // Our transform may still hold a part, on which theirs stops again, and version 7 throws at a second stop.
+          if (stopped) return;
           stopped = true;
           given.stopStream();
         },
