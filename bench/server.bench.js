@@ -15,17 +15,30 @@ const PROCESSES = 4;
 const ROUNDS = 3;
 const children = [];
 
+/** A child's next message. One that dies or falls silent fails the benchmark, which says at what. */
+async function hear(child, what) {
+  const signal = AbortSignal.timeout(60_000);
+  const message = once(child, "message", { signal }).catch(() => []);
+  const [heard] = await Promise.race([message, child.died]);
+  if (!heard) throw new Error(`A child ${signal.aborted ? "fell silent" : "died"} at: ${what}`);
+  return heard;
+}
+
 async function start(script, args, env) {
   const child = fork(new URL(`server/${script}`, import.meta.url), args.map(String), { env });
   children.push(child);
-  return { child, ...(await once(child, "message"))[0] };
+  child.died = once(child, "exit").then(() => []);
+  return { child, ...(await hear(child, script)) };
 }
 
 const startAll = (...args) => Promise.all(Array.from({ length: PROCESSES }, () => start(...args)));
 
 async function askAll(workers, step) {
-  const answers = workers.map(({ child }) => child.send(step) && once(child, "message"));
-  return (await Promise.all(answers)).flatMap(([{ answer }]) => answer);
+  const answers = workers.map(({ child }) => {
+    child.send(step);
+    return hear(child, step);
+  });
+  return (await Promise.all(answers)).flatMap(({ answer }) => answer);
 }
 
 /** The milliseconds that each run took to hear of it, over all the rounds. */
