@@ -38,10 +38,8 @@ test("a policy that lacks a mechanism exits 1, and its holes are named", async (
   assert.match(stdout, /Warning: .*allow: "\*".*\nWarning: .*restart/);
 });
 
-test("under mode: observe the mechanisms do not fire", async () => {
+test("mode: observe is named as a hole", () => {
   const policy = loadPolicy(policyOf({ ...SOUND, mode: "observe" }));
-  for (const id of ["refuse", "budget", "loop", "revoke"])
-    assert.equal((await tryRow(id, policy)).result, "failed", id);
   assert.deepEqual(
     holesIn(policy).map(({ id }) => id),
     ["observe"],

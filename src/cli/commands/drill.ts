@@ -19,7 +19,7 @@ export default defineCommand({
   usage: "drill [ROW…] [--policy F]",
   about: `It tries each mechanism with your policy, on a scratch ledger, with harmless stand-in tools. None of your tools runs.
 It exits 1 if a mechanism is missing or does not fire. A row that you name must fire: it cannot be skipped.
-Rows: ${ROWS.join(", ")}.`,
+${`Rows: ${ROWS.join(", ")}.`.replace(/(.{80,}?) /g, "$1\n")}`,
   options: {
     policy: { type: "string", value: "F", about: "The policy (default: ./killcord.yaml)" },
     json: { type: "boolean", about: "Print JSON" },

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 import { type Gate, openGate } from "../../gate/gate.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
+import { loadPolicy } from "../../policy/load.js";
 import type { Policy } from "../../policy/policy.js";
 
 /** The longest that a row waits for anything. */
@@ -63,15 +64,33 @@ export class Ground {
     return gate;
   }
 
+  /** A gate under a policy of the drill's own, in the user's mode. It is for a mechanism that a policy may do without. */
+  gateWith(fields: object): Promise<Gate> {
+    const { agent, mode } = this.policy;
+    return this.gate(loadPolicy(this.write("killcord.json", { agent, mode, loops: "off", ...fields })));
+  }
+
+  /** Writes a file in the workspace, and returns its path. */
+  write(name: string, content: string | object): string {
+    const path = join(this.folder, name);
+    writeFileSync(path, typeof content === "string" ? content : JSON.stringify(content));
+    return path;
+  }
+
   /** Starts the command line in another process. */
   killcord(...args: string[]): Started {
+    return this.feed("", ...args);
+  }
+
+  /** The same, with `input` on its stdin. */
+  feed(input: string, ...args: string[]): Started {
     const child = spawn(process.execPath, [MAIN, ...args], {
       cwd: this.folder,
       env: this.env,
-      stdio: ["ignore", "pipe", "pipe"],
       timeout: PATIENCE_MS * 2,
       killSignal: "SIGKILL",
     });
+    child.stdin.on("error", () => {}).end(input);
     let output = "";
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding("utf8").on("data", (text) => {

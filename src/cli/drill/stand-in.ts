@@ -7,6 +7,8 @@ import { PATIENCE_MS } from "./ground.js";
 
 export const STAND_IN = "killcord_drill";
 export const THREAD = "drill";
+export const CALL = { scope: "tool", name: STAND_IN, args: {} } as const;
+export const NOT_EVEN_ONCE = "the stand-in tool could not run to begin with";
 
 /** Takes every other mechanism out of a stand-in's way, so that only the one on trial can stop it. */
 export const UNHINDERED = {

@@ -8,7 +8,7 @@ const refuse: Row = async (ground) => {
   if (!ran && cause === "rule") return fired("a tool that the policy does not name was refused");
   if (!ran && cause === "review") return fired("a tool that the policy does not name was held for review");
   if (!ran) return failed(`the call was not judged by the rules (${cause})`);
-  const verdict = ground.policy.mode === "observe" ? failed : missing;
+  const verdict = ground.policy.mode === "enforce" && ground.policy.mayAllow("tool", name) ? missing : failed;
   return verdict("a tool that the policy does not name ran");
 };
 

@@ -1,13 +1,12 @@
 import { revoke } from "../../../operations/grants.js";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
+import { attempt, CALL, NOT_EVEN_ONCE, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
 
 const revoked: Row = async (ground) => {
   const run = await startRun(await ground.gate(UNHINDERED));
-  const call = { scope: "tool", name: STAND_IN, args: {} } as const;
-  if (!(await attempt(run, call)).ran) return failed("the stand-in tool could not run to begin with");
+  if (!(await attempt(run, CALL)).ran) return failed(NOT_EVEN_ONCE);
   await revoke(ground.ledger, { agent: run.agent, tools: [STAND_IN], by: "drill" });
-  if ((await attempt(run, call)).ran) return failed("a revoked tool ran");
+  if ((await attempt(run, CALL)).ran) return failed("a revoked tool ran");
   return fired("a tool revoked in the middle of a run was refused at its next call");
 };
 

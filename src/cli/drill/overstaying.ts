@@ -1,0 +1,26 @@
+import type { Cause } from "../../decision.js";
+import { thisSystem } from "../../supervisor/tree/this-system.js";
+import { eventually, PATIENCE_MS } from "./ground.js";
+import { failed, fired, type Row } from "./row.js";
+
+/** The row for one of the supervisor's limits, which a silent, hung process passes at once. */
+export function overstaying(cause: Cause, value: string, what: string): Row {
+  return async (ground) => {
+    const hung = `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 2})`;
+    const flags = [`--${cause}`, value, "--grace", "0", "--no-snapshot"];
+    const supervisor = ground.killcord("run", ...flags, "--", process.execPath, "-e", hung);
+    let over = false;
+    void supervisor.exited.then(() => {
+      over = true;
+    });
+    if (!(await eventually(() => over))) {
+      await ground.ledger.latch({ target: "all", level: "kill", by: "drill" });
+      await supervisor.exited;
+      return failed(`${what} ran on`);
+    }
+    const [run] = await ground.ledger.runs({});
+    if (run?.grounds?.cause !== cause) return failed(`it ended for another cause: ${supervisor.output()}`);
+    if (thisSystem.find(Number(run.details.pid))) return failed(`${what} outlived its supervisor`);
+    return fired(`${what} was killed`);
+  };
+}
