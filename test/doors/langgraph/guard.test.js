@@ -193,6 +193,40 @@ test("every kind of tool is guarded, and still works when it is allowed", async 
   assert.deepEqual(results[2].artifact, { rows: 1 });
 });
 
+test("a runnable used as a tool is judged once, whatever has been made of it and however it is called", async (t) => {
+  const ran = [];
+  const schema = z.object({ cents: z.coerce.number() });
+  const pay = RunnableLambda.from(({ cents }) => ran.push(cents)).asTool({ name: "issue_refund", schema });
+  const retrying = pay.withRetry({ stopAfterAttempt: 1 });
+  const made = [pay, retrying, pay.withListeners({})];
+  const [wrapped] = guardTools([Object.assign(pay.withRetry(), { name: pay.name })]);
+  const ways = [
+    (it, cents) => it.invoke({ cents }),
+    (it, cents) => it.invoke({ type: "tool_call", id: "c", name: pay.name, args: { cents: String(cents) } }),
+    (it, cents) => it.batch([{ cents }]),
+    async (it, cents) => {
+      for await (const _ of await it.stream({ cents }));
+    },
+  ];
+  const uses = [
+    ...made.flatMap((it) => ways.map((way) => [it, way])),
+    [pay.withConfig({ tags: ["a"] }), ways[0]],
+    [wrapped, ways[0]],
+  ];
+  const cord = await cordFor(t, { rules: RULES, loops: "off" });
+  const node = async () => {
+    for (const [index, [it, way]] of uses.entries()) {
+      for (const cents of [index, 90_000])
+        await way(it, cents).catch((error) => assert.ok(error instanceof Denied, error));
+    }
+  };
+  await guard(oneNode(node), { cord }).invoke(says("hi"));
+  assert.deepEqual(ran, [...uses.keys()]);
+  const calls = (await recordsOf(cord, "action")).filter(({ scope }) => scope === "tool");
+  assert.equal(calls.length, 2 * uses.length);
+  assert.equal(await retrying.invoke({ cents: 90_000 }), uses.length + 1);
+});
+
 test("a tool that goes around LangChain's own call is an error until guardTools wraps it", async () => {
   let ran = 0;
   const stray = Object.assign(

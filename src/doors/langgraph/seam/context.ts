@@ -65,10 +65,13 @@ const admitted = new AsyncLocalStorage<{ tool?: object }>();
 /** Runs `invoke`, in which the first call of `tool` has been admitted already. */
 export const unintercepted = <T>(tool: object, invoke: () => T): T => admitted.run({ tool }, invoke);
 
-/** The interceptor for a call of `tool`, unless `guardTools` has just admitted that call. */
+const binds = (outer: object | undefined, inner: object): boolean =>
+  outer !== undefined && (outer === inner || binds((outer as { bound?: object }).bound, inner));
+
+/** The interceptor for a call of `tool`, unless that call has just been admitted, for it or for a binding around it. */
 export function toolInterceptorOf(tool: object, config: Config | undefined): Interceptor | undefined {
   const pass = admitted.getStore();
-  if (pass?.tool !== tool) return interceptorOf(config);
+  if (!pass || !binds(pass.tool, tool)) return interceptorOf(config);
   pass.tool = undefined;
   return undefined;
 }

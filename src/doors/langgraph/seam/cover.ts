@@ -51,6 +51,7 @@ function coreTrials(core: Core, body: () => never): Trials {
   return {
     "a tool": (config) => tool.invoke({}, config),
     "a runnable used as a tool": (config) => like.invoke({} as never, config),
+    "such a tool with listeners": (config) => like.withListeners({}).invoke({} as never, config),
     "a chat model": (config) => chat.invoke("", config),
     "a chat model's stream": (config) => chat.stream("", config),
     "a text model": (config) => make(core.BaseLLM, model).invoke("", config),

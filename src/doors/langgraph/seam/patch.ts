@@ -1,7 +1,7 @@
 // The prototypes that killcord patches. Outside a guarded invocation each patch calls straight through.
 import type { LLMResult } from "@langchain/core/outputs";
 import { AROUND_INVOKE, callWhole } from "../whole-call.js";
-import { interceptorOf, placed, toolInterceptorOf } from "./context.js";
+import { interceptorOf, placed, toolInterceptorOf, unintercepted } from "./context.js";
 import type { Core } from "./copies.js";
 import type { Config, Interceptor, ModelOptions, ModelUse, Prompt } from "./interceptor.js";
 import { askQuietly, playing } from "./quiet.js";
@@ -26,6 +26,13 @@ interface Model {
   _streamResponseChunks: Call;
   _streamChatModelEvents: Call;
 }
+
+/** What `asTool()` binds: a step that parses a model's call, and then the runnable. */
+interface Sequence {
+  first?: { config?: { runName?: unknown }; bound: { func(call: unknown): Promise<unknown> } };
+}
+
+const PARSE_STEP = ":parse_input";
 
 const patched = new WeakSet<object>();
 
@@ -70,6 +77,18 @@ async function drain(result: unknown, manager: unknown, signal: AbortSignal | un
   }
 }
 
+/** The tool that a sequence is the body of. `withConfig()` wraps one in a second, which has no name. */
+function toolBehind({ first }: Sequence): Pick<Tool, "name" | "schema"> | undefined {
+  const step = first?.config?.runName;
+  if (!first || typeof step !== "string" || !step.endsWith(PARSE_STEP) || step === `undefined${PARSE_STEP}`) return;
+  const validate = (args: unknown) =>
+    first.bound.func({ type: "tool_call", args }).then(
+      (value) => ({ value }),
+      (issue) => ({ issues: [issue] }),
+    );
+  return { name: step.slice(0, -PARSE_STEP.length), schema: { "~standard": { validate } } };
+}
+
 function patchTools(core: Core): void {
   const message = (fields: ConstructorParameters<Core["ToolMessage"]>[0] & object) => new core.ToolMessage(fields);
 
@@ -91,15 +110,33 @@ function patchTools(core: Core): void {
 
   const like = core.RunnableToolLike.prototype;
   patch<Tool>(like, "invoke", (tool, [input, config], original) => {
+    if (tool.name === undefined) return original.call(tool, input, config);
     const interceptor = toolInterceptorOf(tool, config as Config | undefined);
-    if (!interceptor) return original.call(tool, input, config);
-    const invoke = async (inner: Config) => original.call(tool, input, inner);
+    const invoke = async (inner: unknown) => unintercepted(tool, () => original.call(tool, input, inner));
+    if (!interceptor) return invoke(config);
     return callWhole(interceptor, { tool, input, config: placed(config as Config), message, parses: "calls" }, invoke);
   });
   for (const name of AROUND_INVOKE) {
     const plain = Reflect.get(core.Runnable.prototype, name) as Call;
     patch<Tool>(like, name, (tool, args, original) =>
       (interceptorOf(args[1] as Config | undefined) ? plain : original).apply(tool, args),
+    );
+  }
+
+  // `withRetry()` and `withListeners()` drop what `asTool()` returned and keep its sequence, perhaps before any patch.
+  const sequences = core.RunnableSequence.prototype;
+  patch<Sequence>(sequences, "invoke", (sequence, args, original) => {
+    const [input, config] = args as [unknown, Config?];
+    const tool = toolBehind(sequence);
+    const interceptor = tool && toolInterceptorOf(sequence, config);
+    if (!interceptor) return original.apply(sequence, args);
+    const invoke = async (inner: Config) => original.call(sequence, input, inner);
+    return callWhole(interceptor, { tool, input, config: placed(config), message, parses: "calls" }, invoke);
+  });
+  for (const name of ["batch", "_streamIterator"]) {
+    const plain = Reflect.get(core.Runnable.prototype, name) as Call;
+    patch<Sequence>(sequences, name, (sequence, args, original) =>
+      (toolBehind(sequence) && interceptorOf(args[1] as Config | undefined) ? plain : original).apply(sequence, args),
     );
   }
 }
