@@ -60,7 +60,8 @@ export class CompiledPolicy implements Policy {
     this.spans = document.spans;
     this.sinks = document.sinks;
     const onResults = document.rules.filter(({ on, kind }) => on && (kind !== "mask" || document.mode === "enforce"));
-    this.resultRules = onResults;
+    const observed = document.mode === "observe";
+    this.resultRules = onResults.map(({ id, names, scopes }) => ({ id, names, scopes, observed }));
     this.#resultbook = new Rulebook(onResults, folder);
     this.#rulebook = new Rulebook(
       document.rules.filter((rule) => !rule.on),

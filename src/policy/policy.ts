@@ -93,6 +93,8 @@ export interface ResultRule {
   readonly id: string;
   readonly names: readonly string[];
   readonly scopes: readonly Scope[];
+  /** Its policy only observes. */
+  readonly observed: boolean;
 }
 
 /** A policy, compiled. */

@@ -53,7 +53,11 @@ export class ModelCall {
     // The results come first: they may show a loop, which then stops this very call.
     await calls.settle(dialogue.turns);
     if (!guarded) await desk.hearing.listen(dialogue, actor, agent !== "" || calls.runningBeside(actor));
-    if (!guarded && (await desk.releases.screenResults(body, signal))) this.rewritten = true;
+    const screenResults = async () => {
+      if (!guarded && (await desk.releases.screenResults(body, signal))) this.rewritten = true;
+    };
+    const screenedUnder = run.policy;
+    await screenResults();
     if (visit.login) await desk.noteLogin();
 
     const hosted: Ticket[] = [];
@@ -93,6 +97,8 @@ export class ModelCall {
       };
       const screen = guarded ? undefined : desk.releases.screenFor(ticket.action, signal, settle);
       try {
+        // The admission may have been the first to hear of a newly published rule on results.
+        if (run.policy !== screenedUnder) await screenResults();
         finish = await this.relay(
           await this.send(ticket, reserved < forecast.estimate.outputTokens ? reserved : undefined),
           judge,

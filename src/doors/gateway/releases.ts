@@ -49,7 +49,10 @@ export class Releases {
     { id, call = this.#calls.get(id), holder, key }: CarriedResult,
     signal: AbortSignal,
   ): Promise<unknown> {
-    if (!call) return UNKNOWN_CALL;
+    if (!call) {
+      const enforced = this.run.policy.resultRules.some(({ scopes, observed }) => !observed && scopes.includes("tool"));
+      return enforced ? UNKNOWN_CALL : undefined;
+    }
     const { name, args } = call;
     if (!this.run.withholds("tool", name)) return undefined;
     const result = plain(holder[key]);

@@ -83,3 +83,20 @@ test("a request whose results the gateway would never see is refused", async (t)
   }
   assert.equal(upstream.requests.length, 0);
 });
+
+test("a mask that is published between two requests holds for the second, and a rule that observes hides nothing", async (t) => {
+  const clients = await rig(t, { policy: policyOf(), script: () => ({ calls: [{ name: "look", args: {} }] }) });
+  const publish = (text) => clients.gate.ledger.publish({ name: "hide", text, by: "test" });
+  const sent = () => clients.upstream.requests.at(-1).text;
+  await publish("{ mode: observe, rules: [{ deny: look, on: result }] }");
+  await clients.gate.ledger.assign({ policies: [{ policy: "hide" }], by: "test" });
+  const history = [user("Hello")];
+  await step(APIS.chat, clients, history, { result: () => MAIL });
+  await APIS.responses.ask(clients, [APIS.responses.result("unknown", MAIL)]);
+  assert.match(sent(), /ann@/);
+
+  await publish("rules: [{ mask: look }]");
+  await APIS.chat.ask(clients, history);
+  assert.match(sent(), /\[email\]/);
+  assert.doesNotMatch(sent(), /ann@/);
+});
