@@ -95,7 +95,10 @@ export function guardModel(given: Model | string, tools: Settings["tools"], star
     }
     const { prompt, maxOutputTokens: maxTokens } = request;
     const provider = PROVIDERS[model.provider.split(".")[0] ?? ""];
-    const call = await models.admit({ model: model.modelId, provider, input: [prompt, offered], maxTokens }, place);
+    const call = await models.admit(
+      { model: model.modelId, provider, input: [prompt, offered], messages: prompt, maxTokens },
+      place,
+    );
     const notes = call.notes ? [{ role: "user", content: [{ type: "text", text: call.notes }] }] : [];
     return [
       call,

@@ -48,8 +48,12 @@ async function admit(guarding: Guarding, model: Model, request: ModelRequest): P
   }
   const { systemInstructions, input, handoffs, modelSettings } = request;
   const read = [systemInstructions, input, tools, handoffs];
-  const call = await models.admit({ model: nameOf(model), input: read, maxTokens: modelSettings.maxTokens }, place);
   const items = typeof input === "string" ? [{ role: "user", content: input }] : input;
+  const messages = systemInstructions ? [{ role: "system", content: systemInstructions }, ...items] : items;
+  const call = await models.admit(
+    { model: nameOf(model), input: read, messages, maxTokens: modelSettings.maxTokens },
+    place,
+  );
   return [
     call,
     {

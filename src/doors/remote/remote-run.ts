@@ -130,7 +130,8 @@ export class RemoteRun {
   }
 
   #actionOf(described: Described, ask: Ask): Action {
-    const { scope, name, args, state, node, actor, reply, checkpoint, attempt, withholds, model } = described;
+    const { scope, name, state, node, actor, reply, checkpoint, attempt, withholds, model } = described;
+    const args = model ? { messages: model.prompts.flat() } : described.args;
     const afar = new Distant(this.origin, ask);
     const action = {
       ...{ scope, name, args, state, node, actor, reply, checkpoint, attempt, withholds, afar },

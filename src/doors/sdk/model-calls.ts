@@ -17,6 +17,8 @@ export interface Request {
   readonly provider?: string;
   /** All that the model will read. */
   readonly input: unknown;
+  /** The conversation alone, for rules. */
+  readonly messages: readonly unknown[];
   readonly maxTokens: number | undefined;
 }
 
@@ -85,13 +87,13 @@ export class ModelCalls {
     this.passage = invocation.passage;
   }
 
-  async admit({ model, provider, input, maxTokens }: Request, place: Place): Promise<ModelCall> {
+  async admit({ model, provider, input, messages, maxTokens }: Request, place: Place): Promise<ModelCall> {
     const outputTokens = maxTokens ?? OUTPUT_TOKENS;
     const leastOutputTokens = Math.min(outputTokens, LEAST_OUTPUT_TOKENS);
     const estimate = { provider, inputTokens: tokensIn(input), outputTokens, leastOutputTokens };
     this.invocation.turns++;
     const ticket = await this.passage.require(
-      { scope: "model", name: model, estimate, prompt: input, withholds: true },
+      { scope: "model", name: model, args: { messages }, estimate, prompt: input, withholds: true },
       place,
     );
     return new ModelCall(this.invocation, ticket, place, maxTokens);

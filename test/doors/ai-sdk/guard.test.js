@@ -142,6 +142,14 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       });
     }
 
+    it("shows rules the prompt, and sends none that they refuse", async (t) => {
+      const { generate } = await stage(t, { rules: [{ deny: "*", scope: "model", when: "pii(args.messages)" }] });
+      const model = aiModel(["Done."]);
+      await assert.rejects(generate({ model, prompt: "Mail ann@example.com." }), Denied);
+      assert.equal((await generate({ model, prompt: "Go." })).text, "Done.");
+      assert.equal(model.requests.length, 1);
+    });
+
     it("lowers the output's limit to what a budget has left, then stops", async (t) => {
       const { generate, settings } = await stage(t, { rules: PAY, budgets: [{ tokens: 2000, warn: 0.3 }] });
       let cents = 0;

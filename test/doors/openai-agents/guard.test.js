@@ -314,3 +314,12 @@ it("lets the model try again after a call that is not JSON, and still judges the
     ['{"cents":800}'],
   );
 });
+
+it("shows rules the prompt, and sends none that they refuse", async (t) => {
+  const rules = [{ deny: "*", scope: "model", when: "pii(args.messages)" }];
+  const { runner, agent, model } = await stage(t, { rules }, { script: ["Done."] });
+  await assert.rejects(runner.run(agent, "Mail ann@example.com."), Denied);
+  await assert.rejects(runner.run(agent.clone({ instructions: "You serve ann@example.com." }), "Go."), Denied);
+  assert.equal((await runner.run(agent, "Go.")).finalOutput, "Done.");
+  assert.equal(model.requests.length, 1);
+});
