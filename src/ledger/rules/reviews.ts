@@ -164,7 +164,8 @@ export function* consult(tx: Transaction, context: Context, claim: Claim, asked:
   }
   if (content === undefined) return { kind: "needs-content" };
   // Memory speaks for one rule, so a second reason to ask goes to a person.
-  const recall = asked.length === 1 && asked[0]?.rule === claim.recall?.rule ? claim.recall : undefined;
+  const [only, other] = asked;
+  const recall = !other && only?.cause === "rule" && only.rule === claim.recall?.rule ? claim.recall : undefined;
   const question = { context, claim: { ...claim, content, recall }, asked };
   const example = yield* precedentFor(question);
   if (example) return yield* repeat(tx, question, example);

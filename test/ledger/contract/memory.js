@@ -74,6 +74,16 @@ export default {
     assert.deepEqual(await said(500, 750, 950), ["review", "review", "review"]);
   },
 
+  async "memory answers no budget's question, though a rule that only observes has the budget's id"(world) {
+    const text = "budgets: [{ id: cap, calls: 0, then: review }]";
+    await world.operator.mandate({ name: "money", text, mandatory: "all", by });
+    const policy = { mode: "observe", rules: [{ review: "pay", id: "money/cap", memory: ALL }] };
+    const pay = async () => world.call(await world.start(policy), "pay");
+    assert.equal(await pay(), "review");
+    await world.operator.decide({ id: world.last.review, approve: true, by });
+    assert.equal(await pay(), "review");
+  },
+
   async "a rule with no memory keeps no example, and its reviewer still sees what was decided before"(world) {
     const { pay, decided } = desk(world, "off");
     await decided(false, { to: "eve" });
