@@ -52,6 +52,19 @@ function jsonOf(result: unknown): string | undefined {
   }
 }
 
+const contentOf = (action: Action): string =>
+  canonical(action instanceof Releasing ? action.content : (action.args ?? action.state));
+
+/** What only checks need fails those checks, so the refusal is their policy's, and one that observes blocks nothing. */
+function contentForChecks(action: Action, inquiry: Inquiry): string | undefined {
+  try {
+    return contentOf(action);
+  } catch {
+    inquiry.unreadable = "its content is circular, too deep or too large";
+    return undefined;
+  }
+}
+
 export class Claimant {
   readonly budgets: readonly Budget[];
   readonly words: Words;
@@ -118,9 +131,8 @@ export class Claimant {
       if (releasing) releasing.clear(inquiry.masks);
       else charges = chargesFor(this.budgets, subject, { key, estimate, tariff });
       // A prompt, a state or a result is long, and only a review or a slow check needs to tell one from another.
-      if (shown || inquiry.open || inquiry.asked || (!releasing && isCall(action))) {
-        content = canonical(releasing?.content ?? action.args ?? action.state);
-      }
+      if (shown || (!releasing && isCall(action))) content = contentOf(action);
+      else if (inquiry.open || inquiry.asked) content = contentForChecks(action, inquiry);
       if (shown && (content?.length ?? 0) > LONGEST_CONTENT) throw new Error("they are too long to show to a reviewer");
       const rule = releasing ? undefined : policy.effectOf(scope, name);
       const identity = rule?.identity(subject);

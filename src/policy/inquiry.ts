@@ -54,6 +54,8 @@ export class Inquiry {
   asking: Rule[] | undefined;
   /** The rules evaluated in the last judging, if `traced`. */
   trail: Evaluation[] | undefined;
+  /** Why the content of the last judging can be shown to no check, if it cannot. */
+  unreadable: string | undefined;
   #answers: Map<Check, { readonly answer: Answer; readonly ms: number }> | undefined;
   #open: Question[] | undefined;
 
@@ -77,6 +79,7 @@ export class Inquiry {
     this.#open = undefined;
     this.masks = undefined;
     this.asking = undefined;
+    this.unreadable = undefined;
     if (this.traced) this.trail = [];
   }
 
@@ -116,6 +119,7 @@ export class Inquiry {
   }
 
   async #ask({ check, subject, shown }: Question, outer: AbortSignal | undefined): Promise<Answer> {
+    if (this.unreadable) return new Failed(this.unreadable);
     const { scope, name, node, args, state, result, agent, labels } = subject;
     const action: Checked = { scope, name, node, args, state, result, agent, labels };
     const { predicates = {}, env = {} } = this.means;

@@ -4,6 +4,7 @@ import { Denied, Halted, Unavailable } from "killcord";
 import { gateOf } from "../../dist/killcord.js";
 import { cordFor, recordsOf } from "../support/graphs.js";
 import { until } from "../support/until.js";
+import { memoryCord } from "../support/workplace.js";
 import { policyFile } from "./support.js";
 
 const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
@@ -104,6 +105,20 @@ test("a published mask holds for a run that only observes, also when the result 
     look(() => new Response("ann@corp.test")),
     Unavailable,
   );
+});
+
+test("a result that no check can read is refused by a published check, unless its policy only observes", async (t) => {
+  const predicates = { clean: { version: 1, check: () => true } };
+  const cord = await memoryCord(t, {}, { predicates });
+  const ring = {};
+  ring.next = ring;
+  async function under(mode) {
+    const { path } = policyFile(t, `{ mode: ${mode}, rules: [{ allow: look, on: result, predicate: clean@1 }] }`);
+    await cord.push(path, { name: "trial", for: "all" });
+    return cord.run({}, (run) => run.tool("look", {}, () => ring));
+  }
+  assert.equal(await under("observe"), ring);
+  await assert.rejects(under("enforce"), { name: "Unavailable", rule: "trial/allow-result-look" });
 });
 
 test("a door that does not hold results back cannot run an action whose result a rule judges", async (t) => {
