@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openGate } from "../../dist/gate/gate.js";
 import { execute } from "../../dist/ledger/rules/transaction.js";
+import { push } from "../../dist/operations/policies/publishing.js";
 import { testServer } from "../support/server.js";
 
 const CAP = "rules:\n  - deny: refund\n    id: large\n    when: args.cents > 500\n";
@@ -85,4 +86,36 @@ test("a killcord too old for a published policy refuses what the policy covers, 
   assert.deepEqual([refused.name, /Upgrade killcord/.test(refused.message)], ["Unavailable", true]);
   assert.equal(await call("look", {}), "ran");
   await end();
+});
+
+test("a push says which agents it shuts out, and whom a mandatory policy has left", async (t) => {
+  const server = await testServer(t);
+  const predicates = { funded: { version: 1, check: () => true } };
+  for (const [agent, door] of Object.entries({ shop: "test", coder: "hooks" })) {
+    const gate = await openGate({ policy: { agent }, ledger: await server.connect(`agent:${agent}`) });
+    await (await gate.startRun({ door, predicates: agent === "shop" ? predicates : undefined })).end("completed");
+  }
+  const ledger = await server.connect("admin");
+  const warnings = async (text, more) => (await push(ledger, { name: "p", text, by: "ada", ...more })).warnings;
+  const text = "rules: [{ allow: pay, id: a, predicate: funded@1 }, { mask: read, id: b }]";
+  assert.deepEqual(await warnings(text, { post: { agent: "shop" } }), []);
+  assert.deepEqual(await warnings(`mode: observe\n${text}`, { post: {} }), []);
+  assert.deepEqual(await warnings(text.replace("@1", "@2"), { mandatory: true, post: {} }), [
+    "The rule p/a now refuses all that it covers for coder, shop: the predicate funded@2 has not been declared there.",
+    "The rule p/b now refuses all that it covers for coder: hooks cannot hold a result back.",
+  ]);
+  assert.deepEqual(await warnings("{}", { mandatory: true, post: { agent: "shop" } }), [
+    "It was mandatory for all, and is now for agent:shop alone.",
+  ]);
+});
+
+test("history does not call a rule on prompts harmless", async (t) => {
+  const server = await testServer(t);
+  const gate = await openGate({ policy: { agent: "a", capture: true }, ledger: await server.connect("agent:a") });
+  const run = await gate.startRun({ door: "test" });
+  await run.perform({ scope: "model", name: "m", args: { messages: ["ann@corp.test"] } }, () => "Hello");
+  await run.end("completed");
+  const text = 'rules: [{ deny: "*", scope: model, when: pii(args) }]';
+  const { actions, unjudged } = await server.ok("operator", "POST", "drafts/history", { name: "p", text });
+  assert.deepEqual([actions, unjudged], [1, 1]);
 });

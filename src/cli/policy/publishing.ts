@@ -7,6 +7,7 @@ import { postName } from "../../ledger/rules/published/assign.js";
 import { liveRuns } from "../../operations/live-runs.js";
 import { refuseInsideRun } from "../../operations/operator.js";
 import { policyFile, pushFile } from "../../operations/policies/file.js";
+import { lockoutsBy } from "../../operations/policies/lockouts.js";
 import * as publishing from "../../operations/policies/publishing.js";
 import { printable } from "../../text/printable.js";
 import { actOf, withLedger } from "../operating.js";
@@ -49,9 +50,13 @@ async function reportReach(ledger: Ledger, posts: readonly Post[]): Promise<void
   }
 }
 
-async function reportPush(ledger: Ledger, pushed: publishing.Pushed & { warnings?: string[] }, { json }: Flags) {
+function warn(warnings: readonly string[]): void {
+  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
+}
+
+async function reportPush(ledger: Ledger, pushed: publishing.Pushed, { json }: Flags) {
   if (json) return printJson(pushed);
-  const { name, version, changed, diff, mandatory, assignments, warnings = [] } = pushed;
+  const { name, version, changed, diff, mandatory, assignments, warnings } = pushed;
   if (diff) print(`${shownLines(diff)}\n`);
   print(changed ? `Published ${name}@${version}.` : `The text of ${name}@${version} is unchanged.`);
   const posts: Post[] = mandatory ? [publishing.postOf(mandatory) ?? {}] : [];
@@ -63,7 +68,7 @@ async function reportPush(ledger: Ledger, pushed: publishing.Pushed & { warnings
     if (!pinned) posts.push(assignment);
   }
   await reportReach(ledger, posts);
-  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
+  warn(warnings);
   if (!mandatory && assignments.length === 0)
     tell(`It holds nowhere yet. Next: killcord policy assign ${name} --for all`);
   else if (changed && version > 1) {
@@ -111,9 +116,11 @@ export function assign(typed: string | undefined, flags: Flags): Promise<void> {
   const scopes = flags.scope?.flatMap((scope) => scope.split(",")) as Scope[] | undefined;
   const placement = { policy, version, scopes, names: flags.only?.flatMap((glob) => glob.split(",")) };
   const [post, position] = [postIn(flags), wholeNumber("position", flags.position, 1)];
-  return withLedger(async (ledger) =>
-    reportAssignment(ledger, await publishing.place(ledger, post, placement, actOf(flags.reason), position), flags),
-  );
+  return withLedger(async (ledger) => {
+    const assignment = await publishing.place(ledger, post, placement, actOf(flags.reason), position);
+    await reportAssignment(ledger, assignment, flags);
+    warn(await lockoutsBy(ledger, policy));
+  });
 }
 
 export function unassign(typed: string | undefined, flags: Flags): Promise<void> {

@@ -23,6 +23,10 @@ export function warningsOn(text: string, name: string, { document, keys }: Draft
   if (listsTools(document) && !open) {
     warnings.push("It has allow rules, so wherever it is assigned it denies every tool call that it does not allow.");
   }
+  for (const { id, check } of document.mode === "enforce" ? document.rules : []) {
+    if (check?.type !== "judge") continue;
+    warnings.push(`The rule ${id} refuses all that it covers wherever no ${check.provider} judge can be reached.`);
+  }
   for (const key of LOCAL_ONLY.filter((key) => keys.includes(key))) {
     warnings.push(`${key} does nothing in a published policy. It is read from the agent's own file.`);
   }

@@ -26,12 +26,7 @@ export function policyFile(given: string | undefined): string {
   throw new InputError(`There is no killcord.yaml in ${printable(process.cwd())}. Name the policy's file.`);
 }
 
-export async function pushFile(
-  ledger: Ledger,
-  file: string,
-  options: PushOptions,
-  act: Act,
-): Promise<Pushed & { readonly warnings: string[] }> {
+export async function pushFile(ledger: Ledger, file: string, options: PushOptions, act: Act): Promise<Pushed> {
   const text = readPolicyFile(file);
   const draft = readDraft(text, file);
   const own = POLICY_NAMES.includes(basename(file));
@@ -40,5 +35,5 @@ export async function pushFile(
   const group = options.group === "" ? null : options.group;
   const places = { post: postOf(options.for, options.node), home: agent === undefined ? undefined : { agent } };
   const pushed = await push(ledger, { name, text, base, group, mandatory, ...places, ...act });
-  return { ...pushed, warnings: warningsOn(text, name, draft) };
+  return { ...pushed, warnings: [...warningsOn(text, name, draft), ...pushed.warnings] };
 }

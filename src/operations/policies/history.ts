@@ -65,7 +65,8 @@ async function* actionsOf(ledger: Ledger, run: string): AsyncGenerator<TimelineS
 
 /** Whether the rules that were evaluated had all that they read. */
 function isSound({ rules, decision }: Tried, policy: CompiledPolicy, step: TimelineStep): boolean {
-  const kept = step.input?.mark === "captured";
+  // A prompt is captured in a shape of its own, which is not what rules see.
+  const kept = step.input?.mark === "captured" && step.kind !== "model";
   return (
     decision !== "unavailable" &&
     rules.every(({ rule: id, outcome }) => {
@@ -126,7 +127,7 @@ class Rerun {
     const { history, policy } = this;
     const { id, at, name, node } = step;
     const args = step.input?.value;
-    const content = scope === "node" ? { state: args } : scope === "model" ? {} : { args };
+    const content = scope === "node" ? { state: args } : { args };
     const tried = await trySample(policy, { scope, name, node, agent, labels, called, ...content }, this.means);
     history.actions++;
     if (!isSound(tried, policy, step)) {

@@ -27,6 +27,8 @@ export interface Pushed extends PublishedPolicy {
   readonly diff: string;
   /** The assignments that name it. */
   readonly assignments: readonly Assignment[];
+  /** What it does that its author may not have meant. */
+  readonly warnings: readonly string[];
 }
 
 /** `all` or `agent:NAME`, with a node or without. */
@@ -142,5 +144,10 @@ export async function push(ledger: Ledger, request: Push): Promise<Pushed> {
   const changed = policy.version !== was?.version;
   const [before] = changed ? await ledger.policyVersions({ name, before: policy.version, limit: 1 }) : [];
   const assignments = (await ledger.assignments({})).filter((it) => it.policies.some((one) => one.policy === name));
-  return { ...policy, changed, diff: changed ? await diffOf(before, { ...policy, text }) : "", assignments };
+  const diff = changed ? await diffOf(before, { ...policy, text }) : "";
+  const warnings = await (await import("./lockouts.js")).lockoutsBy(ledger, name);
+  if (was?.mandatory && policy.mandatory && policy.mandatory !== "all" && policy.mandatory !== was.mandatory) {
+    warnings.push(`It was mandatory for ${was.mandatory}, and is now for ${policy.mandatory} alone.`);
+  }
+  return { ...policy, changed, diff, assignments, warnings };
 }
