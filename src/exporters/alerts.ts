@@ -7,8 +7,9 @@ import { printable } from "../text/printable.js";
 import { shellWord } from "../text/shell-word.js";
 import { addressOf, type Outlet, post, setting } from "./receiver.js";
 
-/** ntfy turns a message of over 4,096 bytes into an attachment. */
 const LONGEST_REASON = 700;
+/** ntfy turns a message of over 4,096 bytes into an attachment. */
+const MOST_TEXT_BYTES = 4096;
 /** An alert that is this late says when it happened. */
 const LATE = 60_000;
 
@@ -63,6 +64,14 @@ function commandOf({ review, run }: Notice): string {
 /** Slack reads these three as markup, with which a tool's name could ping a channel or pose as a link. */
 const escaped = (text: string): string => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** Slack pings only for markup, but some services that take its format do so for these bare words. */
+const quiet = (text: string): string => text.replace(/@(?=(all|channel|everyone|here)\b)/gi, "@\u200b");
+
+/** The start of `text`, in whole characters. */
+function within(bytes: number, text: string): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(Math.max(0, bytes))).read);
+}
+
 function bodyOf({ id, at, notice }: Letter, format: AlertFormat, site: string | undefined): string {
   const timestamp = new Date(at).toISOString();
   const when = Date.now() - at > LATE ? `, at ${timestamp}` : "";
@@ -70,10 +79,14 @@ function bodyOf({ id, at, notice }: Letter, format: AlertFormat, site: string | 
   const summary = printable(`killcord: ${headline} ${notice.reason?.slice(0, LONGEST_REASON) ?? ""}`.trim());
   const link = linkOf(notice, site);
   const command = printable(commandOf(notice));
-  if (format === "text") return `${summary}\n${link ?? command}`;
+  if (format === "text") {
+    const last = within(MOST_TEXT_BYTES / 2, `\n${link ?? command}`);
+    return within(MOST_TEXT_BYTES - Buffer.byteLength(last), summary) + last;
+  }
   const next = link ? `<${escaped(link)}|${notice.review ? "Open the review" : "Open the console"}>` : escaped(command);
-  const text = `${escaped(summary)}\n${next}`;
-  if (format === "slack") return JSON.stringify({ text, unfurl_links: false });
+  const text = quiet(`${escaped(summary)}\n${next}`);
+  // A model can choose a tool's name, and Slack would fetch an address in it.
+  if (format === "slack") return JSON.stringify({ text, unfurl_links: false, unfurl_media: false });
   // With `text`, the chat services that copy Slack's webhooks take this body too.
   return JSON.stringify({ id, type: notice.type, timestamp, text, url: link, data: notice });
 }

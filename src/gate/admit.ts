@@ -170,7 +170,7 @@ async function ask(session: Session, claim: Claim): Promise<Ruling> {
   try {
     ruling = await session.ledger.admit(claim);
   } catch (error) {
-    session.postpone(claim.settled);
+    session.retake(claim.settled, error);
     throw error;
   }
   // The action may have latched the runs above this one too. They learn of it before the door does.

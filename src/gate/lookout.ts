@@ -9,7 +9,7 @@ const MOST_AT_ONCE = 500;
 export interface Watched {
   readonly id: string;
   /** Its sign of life, if one is due, and what to call should that not reach the ledger. */
-  beat(now: number): { pulse: Pulse; failed: () => void } | undefined;
+  beat(now: number): { pulse: Pulse; failed: (error: unknown) => void } | undefined;
   update(standing: Standing): void;
   /** Takes in a latch over its whole agent. Returns false if only the ledger can say whether that holds it. */
   sweep(latch: Latch): boolean;
@@ -121,8 +121,8 @@ export class Lookout {
         const standings = await this.ledger.pulse({ pulses: beats.map((beat) => beat.pulse) });
         // An answer that a signal has overtaken may be out of date.
         if (signals === this.#signals) this.#tell(standings);
-      } catch {
-        for (const beat of beats) beat.failed();
+      } catch (error) {
+        for (const beat of beats) beat.failed(error);
       }
     }
     this.#pulsing = false;

@@ -1,6 +1,6 @@
 // A run's line to the ledger: what it was told when it opened, where it stands, and the outcomes not yet sent.
 import { setMaxListeners } from "node:events";
-import { Halted, Unavailable } from "../errors.js";
+import { Halted, InputError, Rejected, Unavailable } from "../errors.js";
 import type { Opened, Opening, Pulse, Renewal, Settlement, Standing } from "../ledger/claims.js";
 import type { Latch } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -138,6 +138,17 @@ export class Session implements Watched {
     if (settlements) this.#unsent = [...this.#unsent, ...settlements].slice(-MOST_UNSENT);
   }
 
+  /**
+   * Takes back the outcomes of a request that failed, and that may have arrived all the same. A step that was no action
+   * has no number to tell that by, and twice would look like a loop, so it is let go.
+   */
+  retake(settlements: readonly Settlement[] | undefined, error: unknown): void {
+    // If it was their size that was refused, each request that they rode along with would be refused too.
+    const refused = error instanceof Rejected || error instanceof InputError;
+    const bare = refused ? { result: undefined, captured: undefined, sketch: undefined } : {};
+    this.postpone(settlements?.filter(({ action }) => action !== 0).map((each) => ({ ...each, ...bare, again: true })));
+  }
+
   takeUnsent(): Settlement[] | undefined {
     return this.#unsent.length > 0 ? this.#unsent.splice(0) : undefined;
   }
@@ -152,6 +163,6 @@ export class Session implements Watched {
     if (now - this.#beaten < every) return undefined;
     this.#beaten = now;
     const pulse = this.pulse();
-    return { pulse, failed: () => this.postpone(pulse.settled) };
+    return { pulse, failed: (error) => this.retake(pulse.settled, error) };
   }
 }

@@ -23,6 +23,6 @@ export async function send(session: Session, notes: Notes, settlement: Settlemen
     if (latch) session.hold(latch);
   } catch (error) {
     session.shrugsOff(error);
-    session.postpone([settlement]);
+    session.retake([settlement], error);
   }
 }

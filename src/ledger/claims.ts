@@ -168,6 +168,8 @@ export interface Settlement {
   readonly result?: string;
   readonly sketch?: Sketch;
   readonly captured?: Content;
+  /** An earlier try had no answer, and may have arrived. */
+  readonly again?: true;
 }
 
 export interface Settled {

@@ -188,6 +188,7 @@ export interface LedgerEvent {
     | "review"
     | "revoke"
     | "loop"
+    | "relatch"
     | "reset"
     | "grant"
     | "topup"

@@ -15,6 +15,7 @@ const TYPES: Record<EventType, true> = {
   review: true,
   revoke: true,
   loop: true,
+  relatch: true,
   reset: true,
   grant: true,
   topup: true,

@@ -88,6 +88,7 @@ export class Ownership {
       sender,
       agent,
       run,
+      gone: async (id) => (await this.agentOf(id)) === undefined,
       claim,
       opening: async (opening) => {
         agent(opening.agent);

@@ -30,8 +30,10 @@ async function proxyTo(t, url, network) {
     const { method, headers } = incoming;
     const lost = network.drops(incoming.url.split("/").at(-1));
     if (lost === "request") return response.writeHead(502).end();
-    const relay = (answer) =>
-      lost ? response.destroy() : answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+    if (Number(headers["content-length"]) > network.largest) return response.writeHead(413).end();
+    // A status that is not tried again stands for an answer that was lost at every try.
+    const lose = () => (lost === "for good" ? response.writeHead(500).end() : response.destroy());
+    const relay = (answer) => (lost ? lose() : answer.pipe(response.writeHead(answer.statusCode, answer.headers)));
     const outgoing = request(url + incoming.url, { method, headers }, relay).on("error", () => response.destroy());
     response.on("close", () => outgoing.destroy());
     incoming.pipe(outgoing);
@@ -90,6 +92,56 @@ test("a request whose answer is lost is sent again, and charged once", async (t)
   const run = await start({ budgets: [{ id: "calls", calls: 9 }], effects: ["send"] });
   assert.equal(await call(run, "send"), "ran");
   assert.deepEqual([(await total("calls")).spent, (await operator.records({})).length], [1, 3]);
+});
+
+test("an outcome that arrives again and again, its answers lost, counts once and is no loop", async (t) => {
+  let lost = 0;
+  const { start, act, call, operator } = await fleet(t, {
+    drops: (name) => /settle|admit/.test(name) && lost > 0 && lost-- && "for good",
+  });
+  const run = await start({ loops: {}, rules: [{ allow: "*" }] });
+  const { ticket } = await run.admit({ scope: "tool", name: "a", args: {} });
+  lost = 7;
+  await run.settle(ticket, { status: "ok", result: "same", usage: { inputTokens: 3, outputTokens: 4 } });
+  for (let n = 0; lost > 0; n++) await act(run, { name: `b${n}`, args: {} });
+  assert.equal(await call(run, "c"), "ran");
+  const outcomes = (await operator.records({ name: "a" })).filter(({ kind }) => kind === "outcome");
+  assert.deepEqual([outcomes.length, (await operator.runs({}))[0].tokens], [1, 7]);
+});
+
+test("a result too large for a proxy does not lock its run out, and its effect is done", async (t) => {
+  const { start, call, operator } = await fleet(t, { drops: () => false, largest: 10_000 });
+  const run = await start({ effects: ["send"] });
+  assert.equal(await call(run, "send", {}, { outcome: { status: "ok", result: "x".repeat(20_000) } }), "ran");
+  assert.deepEqual([await call(run, "read"), await call(run, "send")], ["ran", "repeat"]);
+  assert.equal((await operator.effects({}))[0].state, "done");
+});
+
+test("a run that has been pruned leaves the others of its process alive, and able to hear a stop", async (t) => {
+  const { start, stop } = await fleet(t);
+  const { id, ledger } = await start({});
+  await stop(`run:${id}`);
+  const runs = ["pruned", id];
+  const pulses = runs.map((run) => ({ run, charges: [] }));
+  for (const standings of [await ledger.standing({ runs }), await ledger.pulse({ pulses })]) {
+    assert.deepEqual(
+      standings.map(({ run, latch }) => [run, latch.level]),
+      [[id, "stop"]],
+    );
+  }
+});
+
+test("a second stop leaves the first standing, and is on the record", async (t) => {
+  const { server } = await fleet(t);
+  const stop = (who, more) => server.ok(who, "POST", "ledger/latch", { target: "all", level: "stop", ...more });
+  await stop("operator:ada", { reason: "First." });
+  await stop("operator:bob", { dryRun: true });
+  assert.equal((await stop("operator:bob", { reason: "Second." })).latches[0].by, "ada");
+  const acts = (await server.ok("viewer", "GET", "acts")).items.filter(({ target }) => target === "all");
+  assert.deepEqual(
+    acts.map(({ type, by, reason }) => `${type} ${by} ${reason}`),
+    ["relatch bob Second.", "stop ada First."],
+  );
 });
 
 test("an operator's act that is sent twice under one receipt happens once", async (t) => {

@@ -14,6 +14,8 @@ export interface Confinement {
   readonly sender: string;
   opening(opening: Opening): Promise<Opening>;
   run(id: string): Promise<void>;
+  /** Whether the ledger has no such run, which is so once it has been pruned. */
+  gone?(id: string): Promise<boolean>;
   agent(name: string): void;
   claim?(claim: Claim): void;
   /** It may not touch the outbox, where it could swallow the alert of its own stop. */
@@ -54,13 +56,25 @@ export async function answerChecked(
     if (confinement.sandboxed) throw new Refused(403, "only the supervisor sends alerts, by its own policy");
     confinement.agent((given as { agent: string }).agent);
   } else if (name === "addSpans") {
-    for (const run of new Set((given as Asked<typeof name>).events.map(({ run }) => run))) await confinement.run(run);
-  } else {
-    const asked = given as Asked<typeof name>;
-    const runs = "run" in asked ? [asked.run] : "runs" in asked ? asked.runs : asked.pulses.map(({ run }) => run);
-    for (const run of runs) await confinement.run(run);
-  }
+    const { events } = given as Asked<typeof name>;
+    request = { ...given, events: await ownOf(confinement, events, ({ run }) => run) };
+  } else if (name === "pulse") {
+    request = { pulses: await ownOf(confinement, (given as Asked<typeof name>).pulses, ({ run }) => run) };
+  } else if (name === "standing") {
+    request = { runs: await ownOf(confinement, (given as Asked<typeof name>).runs, (run) => run) };
+  } else await confinement.run((given as Asked<typeof name>).run);
   return ledger[name]({ ...request, ...receipt } as never);
+}
+
+/** One request speaks for all of a process's runs, so a run that is gone must not make the others deaf to a stop. */
+async function ownOf<T>(confinement: Confinement, items: readonly T[], runOf: (item: T) => string): Promise<T[]> {
+  const own = new Set<string>();
+  for (const run of new Set(items.map(runOf))) {
+    if (await confinement.gone?.(run)) continue;
+    await confinement.run(run);
+    own.add(run);
+  }
+  return items.filter((item) => own.has(runOf(item)));
 }
 
 async function eventsFor(

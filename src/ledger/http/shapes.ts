@@ -68,6 +68,7 @@ const settlement = z.object({
   sketch: (sketch as unknown as z.ZodType<Sketch>).optional(),
   estimated: z.literal(true).optional(),
   captured: content.optional(),
+  again: z.literal(true).optional(),
 });
 const settled = z.array(settlement).max(1000).optional();
 const pulse = z.object({ run: name, charges, settled });

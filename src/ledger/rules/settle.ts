@@ -2,13 +2,21 @@
 
 import type { Finding } from "../../loops/step.js";
 import type { Settled, Settlement } from "../claims.js";
+import type { RecordBody } from "../entities.js";
 import { observesLoops } from "./context.js";
 import { holding } from "./latches.js";
 import { settlePending } from "./pending.js";
 import { record } from "./records.js";
 import { loadRun, type RunRow, saveRun } from "./run-row.js";
-import type { Transaction, Work } from "./transaction.js";
+import { all, storable, type Transaction, type Work } from "./transaction.js";
 import { watchStep } from "./windows.js";
+
+function* isRecorded({ context }: RunRow, action: number, name: string): Work<boolean> {
+  const later = "SELECT body FROM records WHERE run = ? AND seq > ? AND name = ?";
+  return (yield* all<{ body: string }>(later, context.id, action, storable(name)))
+    .map(({ body }) => JSON.parse(body) as RecordBody)
+    .some((body) => body.kind === "outcome" && body.action === action);
+}
 
 export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settlement): Work<Finding | undefined> {
   const { name, status, ms, usage, usd, estimated, sketch, captured } = settlement;
@@ -16,6 +24,7 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   const action = pending?.seq ?? settlement.action;
   // A call that was never admitted, or is settled already.
   if (typeof action !== "number") return undefined;
+  if (settlement.again && !pending && (yield* isRecorded(run, action, name))) return undefined;
   if (usage && !pending?.taken) {
     run.tokens += usage.inputTokens + usage.outputTokens;
     run.usd += usd ?? 0;

@@ -68,9 +68,17 @@ export function* latch(
   const reason = request.reason || `An operator ${VERB[level]} it.`;
   const order = level === "kill" && request.order ? { order: request.order } : {};
   const latches: Latch[] = [];
+  let stood = false;
   for (const aim of aims) {
     const wanted: Latch = { ...aim, level, cause: "operator", reason, at: tx.now, by, ...order };
-    latches.push(request.dryRun ? wanted : yield* setLatch(tx, wanted, run, latches.length > 0));
+    const standing = request.dryRun ? wanted : yield* setLatch(tx, wanted, run, latches.length > 0);
+    if (latches.length === 0) stood = standing !== wanted;
+    latches.push(standing);
+  }
+  // Where the latch that stands is an earlier one, this act has changed nothing, and is on the record all the same.
+  if (stood) {
+    const subject = run ? whose(run) : subjectOf(aims[0] as Aim);
+    yield* raise(tx, { type: "relatch", target, level, cause: "operator", reason, by, ...subject });
   }
   return { latches, reached: reached().map(({ entry }) => entry) };
 }
