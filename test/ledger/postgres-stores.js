@@ -1,29 +1,29 @@
-import pg from "pg";
 import { postgresStore } from "../../dist/ledger/postgres/store.js";
+import { execute } from "../../dist/ledger/rules/transaction.js";
 
 const EMPTY = `DO $$ DECLARE name text; BEGIN
-  FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'killcord' LOOP
+  FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'killcord' AND tablename <> 'keys' LOOP
     EXECUTE format('DELETE FROM killcord.%I', name)
       || CASE name WHEN 'settings' THEN ' WHERE name NOT IN (''key'', ''format'')' ELSE '' END;
   END LOOP;
 END $$`;
 
-/** Stores on one database, for one test after another. Tables and connections cost far more to make than to reuse. */
-export function reusedStores(url) {
-  const owner = new pg.Pool({ connectionString: url, max: 1 }).on("error", () => {});
-  const stores = [];
-  let now;
+/**
+ * Two stores on one database, as two servers would have, for one test after another. Tables and connections cost far
+ * more to make than to reuse.
+ */
+export async function reusedStores(url) {
+  let now = Date.now;
+  const stores = await Promise.all([1, 2].map(() => postgresStore(url, () => now())));
+  // A store hangs up its listening connection when its last subscriber leaves.
+  for (const store of stores) store.subscribe(() => {});
   return {
-    /** Empties the ledger. Each call of the function that it gives has another store, as another server would. */
+    stores,
+    /** Empties the ledger of all but its keys. As an operator, it waits for what the last test left in flight. */
     async afresh(clock) {
-      await owner.query(EMPTY);
       now = clock;
-      let used = 0;
-      return () => {
-        stores[used] ??= postgresStore(url, () => now());
-        return stores[used++];
-      };
+      await stores[0].transact("operator", () => execute(EMPTY));
     },
-    close: () => Promise.all([owner.end(), ...stores.map(async (store) => (await store).close())]),
+    close: () => Promise.all(stores.map((store) => store.close())),
   };
 }

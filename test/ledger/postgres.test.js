@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import pg from "pg";
+import { httpLedger } from "../../dist/ledger/http/client.js";
 import { postgresStore } from "../../dist/ledger/postgres/store.js";
 import { execute, lock, one } from "../../dist/ledger/rules/transaction.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
-import { needsPostgres, query, startPostgres } from "../support/postgres.js";
+import { fleet, READS } from "../server/reads.js";
+import { hasPostgres, needsPostgres, query, startPostgres } from "../support/postgres.js";
 import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { ACROSS_AGENTS, ledgerContract } from "./contract/suite.js";
@@ -19,37 +21,68 @@ test("an address that is not Postgres's is refused, and a password is never show
   assert.equal(store.where, "postgres://localhost:1/fleet");
 });
 
+/** The operator asks the last server, and the agents each server in turn. */
+async function through(t, servers) {
+  let agents = 0;
+  async function connect(server, who) {
+    const ledger = await httpLedger({ KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf(who) });
+    t.after(() => ledger.close());
+    return ledger;
+  }
+  return {
+    operator: await connect(servers.at(-1), "admin:ada"),
+    connect: (agent) => connect(servers[agents++ % servers.length], `agent:${agent}`),
+  };
+}
+
+// HTTP is the same over any store, so it is held to the contract once.
+if (!hasPostgres) {
+  const open = async (t, clock) => through(t, [await testServer(t, { clock })]);
+  ledgerContract("the SQLite ledger through a server", open, { except: ACROSS_AGENTS });
+}
+
 describe("on Postgres", needsPostgres, () => {
   let cluster;
-  let stores;
+  let reused;
   before(async () => {
     cluster = await startPostgres();
-    stores = reusedStores(cluster.url);
+    reused = await reusedStores(cluster.url);
   });
   after(async () => {
-    await stores?.close();
+    await reused?.close();
     await cluster?.close();
   });
 
   async function ledgers(_, clock) {
-    const next = await stores.afresh(clock);
-    const connect = async () => ledgerOn(await next());
-    return { operator: await connect(), connect };
+    await reused.afresh(clock);
+    let agents = 0;
+    return { operator: ledgerOn(reused.stores[1]), connect: () => ledgerOn(reused.stores[agents++ % 2]) };
   }
 
-  ledgerContract("the Postgres ledger", ledgers);
+  ledgerContract("the Postgres ledger", ledgers, { share: 0.2, seed: 1 });
 
-  ledgerContract(
-    "the Postgres ledger through two servers",
-    async (t, clock) => {
-      const next = await stores.afresh(clock);
-      const servers = [await testServer(t, { store: await next() }), await testServer(t, { store: await next() })];
-      let agents = 0;
-      const connect = (agent) => servers[agents++ % 2].connect(`agent:${agent}`);
-      return { operator: await servers[1].connect("admin:ada"), connect };
-    },
-    { except: ACROSS_AGENTS },
-  );
+  describe("with servers", () => {
+    const closers = [];
+    let servers;
+    before(async () => {
+      const suite = { after: (close) => closers.push(close) };
+      servers = await Promise.all(reused.stores.map((store) => testServer(suite, { store })));
+    });
+    after(async () => {
+      for (const close of closers) await close();
+    });
+    const open = (t, clock) => reused.afresh(clock).then(() => through(t, servers));
+    ledgerContract("the Postgres ledger through two servers", open, { except: ACROSS_AGENTS, share: 0.2, seed: 2 });
+  });
+
+  describe("a server's reads", () => {
+    async function storeOf(_, clock) {
+      await reused.afresh(clock);
+      await reused.stores[0].transact("operator", () => execute("DELETE FROM keys"));
+      return reused.stores[0];
+    }
+    for (const [title, body] of Object.entries(READS)) test(title, async (t) => body(await fleet(t, storeOf)));
+  });
 
   async function storeAt(t, url = cluster.url) {
     const store = await postgresStore(url);

@@ -11,7 +11,9 @@ const RANKS = ["viewer", "operator", "admin"];
 const nameOf = ({ method, path }) => `${method} ${path}`;
 const namedBy = ({ role }) => [role].flat();
 const admits = (route, role) =>
-  namedBy(route).some((least) => least === role || (RANKS.includes(least) && RANKS.indexOf(role) > RANKS.indexOf(least)));
+  namedBy(route).some(
+    (least) => least === role || (RANKS.includes(least) && RANKS.indexOf(role) > RANKS.indexOf(least)),
+  );
 
 /** Every row of every table, as text. */
 function rowsOf({ store }) {
@@ -50,11 +52,12 @@ async function withVictim(t) {
 }
 
 test("only health, the API's description and signing in need no key", () => {
-  assert.deepEqual(ROUTES.filter(({ role }) => role === "anyone").map(nameOf).sort(), [
-    "GET /api/v1/openapi.json",
-    "GET /health",
-    "POST /api/v1/session",
-  ]);
+  assert.deepEqual(
+    ROUTES.filter(({ role }) => role === "anyone")
+      .map(nameOf)
+      .sort(),
+    ["GET /api/v1/openapi.json", "GET /health", "POST /api/v1/session"],
+  );
 });
 
 test("no route lets an agent reset, grant, approve, publish or have keys, and only an admin has keys", () => {
@@ -118,8 +121,8 @@ test("another agent's key can read and change nothing of an agent's, on any rout
   const standing = await server.ledger.standing({ runs: ["victim-run"] });
   for (const route of ROUTES.filter((route) => admits(route, "agent"))) {
     let understood = false;
-    for (const names of attempts) {
-      const input = sampleOf(route.input, names);
+    for (const json of new Set(attempts.map((names) => JSON.stringify(sampleOf(route.input, names))))) {
+      const input = JSON.parse(json);
       const { status, body } = await server.request("agent:intruder", ...requestOf(route, input));
       const what = `${nameOf(route)} ${JSON.stringify(input)}: ${status} ${JSON.stringify(body)}`;
       understood ||= route.input.safeParse(input).success;
@@ -132,7 +135,13 @@ test("another agent's key can read and change nothing of an agent's, on any rout
     assert.ok(understood, `sampleOf makes no input that ${nameOf(route)} takes`);
   }
   const after = await victims();
-  assert.deepEqual(before.filter((row) => !after.includes(row)), []);
-  assert.deepEqual(after.filter((row) => !before.includes(row) && /victim-run|"victim"|"all"/.test(row)), []);
+  assert.deepEqual(
+    before.filter((row) => !after.includes(row)),
+    [],
+  );
+  assert.deepEqual(
+    after.filter((row) => !before.includes(row) && /victim-run|"victim"|"all"/.test(row)),
+    [],
+  );
   assert.deepEqual(await server.ledger.standing({ runs: ["victim-run"] }), standing);
 });

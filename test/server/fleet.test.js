@@ -9,23 +9,24 @@ import { startNode } from "../support/processes.js";
 import { spawnServer } from "../support/server.js";
 import { until } from "../support/until.js";
 
-const [LIMIT, AMOUNT] = [2000, 7];
+const [LIMIT, AMOUNT] = [500, 7];
 const policy = {
   ...{ version: 1, agent: "billing", rules: [{ allow: "*" }], loops: "off" },
   budgets: [{ id: "cents", tools: "pay", sum: "args.cents", limit: LIMIT, per: "agent", then: "deny" }],
 };
 
-// It pays until the budget refuses. Until its input ends it pays only 8 times for each byte of it, so that the
+// It pays until the budget refuses. Until its input ends it pays only 3 times for each byte of it, so that the
 // budget outlasts the failures however fast the machine is.
 const AGENT = `
-  import { setTimeout as sleep } from "node:timers/promises";
   import { openGate } from ${JSON.stringify(new URL("../../dist/gate/gate.js", import.meta.url).href)};
   const run = await (await openGate({ policy: ${JSON.stringify(policy)} })).startRun({ door: "test" });
   let allowance = 0;
-  process.stdin.on("data", (more) => { allowance += 8 * more.length; }).on("end", () => { allowance = Infinity; });
+  let wake;
+  const allow = (more) => { allowance += more; wake?.(); };
+  process.stdin.on("data", ({ length }) => allow(3 * length)).on("end", () => allow(Infinity));
   console.log("ready", run.id);
   for (;;) {
-    while (allowance <= 0) await sleep(5);
+    if (allowance <= 0) await new Promise((resolve) => { wake = resolve; });
     const admission = await run.admit({ scope: "tool", name: "pay", args: { cents: ${AMOUNT} } });
     if (admission.kind === "allow") {
       allowance--;
@@ -54,7 +55,7 @@ test(
     const paidBy = ({ output }) => [...output.stdout.matchAll(/paid (\d+)/g)].map(([, seq]) => Number(seq));
     await until("all are ready", () => agents.every(({ output }) => output.stdout.includes("ready")), 90_000);
 
-    /** Lets each agent pay 8 times more, and strikes while they are at it. */
+    /** Lets each agent pay 3 times more, and strikes while they are at it. */
     async function amid(strike) {
       const before = agents.flatMap(paidBy).length;
       const struck = Promise.any(
@@ -62,7 +63,7 @@ test(
       ).then(strike);
       for (const { child } of agents) child.stdin.write(".");
       await struck;
-      await until("all have carried on", () => agents.flatMap(paidBy).length === before + 64, 90_000);
+      await until("all have carried on", () => agents.flatMap(paidBy).length === before + 24, 90_000);
     }
     await amid(async () => {
       servers[0].child.kill("SIGKILL");

@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { request as send } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { httpLedger } from "../../dist/ledger/http/client.js";
 import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
 import { startServer } from "../../dist/server/server.js";
@@ -18,17 +21,18 @@ const CHECKED = ROUTES.map((route) => ({
   },
 }));
 
+const joined = ([name, value]) => [name, [value].flat().join(", ")];
+
 /** One request. A path with no leading slash is under /api/v1/. */
 export async function ask(url, key, method, path, body, headers = {}) {
-  const response = await fetch(url + (path.startsWith("/") ? path : `/api/v1/${path}`), {
-    method,
-    headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers },
-    body: body === undefined ? undefined : JSON.stringify(body),
-  });
-  const type = response.headers.get("content-type") ?? "";
-  const answer = { status: response.status, headers: response.headers };
-  if (type.includes("event-stream")) return { ...answer, body: await response.body.cancel() };
-  return { ...answer, body: await (type.includes("json") ? response.json() : response.text()) };
+  const options = { method, headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers } };
+  const outgoing = send(url + (path.startsWith("/") ? path : `/api/v1/${path}`), options);
+  const [response] = await once(outgoing.end(body === undefined ? undefined : JSON.stringify(body)), "response");
+  const type = response.headers["content-type"] ?? "";
+  const answer = { status: response.statusCode, headers: new Map(Object.entries(response.headers).map(joined)) };
+  if (type.includes("event-stream")) return { ...answer, body: void response.destroy() };
+  const content = await text(response);
+  return { ...answer, body: type.includes("json") ? JSON.parse(content) : content };
 }
 
 /**

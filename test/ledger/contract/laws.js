@@ -3,7 +3,6 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { by } from "./world.js";
 
-const check = (numRuns, ...property) => fc.assert(fc.asyncProperty(...property), { seed: 20300115, numRuns });
 const TOOLS = ["read_a", "read_b", "pay", "wipe"];
 const tool = fc.constantFrom(...TOOLS);
 const rule = fc.record({
@@ -31,7 +30,10 @@ function expected(rules, name, n) {
   return kinds.includes("review") ? "review" : kinds.includes("allow") ? "ran" : "deny rule";
 }
 
-export default {
+export default ({ share, seed }) =>
+  laws((cases, ...property) => fc.assert(fc.asyncProperty(...property), { seed, numRuns: Math.ceil(cases * share) }));
+
+const laws = (check) => ({
   async "what no rule allows is denied, the stricter rule wins in any order, and broken data never allows"({
     start,
     call,
@@ -176,4 +178,4 @@ export default {
       assert.deepEqual(found, [false, capture || review, capture || effect]);
     });
   },
-};
+});

@@ -19,8 +19,11 @@ export const ACROSS_AGENTS = [
   "a grant is judged at the moment of the call, and its expiry raises revoke",
 ];
 
-/** What every ledger must do. See `worldOn` for `open`. `except` gives the titles of the tests that do not apply. */
-export function ledgerContract(name, open, { except = [], ...options } = {}) {
+/**
+ * What every ledger must do. See `worldOn` for `open`. `except` gives the titles of the tests that do not apply. The
+ * rules are the same on all, so a slow ledger tries a `share` of the laws' random cases, under a `seed` of its own.
+ */
+export function ledgerContract(name, open, { except = [], share = 1, seed = 20300115, ...options } = {}) {
   describe(name, options, () => {
     for (const [title, body] of Object.entries({
       ...latches,
@@ -33,7 +36,7 @@ export function ledgerContract(name, open, { except = [], ...options } = {}) {
       ...retention,
       ...traces,
       ...outbox,
-      ...laws,
+      ...laws({ share, seed }),
     })) {
       if (except.includes(title)) continue;
       test(title, async (t) => body(await worldOn(t, open)));
