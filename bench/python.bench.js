@@ -2,7 +2,7 @@
 // a condition, a budget and loop detection. Beside it is the same call in TypeScript, which crosses no process.
 import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { Killcord } from "killcord";
+import { Killcord } from "../dist/index.js";
 import { needsPython, PYTHON, pythonEnv } from "../test/support/python.js";
 import { median, percentile, race } from "./timing.js";
 
