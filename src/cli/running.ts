@@ -8,6 +8,7 @@ import { claimOf, Exporting, SENT_BY_SUPERVISOR, SUPERVISORS_PATIENCE } from "..
 import { openGate } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import { homeFolder } from "../host/home.js";
+import { keepStderrBlocking } from "../host/stderr.js";
 import { findPolicy, loadPolicy, openPolicy } from "../policy/load.js";
 import type { BudgetTerms } from "../policy/policy.js";
 import { type Price, withPrices } from "../prices/price.js";
@@ -133,6 +134,7 @@ export async function runCommand(settings: RunSettings): Promise<number> {
   const file = settings.policy ?? findPolicy(process.cwd());
   const policy = file === undefined ? openPolicy(agent ?? program) : loadPolicy(file);
   meansFrom(process.env);
+  keepStderrBlocking();
   checkMeterable(command, process.env, [...budgets, ...policy.budgets.map(({ terms }) => terms)]);
   const escort = new Exporting({ warn: say, patience: SUPERVISORS_PATIENCE });
   const gate = await openGate({ policy: withPrices(policy, settings.prices), escort });

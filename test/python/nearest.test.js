@@ -18,7 +18,7 @@ import { policyOf, workplace } from "../support/workplace.js";
 
 /** Makes the call that each line of input names, and prints what came of it. `hold` waits for a line in mid-call. */
 const PUPPET = `
-import json, sys, killcord
+import json, os, sys, killcord
 
 def tell(error):
     print("Unavailable" if isinstance(error, killcord.Unavailable) else type(error).__name__, error.reason)
@@ -34,6 +34,7 @@ def body(name):
 
 try:
     with killcord.run(thread="t1") as run:
+        assert os.get_blocking(2)
         print("started")
         for name, args in map(json.loads, sys.stdin):
             try:
@@ -243,19 +244,23 @@ with killcord.run() as run:
     );
   });
 
-  it("reaches the supervisor from inside a sandbox", {
+  it("reaches the supervisor from inside a sandbox, and keeps a blocking stderr when a socket closes", {
     skip: needsPython().skip || needsBubblewrap.skip,
   }, async (t) => {
     const place = shop(t, { rules: [{ allow: "read" }] });
     cpSync(join(PACKAGE, "src/killcord"), join(place.folder, "killcord"), { recursive: true });
     const source = `
-import killcord
+import os, urllib.request, killcord
+try:
+    urllib.request.urlopen("http://" + os.environ["KILLCORD_GATE"].partition("@")[2])
+except OSError:
+    pass
 with killcord.run() as run:
-    print(run.tool("read", {}, lambda: "ran"))
+    print(run.tool("read", {}, lambda: "ran"), os.get_blocking(2))
     run.tool("wipe", {}, lambda: print("wiped"))
 `;
     const { stdout, stderr } = await supervise(t, place, ["--sandbox"], source, {}, realpathSync(PYTHON));
-    assert.equal(stdout, "ran\n", stderr);
+    assert.equal(stdout, "ran True\n", stderr);
     assert.match(stderr, /killcord.Denied: Refused by killcord/);
   });
 });

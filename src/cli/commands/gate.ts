@@ -8,6 +8,8 @@ JSON, and ends once its input has closed and no process is connected.`,
   arity: [0, 0],
   async run() {
     const { servePrivately } = await import("../../doors/remote/private.js");
+    // The agent reads this pipe, and may end before the last alert has been sent.
+    process.stderr.on("error", () => {});
     await servePrivately(once(process.stdin.resume(), "close"), (address) => console.log(JSON.stringify({ address })));
     return EXIT.fine;
   },

@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import type { AddressInfo } from "node:net";
 import { constants } from "node:os";
+import { keepStderrBlocking } from "../../host/stderr.js";
 import { proxyVariables } from "./proxy-variables.js";
 import { relay } from "./relay.js";
 
@@ -16,6 +17,7 @@ export interface Orders {
 const [json = "", program = "", ...args] = process.argv.slice(2);
 const orders: Orders = JSON.parse(json);
 const env = { ...process.env, ...orders.env };
+keepStderrBlocking();
 
 // The command gets these from its terminal or its supervisor. If this process ended first, it would have no grace.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1"]) process.on(signal, () => {});

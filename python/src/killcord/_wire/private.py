@@ -1,6 +1,7 @@
 """A killcord of this process's own. It ends when its input closes, which it does when this process ends."""
 
 import atexit
+import contextlib
 import json
 import os
 import shutil
@@ -36,12 +37,15 @@ class Private:
                 [program, "gate"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                # Node would make a stderr that it shared non-blocking.
+                stderr=subprocess.PIPE,
                 bufsize=0,
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             raise Unreachable(f"{program} could not be started: {error.strerror}. {INSTALL}") from None
+        threading.Thread(target=self._relay_warnings, name="killcord", daemon=True).start()
         address = self._announcement()
         if address is None:
             self._process.kill()
@@ -50,6 +54,13 @@ class Private:
             raise Unreachable(f"{program} did not start, and may have said why on stderr. {INSTALL}")
         self.address = address
         atexit.register(self.close)
+
+    def _relay_warnings(self) -> None:
+        assert self._process.stderr is not None
+        with self._process.stderr as warnings:
+            while text := warnings.read(65536):
+                with contextlib.suppress(OSError):
+                    os.write(2, text)
 
     def _announcement(self) -> str | None:
         lines: list[bytes] = []
