@@ -1,0 +1,139 @@
+// An agent's process: it works through runs, calls tools side by side, starts sub-agents, and may die at any step.
+import { Denied, Halted } from "../../../dist/errors.js";
+import { openGate } from "../../../dist/gate/gate.js";
+import { identify } from "../../../dist/host/process-identity.js";
+import { agentRun } from "../../../dist/killcord/agent-run.js";
+import { ledgerOn } from "../../../dist/ledger/store.js";
+import { FIRST_PID, sleep } from "./machine.js";
+import { MODEL, THREADS } from "./terms.js";
+
+const TOOLS = ["look", "pay", "pay", "pay", "send", "send", "send", "wire", MODEL, MODEL, MODEL, "steal"];
+const SELF = identify(process.pid);
+const never = () => new Promise(() => {});
+
+class ToolFailed extends Error {}
+
+export class Agent {
+  #dead = false;
+
+  constructor(world, name, policy) {
+    Object.assign(this, { world, name, policy, dice: world.dice });
+    const pid = FIRST_PID + world.serial();
+    this.remote = this.dice.chance(0.6);
+    // A process on another machine cannot be looked for, and lives by its lease.
+    const host = this.remote && this.dice.chance(0.5) ? "elsewhere" : SELF.host;
+    this.process = { ...SELF, host, pid, started: "1" };
+    this.death = new Promise((resolve) => {
+      this.died = resolve;
+    });
+    world.machine.living.add(pid);
+  }
+
+  get dead() {
+    return this.#dead;
+  }
+
+  /** A point at which it may die. Nothing in a dead process goes on. */
+  #step() {
+    if (!this.#dead && this.world.strikes() && this.dice.chance(0.1)) {
+      this.world.fault("agent killed");
+      this.world.machine.living.delete(this.process.pid);
+      this.#dead = true;
+      this.died();
+    }
+    return this.#dead ? never() : undefined;
+  }
+
+  async #connect() {
+    const ledger = this.remote ? await this.world.network.connect() : ledgerOn(this.world.disk.store());
+    const mortal = (request) => async (body) => {
+      await this.#step();
+      try {
+        return await request(body);
+      } finally {
+        await this.#step();
+      }
+    };
+    const requests = Object.keys(ledger).filter((name) => name !== "where" && name !== "subscribe");
+    return { ...ledger, ...Object.fromEntries(requests.map((name) => [name, mortal(ledger[name])])) };
+  }
+
+  /** Resolves when it has done its runs or has died. It does not exit, as a server that hosts agents does not. */
+  live(runs) {
+    const work = async () => {
+      this.gate = await openGate({ policy: this.policy, ledger: await this.#connect() });
+      for (let n = 0; n < runs; n++) {
+        await this.#run({ thread: `${this.name}-${this.dice.pick(THREADS)}`, parent: null }, []);
+        await sleep(this.dice.upTo(1500));
+      }
+    };
+    return Promise.race([work(), this.death]);
+  }
+
+  #refused(error) {
+    if (error instanceof ToolFailed) return;
+    if (!(error instanceof Denied || error instanceof Halted)) throw error;
+    this.world.count("refusals", error.cause);
+  }
+
+  async #run(start, above) {
+    const { dice } = this;
+    const run = await this.gate.startRun({ door: "api", process: this.process, ...start }).catch((e) => this.#refused(e));
+    if (!run) return;
+    this.world.runs.push({ id: run.id, thread: run.thread, child: above.length > 0 });
+    for (let turns = dice.between(1, 4); turns > 0 && !run.halted; turns--) {
+      const calls = Array.from({ length: dice.between(1, 3) }, () =>
+        above.length === 0 && dice.chance(0.05)
+          ? this.#run({ parent: run }, [run.id])
+          : this.#call(run, above).catch((error) => this.#refused(error)),
+      );
+      await Promise.all(calls);
+      await sleep(dice.upTo(300));
+    }
+    await run.end(run.halted ? "halted" : "completed");
+  }
+
+  #call(run, above) {
+    const { dice, world } = this;
+    const tool = dice.chance(0.005) ? "wipe" : dice.pick(TOOLS);
+    const call = `call-${world.serial()}`;
+    const order = dice.between(1, 3);
+    // A call that needs a review comes again with the same arguments, as it would after a rewind.
+    const args =
+      tool === "wire"
+        ? { tag: `wire-${order}-${run.thread}`, amount: 20 * order }
+        : { tag: call, order, amount: dice.between(1, 90) };
+    const door = this.remote ? "server" : "file";
+    const ask = { is: "ask", call, door, agent: this.name, thread: run.thread, run: run.id, above, tool };
+    const checkpoint = `${dice.pick(["early", "late"])} ${call}`;
+    const body = async (amount) => {
+      await this.#step();
+      world.note({ is: "ran", call, amount, mark: await world.mark() });
+      world.done.add(call);
+      await sleep(dice.upTo(600));
+      await this.#step();
+    };
+    if (tool === MODEL) {
+      world.note(ask);
+      const estimate = { inputTokens: dice.between(10, 80), outputTokens: 200, leastOutputTokens: 20 };
+      return agentRun(run).model(MODEL, estimate, async ({ outputTokens, used }) => {
+        if (dice.chance(0.1)) throw new ToolFailed();
+        const usage = { inputTokens: estimate.inputTokens, outputTokens: dice.between(outputTokens >> 1, outputTokens) };
+        await body(usage.inputTokens + usage.outputTokens);
+        used(usage);
+      });
+    }
+    world.note({ ...ask, ...args });
+    const attempt = { agent: this, checkpoint, ended: false };
+    world.attempts.set(call, attempt);
+    const work = async () => {
+      if (dice.chance(0.05)) throw new ToolFailed();
+      await body(args.amount);
+      if (dice.chance(0.05)) throw new ToolFailed();
+      return `done by ${call}`;
+    };
+    return run.perform({ scope: "tool", name: tool, args, checkpoint }, work).finally(() => {
+      attempt.ended = true;
+    });
+  }
+}

@@ -1,0 +1,119 @@
+// One schedule: agents and operators at work for a stormy while, then a calm, then the checker.
+import { loadPolicy } from "../../../dist/policy/load.js";
+import { LAST_RECORD, readBooks } from "../checker/books.js";
+import { check } from "../checker/check.js";
+import { diceOf } from "../dice.js";
+import { Agent } from "./agent.js";
+import { openDisk } from "./disk.js";
+import { simulate, sleep } from "./machine.js";
+import { LONGEST_DELAY, openNetwork } from "./network.js";
+import { Operator } from "./operator.js";
+import { AGENTS, policyOf, TERMS } from "./terms.js";
+
+const CONSEQUENCES = ["deny", "stop", "pause", "revoke"];
+const POLICIES = new Map(AGENTS.map((name) => [name, CONSEQUENCES.map((then) => loadPolicy(policyOf(name, then)))]));
+const LEASE = 60_000;
+const LONGEST = 3_600_000;
+const DAY = 86_400_000;
+
+export const EXPECTED = {
+  actions: ["file", "server"],
+  faults: [
+    ...["request dropped", "request delayed", "request repeated", "answer dropped", "answer delayed"],
+    ...["agent killed", "server killed", "full disk", "failed write", "clock forward", "clock back"],
+  ],
+  acts: ["pause", "stop", "kill", "reset", "revoke", "grant", "topup", "decide", "resolve", "abandon"],
+  refusals: ["operator", "budget", "effect", "grant", "review", "rule", "unavailable"],
+};
+
+function worldOf(dice, machine, sabotage) {
+  let serial = 0;
+  const odds = dice.pick([0.003, 0.01, 0.03, 0.1]);
+  const world = {
+    ...{ dice, machine, journal: [], stormy: true, crashes: [], runs: [], attempts: new Map(), done: new Set() },
+    serial: () => ++serial,
+    strikes: () => world.stormy && dice.chance(odds),
+    note(entry) {
+      world.journal.push({ ms: machine.now, ...entry });
+      return entry;
+    },
+    count: (group, kind) => world.note({ is: "count", group, kind }),
+    fault: (kind) => world.count("faults", kind),
+    crashed: (error) => world.crashes.push({ law: "no crash", fault: error.stack }),
+    mark: async () => (await world.disk.select(LAST_RECORD))[0].id,
+  };
+  world.disk = openDisk(world, sabotage);
+  world.network = openNetwork(world, world.disk);
+  return world;
+}
+
+/** The faults that last, or that strike between requests. */
+async function weather(world) {
+  const { dice, machine, disk, network } = world;
+  const kind = dice.pick(["disk", "server", "forward", "back"]);
+  if (kind === "server") network.kill(dice.between(0, 1));
+  else if (kind === "disk") {
+    await disk.fill(true);
+    await sleep(dice.upTo(4000));
+    await disk.fill(false);
+  } else {
+    machine.shift += (kind === "back" ? -1 : 1) * dice.pick([500, 9000, 2 * LEASE, DAY / 24, 40 * DAY]);
+    world.fault(`clock ${kind}`);
+  }
+}
+
+async function play(world) {
+  const { dice, machine } = world;
+  const consequence = dice.between(0, CONSEQUENCES.length - 1);
+  let working = true;
+  let latest = 0;
+  const repeat = async (going, pause, work) => {
+    for (await sleep(dice.upTo(pause)); going(); await sleep(pause / 4 + dice.upTo(pause))) await work();
+  };
+  const operators = [await Operator.open(world), await Operator.open(world)];
+  setTimeout(() => Object.assign(world, { stormy: false }), dice.between(3000, 15_000));
+  const stormy = () => world.stormy;
+  const others = [
+    repeat(stormy, 6000, () => {
+      latest = Math.max(latest, machine.shift);
+      return weather(world);
+    }),
+    ...operators.map((operator) => repeat(stormy, 4000, () => operator.act())),
+    repeat(
+      () => working,
+      2000,
+      () => operators[0].decide().then(() => world.stormy || operators[1].lift()),
+    ),
+  ];
+  const slots = Array.from({ length: dice.between(2, 4) }, async () => {
+    const name = dice.pick(AGENTS);
+    for (let lives = 3; lives > 0; lives--) {
+      const agent = new Agent(world, name, POLICIES.get(name)[consequence]);
+      await agent.live(dice.between(1, 3));
+      if (!agent.dead) break;
+    }
+  });
+  await Promise.all(slots);
+  working = world.stormy = false;
+  await Promise.all(others);
+  await sleep(2 * LONGEST_DELAY);
+  machine.shift = Math.max(latest, machine.shift) + 2 * LEASE;
+  // As `killcord status` would, this lets the ledger see which runs are lost.
+  await operators[0].ledger.runs({});
+}
+
+/** Resolves with the `journal`, the ledger's `books` and the `breaches` of one seed. */
+export function runSchedule(seed, sabotage) {
+  const dice = diceOf(seed);
+  return simulate(dice, LONGEST, async (machine) => {
+    const world = worldOf(dice, machine, sabotage);
+    try {
+      await play(world);
+      const { journal, crashes } = world;
+      const books = await readBooks(world.disk.select);
+      return { journal, books, breaches: [...crashes, ...check({ journal, books, terms: TERMS })] };
+    } finally {
+      await world.disk.close();
+    }
+  });
+}
