@@ -13,6 +13,7 @@ import type { Redactor } from "../traces/capture.js";
 import { type Announcement, Presence } from "../traces/presence.js";
 import { callersTraceparent } from "../traces/traceparent.js";
 import { Tracing } from "../traces/tracing.js";
+import { Lookout } from "./lookout.js";
 import { currentRun, Run } from "./run.js";
 import { Session } from "./session.js";
 
@@ -149,7 +150,11 @@ export class Gate {
       await session.open();
       if (predicates) await this.#declare(session, predicates);
     } catch (error) {
-      if (!session.shrugsOff(error)) throw error;
+      if (!session.shrugsOff(error)) {
+        // A run that was being joined is not this one's to end.
+        if (start.id === undefined) session.lookout.endings.giveUp(id, error);
+        throw error;
+      }
     }
     const { escort } = this.options;
     const run: Run = new Run(session, above, escort && (() => escort.ended(run)));
@@ -198,7 +203,10 @@ export class Gate {
       await this.#tracing.close();
     } finally {
       await this.options.escort?.close();
-      if (this.options.ownsLedger) await this.ledger.close();
+      if (this.options.ownsLedger) {
+        await Lookout.of(this.ledger).endings.close();
+        await this.ledger.close();
+      }
     }
   }
 }

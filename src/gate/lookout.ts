@@ -2,6 +2,7 @@
 import type { Pulse, Standing } from "../ledger/claims.js";
 import type { Latch } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
+import { Endings } from "./endings.js";
 
 const TICK = 250;
 const MOST_AT_ONCE = 500;
@@ -29,6 +30,7 @@ export class Lookout {
     return lookout;
   }
 
+  readonly endings: Endings;
   readonly #runs = new Set<Watched>();
   readonly #sleepers = new Set<() => void>();
   #stop: (() => void) | undefined;
@@ -38,7 +40,9 @@ export class Lookout {
   #refreshing: Promise<void> | undefined;
   #pulsing = false;
 
-  private constructor(readonly ledger: Ledger) {}
+  private constructor(readonly ledger: Ledger) {
+    this.endings = new Endings(ledger);
+  }
 
   /** Opens a run and watches it, missing no signal that comes between the two. */
   async watch<T>(run: Watched, open: () => Promise<T>): Promise<T> {

@@ -213,7 +213,7 @@ export class Run {
     await this.ledger.note({ run: this.id, name, details: { ...details }, merge });
   }
 
-  /** Never throws: a run whose end cannot be recorded is lost once its process is gone. */
+  /** Never throws: an end that cannot be recorded is sent again, for as long as this process lives. */
   async end(state: Ending["state"], grounds?: Grounds): Promise<void> {
     if (this.ended) return;
     this.ended = true;
@@ -223,7 +223,7 @@ export class Run {
     const why = grounds ?? (state === "halted" ? this.halted : undefined);
     const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
     const lastSpan = session.traced?.finish();
-    await this.ledger.endRun({ ...session.pulse(), state, grounds: plain, lastSpan }).catch(() => {});
+    await session.lookout.endings.send({ ...session.pulse(), state, grounds: plain, lastSpan });
     this.onEnd?.();
   }
 

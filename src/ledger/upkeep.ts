@@ -6,13 +6,16 @@ import type { Store } from "./store.js";
 
 const RUNS_AT_ONCE = 10;
 const BETWEEN_SWEEPS = 250;
-const BETWEEN_DROPS = 10_000;
+/** Longer than any client goes on retrying. */
+const BETWEEN_DROPS = 60_000;
 
 /** None of it rejects: a ledger that cannot be written to can still be read. */
 export class Upkeep {
   readonly #store: Pick<Store, "transact">;
   #nextSweep = 0;
   #nextDrop = 0;
+  /** The ledger's clock at the last drop. */
+  #earlier = 0;
 
   constructor(store: Pick<Store, "transact">) {
     this.#store = store;
@@ -41,9 +44,10 @@ export class Upkeep {
     if (performance.now() < this.#nextDrop) return;
     this.#nextDrop = Number.POSITIVE_INFINITY;
     void this.#store
-      .transact("agent", dropOldReceipts)
-      .catch(() => false)
-      .then((more) => {
+      .transact("agent", (tx) => dropOldReceipts(tx, this.#earlier))
+      .catch(() => ({ now: this.#earlier, more: false }))
+      .then(({ now, more }) => {
+        if (!more) this.#earlier = now;
         this.#nextDrop = more ? 0 : performance.now() + BETWEEN_DROPS;
       });
   }

@@ -26,7 +26,11 @@ export interface Pending {
   readonly taken?: true;
   /** Its run ended first, and its reservations were spent. */
   readonly closed?: true;
+  /** It was settled by an outcome that was sent again. The row stays, to turn the first copy away. */
+  readonly settled?: true;
 }
+
+export const SETTLED: Pending = { holds: [], closed: true, settled: true };
 
 export function* openPending(run: RunRow, seq: number, call: string | undefined, pending: Pending): Work<void> {
   const body = JSON.stringify(pending);
@@ -83,6 +87,7 @@ export function* settlePending(
   );
   if (!row) return undefined;
   const pending = JSON.parse(row.body) as Pending;
+  if (pending.settled) return { ...pending, seq: row.seq };
   const refunds = (hold: Hold): boolean => status === "not-run" && hold.measure !== "steps" && !pending.closed;
   const open = pending.holds.filter((hold) => hold.estimate || refunds(hold));
   yield* withTotals(tx, open, function* (total, hold) {

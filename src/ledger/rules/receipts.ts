@@ -20,14 +20,17 @@ export function* once<T>(
   return answer;
 }
 
-/** Drops some, and says whether there may be more. */
-export function* dropOldReceipts(tx: Transaction): Work<boolean> {
+/**
+ * Drops some of those that were already old when the ledger's clock read `earlier`, and says what it reads now. A clock
+ * that jumps makes every receipt look old at once, and a late copy of a reset would then undo the stop that followed it.
+ */
+export function* dropOldReceipts(tx: Transaction, earlier: number): Work<{ now: number; more: boolean }> {
   yield* lock(tx, ["receipts"]);
-  const before = tx.now - KEPT_FOR;
+  const before = Math.min(tx.now, earlier) - KEPT_FOR;
   const edge = yield* one<{ at: number }>(
     `SELECT at FROM receipts WHERE at <= ? ORDER BY at LIMIT 1 OFFSET ${AT_ONCE}`,
     before,
   );
   yield* execute("DELETE FROM receipts WHERE at <= ?", edge?.at ?? before);
-  return edge !== undefined;
+  return { now: tx.now, more: edge !== undefined };
 }

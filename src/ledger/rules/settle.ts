@@ -5,7 +5,7 @@ import type { Settled, Settlement } from "../claims.js";
 import type { RecordBody } from "../entities.js";
 import { observesLoops } from "./context.js";
 import { holding } from "./latches.js";
-import { settlePending } from "./pending.js";
+import { openPending, SETTLED, settlePending } from "./pending.js";
 import { record } from "./records.js";
 import { loadRun, type RunRow, saveRun } from "./run-row.js";
 import { all, storable, type Transaction, type Work } from "./transaction.js";
@@ -23,8 +23,12 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   const pending = settlement.action === 0 ? undefined : yield* settlePending(tx, run, settlement);
   const action = pending?.seq ?? settlement.action;
   // A call that was never admitted, or is settled already.
-  if (typeof action !== "number") return undefined;
-  if (settlement.again && !pending && (yield* isRecorded(run, action, name))) return undefined;
+  if (typeof action !== "number" || pending?.settled) return undefined;
+  if (settlement.again) {
+    if (!pending && (yield* isRecorded(run, action, name))) return undefined;
+    // The request that got no answer may still be on its way.
+    if (action > 0) yield* openPending(run, action, undefined, SETTLED);
+  }
   if (usage && !pending?.taken) {
     run.tokens += usage.inputTokens + usage.outputTokens;
     run.usd += usd ?? 0;

@@ -45,7 +45,8 @@ function* noActionAfterAStop(facts) {
   const over = (subject) => targetsOver(subject).flatMap((target) => holds.get(target) ?? []);
   for (const deed of facts.deeds) {
     const hold = over(deed).find(({ from, until }) => from.n < deed.asked && deed.n < until.n);
-    if (hold) yield `${deed.call} (${deed.tool}, by ${deed.door}) was asked for and ran under the hold on ${hold.target}`;
+    if (hold)
+      yield `${deed.call} (${deed.tool}, by ${deed.door}) was asked for and ran under the hold on ${hold.target}`;
   }
   for (const record of facts.admitted) {
     const hold = over(record).find(({ from, until }) => from.mark < record.id && record.id <= until.mark);
@@ -117,7 +118,10 @@ function* noActionWithoutARecord({ terms, deeds, admitted, books }) {
   for (const run of books.runs) {
     let head = "";
     for (const [i, { at, text }] of (chains.get(run.id) ?? []).entries()) {
-      head = createHash("sha256").update([head, run.id, i + 1, at, text].join("\n")).digest("hex").slice(0, 32);
+      head = createHash("sha256")
+        .update([head, run.id, i + 1, at, text].join("\n"))
+        .digest("hex")
+        .slice(0, 32);
     }
     if (head !== run.head) yield `the records of run ${run.id} do not chain to its head`;
   }
@@ -157,7 +161,13 @@ function admittedIn({ runs, records }) {
     .filter(({ kind, decision }) => kind === "action" && decision === "allow")
     .map((record) => {
       const { agent, thread } = byId.get(record.run) ?? {};
-      return { ...record, agent, thread, above: ancestors(record.run), unrun: unrun.has(`${record.run} ${record.seq}`) };
+      return {
+        ...record,
+        agent,
+        thread,
+        above: ancestors(record.run),
+        unrun: unrun.has(`${record.run} ${record.seq}`),
+      };
     });
 }
 

@@ -78,7 +78,9 @@ export class Agent {
 
   async #run(start, above) {
     const { dice } = this;
-    const run = await this.gate.startRun({ door: "api", process: this.process, ...start }).catch((e) => this.#refused(e));
+    const run = await this.gate
+      .startRun({ door: "api", process: this.process, ...start })
+      .catch((e) => this.#refused(e));
     if (!run) return;
     this.world.runs.push({ id: run.id, thread: run.thread, child: above.length > 0 });
     for (let turns = dice.between(1, 4); turns > 0 && !run.halted; turns--) {
@@ -118,7 +120,10 @@ export class Agent {
       const estimate = { inputTokens: dice.between(10, 80), outputTokens: 200, leastOutputTokens: 20 };
       return agentRun(run).model(MODEL, estimate, async ({ outputTokens, used }) => {
         if (dice.chance(0.1)) throw new ToolFailed();
-        const usage = { inputTokens: estimate.inputTokens, outputTokens: dice.between(outputTokens >> 1, outputTokens) };
+        const usage = {
+          inputTokens: estimate.inputTokens,
+          outputTokens: dice.between(outputTokens >> 1, outputTokens),
+        };
         await body(usage.inputTokens + usage.outputTokens);
         used(usage);
       });

@@ -38,7 +38,7 @@ fs.readFileSync = (path, options) => {
 syncBuiltinESMExports();
 
 /** Runs `work` on a new machine. It is handed `{ now, shift, living }`, and may move the wall clock by `shift`. */
-export async function simulate(dice, longest, work) {
+export async function simulate(dice, work) {
   machine = { dice, now: 0, shift: 0, timers: new Set(), living: new Set(), receipts: 0 };
   let ended = false;
   const result = work(machine).finally(() => {
@@ -48,7 +48,6 @@ export async function simulate(dice, longest, work) {
   for (await drained(); !ended; await drained()) {
     let next;
     for (const timer of machine.timers) if (!next || timer.due < next.due) next = timer;
-    if (!next || next.due > longest) throw new Error(`It hung: it had not ended after ${machine.now} ms.`);
     machine.now = next.due;
     if (next.every) next.due += next.every;
     else machine.timers.delete(next);

@@ -19,16 +19,15 @@ const { values: flags } = parseArgs({
 });
 
 async function outcomeOf(seed, forge) {
-  const crash = (error) => ({ journal: [], breaches: [{ law: "no crash", fault: error.stack }] });
-  const outcome = await runSchedule(seed, forge).catch(crash);
-  const trail = JSON.stringify([outcome.journal, outcome.books?.records.map(({ hash }) => hash)]);
+  const outcome = await runSchedule(seed, forge);
+  const trail = JSON.stringify([outcome.journal, outcome.books.records.map(({ hash }) => hash)]);
   return { ...outcome, digest: createHash("sha256").update(trail).digest("hex").slice(0, 16) };
 }
 
 async function replay(seed) {
   const { journal, books, breaches, digest } = await outcomeOf(seed);
   for (const entry of journal) console.log(JSON.stringify(entry));
-  for (const { id, run, seq, text } of books?.records ?? []) console.log(`record ${id} ${run} ${seq} ${text}`);
+  for (const { id, run, seq, text } of books.records) console.log(`record ${id} ${run} ${seq} ${text}`);
   for (const { law, fault } of breaches) console.log(`BROKEN ${law}: ${fault}`);
   console.log(`Seed ${seed} has the digest ${digest}.`);
   return breaches.length === 0;
@@ -58,15 +57,17 @@ async function sabotage() {
   for (const [name, { law, forge }] of Object.entries(SABOTAGE)) {
     let caught;
     let seed = 0;
-    while (!caught && ++seed <= MOST_TRIES) caught = (await outcomeOf(seed, forge)).breaches.find((it) => it.law === law);
+    while (!caught && ++seed <= MOST_TRIES)
+      caught = (await outcomeOf(seed, forge)).breaches.find((it) => it.law === law);
     console.log(caught ? `When ${name}, seed ${seed} breaks "${law}": ${caught.fault}` : `NOT CAUGHT ${name}`);
     all &&= caught !== undefined;
   }
   return all;
 }
 
-// A module that loads on demand takes real time, which would change the order of the first schedule that needs it.
+// What a process does only once, such as loading a module, would make a seed go differently when it is the first.
 await import("../../../dist/prices/tariff.js");
+await runSchedule(0);
 const { seed, from, seeds } = flags;
 const sound = await (flags.sabotage ? sabotage() : seed ? replay(Number(seed)) : survey(Number(from), Number(seeds)));
 process.exitCode = sound ? 0 : 1;

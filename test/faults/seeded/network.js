@@ -9,7 +9,14 @@ import { sleep } from "./machine.js";
 /** No request or copy of one is under way for longer than this. */
 export const LONGEST_DELAY = 20_000;
 const PATIENCE = 15_000;
-const OPEN_TO_ALL = { sender: "agent", opening: (it) => it, run() {}, agent() {}, abandoning: (it) => it, sees: () => true };
+const OPEN_TO_ALL = {
+  sender: "agent",
+  opening: (it) => it,
+  run() {},
+  agent() {},
+  abandoning: (it) => it,
+  sees: () => true,
+};
 
 const wires = new WeakMap();
 let connecting;
@@ -51,7 +58,8 @@ export function openNetwork(world, disk) {
 
   async function carry(which, name, text) {
     const strikes = (kind) => world.strikes() && world.fault(kind);
-    if (strikes("request repeated")) sleep(dice.upTo(LONGEST_DELAY)).then(() => serve(which, name, text).catch(() => {}));
+    if (strikes("request repeated"))
+      sleep(dice.upTo(LONGEST_DELAY)).then(() => serve(which, name, text).catch(() => {}));
     await sleep(strikes("request delayed") ? dice.upTo(LONGEST_DELAY) : dice.between(1, 4));
     if (strikes("request dropped")) throw new Error("socket hang up");
     const answer = await serve(which, name, text);

@@ -46,7 +46,9 @@ export class Operator {
     const agent = dice.pick(AGENTS);
     const level = dice.pick(["pause", "stop", "stop", "kill"]);
     const run = dice.chance(0.3) ? world.runs.at(-1) : undefined;
-    const target = run ? `run:${run.id}` : dice.pick(["all", `agent:${agent}`, `thread:${agent}-${dice.pick(THREADS)}`]);
+    const target = run
+      ? `run:${run.id}`
+      : dice.pick(["all", `agent:${agent}`, `thread:${agent}-${dice.pick(THREADS)}`]);
     const targets = run && !run.child && level !== "pause" ? [target, `thread:${run.thread}`] : [target];
     // The same stop may be thrown again soon after its reset, when a late copy of that reset would undo it.
     for (let times = dice.between(1, 2); times > 0; times--) {

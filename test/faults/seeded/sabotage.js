@@ -3,7 +3,10 @@
 const answering = (pattern, answer) => (sql) => (pattern.test(sql) ? { answer } : undefined);
 
 export const SABOTAGE = {
-  "latches are not read": { law: "no action after a stop", forge: answering(/^SELECT \* FROM latches WHERE target (= \?( UNION|$)|IN)/, []) },
+  "latches are not read": {
+    law: "no action after a stop",
+    forge: answering(/^SELECT \* FROM latches WHERE target (= \?( UNION|$)|IN)/, []),
+  },
   "grants are not read": { law: "no action after a stop", forge: answering(/^SELECT \* FROM grants/, []) },
   "totals are not saved": { law: "no budget passed", forge: answering(/^UPDATE totals/) },
   "windows are always empty": { law: "no budget passed", forge: answering(/FROM marks/) },

@@ -13,7 +13,7 @@ import { AGENTS, policyOf, TERMS } from "./terms.js";
 const CONSEQUENCES = ["deny", "stop", "pause", "revoke"];
 const POLICIES = new Map(AGENTS.map((name) => [name, CONSEQUENCES.map((then) => loadPolicy(policyOf(name, then)))]));
 const LEASE = 60_000;
-const LONGEST = 3_600_000;
+const LONGEST = 400_000;
 const DAY = 86_400_000;
 
 export const EXPECTED = {
@@ -105,10 +105,11 @@ async function play(world) {
 /** Resolves with the `journal`, the ledger's `books` and the `breaches` of one seed. */
 export function runSchedule(seed, sabotage) {
   const dice = diceOf(seed);
-  return simulate(dice, LONGEST, async (machine) => {
+  return simulate(dice, async (machine) => {
     const world = worldOf(dice, machine, sabotage);
     try {
-      await play(world);
+      const hung = sleep(LONGEST).then(() => world.crashed(new Error(`It had not ended after ${LONGEST} ms.`)));
+      await Promise.race([play(world).catch(world.crashed), hung]);
       const { journal, crashes } = world;
       const books = await readBooks(world.disk.select);
       return { journal, books, breaches: [...crashes, ...check({ journal, books, terms: TERMS })] };
