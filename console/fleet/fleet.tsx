@@ -14,6 +14,7 @@ import { count, dollars, whole } from "../parts/words.js";
 import { usePlace } from "../shell/place.js";
 import { Activity } from "./activity.js";
 import { AgentPanel } from "./agent.js";
+import { Halted } from "./halted.js";
 
 function Holds({ agent: { id, latches, grants } }: { agent: AgentEntry }) {
   const own = latches.filter(({ target }) => target === "all" || target === `agent:${id}`);
@@ -112,6 +113,7 @@ export function Fleet() {
           )}
         </Loaded>
         <Activity agent={query.agent} />
+        <Halted agent={query.agent} />
       </div>
       {query.agent !== undefined && (
         <AgentPanel

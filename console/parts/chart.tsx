@@ -53,7 +53,15 @@ export default function Chart({ label, times, values, shape, tone, limit, format
         legend: { show: false },
         cursor: { y: false, drag: { x: false }, points: { show: false } },
         hooks: { setCursor: [({ cursor }) => setPointed(cursor.idx)] },
-        scales: { y: { range: (_, __, most) => [0, Math.max(most ?? 0, 1) * 1.1] } },
+        scales: {
+          x: {
+            range: ({ data: [all] }, from, to) => {
+              const half = bars ? (to - from) / Math.max(1, all.length - 1) / 2 : 0;
+              return [from - half, to + half];
+            },
+          },
+          y: { range: (_, __, most) => [0, Math.max(most ?? 0, 1) * 1.1] },
+        },
         axes: [
           {
             ...{ ...axis, size: 24, space: 90, grid: { show: false } },

@@ -1,5 +1,5 @@
 const SHAPES = {
-  stop: "M5.5 2h5L14 5.5v5L10.5 14h-5L2 10.5v-5z",
+  stop: "M3.5 3.5h9v9h-9z",
   live: "M8 4.5a3.5 3.5 0 1 0 0 7a3.5 3.5 0 0 0 0-7z",
   idle: "M8 4a4 4 0 1 0 0 8a4 4 0 0 0 0-8z",
   pause: "M5.5 3.5v9M10.5 3.5v9",

@@ -71,9 +71,8 @@ export function Latches({ aim, latches }: { aim: Aim; latches: readonly Latch[] 
       <ul className="rows">
         {latches.map((latch) => (
           <li key={`${latch.target} ${latch.agent} ${latch.cause}`}>
-            <LevelBadge level={latch.level} />
             <div className="grow">
-              <code>{latch.target}</code>{" "}
+              <LevelBadge level={latch.level} /> <code>{latch.target}</code>{" "}
               <span className="muted">
                 by {latch.by ?? latch.cause}, <Ago at={latch.at} />
               </span>

@@ -14,7 +14,7 @@ const LOOK = [
     "&.cm-focused": { outline: "none" },
     ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.65", flexGrow: "1" },
     ".cm-content": { caretColor: "var(--text)", padding: "8px 0" },
-    ".cm-gutters": { background: "var(--sunk)", color: "var(--muted)", border: "none" },
+    ".cm-gutters": { background: "none", color: "var(--muted)", border: "none" },
   }),
   syntaxHighlighting(
     HighlightStyle.define([

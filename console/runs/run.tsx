@@ -4,7 +4,7 @@ import { shellWord } from "../../src/text/shell-word.js";
 import { at, withQuery } from "../api/client.js";
 import { useGet } from "../api/queries.js";
 import type { RunDetail } from "../api/shapes.js";
-import { RunBadge } from "../parts/badge.js";
+import { LevelBadge, RunBadge } from "../parts/badge.js";
 import { Budgets } from "../parts/budgets.js";
 import { Command } from "../parts/command.js";
 import { Facts } from "../parts/facts.js";
@@ -58,7 +58,9 @@ function Opened({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeof
   const { query, changed } = usePlace();
   const aim = { target: `run:${run.id}` } as const;
   const supervised = run.door === "supervisor";
-  const grounds = run.grounds ?? (run.state === "running" ? run.latches[0] : undefined);
+  const open = run.state === "running" || run.state === "lost" || run.state === "paused";
+  const held = open ? (run.latches.find(({ level }) => level !== "pause") ?? run.latches[0]) : undefined;
+  const grounds = run.grounds ?? held;
   const tabs = {
     ...(grounds && { why: "Why" }),
     ...(supervised && { processes: "Processes and files" }),
@@ -73,9 +75,10 @@ function Opened({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeof
             <Link href={toAgent(run.agent)}>{run.agent}</Link>
           </h2>
           <RunBadge state={run.state} />
+          {held && <LevelBadge level={held.level} />}
           <code className="muted">{run.id}</code>
         </div>
-        {run.state === "running" || run.state === "lost" || run.state === "paused" ? <LatchButtons aim={aim} /> : null}
+        {open && <LatchButtons aim={aim} />}
       </header>
       <Facts
         of={{

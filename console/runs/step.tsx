@@ -42,7 +42,11 @@ export function Outcome({ step, live, quiet }: { step: Step; live: boolean; quie
         <Badge look={live ? ["live", "live"] : ["warn", "warn"]}>{live ? "running" : "no end"}</Badge>
       )}
       {(status === "error" || status === "unknown") && !result && <Badge look={["warn", "cross"]}>{status}</Badge>}
-      {finding && <Badge look={finding.level === "stop" ? ["stopped", "stop"] : ["warn", "warn"]}>loop</Badge>}
+      {finding && (
+        <Badge look={finding.level === "stop" ? ["stopped", "stop"] : ["warn", "warn"]}>
+          {finding.level === "stop" ? "loop" : "nudge"}
+        </Badge>
+      )}
       {attempt && <Badge>try {attempt}</Badge>}
       {masked && <Badge>masked</Badge>}
     </>

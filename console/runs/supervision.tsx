@@ -60,9 +60,9 @@ function Rollback({ run }: { run: RunDetail }) {
           <Act disabled={act.isPending} onClick={() => act.mutate({ dryRun: true, undo: false })}>
             Roll back…
           </Act>
-          {report && !report.undo && (
-            <Act onClick={() => act.mutate({ dryRun: true, undo: true })}>Undo the rollback…</Act>
-          )}
+          <Act disabled={act.isPending} onClick={() => act.mutate({ dryRun: true, undo: true })}>
+            Undo a rollback…
+          </Act>
         </div>
       )}
     </>

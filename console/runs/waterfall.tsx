@@ -37,13 +37,16 @@ const Line = memo(({ row: { step, depth, usd, tokens }, index, from, span, live,
       onClick={() => choose(step.id)}
     >
       <span className="what" style={{ paddingLeft: Math.min(depth, DEEPEST_INDENT) * 14 }}>
-        <span className={`kind ${step.kind}`}>{step.on ?? step.kind}</span>
+        <span className="kind" data-kind={step.kind}>
+          {step.on ?? step.kind}
+        </span>
         <Name of={step.name} />
         <Outcome step={step} live={live} quiet />
       </span>
       <span className="lane">
         <span
-          className={`bar ${isRefused(step) ? "refused" : step.kind}`}
+          className="bar"
+          data-kind={isRefused(step) ? "refused" : step.kind}
           style={{ left: `${left}%`, width: `${width}%` }}
         />
       </span>

@@ -44,8 +44,9 @@ function StepCard({ run, step }: { run: string; step: TimelineStep }) {
         <Link href={changed({ tab: "steps", step: step.id })}>
           <Name of={step.name} />
         </Link>
-        <span className="muted">{timeOfDay(step.at)}</span>
-        <Outcome step={step} live={false} quiet />
+      </div>
+      <div className="row">
+        <span className="muted">{timeOfDay(step.at)}</span> <Outcome step={step} live={false} quiet />{" "}
       </div>
       <Contents run={run} step={step} />
     </div>
@@ -143,7 +144,7 @@ export function Why({ run, grounds, timeline }: { run: RunDetail; grounds: Groun
         <p>{reason}</p>
         {rule && (
           <p>
-            <code>{rule}</code>
+            {cause === "loop" ? "Detector" : cause === "budget" ? "Budget" : "Rule"} <code>{rule}</code>
             {policy && (
               <>
                 , in the policy <Link href={toPolicy(policy.name)}>{policy.name}</Link>

@@ -36,7 +36,7 @@ export function Acts() {
                   <td>
                     <Subject act={act} />
                   </td>
-                  <td className="wide">{act.reason}</td>
+                  <td className="wide words">{act.reason}</td>
                 </tr>
               ))}
             </Table>

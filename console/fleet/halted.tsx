@@ -1,0 +1,42 @@
+import { Link } from "wouter";
+import type { RunEntry } from "../../src/ledger/entities.js";
+import { withQuery } from "../api/client.js";
+import { useGet } from "../api/queries.js";
+import type { Page } from "../api/shapes.js";
+import { Badge, RUN_LOOKS } from "../parts/badge.js";
+import { Table } from "../parts/table.js";
+import { Ago } from "../parts/time.js";
+import { dollars } from "../parts/words.js";
+import { toRun } from "../shell/place.js";
+
+/** A loop or a budget latches only its own run, which then ends, so the agent's row shows nothing of it. */
+export function Halted({ agent }: { agent: string | undefined }) {
+  const filter = { agent, state: "halted" };
+  const runs = useGet<Page<RunEntry>>("runs", { ...filter, limit: 5 }, { every: 5000, keep: true }).data?.items;
+  if (!runs?.length) return null;
+  return (
+    <section className="stack tight">
+      <div className="row">
+        <h2>Halted runs</h2>
+        <Link href={withQuery("/runs", filter)}>See all</Link>
+      </div>
+      <Table columns={["Agent", "Cause", "Why", "Cost", "When"]}>
+        {runs.map(({ id, agent, grounds, usd, ended, active }) => (
+          <tr key={id}>
+            <th scope="row">{agent}</th>
+            <td>
+              <Badge look={RUN_LOOKS.halted}>{grounds?.cause ?? "halted"}</Badge>
+            </td>
+            <td className="wide words">
+              <Link href={toRun(id)}>{grounds?.reason ?? id}</Link>
+            </td>
+            <td className="figure">{dollars(usd)}</td>
+            <td className="muted">
+              <Ago at={ended ?? active} />
+            </td>
+          </tr>
+        ))}
+      </Table>
+    </section>
+  );
+}

@@ -1,0 +1,96 @@
+// One server, one browser and one agent, for all of the console's tests.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { launchChromium } from "../support/browser.js";
+import { scratch } from "../support/environment.js";
+import { startNode } from "../support/processes.js";
+import { testServer } from "../support/server.js";
+import { until } from "../support/until.js";
+
+export const DESK = { width: 1440, height: 900 };
+export const PHONE = { width: 390, height: 844 };
+export const MARKUP = `<img src=x onerror="document.title='run'"><b id=planted>`;
+
+const linesOf = (text) =>
+  text
+    .split("\n")
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+
+export async function startAgent(t, server) {
+  const file = join(scratch(t), "effects");
+  writeFileSync(file, "");
+  const program = fileURLToPath(new URL("agent.js", import.meta.url));
+  const tools = ["tick", "refund", "deploy", "search", "ping", MARKUP];
+  const env = await server.envOf("agent:support");
+  const { child, output } = startNode(t, [program, file, ...tools], { env });
+  let jobs = 0;
+  return {
+    /** The arguments of each call of a tool whose body really ran. */
+    ran: (tool) => linesOf(readFileSync(file, "utf8")).flatMap(([name, args]) => (name === tool ? [args] : [])),
+    /** Starts a job. `ended()` resolves with `{ results }` or `{ error }`. */
+    start(job) {
+      const id = ++jobs;
+      child.stdin.write(`${JSON.stringify({ id, ...job })}\n`);
+      return () => until(`job ${id} ends`, () => linesOf(output.stdout).find((line) => line.id === id));
+    },
+    do(job) {
+      return this.start(job)();
+    },
+  };
+}
+
+export async function setStage(t) {
+  const [browser, server] = await Promise.all([launchChromium(), testServer(t)]);
+  t.after(() => browser.close());
+  /** Uncaught errors, breaches of the content security policy, and requests to anywhere else. */
+  const faults = [];
+
+  async function newPage(options) {
+    const page = await browser.newPage({ viewport: DESK, baseURL: server.url, ...options });
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+    page.on("request", (request) => request.url().startsWith(`${server.url}/`) || faults.push(request.url()));
+    return page;
+  }
+  async function signedIn(who, path, options) {
+    const page = await newPage(options);
+    await page.goto(path);
+    await page.getByLabel("Your token").fill(await server.keyOf(who));
+    await page.keyboard.press("Enter");
+    await button(page, "Stop all").waitFor();
+    return page;
+  }
+  return { server, faults, newPage, signedIn };
+}
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+export const link = (page, name) => page.getByRole("link", { name, exact: true });
+export const shows = (page, text, options) => page.getByText(text).first().waitFor(options);
+
+/** As a click on a link does, which costs far less than loading the page again. */
+export const visit = (page, path) => page.evaluate((path) => history.pushState(null, "", path), path);
+
+const AXE = readFileSync(fileURLToPath(import.meta.resolve("axe-core/axe.min.js")), "utf8");
+
+/** What axe finds serious or critical: everything in light at a desk's width, and again in dark at a phone's. */
+export async function faultsByAxe(page) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(AXE);
+  const found = [];
+  for (const [colorScheme, viewport] of [
+    ["dark", PHONE],
+    ["light", DESK],
+  ]) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+    const violations = await page.evaluate(async () => {
+      const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+      return violations
+        .filter(({ impact }) => impact === "serious" || impact === "critical")
+        .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`));
+    });
+    found.push(...violations.map((violation) => `${page.url()} in ${colorScheme}: ${violation}`));
+  }
+  return found;
+}
