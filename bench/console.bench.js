@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
-import { Killcord } from "killcord";
-import { guard } from "killcord/langgraph";
+import { guard } from "../dist/doors/langgraph/index.js";
+import { Killcord } from "../dist/index.js";
 import { chromiumPath, launchChromium } from "../test/support/browser.js";
 import { CLI } from "../test/support/processes.js";
 

@@ -7,8 +7,8 @@ export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.u
  * Starts `node ...args`, and kills it when the test `t` ends. `output` fills as it runs, and `done` resolves with
  * `{ code, signal, stdout, stderr }`. `env` is the child's whole environment: see `scrubbedEnv`.
  */
-export function startNode(t, args, { env, cwd, input } = {}) {
-  const child = spawn(process.execPath, args, { env, cwd, timeout: 120_000, killSignal: "SIGKILL" });
+export function startNode(t, args, { env, cwd, input, timeout = 120_000 } = {}) {
+  const child = spawn(process.execPath, args, { env, cwd, timeout, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {
