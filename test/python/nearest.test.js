@@ -1,11 +1,16 @@
 // A Python agent with each killcord that can be its nearest: a private one, a supervisor and a server.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { describe, it } from "node:test";
+import { createServer } from "node:tls";
 import { Halted } from "killcord";
+import { findProgram } from "../../dist/host/find-program.js";
 import { identify, isAlive } from "../../dist/host/process-identity.js";
 import { openLedger } from "../../dist/ledger/open.js";
 import { killcord } from "../support/processes.js";
@@ -175,6 +180,27 @@ os.path.realpath = lambda path, **options: real(path.replace("/src/out", "/elsew
       runs.map(({ state, process }) => [state, process.pid]),
       [["halted", python.child.pid]],
     );
+  });
+
+  it("speaks TLS through a proxy, and only to a certificate that it trusts", {
+    skip: !findProgram("openssl", process.env) && "openssl is not installed",
+  }, async (t) => {
+    const place = shop(t);
+    const server = await testServer(t);
+    const pem = join(place.folder, "proxy.pem");
+    const flags =
+      "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy -addext subjectAltName=IP:127.0.0.1";
+    execFileSync("openssl", [...flags.split(" "), "-keyout", pem, "-out", pem], { stdio: "ignore" });
+    const proxy = createServer({ key: readFileSync(pem), cert: readFileSync(pem) }, (outer) =>
+      pipeline(outer, connect(new URL(server.url).port, "127.0.0.1"), outer, () => {}),
+    );
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    t.after(() => proxy.close());
+    const env = { ...(await remote(server)), KILLCORD_URL: `https://127.0.0.1:${proxy.address().port}` };
+    assert.match(await puppet(t, place, env).line(), /^Unavailable .*certificate/);
+    const python = puppet(t, place, { ...env, SSL_CERT_FILE: pem });
+    await python.line();
+    assert.equal(await python.call("pay", { note: "long ".repeat(1_000_000) }), "ran");
   });
 
   it("goes on without the server if its policy only observes", async (t) => {
