@@ -25,7 +25,8 @@ export function decideCommand(verb: "approve" | "reject", about: string): Comman
         if (values.json) return printJson(review);
         const reached = await liveRuns(ledger, { target: `thread:${review.thread}`, agent: review.agent });
         print(reviewText(review));
-        print(approve ? "Approved: exactly this action may run, once." : "Rejected: the action will not run.");
+        if (review.on) print(`${approve ? "Approved: its result is released" : "Rejected: its result is withheld"}.`);
+        else print(approve ? "Approved: exactly this action may run, once." : "Rejected: the action will not run.");
         print(reach({ ledger: ledger.where, reached }));
         if (reached.length === 0) tell("The agent learns of it when its thread is resumed.");
       });

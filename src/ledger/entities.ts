@@ -104,6 +104,8 @@ export interface Review extends Grounds {
   readonly scope: Scope;
   readonly name: string;
   readonly node?: string;
+  /** The action has run. What waits is its result, and `args` is `{ args, result }`. */
+  readonly on?: "result";
   /** Exactly what the action will be given. */
   readonly args: unknown;
   readonly state: "pending" | "approved" | "rejected" | "used" | "expired" | "void";

@@ -90,6 +90,7 @@ export const effect = z.object({
 export const review = grounds.extend({
   ...{ id: text, ...whose, scope: text, name: text, node: text.optional(), args: z.unknown() },
   ...{ state: reviewState, at: number, expires: number, by: text.optional(), note: text.optional() },
+  on: z.literal("result").optional().describe("The action has run, and its result waits. `args` is { args, result }."),
   precedent: text.optional().describe("Memory decided it, by this example."),
 });
 

@@ -1,13 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Denied, Halted, Unavailable } from "killcord";
+import { reviewText } from "../../dist/cli/views/review.js";
+import { RemoteRun } from "../../dist/doors/remote/remote-run.js";
 import { gateOf } from "../../dist/killcord.js";
-import { cordFor, recordsOf } from "../support/graphs.js";
+import { cordFor } from "../support/cord.js";
 import { until } from "../support/until.js";
 import { memoryCord } from "../support/workplace.js";
 import { policyFile } from "./support.js";
 
 const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
+
+const actionsOf = async (cord) =>
+  (await (await gateOf(cord)).ledger.records({})).filter(({ kind }) => kind === "action");
 
 async function looking(t, rules, more) {
   const cord = await cordFor(t, { rules: [{ allow: "*" }, ...rules], ...more });
@@ -24,7 +29,7 @@ test("a mask hides what it finds, leaves the original alone, and is on the recor
   assert.equal(CUSTOMER.email, "ann@corp.test");
   const clean = new Map([["name", "Ann"]]);
   assert.equal(await look(() => clean), clean);
-  const records = await recordsOf(cord, "action");
+  const records = await actionsOf(cord);
   assert.deepEqual(
     records.map(({ on, masked }) => [on, masked]),
     [
@@ -64,6 +69,7 @@ test("a reviewer sees the result as it would be released", async (t) => {
   await cord.approve(review.id);
   assert.deepEqual(review.args.result, { ...CUSTOMER, cards: ["[card]"] });
   assert.deepEqual(await pending, review.args.result);
+  assert.match(reviewText(review), /the call itself has already run/);
 });
 
 test("an error's message, an effect's recorded result and a model's answer are judged too", async (t) => {
@@ -93,7 +99,7 @@ test("a policy that only observes changes no result", async (t) => {
     mode: "observe",
   });
   assert.equal(await look(), CUSTOMER);
-  const { on, decision, observed } = (await recordsOf(cord, "action")).at(-1);
+  const { on, decision, observed } = (await actionsOf(cord)).at(-1);
   assert.deepEqual([on, decision, observed], ["result", "deny", true]);
 });
 
@@ -128,4 +134,15 @@ test("a door that does not hold results back cannot run an action whose result a
   assert.deepEqual([error.constructor, error.rule], [Unavailable, "mask-look"]);
   assert.equal((await run.admit({ scope: "tool", name: "other" })).kind, "allow");
   await run.end("completed");
+});
+
+test("a rule sees the prompt of a model that is called from another process", async (t) => {
+  const { cord } = await looking(t, [{ deny: "*", scope: "model", when: "pii(args.messages)" }]);
+  const gate = await gateOf(cord);
+  const remote = new RemoteRun(await gate.startRun({ door: "test" }), { gate, live: 0 }, { cwd: "/" });
+  const ask = (content, id) =>
+    remote.admit({ scope: "model", name: "m", model: { prompts: [[{ role: "user", content }]] } }, undefined, id);
+  assert.equal((await ask("Hello", 1)).kind, "allow");
+  await assert.rejects(ask(CUSTOMER.email, 2), { name: "Denied", rule: "deny-model-any" });
+  await remote.end({ state: "completed" });
 });

@@ -1,4 +1,4 @@
-// An agent in a process of its own. Each argument is a turn, as JSON: they run at once, and it prints their reviews.
+// An agent in a process of its own. Each argument is a round of turns, as JSON, which run at once. It prints their reviews.
 import { appendFileSync } from "node:fs";
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
@@ -43,5 +43,7 @@ async function turn({ thread, calls, edit, rewind }) {
   return [thread, { review: state.__interrupt__?.[0].value.review_ids[0], last: state.messages.at(-1).text }];
 }
 
-const outcomes = await Promise.all(process.argv.slice(2).map((json) => turn(JSON.parse(json))));
-console.log(JSON.stringify(Object.fromEntries(outcomes)));
+const rounds = [];
+for (const json of process.argv.slice(2))
+  rounds.push(Object.fromEntries(await Promise.all(JSON.parse(json).map(turn))));
+console.log(JSON.stringify(rounds));

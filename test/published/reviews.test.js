@@ -13,7 +13,7 @@ import { until } from "../support/until.js";
 
 const APP = fileURLToPath(new URL("refunds.js", import.meta.url));
 
-test("a graph's reviews hold through a server that is killed, and an agent that starts anew for each turn", async (t) => {
+test("a graph's reviews hold through a server that is killed, and an agent that starts anew", async (t) => {
   const home = scrubbedEnv(scratch(t));
   const store = new SqliteStore(join(home.KILLCORD_HOME, "ledger.db"));
   const add = async (role, name) => (await keyringOn(store).add({ role, name, by: "setup" })).key;
@@ -28,7 +28,8 @@ test("a graph's reviews hold through a server that is killed, and an agent that 
   const cwd = scratch(t);
   async function turns(...all) {
     const env = scrubbedEnv(cwd, { KILLCORD_URL: server.url, KILLCORD_KEY: agentKey });
-    const { stdout, stderr } = await startNode(t, [APP, ...all.map((turn) => JSON.stringify(turn))], { env, cwd }).done;
+    const { stdout, stderr } = await startNode(t, [APP, ...all.map((round) => JSON.stringify(round))], { env, cwd })
+      .done;
     assert.ok(stdout, stderr);
     return JSON.parse(stdout);
   }
@@ -36,10 +37,10 @@ test("a graph's reviews hold through a server that is killed, and an agent that 
 
   await operator("publish", { name: "money", text: "rules: [{ review: refund }]" });
   await operator("assign", { agent: "support", node: "tools", policies: [{ policy: "money" }] });
-  const first = await turns(
+  const [first] = await turns([
     ...["changed", "rewound", "rejected"].map((thread) => ({ thread, calls: { refund: 600 } })),
     { thread: "parallel", calls: { look: 1, refund: 600, mail: 2 } },
-  );
+  ]);
   assert.deepEqual(ran(), ["parallel look 1", "parallel mail 2"]);
   for (const [thread, { review }] of Object.entries(first)) {
     assert.equal((await operator("decide", { id: review, approve: thread !== "rejected" })).by, "ada");
@@ -49,11 +50,11 @@ test("a graph's reviews hold through a server that is killed, and an agent that 
   await server.done;
   server = await spawnServer(t, home);
   const resumed = ["rewound", "rejected", "parallel"].map((thread) => ({ thread }));
-  const second = await turns({ thread: "changed", edit: { refund: 6000 } }, ...resumed);
+  const rewound = ["rewound", "rejected"].map((thread) => ({ thread, rewind: true }));
+  const [second, third] = await turns([{ thread: "changed", edit: { refund: 6000 } }, ...resumed], rewound);
   assert.deepEqual((await operator("reviews", { id: second.changed.review }))[0].args, { cents: 6000 });
   assert.match(second.rejected.last, /A person rejected/);
 
-  const third = await turns({ thread: "rewound", rewind: true }, { thread: "rejected", rewind: true });
   assert.equal((await operator("reviews", { id: third.rewound.review }))[0].state, "pending");
   assert.match(third.rejected.last, /A person rejected/);
   assert.deepEqual(ran(), ["parallel look 1", "parallel mail 2", "parallel refund 600", "rewound refund 600"]);

@@ -22,6 +22,7 @@ export function reviewText(review: Review & { readonly like?: readonly LikeDecis
   const when = open ? `expires in ${roughly(review.expires - Date.now())}` : `opened ${ago(review.at)}`;
   const facts = [
     ["action", `${scope} ${name}${node ? `, in node ${node}` : ""}`],
+    ["held", review.on && "only its result: the call itself has already run"],
     ["from", `agent ${agent}, thread ${thread}, run ${run}`],
     ["why", `${reason}${rule ? ` [${rule}]` : ""}`],
     ["decided", precedent ? `by memory, like review ${precedent}` : by && `by ${by}${note ? `: ${note}` : ""}`],

@@ -23,6 +23,7 @@ export interface Row
   /** The JSON of what makes it an example, once a person has decided it. */
   readonly recall: string | null;
   readonly precedent: string | null;
+  readonly moment: "result" | null;
 }
 
 export type Answer =
@@ -52,6 +53,7 @@ export function reviewOf(tx: Transaction, row: Row): Review {
     run,
     scope,
     name,
+    on: row.moment ?? undefined,
     state: stateOf(tx, row),
     at,
     expires,
@@ -114,11 +116,12 @@ function* insert(tx: Transaction, { context, claim, asked }: Question, example?:
   const state = !example ? "pending" : example.approved ? "approved" : "rejected";
   yield* execute(
     `INSERT INTO reviews (id, binding, agent, thread, run, scope, name, node, policy, published, topology, grounds,
-       content, recall, state, at, expires, author, precedent)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+       content, recall, state, at, expires, author, precedent, moment)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     ...[id, bindingOf(context, claim), context.agent, context.thread, context.id, scope, name, node],
     ...[policy, context.published?.meaning ?? "", context.terms.topology ?? "", JSON.stringify(asked), content],
     ...[recall ? JSON.stringify(recall) : null, state, tx.now, expires, example ? "memory" : null, example?.id ?? null],
+    claim.on ?? null,
   );
   return { id, expires };
 }

@@ -109,7 +109,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE TABLE reviews (
       n ${serial}, id TEXT NOT NULL UNIQUE, binding TEXT NOT NULL, agent TEXT NOT NULL, thread TEXT NOT NULL,
       run TEXT NOT NULL, scope TEXT NOT NULL, name TEXT NOT NULL, node TEXT, policy TEXT NOT NULL, grounds TEXT NOT NULL,
-      published TEXT NOT NULL DEFAULT '', topology TEXT NOT NULL DEFAULT '', recall TEXT, precedent TEXT,
+      published TEXT NOT NULL DEFAULT '', topology TEXT NOT NULL DEFAULT '', recall TEXT, precedent TEXT, moment TEXT,
       content TEXT NOT NULL, state TEXT NOT NULL, at BIGINT NOT NULL, expires BIGINT NOT NULL, author TEXT, note TEXT
     );
     CREATE INDEX reviews_alike ON reviews (binding, n);

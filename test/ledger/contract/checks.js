@@ -40,7 +40,8 @@ export default {
     const release = (result) => run.release(action, result, { reviews: "return" });
 
     const { review: id } = await release("ann@corp.test");
-    assert.deepEqual((await operator.reviews({ id }))[0].args, { args: {}, result: "ann@corp.test" });
+    const [{ on, args }] = await operator.reviews({ id });
+    assert.deepEqual([on, args], ["result", { args: {}, result: "ann@corp.test" }]);
     await operator.decide({ id, approve: true, by });
     assert.equal((await release("bob@corp.test")).kind, "review");
     assert.equal((await release("ann@corp.test")).result, "ann@corp.test");
