@@ -26,6 +26,9 @@ const RULES = [
 ];
 const ANSWERS = { lookup: "Nothing found.", pay: "Paid.", wipe: "Wiped.", unlisted: "Done.", write_file: "Written." };
 
+/** One door for each way in which a ledger is opened. The others share the code of one of these. */
+const OPEN_THEIR_LEDGER = /^(api|langgraph|gateway|mcp|claude-code|Python's plain)$/;
+
 const pay = (cents, to = "ann") => ({ name: "pay", args: { cents, to } });
 const lookup = (query) => ({ name: "lookup", args: { query } });
 
@@ -103,21 +106,23 @@ export function holdsTheContract(door, play) {
       assert.match(read, /Payments are frozen/);
     });
 
-    it("moves to a server by its environment alone, and is stopped from there", async (t) => {
-      const { run, ran, env, ledger } = await stage(t);
-      const server = await testServer(t);
-      const settings = { KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf("agent:contract") };
-      for (const each of [env, process.env]) Object.assign(each, settings);
-      t.after(() => Object.keys(settings).map((name) => Reflect.deleteProperty(process.env, name)));
-      const { halted } = await run(async function* () {
-        yield { name: "wipe", args: {} };
-        yield pay(100);
-        await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
-        yield pay(200);
+    if (OPEN_THEIR_LEDGER.test(door)) {
+      it("moves to a server by its environment alone, and is stopped from there", async (t) => {
+        const { run, ran, env, ledger } = await stage(t);
+        const server = await testServer(t);
+        const settings = { KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf("agent:contract") };
+        for (const each of [env, process.env]) Object.assign(each, settings);
+        t.after(() => Object.keys(settings).map((name) => Reflect.deleteProperty(process.env, name)));
+        const { halted } = await run(async function* () {
+          yield { name: "wipe", args: {} };
+          yield pay(100);
+          await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
+          yield pay(200);
+        });
+        assert.deepEqual([ran, halted, await ledger.runs({})], [[pay(100)], true, []]);
+        assert.equal((await server.ledger.records({ name: "wipe", refused: true })).length, 1);
       });
-      assert.deepEqual([ran, halted, await ledger.runs({})], [[pay(100)], true, []]);
-      assert.equal((await server.ledger.records({ name: "wipe", refused: true })).length, 1);
-    });
+    }
 
     it("stops a loop", async (t) => {
       const { run, ran, ledger } = await stage(t);

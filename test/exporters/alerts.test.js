@@ -3,10 +3,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Webhook } from "standardwebhooks";
+import { alertOutlet } from "../../dist/exporters/alerts.js";
 import { Exporting } from "../../dist/exporters/exporting.js";
 import { openGate } from "../../dist/gate/gate.js";
 import { httpLedger } from "../../dist/ledger/http/client.js";
 import { serveAgentLedger } from "../../dist/ledger/http/serve.js";
+import { openLedger } from "../../dist/ledger/open.js";
 import { loadPolicy } from "../../dist/policy/load.js";
 import { BIN } from "../doors/hooks/session.js";
 import { startNode } from "../support/processes.js";
@@ -123,6 +125,51 @@ test("a script that never closes still sends, and a hook leaves the sending to a
   await until("the hook's stop comes", () => got.length === 2);
   assert.equal(got[1].json().data.thread, "s");
   await until("its sender is done", async () => (await place.cli("send")).code === 0);
+});
+
+test("a gateway, an MCP proxy and a watcher each tell of their agent's stop", async (t) => {
+  const { url, got } = await receiver(t);
+  const place = workplace(t);
+  const options = { env: place.env, cwd: place.folder };
+  const idle = ["-e", "process.stdin.resume()"];
+  const watched = startNode(t, idle, options);
+  const doors = {
+    gateway: ["gateway", "--port", "0"],
+    mcp: ["mcp", "--", process.execPath, ...idle],
+    watch: ["watch", String(watched.child.pid), "--no-snapshot"],
+  };
+  if (process.platform === "win32") delete doors.watch;
+  const started = Object.entries(doors).map(([agent, [command, ...rest]]) => {
+    place.write(`${agent}.json`, policyOf({ agent, alerts: [`${url}/${agent}`] }));
+    return startNode(t, [BIN, command, "--policy", `${agent}.json`, ...rest], options);
+  });
+  const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "read", arguments: {} } };
+  started[1].child.stdin.write(`${JSON.stringify(call)}\n`);
+  const ledger = await openLedger({ env: place.env });
+  t.after(() => ledger.close());
+  // The proxy has its address by its first action, and the others when they say that they are ready.
+  const ready = ({ output }, i) => i === 1 || output.stdout !== "";
+  await until("all are ready", async () => started.every(ready) && (await ledger.records({ name: "read" }))[0]);
+  await ledger.latch({ target: "all", level: "kill", by: "ada" });
+  await until("each has told", () => got.length === started.length);
+  assert.deepEqual(
+    got.map(({ path, json }) => `${path} ${json().type}`).sort(),
+    Object.keys(doors).map((agent) => `/${agent} stop`),
+  );
+});
+
+test("no name pings a channel or is fetched, and plain text fits a phone's message with its link", async (t) => {
+  const { url, got } = await receiver(t);
+  const notice = { type: "stop", agent: "@here <@U1> & co", thread: "🧯".repeat(250), reason: "\u202e".repeat(900) };
+  for (const format of ["slack", "text"]) {
+    const outlet = alertOutlet({ url: url.replace("//", "//ada:pw@"), format }, {}, "https://kc.example");
+    await outlet.deliver([{ id: "1", at: Date.now(), notice }], undefined, new AbortController().signal);
+  }
+  const [{ text: said, ...flags }, { body, headers }] = [got[0].json(), got[1]];
+  assert.match(said, /^killcord: Stopped @\u200bhere &lt;@U1&gt; &amp; co /);
+  assert.deepEqual(flags, { unfurl_links: false, unfurl_media: false });
+  assert.deepEqual([Buffer.byteLength(body), body.endsWith("\nhttps://kc.example/")], [4096, true]);
+  assert.equal(headers.authorization, `Basic ${btoa("ada:pw")}`);
 });
 
 test("two servers send one alert between them, for an agent that has no process", async (t) => {

@@ -3,7 +3,6 @@ import { test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
 import { ROUTES } from "../../dist/server/table.js";
-import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { fleet, READS } from "./reads.js";
 

@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { worldOn } from "../ledger/contract/world.js";
 import { testServer } from "../support/server.js";
-import { until } from "../support/until.js";
 
 const MINUTE = 60_000;
 

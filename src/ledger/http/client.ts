@@ -11,6 +11,9 @@ const BACK_OFF = [10, 100, 400, 1000];
 /** No new try begins later than this. */
 const LATEST_TRY = 20_000;
 
+const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
+const TRUST = "If your own authority signed it, name that one's certificate in NODE_EXTRA_CA_CERTS";
+
 const isPassing = (status: number): boolean => status === 408 || status === 429 || status >= 502;
 
 /** The ledger at `KILLCORD_URL`, as `KILLCORD_KEY` may use it. */
@@ -25,7 +28,8 @@ export async function httpLedger(env: NodeJS.ProcessEnv): Promise<Ledger> {
     const began = performance.now();
     for (let tries = 0; !closed; tries++) {
       const answer = await endpoint.send("POST", PREFIX + name, body).catch((error: NodeJS.ErrnoException) => {
-        const failure: Failure = { error: { message: messageOf(error) || (error.code ?? "it cannot be reached") } };
+        const why = messageOf(error) || (error.code ?? "it cannot be reached");
+        const failure: Failure = { error: { message: UNTRUSTED.test(error.code ?? "") ? `${why}. ${TRUST}` : why } };
         return { status: 503, body: failure };
       });
       if (answer.status === 200) return answer.body;

@@ -7,6 +7,7 @@ import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import { fileLedger } from "../../../dist/ledger/open.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { killcord, startNode } from "../../support/processes.js";
+import { testServer } from "../../support/server.js";
 import { until } from "../../support/until.js";
 import { startUpstream } from "../../support/upstream.js";
 
@@ -28,18 +29,21 @@ effects:
 
 const refunds = (count, cents) => Array.from({ length: count }, (_, order) => ["issue_refund", { order, cents }]);
 
-async function project(t, file, limit, then) {
+/** With a `server`, the app has an agent's key for it, and the command line an operator's token. */
+async function project(t, file, limit, then, server) {
   const cwd = scratch(t);
-  const env = scrubbedEnv(cwd);
+  const [env, operator] = await Promise.all(
+    ["agent:support", "operator"].map((who) => server?.envOf(who) ?? scrubbedEnv(cwd)),
+  );
   writeFileSync(join(cwd, "killcord.yaml"), POLICY.replace("LIMIT", limit).replace("THEN", then));
   const app = fileURLToPath(new URL(`apps/${file}`, import.meta.url));
-  const ledger = await fileLedger(join(env.KILLCORD_HOME, "ledger.db"));
+  const ledger = await (server?.connect("viewer") ?? fileLedger(join(env.KILLCORD_HOME, "ledger.db")));
   t.after(() => ledger.close());
   const log = join(cwd, "ran.jsonl");
   return {
     app,
     ledger,
-    cli: (...args) => killcord(t, args, { cwd, env }),
+    cli: (...args) => killcord(t, args, { cwd, env: operator }),
     ran: () => (existsSync(log) ? readFileSync(log, "utf8").trim().split("\n").filter(Boolean).map(JSON.parse) : []),
     async run(turns, more) {
       const { stdout, stderr } = await startNode(t, [app], {
@@ -59,8 +63,8 @@ async function project(t, file, limit, then) {
   };
 }
 
-for (const [kind, file] of [
-  ["an ES module", "module.js"],
+for (const [kind, file, served] of [
+  ["an ES module", "module.js", true],
   ["a CommonJS", "common.cjs"],
 ]) {
   test(`in ${kind} app, exactly 20 refunds fit the limit, and a new process is still refused`, async (t) => {
@@ -88,8 +92,9 @@ for (const [kind, file] of [
     assert.equal(ran().length, 20);
   });
 
-  test(`in ${kind} app, a rewind from another process loses no checkpoint and gives no money back`, async (t) => {
-    const { run, ran, ledger, cli, app, checkpoints } = await project(t, file, 1000, "stop");
+  test(`in ${kind} app, a rewind ${served ? "through a server" : "from another process"} loses no checkpoint and gives no money back`, async (t) => {
+    const server = served && (await testServer(t));
+    const { run, ran, ledger, cli, app, checkpoints } = await project(t, file, 1000, "stop", server);
     const [first] = await run([["t", refunds(4, 400)]]);
     assert.deepEqual([first.error, first.cause, ran().length], ["Halted", "budget", 2]);
     const before = await checkpoints("t");
