@@ -78,7 +78,9 @@ async function pass(
         const flow = controlFlowOf(error);
         const status = flow === "pause" ? "not-run" : flow ? "ok" : signal.aborted ? "unknown" : "error";
         await passage.settle(admission.ticket, { status, result: flow ? undefined : messageOf(error) });
-        throw error;
+        if (status !== "error" || !run.withholds(action.scope, action.name)) throw error;
+        const message = await released(messageOf(error));
+        throw message === messageOf(error) ? error : new Error(String(message));
       });
     await passage.settle(admission.ticket, { status: "ok", result });
     return run.withholds(action.scope, action.name) ? await released(result) : result;

@@ -271,6 +271,12 @@ test("guardNode's review is an interrupt whose resume value answers nothing, wit
   }
 });
 
+test("guardNode masks what its function throws, as it does what it returns", async (t) => {
+  const cord = await cordFor(t, { rules: [{ allow: "look" }, { mask: "look" }] });
+  const look = guardNode("look", () => Promise.reject(new Error("No ann@corp.test here")), { cord, scope: "tool" });
+  await assert.rejects(look({}), { message: "No [email] here" });
+});
+
 test("a node that LangGraph answers from its cache is not judged", async (t) => {
   let asked = 0;
   const predicates = { once: { version: 1, check: () => ++asked === 1 } };
