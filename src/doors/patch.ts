@@ -1,6 +1,6 @@
 import { isRecord } from "../text/record.js";
 
-const PATCHED_FILE = /^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
+const PATCHED_FILE = /^[^\S\n\r\u2028\u2029]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$/gm;
 
 /** Codex's patch names its files only inside its text, where no rule could check them, so they are added as `paths`. */
 export function withPatchedPaths(tool: string, args: unknown): unknown {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError, messageOf } from "../errors.js";
 import { printable } from "../text/printable.js";
@@ -21,14 +21,28 @@ function decode(bytes: Buffer): string {
   return bytes.toString("utf8").replace(/^\ufeff/, "");
 }
 
+/** One byte more than a policy may have. A pipe or a device does not say how long it is, and may never end. */
+function readStart(path: string): Buffer {
+  const bytes = Buffer.allocUnsafe(MOST_BYTES + 1);
+  const file = openSync(path, "r");
+  try {
+    let size = 0;
+    for (let read = 1; read > 0 && size < bytes.length; size += read)
+      read = readSync(file, bytes, size, bytes.length - size, null);
+    return bytes.subarray(0, size);
+  } finally {
+    closeSync(file);
+  }
+}
+
 export function readPolicyFile(path: string): string {
   const name = printable(path);
   let bytes: Buffer;
   try {
     const stats = statSync(path);
     if (stats.isDirectory()) throw new Error(`it is a folder. Name the file, such as ${join(name, "killcord.yaml")}`);
-    if (stats.size > MOST_BYTES) throw new Error("it is larger than 4 MB");
-    bytes = readFileSync(path);
+    bytes = stats.isFile() && stats.size <= MOST_BYTES ? readFileSync(path) : readStart(path);
+    if (bytes.length > MOST_BYTES) throw new Error("it is larger than 4 MB");
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") {
       throw new InputError(`There is no policy at ${name}. Check the path, or write one with: killcord init`);

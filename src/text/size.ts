@@ -4,7 +4,8 @@ const UNITS = "kmgt";
 export function parseSize(text: string): number | undefined {
   const [, amount, unit] = /^(\d+(?:\.\d+)?) ?([kmgt])(?:i?b)?$/.exec(text.trim().toLowerCase()) ?? [];
   if (amount === undefined || unit === undefined) return undefined;
-  return Math.round(Number(amount) * 1024 ** (UNITS.indexOf(unit) + 1));
+  const bytes = Math.round(Number(amount) * 1024 ** (UNITS.indexOf(unit) + 1));
+  return Number.isSafeInteger(bytes) ? bytes : undefined;
 }
 
 export function formatSize(bytes: number): string {

@@ -8,7 +8,7 @@ import { Settings } from "../../dist/doors/hooks/settings.js";
 import { serveProxy } from "../../dist/doors/mcp/proxy.js";
 import { recordingsIn } from "../../dist/doors/replay/file.js";
 import { replay } from "../../dist/doors/replay/replay.js";
-import { InputError } from "../../dist/errors.js";
+import { InputError, Unavailable } from "../../dist/errors.js";
 import { loadPolicy } from "../../dist/policy/load.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { fuzz } from "./fuzzer.js";
@@ -115,7 +115,7 @@ fuzz(
       async send({ text, id }) {
         reached.push(JSON.parse(text));
         const answer = `{"jsonrpc":"2.0","id":${JSON.stringify(id ?? null)},"result":${dice.json(RESULT)}}`;
-        await receive(answer).catch((error) => troubles.push(error.stack));
+        await receive(answer).catch((error) => error instanceof Unavailable || troubles.push(error.stack));
       },
       close: async () => {},
       kill: async () => [],

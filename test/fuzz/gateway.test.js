@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { Gateway } from "../../dist/doors/gateway/gateway.js";
+import { stringOf } from "../../dist/doors/gateway/json.js";
 import { openGate } from "../../dist/gate/gate.js";
 import { startUpstream } from "../support/upstream.js";
 import { render } from "../support/upstream-replies.js";
@@ -83,9 +84,11 @@ function callsErase(data) {
     choices
       .flatMap((part) => (Array.isArray(part?.tool_calls) ? part.tool_calls : []))
       .some((call) => call?.function?.name === "erase") ||
-    [...items, data?.item, data?.content_block].some(
-      (item) => ["function_call", "tool_use"].includes(item?.type) && item.name === "erase",
-    )
+    [
+      ...items,
+      /^response.output_item.(added|done)$/.test(stringOf(data.type)) && data.item,
+      data.type === "content_block_start" && data.content_block,
+    ].some((item) => ["function_call", "tool_use"].includes(item?.type) && item.name === "erase")
   );
 }
 

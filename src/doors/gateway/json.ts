@@ -1,4 +1,5 @@
 // Reading JSON whose shape only its sender knows, and which must reach the other side with every field it had.
+import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
 
 export type Fields = Record<string, unknown>;
@@ -13,6 +14,7 @@ export function countOf(value: unknown): number | undefined {
 }
 
 export function parseFields(text: string): Fields | undefined {
+  if (overgrown(text)) return undefined;
   try {
     const value: unknown = JSON.parse(text);
     return isRecord(value) ? value : undefined;

@@ -1,8 +1,10 @@
 // One model call, from the client's request to its settlement.
+
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
+import { overgrown } from "../../text/overgrown.js";
 import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
 import { writtenIn } from "./estimate.js";
@@ -34,8 +36,11 @@ export class ModelCall {
   private delivered = false;
 
   constructor(private readonly visit: Visit) {
-    const body = parseFields(visit.bytes.toString());
-    if (!body || !stringOf(body.model)) throw new Fault(400, 'the body must be a JSON object with a "model".');
+    const text = visit.bytes.toString();
+    const body = parseFields(text);
+    if (!body || !stringOf(body.model)) {
+      throw new Fault(400, `the body ${overgrown(text) ?? 'must be a JSON object with a "model"'}.`);
+    }
     this.body = body;
     this.dialogue = dialogueOf(visit.route.api, body, visit.desk.withheld);
     this.rewritten = this.dialogue.rewritten;

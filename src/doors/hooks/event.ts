@@ -1,8 +1,10 @@
 // Reads what a client writes to a hook's stdin.
+
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { InputError } from "../../errors.js";
 import type { Action, Outcome } from "../../gate/action.js";
+import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
 import { withPatchedPaths } from "../patch.js";
 import type { Client, Moment } from "./clients.js";
@@ -29,6 +31,8 @@ const PROCESS_GROUP = /^Process Group PGID: \d+$/m;
 
 /** Undefined for an event that is none of our business. */
 export function readEnvelope(client: Client, input: string): Envelope | undefined {
+  const excess = overgrown(input);
+  if (excess) throw new InputError(`The event ${excess}.`);
   let fields: unknown;
   try {
     fields = JSON.parse(input.replace(/^\ufeff/, ""));

@@ -1,4 +1,5 @@
 // `killcord init --for CLIENT`: sets or removes a project's hooks, and says what changed.
+import { isUtf8 } from "node:buffer";
 import {
   existsSync,
   mkdirSync,
@@ -10,6 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { InputError } from "../../errors.js";
 import { findPolicy } from "../../policy/load.js";
 import { printable } from "../../text/printable.js";
 import { type Client, clientNamed, type Moment } from "./clients.js";
@@ -28,7 +30,7 @@ export interface Installation {
 export function installHooks({ client: id, folder, remove = false, env = process.env }: Installation): string {
   const client = clientNamed(id);
   const file = join(folder, client.file);
-  const settings = new Settings(client.file, existsSync(file) ? readFileSync(file, "utf8") : "");
+  const settings = new Settings(client.file, textOf(file, client));
   const { command, caution } = launcherFor(client, folder, env);
   const wanted = remove ? [] : entriesFor(client, command);
   const before = settings.entries().map(describe);
@@ -54,6 +56,14 @@ export function installHooks({ client: id, folder, remove = false, env = process
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** Bytes that are not UTF-8 would be lost when the file is saved. */
+function textOf(file: string, client: Client): string {
+  if (!existsSync(file)) return "";
+  const bytes = readFileSync(file);
+  if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString();
+  throw new InputError(`${client.file} is not UTF-8. Nothing was changed. Save it as UTF-8 and run this again.`);
 }
 
 function entriesFor(client: Client, launcher: string): Entry[] {

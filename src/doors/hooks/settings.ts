@@ -1,6 +1,8 @@
 // Edits the text of a client's settings. Comments, layout and the user's own hooks stay as they are.
+
 import jsonc, { type Node } from "jsonc-parser";
 import { InputError } from "../../errors.js";
+import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
 
 export interface Entry {
@@ -33,7 +35,9 @@ export class Settings {
         .flatMap((group) => itemsOf(jsonc.findNodeAtLocation(group, ["hooks"])))
         .flatMap((node) => {
           const handler: unknown = jsonc.getNodeValue(node);
-          return isRecord(handler) && OURS.test(String(handler.command)) ? [{ event: key?.value, handler, node }] : [];
+          return isRecord(handler) && typeof handler.command === "string" && OURS.test(handler.command)
+            ? [{ event: key?.value, handler, node }]
+            : [];
         }),
     );
   }
@@ -64,6 +68,8 @@ export class Settings {
   }
 
   #root(): Node {
+    const excess = overgrown(jsonc.stripComments(this.#text));
+    if (excess) throw this.#fault(`it ${excess}`);
     const errors: jsonc.ParseError[] = [];
     const root = jsonc.parseTree(this.#text, errors);
     if (errors[0]) {

@@ -1,4 +1,5 @@
 // JSON-RPC as it is on the wire. A message keeps its text, so that what the proxy does not change passes byte for byte.
+import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
 
 export type Id = string | number;
@@ -41,6 +42,7 @@ export function isRequest(message: Message): message is Request {
 
 /** The messages in a line, or undefined if it is not JSON-RPC. Revision 2025-03-26 allows a batch. */
 export function readMessages(text: string): { messages: Message[]; batch: boolean } | undefined {
+  if (overgrown(text)) return undefined;
   let value: unknown;
   try {
     value = JSON.parse(text);

@@ -1,6 +1,8 @@
 // Routes messages between a client on stdio and its server. Only `tools/call` and `tools/list` are of interest.
+
 import type { Readable, Writable } from "node:stream";
 import { messageOf, Unavailable } from "../../errors.js";
+import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
 import { announce } from "../gateway/announce.js";
 import { Batches } from "./batches.js";
@@ -105,7 +107,7 @@ class McpProxy {
       for await (const line of linesOf(this.options.input)) {
         const read = line === TOO_LONG ? undefined : readMessages(line);
         if (line === TOO_LONG) await refuse(CODE.request, "The message is over killcord's limit of 64 MiB.");
-        else if (!read) await refuse(CODE.parse, "The line is not a JSON-RPC message.");
+        else if (!read) await refuse(CODE.parse, `The line ${overgrown(line) ?? "is not a JSON-RPC message"}.`);
         else if (read.batch) this.#batches.expect(read.messages.filter(isRequest).map(({ id }) => id));
         for (const message of read?.messages ?? []) await this.#fromClient(message);
       }
@@ -139,8 +141,7 @@ class McpProxy {
 
   async #fromServer(text: string): Promise<void> {
     const read = readMessages(text);
-    // Some servers print a banner. What to make of it is the client's business.
-    if (!read) return this.#write(text);
+    if (!read) return this.#passUnread(text);
     for (const message of read.messages) {
       const { id, method } = message;
       if (method !== undefined || id === undefined) await this.#toClient(message);
@@ -149,12 +150,25 @@ class McpProxy {
     }
   }
 
+  /** Some servers print a banner. What to make of it is the client's business, unless it could be a result in disguise. */
+  async #passUnread(text: string): Promise<void> {
+    const { resultRules, mode } = this.options.policy;
+    // A laxer parser than ours reads NaN, for one.
+    const judged =
+      mode === "enforce" && resultRules.some(({ scopes }) => scopes.includes("mcp")) && /^[[\s]*\{/.test(text);
+    const fault =
+      overgrown(text) ?? (judged ? "is not valid JSON, so the rules on results cannot judge it" : undefined);
+    // Which request it answers cannot be known, so that one would wait for ever.
+    if (fault) throw new Unavailable(`The server sent a message that ${fault}.`);
+    return this.#write(text);
+  }
+
   /** A page of tools without those that no arguments could get past the rules. */
   async #listed(response: Message): Promise<Message> {
     const { policy, env } = this.options;
     const result = fieldsOf(response.body.result);
     if (!Array.isArray(result.tools)) return response;
-    const nameOf = (tool: unknown) => String(fieldsOf(tool).name);
+    const nameOf = (tool: unknown) => `${idOf(fieldsOf(tool).name)}`;
     const tools = result.tools.filter((tool) => policy.mode === "observe" || policy.mayAllow("mcp", nameOf(tool)));
     if (env.KILLCORD_GATEWAY) await announce(env, { policy: policy.version, tools: tools.map(nameOf) });
     return tools.length === result.tools.length

@@ -1,4 +1,5 @@
 // One WebSocket to one agent's process: its requests, the questions put back to it, and the stops pushed to it.
+
 import type { IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
@@ -6,6 +7,7 @@ import { Denied, Halted, InputError, messageOf, Unavailable } from "../../errors
 import { checked } from "../../ledger/http/exchange.js";
 import { LARGEST_BODY } from "../../ledger/http/protocol.js";
 import { CheckFailed } from "../../policy/cel/values.js";
+import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
 import { Desk } from "./desk.js";
 import type { Host } from "./host.js";
@@ -73,11 +75,11 @@ class Line {
   #receive(text: string): void {
     let message: unknown;
     try {
-      message = JSON.parse(text);
+      if (!overgrown(text)) message = JSON.parse(text);
     } catch {
       // It is refused below.
     }
-    if (!isRecord(message)) this.socket.close(1007, "A message must be a JSON object");
+    if (!isRecord(message)) this.socket.close(1007, `A message ${overgrown(text) ?? "must be a JSON object"}`);
     else if (message.op !== "answer") void this.#serve(message);
     else if (typeof message.failure !== "string") this.#questions.get(message.question)?.resolve(message.value);
     else this.#questions.get(message.question)?.reject(new CheckFailed(message.failure.slice(0, 300)));

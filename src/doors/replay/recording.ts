@@ -1,6 +1,8 @@
 // A recorded run in OpenAI's chat format, parsed once.
+
 import { InputError } from "../../errors.js";
 import type { Labels } from "../../policy/policy.js";
+import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
 import { isRecord } from "../../text/record.js";
 
@@ -62,6 +64,7 @@ function textOf(content: unknown, fault: Fault): string {
 
 function argsOf(given: unknown): unknown {
   if (typeof given !== "string") return given ?? {};
+  if (overgrown(given)) return given;
   try {
     return given.trim() === "" ? {} : JSON.parse(given);
   } catch {
@@ -78,7 +81,7 @@ function callOf(call: unknown, fault: Fault): RecordedCall {
 }
 
 function messageOf(given: unknown, fault: Fault): Message {
-  const role = isRecord(given) ? ROLES.get(String(given.role).trim().toLowerCase()) : undefined;
+  const role = isRecord(given) ? ROLES.get(word(given.role)?.trim().toLowerCase()) : undefined;
   if (!isRecord(given) || !role) throw fault(`needs a "role", one of: ${[...ROLES.keys()].join(", ")}.`);
   if ("parts" in given) throw fault(`has "parts". Convert the run to OpenAI's chat format, with "content".`);
   const calls = given.tool_calls ?? (given.function_call ? [given.function_call] : []);

@@ -1,5 +1,7 @@
 // Cuts a stream of JSON into its top-level objects. That one rule reads a single run, an array of runs and JSON Lines.
+
 import { InputError } from "../../errors.js";
+import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
 
 export interface RawRecord {
@@ -24,6 +26,8 @@ export async function* recordsIn(chunks: AsyncIterable<string>, place: string): 
     fault(began, "this record is cut short, or lacks a closing quote or brace. Mend or remove it.");
 
   function parse(text: string): RawRecord {
+    const excess = overgrown(text);
+    if (excess) throw fault(began, `this record ${excess}. Remove it.`);
     try {
       return { line: began, value: JSON.parse(text) };
     } catch (error) {

@@ -1,7 +1,9 @@
 // The serving side of one exchange: read a bounded body, check its shape, write JSON or a stream of signals.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
 import { InputError } from "../../errors.js";
+import { overgrown } from "../../text/overgrown.js";
 import type { Ledger } from "../ledger.js";
 import { KEEP_ALIVE, LARGEST_BODY, Refused } from "./protocol.js";
 
@@ -17,8 +19,11 @@ export function readJson(request: IncomingMessage, largest = LARGEST_BODY): Prom
       else chunks.push(chunk);
     });
     request.on("end", () => {
+      const text = Buffer.concat(chunks).toString() || "{}";
+      const excess = overgrown(text);
+      if (excess) return reject(new InputError(`The request's body ${excess}.`));
       try {
-        resolve(JSON.parse(Buffer.concat(chunks).toString() || "{}"));
+        resolve(JSON.parse(text));
       } catch {
         reject(new InputError("The request's body is not JSON."));
       }

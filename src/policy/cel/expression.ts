@@ -19,7 +19,12 @@ export function readExpression(source: string, gives: readonly Kind[]): Expressi
   const tree = parseTree(source);
   const uses = new Set<string>();
   expecting(compile(tree, { bound: [], uses }), gives);
-  return { source: source.trim().replace(/\s*\n\s*/g, " "), tree, gives, uses: [...uses] };
+  return {
+    source: source.trim().replace(/\s+/g, (gap) => (gap.includes("\n") ? " " : gap)),
+    tree,
+    gives,
+    uses: [...uses],
+  };
 }
 
 /** A policy's folder. One that has no file takes the agent's, which is `started` if the agent is this process. */

@@ -21,6 +21,11 @@ export type Tree = { readonly text: string } & (
 /** The expression is wrong whatever the action. */
 export class BadExpression extends Error {}
 
+const MOST_DEPTH = 1000;
+const TOO_DEEP = `It has over ${MOST_DEPTH} operators in a row. Use a list, as in: args.id in [1, 2].`;
+/** Each operator of a chain would otherwise keep all the source before it. */
+const LONGEST_TEXT = 200;
+
 const cel = lazily<typeof Cel>("@marcbachmann/cel-js");
 let parser: Cel.Environment | undefined;
 
@@ -54,8 +59,11 @@ function literal(value: unknown, text: string): Literal {
   return number;
 }
 
-function plain(node: Cel.ASTNode): Tree {
-  const text = node.input.slice(node.start, node.end);
+function plain(node: Cel.ASTNode, depth: number): Tree {
+  if (depth > MOST_DEPTH) throw new BadExpression(TOO_DEEP);
+  const sub = (child: Cel.ASTNode) => plain(child, depth + 1);
+  const whole = node.input.slice(node.start, node.end);
+  const text = whole.length > LONGEST_TEXT ? `${whole.slice(0, LONGEST_TEXT)}…` : whole;
   switch (node.op) {
     case "value":
       return { op: "value", text, value: literal(node.args, text) };
@@ -64,36 +72,37 @@ function plain(node: Cel.ASTNode): Tree {
     case ".":
     case ".?": {
       const key = { op: "value", text: node.args[1], value: node.args[1] } as const;
-      return { op: "get", text, of: plain(node.args[0]), key, optional: node.op === ".?" };
+      return { op: "get", text, of: sub(node.args[0]), key, optional: node.op === ".?" };
     }
     case "[]":
     case "[?]":
-      return { op: "get", text, of: plain(node.args[0]), key: plain(node.args[1]), optional: node.op === "[?]" };
+      return { op: "get", text, of: sub(node.args[0]), key: sub(node.args[1]), optional: node.op === "[?]" };
     case "call":
-      return { op: "call", text, name: node.args[0], method: false, args: node.args[1].map(plain) };
+      return { op: "call", text, name: node.args[0], method: false, args: node.args[1].map(sub) };
     case "rcall":
-      return { op: "call", text, name: node.args[0], method: true, args: [node.args[1], ...node.args[2]].map(plain) };
+      return { op: "call", text, name: node.args[0], method: true, args: [node.args[1], ...node.args[2]].map(sub) };
     case "list":
-      return { op: "list", text, items: node.args.map(plain) };
+      return { op: "list", text, items: node.args.map(sub) };
     case "map":
-      return { op: "map", text, entries: node.args.map(([key, value]) => [plain(key), plain(value)]) };
+      return { op: "map", text, entries: node.args.map(([key, value]) => [sub(key), sub(value)]) };
     case "!_":
     case "-_":
-      return { op: node.op === "!_" ? "!" : "negate", text, of: plain(node.args) };
+      return { op: node.op === "!_" ? "!" : "negate", text, of: sub(node.args) };
     case "?:":
-      return { op: "?:", text, test: plain(node.args[0]), yes: plain(node.args[1]), no: plain(node.args[2]) };
+      return { op: "?:", text, test: sub(node.args[0]), yes: sub(node.args[1]), no: sub(node.args[2]) };
     default:
-      return { op: node.op, text, left: plain(node.args[0]), right: plain(node.args[1]) };
+      return { op: node.op, text, left: sub(node.args[0]), right: sub(node.args[1]) };
   }
 }
 
 export function parseTree(source: string): Tree {
   parser ??= new (cel().Environment)({ enableOptionalTypes: true, limits: { maxListElements: 10_000 } });
   try {
-    return plain(parser.parse(source).ast);
+    return plain(parser.parse(source).ast, 0);
   } catch (error) {
+    if (error instanceof RangeError) throw new BadExpression(TOO_DEEP);
     if (!(error instanceof cel().ParseError)) throw error;
     const place = error.range ? ` at character ${error.range.start + 1}` : "";
-    throw new BadExpression(`${error.summary}${place}. ${hintFor(source)}`);
+    throw new BadExpression(`${error.summary}${place}. ${hintFor(source.slice(0, 4000))}`);
   }
 }

@@ -131,7 +131,7 @@ export function duration(wanted: string, bare = false): Shape<number> {
 
 export const share: Shape<number> = {
   read(value, path) {
-    const found = typeof value === "string" ? /^(\d*\.?\d+)\s*(%?)$/.exec(value) : null;
+    const found = typeof value === "string" ? /^(\d+(?:\.\d+)?|\.\d+)\s*(%?)$/.exec(value) : null;
     const read = found ? Number(found[1]) / (found[2] ? 100 : 1) : value;
     if (typeof read === "number" && read > 0 && read <= 1) return read;
     throw unfit(path, value, "a share of the limit above 0 and up to 1", "Write 0.8 or 80%.");

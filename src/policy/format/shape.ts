@@ -48,7 +48,7 @@ function readAll<Item, T>(items: readonly Item[], read: (item: Item, index: numb
       return [read(item, index)];
     } catch (error) {
       if (!(error instanceof Mistakes)) throw error;
-      found.push(...error.list);
+      for (const each of error.list) found.push(each);
       return [];
     }
   });

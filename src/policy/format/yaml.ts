@@ -1,13 +1,12 @@
 import type * as Yaml from "yaml";
 import { InputError, messageOf } from "../../errors.js";
 import { printable } from "../../text/printable.js";
-import { lazily } from "../library.js";
 import { type Document, readDocument } from "./document.js";
 import { Mistakes, type Path } from "./shape.js";
-
-const yaml = lazily<typeof Yaml>("yaml");
+import { QUOTE_IT, yaml, yamlTree } from "./yaml-tree.js";
 
 const MOST_SHOWN = 10;
+const LONGEST_ENTRY = 2000;
 
 /** Many mistakes are reported together, but not so many that the first scrolls away. */
 function listed(entries: readonly string[], count = entries.length): string {
@@ -18,10 +17,12 @@ function listed(entries: readonly string[], count = entries.length): string {
 /** A mistake beside an alert must not bring its address or its secret into a log. */
 const withoutSecrets = (text: string): string =>
   text
+    .slice(0, LONGEST_ENTRY)
     .replace(/(https?:\/\/)(?:[^\s/@]*@)?([^\s/?"',}]*)[^\s"',}]*/g, "$1$2/…")
     .replace(/\b((?:secret|headers|api_key)"?:\s*)(?![\s"']*\$)[^\n}]+/g, "$1…");
 
-export const reportOf = (entries: readonly string[]): InputError => new InputError(listed(entries.map(withoutSecrets)));
+export const reportOf = (entries: readonly string[]): InputError =>
+  new InputError(listed(entries.slice(0, MOST_SHOWN).map(withoutSecrets), entries.length));
 
 export interface Fault {
   readonly line: number;
@@ -44,8 +45,6 @@ export class Misread extends InputError {
     super(listed(entries, count));
   }
 }
-
-const QUOTE_IT = "Put the whole value in single quotes, as in: when: '!called(\"login\")'";
 
 function hintFor(line: string, code: string): string {
   if (code === "DUPLICATE_KEY") return 'Keep one, or start a new item with "- ".';
@@ -90,26 +89,13 @@ export function readYaml<T>(written: string, file: string, read: (value: unknown
   };
   const misread = (faults: readonly Fault[], count?: number) => new Misread(faults, file, lines, count);
 
-  const tree = yaml().parseDocument(text, { prettyErrors: false, merge: true, logLevel: "error" });
-  const [error] = tree.errors;
-  if (error) {
-    const what = error.code === "MULTIPLE_DOCS" ? "A second document starts here" : error.message;
-    throw misread([entry(error.pos[0], (line) => `${what}. ${hintFor(line, error.code)}`)]);
-  }
-  yaml().visit(tree, {
-    Node(_, node) {
-      const refuse = (message: string) => misread([entry(node.range?.[0] ?? 0, message)]);
-      // `when: ! called("x")` is valid YAML, and means the condition without its "!".
-      if (node.tag) throw refuse(`YAML takes a leading "!" for a tag and drops it. ${QUOTE_IT}`);
-      if (yaml().isAlias(node) && !node.resolve(tree)) {
-        throw refuse(`YAML takes a leading "*" for a reference. Put the glob in quotes: "*${node.source}".`);
-      }
-    },
-  });
+  const tree = yamlTree(text, (offset, what, code) =>
+    misread([entry(offset, (line) => (code ? `${what}. ${hintFor(line.slice(0, 1000), code)}` : what))]),
+  );
 
   let value: unknown;
   try {
-    value = tree.toJS({ maxAliasCount: 1000 });
+    value = tree.toJS({ maxAliasCount: -1 });
   } catch (error) {
     throw misread([entry(0, `${messageOf(error)}.`)]);
   }

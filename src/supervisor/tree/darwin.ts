@@ -1,11 +1,11 @@
 import { basename } from "node:path/posix";
-import { type Execute, type ProcessEntry, type System, signalEach } from "./system.js";
+import { type Execute, type ProcessEntry, rowsIn, type System, signalEach } from "./system.js";
 
 const COLUMNS = ["pid", "ppid", "pgid", "rss", "state", "tty", "lstart", "comm"].flatMap((name) => ["-o", `${name}=`]);
-const ROW = /^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s+(\S+)\s+(\S+)\s+\w{3} (\w{3} +\d+ \d\d:\d\d:\d\d \d{4})\s+(.*)$/;
+const ROW = /^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\d+)\s+(\S+)\s+(\S+)\s+\w{3} (\w{3} +\d+ \d\d:\d\d:\d\d \d{4})\s+(.*)$/s;
 
-function parseRow(line: string): ProcessEntry[] {
-  const [, pid, parent, group, kilobytes, state = "Z", tty = "", start, program = ""] = ROW.exec(line) ?? [];
+function parseRow(row: RegExpExecArray): ProcessEntry[] {
+  const [, pid, parent, group, kilobytes, state = "Z", tty = "", start, program = ""] = row;
   if (state.startsWith("Z")) return [];
   return [
     {
@@ -26,9 +26,7 @@ function parseRow(line: string): ProcessEntry[] {
 /** macOS, and other systems with a BSD `ps`. */
 export function darwin(execute: Execute): System {
   const ps = (selection: string[]) =>
-    execute("/bin/ps", ["-ww", ...selection, ...COLUMNS], { LC_ALL: "C", TZ: "UTC" })
-      .split("\n")
-      .flatMap(parseRow);
+    rowsIn(execute("/bin/ps", ["-ww", ...selection, ...COLUMNS], { LC_ALL: "C", TZ: "UTC" }), ROW).flatMap(parseRow);
   return {
     suspends: true,
     list: () => ps(["-A"]),

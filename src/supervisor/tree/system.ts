@@ -57,3 +57,10 @@ export function signalPid(pid: number, signal: NodeJS.Signals): void {
 export function signalEach(processes: readonly ProcessId[], signal: NodeJS.Signals): void {
   for (const { pid } of processes) signalPid(pid, signal);
 }
+
+/** The lines of a listing that fit `row`. Output with none is a failure, which must not pass for the death of all. */
+export function rowsIn(listing: string, row: RegExp): RegExpExecArray[] {
+  const rows = listing.split("\n").flatMap((line) => [row.exec(line)].filter((found) => found !== null));
+  if (rows.length === 0 && listing.trim() !== "") throw new Error("The list of processes could not be read.");
+  return rows;
+}

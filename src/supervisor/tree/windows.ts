@@ -1,7 +1,7 @@
 import { join } from "node:path/win32";
-import type { Execute, ProcessEntry, System } from "./system.js";
+import { type Execute, type ProcessEntry, rowsIn, type System } from "./system.js";
 
-const ROW = /^(\d+) (\d+) (\d+) (\d+) (.*?)\r?$/;
+const ROW = /^(\d+) (\d+) (\d{1,20}) (\d+) (.*?)\r?$/;
 /** A command line holds 32,767 characters. */
 const PIDS_PER_COMMAND = 500;
 
@@ -12,8 +12,8 @@ function query(filter: string): string {
   );
 }
 
-function parseRow(line: string): ProcessEntry[] {
-  const [, pid, parent, fileTime, memory, name = ""] = ROW.exec(line) ?? [];
+function parseRow(row: RegExpExecArray): ProcessEntry[] {
+  const [, pid, parent, fileTime, memory, name = ""] = row;
   if (fileTime === undefined) return [];
   return [
     {
@@ -37,9 +37,7 @@ export function windows(execute: Execute, root = process.env.SystemRoot ?? "C:\\
   const powershell = join(root, "System32/WindowsPowerShell/v1.0/powershell.exe");
   const taskkill = join(root, "System32/taskkill.exe");
   const list = (filter: string) =>
-    execute(powershell, ["-NoProfile", "-NonInteractive", "-Command", query(filter)])
-      .split("\n")
-      .flatMap(parseRow);
+    rowsIn(execute(powershell, ["-NoProfile", "-NonInteractive", "-Command", query(filter)]), ROW).flatMap(parseRow);
   return {
     suspends: false,
     list: () => list(""),

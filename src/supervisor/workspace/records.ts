@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { hostname, uptime } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { InputError, messageOf } from "../../errors.js";
 import { homeFolder } from "../../host/home.js";
 import { isAlive, type ProcessIdentity } from "../../host/process-identity.js";
@@ -53,10 +53,39 @@ const recordsFolder = (env: NodeJS.ProcessEnv) => join(storeFolder(env), "runs")
 
 const fileOf = (run: string, env: NodeJS.ProcessEnv) => join(recordsFolder(env), `${encodeURIComponent(run)}.json`);
 
+const isDocument = (name: unknown) => typeof name === "string" && /^[\da-f]{40}$/.test(name);
+
+function isMark(mark: Mark | undefined): boolean {
+  if (mark === undefined) return true;
+  const { at, table, changes, layout, repositories, indexes } = mark ?? {};
+  return (
+    Number.isFinite(at) &&
+    Array.isArray(indexes) &&
+    [table, changes, layout, repositories, ...indexes].every(isDocument)
+  );
+}
+
+/** The documents that it names prove themselves by their hashes. The record has nothing like that. */
+function isWhole({ run, folder, startedAt, supervisor, outputs, alongside, start, end, journal }: RunRecord): boolean {
+  return (
+    typeof run === "string" &&
+    typeof folder === "string" &&
+    isAbsolute(folder) &&
+    !folder.includes("\0") &&
+    Number.isFinite(startedAt) &&
+    Number.isInteger(supervisor?.pid) &&
+    Array.isArray(outputs) &&
+    Array.isArray(alongside) &&
+    [start, end].every(isMark) &&
+    (journal === undefined || isDocument(journal?.steps))
+  );
+}
+
 function parse(file: string): RunRecord | undefined {
   let record: RunRecord;
   try {
     record = JSON.parse(readFileSync(file, "utf8"));
+    if (record.format === FORMAT && !isWhole(record)) throw new Error("a field is missing or of the wrong kind");
     if (record.format === FORMAT) return record;
   } catch (error) {
     if (isGone(error)) return undefined;

@@ -17,7 +17,7 @@ export function plain(content: unknown): unknown {
 
 export function withText(content: unknown, text: string): unknown {
   if (Array.isArray(content)) return [...content, { type: "text", text }];
-  return content ? `${content}\n\n${text}` : text;
+  return typeof content === "string" && content ? `${content}\n\n${text}` : text;
 }
 
 /** A call's arguments, which some compatible servers send already parsed. */

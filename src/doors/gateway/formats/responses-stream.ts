@@ -7,7 +7,8 @@ const LAST = new Set<unknown>(["response.completed", "response.incomplete", "res
 
 /** Holds every event from the start of a tool call until no call is open, so that their order is kept. */
 export class ResponsesStream implements StreamFilter {
-  private readonly open = new Set<unknown>();
+  /** By output index: the call as it began. */
+  private readonly open = new Map<unknown, Fields>();
   /** By output index: the message for a refused call, nothing for an admitted one, and `null` once it has been sent. */
   private readonly judged = new Map<unknown, Fields | null | undefined>();
   private readonly held: [StreamEvent, Fields][] = [];
@@ -23,8 +24,16 @@ export class ResponsesStream implements StreamFilter {
     let passed = event;
     if (type === "error") return this.emit(event);
     if (index !== undefined && this.judged.has(index)) throw new Error("it added to a tool call that it had ended");
-    if (type === "response.output_item.added" && isCall(item)) this.open.add(index);
+    if (type === "response.output_item.added" && isCall(item)) {
+      if (this.open.has(index)) throw new Error("it began a tool call twice");
+      this.open.set(index, item);
+    }
     if (type === "response.output_item.done") {
+      // Only the end is judged, and a client may go by the beginning.
+      const begun = this.open.get(index);
+      if (begun && (begun.type !== item.type || (begun.name && begun.name !== item.name))) {
+        throw new Error("it ended another tool call than it had begun");
+      }
       const message = await this.output.standIn(item);
       if (this.open.delete(index) || isCall(item)) this.judged.set(index, message);
     }

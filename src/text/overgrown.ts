@@ -1,0 +1,33 @@
+/** `JSON.parse` reads any depth, but `JSON.stringify` and every recursive walk then run out of stack. */
+const MOST_DEPTH = 500;
+/** Parsed, `{}` takes thirty times its two bytes, so a limit on bytes alone does not bound memory. */
+const MOST_CONTAINERS = 2_000_000;
+
+const [QUOTE, BACKSLASH, OPEN, CLOSE] = [0x22, 0x5c, 0x7b, 0x7d];
+/** The bit in which a bracket differs from a brace. */
+const BRACE = 0x20;
+
+function endOfString(json: string, start: number): number {
+  for (let end = json.indexOf('"', start + 1); end >= 0; end = json.indexOf('"', end + 1)) {
+    let before = end - 1;
+    while (json.charCodeAt(before) === BACKSLASH) before--;
+    if ((end - before) % 2 === 1) return end;
+  }
+  return json.length;
+}
+
+/** Why JSON from outside must not be parsed, as the end of a sentence about it. Undefined if it may be. */
+export function overgrown(json: string): string | undefined {
+  if (json.length <= MOST_DEPTH) return undefined;
+  let [depth, containers] = [0, 0];
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at);
+    if (code === QUOTE) at = endOfString(json, at);
+    else if ((code | BRACE) === CLOSE) depth = Math.max(0, depth - 1);
+    else if ((code | BRACE) === OPEN) {
+      if (++depth > MOST_DEPTH) return `is nested over ${MOST_DEPTH} deep`;
+      if (++containers > MOST_CONTAINERS) return `holds over ${MOST_CONTAINERS} objects and lists`;
+    }
+  }
+  return undefined;
+}
