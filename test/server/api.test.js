@@ -4,7 +4,7 @@ import Ajv from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
 import { ROUTES } from "../../dist/server/table.js";
 import { until } from "../support/until.js";
-import { fleet, READS } from "./reads.js";
+import { fleet, pick, READS } from "./reads.js";
 
 for (const [title, body] of Object.entries(READS)) test(title, async (t) => body(await fleet(t)));
 

@@ -22,7 +22,7 @@ export async function fleet(t, storeOf) {
   return { ...world, server, get, walk };
 }
 
-const pick = (field) => (entries) => entries.map((entry) => entry[field]);
+export const pick = (field) => (entries) => entries.map((entry) => entry[field]);
 const ids = pick("id");
 
 /** What the console reads, with SQL of its own, so it runs on each database. */
