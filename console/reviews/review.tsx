@@ -23,6 +23,16 @@ const STATES: Readonly<Record<Review["state"], readonly [Look, meaning: string]>
   void: [["plain", "cross"], "The policy or the graph changed, so it no longer counts. It did not run."],
 };
 
+/** For a review of a result, whose call has already run. */
+const RESULT_STATES: Readonly<Record<Review["state"], string>> = {
+  pending: "",
+  approved: "Approved. The result is released when the agent next asks.",
+  used: "Approved, and released.",
+  rejected: "Rejected. The result is withheld.",
+  expired: "Its time ran out. The result was not released.",
+  void: "The policy or the graph changed, so it no longer counts. The result was not released.",
+};
+
 const LIKENESS = { same: "the same arguments", alike: "only amounts or text differ", other: "the same rule" };
 
 export const ReviewBadge = ({ review: { state } }: { review: Review }) => (
@@ -135,15 +145,15 @@ export function ReviewPage({ id, next }: { id: string; next: Review | undefined 
               }}
             />
             <section className="stack tight">
-              <h3>Exactly what is asked</h3>
+              <h3>{review.on ? "The call has already run. Only its result waits" : "Exactly what is asked"}</h3>
               <Value of={review.args} />
             </section>
             <Decision review={review} />
             {review.state !== "pending" && (
               <div className="note" role="status">
                 <span className="grow">
-                  <strong>{STATES[review.state][1]}</strong> {review.by && `Decided by ${review.by}.`}{" "}
-                  {review.note && <q>{review.note}</q>}
+                  <strong>{review.on ? RESULT_STATES[review.state] : STATES[review.state][1]}</strong>{" "}
+                  {review.by && `Decided by ${review.by}.`} {review.note && <q>{review.note}</q>}
                   {review.precedent && <Link href={toReview(review.precedent)}>The decision that it went by</Link>}
                 </span>
                 {next && <Link href={changed({}, toReview(next.id))}>Next review</Link>}
