@@ -278,3 +278,20 @@ def test_a_wrong_server_setting_is_refused_before_any_connection(monkeypatch, ur
     monkeypatch.setenv("KILLCORD_KEY", key)
     with pytest.raises(ValueError, match=message), killcord.run(policy=policy()):
         pytest.fail("it started")
+
+
+def test_the_mode_of_a_policy_pushed_in_mid_run_decides_what_becomes_of_an_unreadable_result(operator, folder):
+    ring = []
+    ring.append(ring)
+
+    def push(mode, name):
+        (folder / f"{name}.yaml").write_text(f"{{mode: {mode}, rules: [{{deny: look, when: pii(result)}}]}}")
+        operator("push", str(folder / f"{name}.yaml"), {"for": "all", "mandatory": True})
+
+    with killcord.run(policy=policy(loops="off")) as run:
+        push("observe", "trial")
+        assert run.tool("look", {}, lambda: ring) is ring
+    with killcord.run(policy=policy(mode="observe")) as run:
+        push("enforce", "binding")
+        with pytest.raises(Unavailable, match="its result cannot be judged"):
+            run.tool("look", {}, lambda: ring)

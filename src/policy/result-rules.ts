@@ -7,3 +7,7 @@ export function resultRuleFor({ resultRules }: Policy, scope: Scope, name: strin
   for (const rule of resultRules) if (rule.scopes.includes(scope) && fitsAnyGlob(rule.names, name)) return rule;
   return undefined;
 }
+
+/** Whether a rule may refuse or mask this action's result, and not only record what it would have done. */
+export const enforcedOnResult = ({ resultRules }: Policy, scope: Scope, name: string): boolean =>
+  resultRules.some((rule) => !rule.observed && rule.scopes.includes(scope) && fitsAnyGlob(rule.names, name));

@@ -107,6 +107,10 @@ class Session:
     def _insist(self, halted: Halted) -> NoReturn:
         raise halted if next(self._raised) <= MOST_IGNORED else Cut(str(halted))
 
+    def note_mode(self, observes: bool) -> None:
+        self.facts["observes"] = observes
+        (_observing.add if observes else _observing.discard)(self.source.digest)
+
     def shrugs_off(self, error: Unreachable) -> bool:
         """Whether the run goes on without killcord, because it only observes. It says so once."""
         if self.source.digest not in _observing or self._opening["parent"]:
@@ -144,7 +148,7 @@ class Session:
                 with contextlib.suppress(Unavailable):
                     line.tell({"op": "end", "run": self.id, "state": "failed"})
             raise
-        (_observing.add if self.facts["observes"] else _observing.discard)(self.source.digest)
+        self.note_mode(self.facts["observes"])
         if os.getpid() != self._owner:
             self._unsent.clear()
         await self._flush(pace, line)

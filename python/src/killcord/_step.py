@@ -166,7 +166,7 @@ class Step:
         try:
             return exact(value)
         except Unreadable as error:
-            if self.session.facts.get("observes"):
+            if self.admission.get("resultObserved", self.session.facts.get("observes")):
                 return rough_or_none(value)
             raise Unavailable(f"{what} cannot be judged: {error}.") from None
 
@@ -233,6 +233,7 @@ class Step:
             raise
         if self.admission.get("kind") == "allow":
             self.ticket = number
+            self.session.note_mode(self.admission["observes"])
             self.notes += self.admission.get("notes") or []
             if self.session.stopped.is_set():
                 await self.settle(pace, "not-run")

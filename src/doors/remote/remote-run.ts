@@ -3,6 +3,7 @@ import { Unavailable } from "../../errors.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import { tariffFor } from "../../gate/charges.js";
 import type { Run } from "../../gate/run.js";
+import { enforcedOnResult } from "../../policy/result-rules.js";
 import { writeVoucher } from "../gateway/vouch.js";
 import type { ModelUse } from "../langgraph/seam/interceptor.js";
 import { estimateOf, tokensIn } from "../langgraph/usage.js";
@@ -54,10 +55,14 @@ export class RemoteRun {
     }
     this.#open.set(id, { ticket, described: request, node });
     const model = action.scope === "model" && { outputTokens: ticket.outputTokens, voucher: writeVoucher(run, ticket) };
+    const withheld = run.withholds(action.scope, action.name);
     return {
       kind: "allow",
       seq: ticket.id,
-      withheld: run.withholds(action.scope, action.name),
+      withheld,
+      // A push may have changed either since the run opened.
+      observes: run.lenient,
+      ...(withheld && { resultObserved: !enforcedOnResult(run.policy, action.scope, action.name) }),
       ...model,
       ...(request.model && { notes: run.notes() }),
     };
