@@ -9,6 +9,7 @@ import pytest
 from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent, UserProxyAgent
 from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
+from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeExecutor, CodeResult
 
 from killcord import Denied, Halted
@@ -155,3 +156,15 @@ def test_a_call_that_does_not_fit_its_schema_leaves_the_effect_free():
     effects = [{"tool": "pay", "key": "args.order"}]
     run(speaker("ann", script, tools=[pay], max_tool_iterations=5), policy=policy(effects=effects))
     assert paid == [5]
+
+
+def test_a_guarded_agent_stays_guarded_in_a_team_that_is_not(operator):
+    async def wipe() -> str:
+        """Wipes."""
+        pytest.fail("it ran")
+
+    ann = guard(speaker("ann", lambda _: call("wipe"), tools=[wipe]), policy=policy({"allow": "read"}))
+    asyncio.run(RoundRobinGroupChat([ann], max_turns=1).run(task="Go."))
+    asyncio.run(ann.on_messages([], CancellationToken()))
+    assert operator.actions("tool") == ["deny wipe"] * 2
+    assert operator.states() == ["completed"] * 2

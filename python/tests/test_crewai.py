@@ -55,10 +55,11 @@ def test_every_way_to_kick_off_is_one_guarded_run(refund, paid, operator):
     list(guard(crew(clerk(), stream=True), policy=SMALL).kickoff())
     guard(clerk(), policy=SMALL).kickoff("Go.")
     guard(Refunds(), policy=SMALL).kickoff()
+    crew(guard(clerk(), policy=SMALL)).kickoff()
     assert paid == []
-    assert operator.states() == ["completed"] * 7
-    assert operator.actions("tool") == ["deny issue_refund"] * 7
-    assert operator.tokens() == 7 * 2 * 120
+    assert operator.states() == ["completed"] * 8
+    assert operator.actions("tool") == ["deny issue_refund"] * 8
+    assert operator.tokens() == 8 * 2 * 120
     crew(clerk()).kickoff()
     assert paid == [999]
 

@@ -18,7 +18,8 @@ SPEAKER = "autogen speaker"
 
 @dataclasses.dataclass
 class Chat:
-    owner: object
+    #: The guarded teams and agents whose runs this is, or is inside.
+    owners: tuple[object, ...]
     #: How many model calls have begun.
     asked: int = 0
     #: A refusal that had no tool result to go in, and so ends the run.

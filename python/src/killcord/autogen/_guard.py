@@ -1,11 +1,11 @@
 import functools
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from typing import Any, Literal, TypeVar
 
 from autogen_agentchat.agents import BaseChatAgent
-from autogen_agentchat.base import TaskResult
+from autogen_agentchat.base import Response, TaskResult
 from autogen_agentchat.messages import (
     StopMessage,
 )
@@ -18,7 +18,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 from .._boundary import call_within, enter, leave, stream_at
 from .._pace import AWAITING
 from .._patch import patch_family, require
-from .._place import Place
+from .._place import Place, within
 from .._source import Labels, Policy, Predicate, Source
 from ._chat import DOOR, SPEAKER, Chat, end_chat, ending_of
 from ._models import create_reply, create_reply_stream
@@ -51,38 +51,61 @@ def _words(target: Any, task: Any) -> list[str]:
     return [*said, *system, *(text for member in getattr(target, "_participants", ()) for text in _words(member, None))]
 
 
+def _is_fresh(task: Any) -> bool:
+    """Whether it ends in a new message of the user's, and not in another agent's."""
+    last = task[-1] if isinstance(task, list) and task else task
+    return bool(last) and getattr(last, "source", "user") == "user"
+
+
 class _Guarding:
     def __init__(self, target: Any, source: Source, thread: str | None, labels: Labels | None) -> None:
         self._target = target
         self._enter = functools.partial(enter, AWAITING, source, DOOR, thread=thread, labels=labels)
-        self._run, self._run_stream = target.run, target.run_stream
+
+    def install(self) -> None:
+        target = self._target
+        methods: dict[str, object] = {"run_stream": functools.partial(self._stream, target.run_stream)}
+        # A team's `run` reads its own `run_stream`. An agent may also be asked for a turn, as an unguarded team does.
+        if isinstance(target, BaseChatAgent):
+            methods["run"] = functools.partial(self._call, target.run)
+            methods["on_messages"] = functools.partial(self._turn, self._call, "on_messages")
+            methods["on_messages_stream"] = functools.partial(self._turn, self._stream, "on_messages_stream")
+        vars(target).update(methods)
+
+    def _turn(self, as_run: Callable[..., Any], name: str, /, messages: Any, cancellation_token: Any) -> Any:
+        turn = functools.partial(getattr(type(self._target), name), self._target, messages, cancellation_token)
+        place = within(DOOR)
+        if place and self._target in place.doors[DOOR].owners:
+            return turn()
+        return as_run(lambda task: turn(), task=list(messages))
 
     async def _begin(self, task: object) -> Place:
         outer = await self._enter()
-        place = Place(outer.session, doors={**outer.doors, DOOR: Chat(self._target), SPEAKER: None})
-        await place.session.offer(AWAITING, {"op": "hear", "texts": _words(self._target, task), "fresh": bool(task)})
+        above: Chat | None = outer.doors.get(DOOR)
+        chat = Chat((*(above.owners if above else ()), self._target))
+        place = Place(outer.session, doors={**outer.doors, DOOR: chat, SPEAKER: None})
+        await place.session.offer(
+            AWAITING, {"op": "hear", "texts": _words(self._target, task), "fresh": _is_fresh(task)}
+        )
         return place
 
-    async def run(self, **options: Any) -> Any:
-        # A team's `run` reads its own `run_stream`.
-        if isinstance(self._target, BaseGroupChat):
-            return await self._run(**options)
+    async def _call(self, method: Callable[..., Any], /, **options: Any) -> Any:
         place = await self._begin(options.get("task"))
 
         async def work() -> Any:
-            result = await self._run(**options)
+            result = await method(**options)
             if ending := ending_of(place):
                 raise ending
             return result
 
         return await call_within(AWAITING, place, work)
 
-    async def run_stream(self, **options: Any) -> AsyncGenerator[Any, None]:
+    async def _stream(self, method: Callable[..., Any], /, **options: Any) -> AsyncGenerator[Any, None]:
         place = await self._begin(options.get("task"))
         try:
-            async with aclosing(stream_at(AWAITING, place, lambda: self._run_stream(**options))) as events:
+            async with aclosing(stream_at(AWAITING, place, lambda: method(**options))) as events:
                 async for event in events:
-                    if ending_of(place) is None or not isinstance(event, StopMessage | TaskResult):
+                    if ending_of(place) is None or not isinstance(event, StopMessage | Response | TaskResult):
                         yield event
             if ending := ending_of(place):
                 raise ending
@@ -117,5 +140,5 @@ def guard(
         raise ValueError("A team with a runtime of its own runs its agents outside the run. Leave out `runtime=`.")
     guarding = _Guarding(team, Source(policy, predicates, ledger), thread or f"autogen-{os.urandom(6).hex()}", labels)
     _patch()
-    vars(team).update(run=guarding.run, run_stream=guarding.run_stream)
+    guarding.install()
     return team

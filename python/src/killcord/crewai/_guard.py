@@ -62,8 +62,10 @@ async def _kick_off(pace: Pace, target: Any, guarding: _Guarding, go: Callable[[
     role = str(target.role).strip() if isinstance(target, Agent) else None
     place = Place(outer.session, node=role, actor=role, doors={**outer.doors, DOOR: Kickoff(target), CHAIN: ()})
 
+    fresh = inputs is not None or not isinstance(target, Agent)
+
     async def work() -> Any:
-        await place.session.offer(pace, {"op": "hear", "texts": _words(target, inputs), "fresh": True})
+        await place.session.offer(pace, {"op": "hear", "texts": _words(target, inputs), "fresh": fresh})
         try:
             return await pace.call(go)
         except Blocking as blocking:
@@ -82,13 +84,15 @@ def _patch_kickoff(owner: type, name: str, pace: Pace) -> None:
         if guarding is None or inside or getattr(target, "stream", False) is True:
             return original(target, *args, **kwargs)
         inputs = args[0] if args else kwargs.get("inputs", kwargs.get("messages"))
+        if name.endswith("execute_task"):
+            inputs = None
         running = _kick_off(pace, target, guarding, lambda: original(target, *args, **kwargs), inputs)
         return running if pace.awaits else finish(running)
 
     @functools.wraps(original)
     def kickoff(target: Any, /, *args: Any, **kwargs: Any) -> Any:
         # Inside an event loop, an agent's kickoff returns the coroutine of its async one.
-        if isinstance(target, Agent) and id(target) in _guarded and is_inside_event_loop():
+        if name == "kickoff" and isinstance(target, Agent) and id(target) in _guarded and is_inside_event_loop():
             return original(target, *args, **kwargs)
         return begin(target, args, kwargs)
 
@@ -129,6 +133,9 @@ def _patch() -> None:
     patch_family(BaseTool, DOOR, {"run": ("call", run_tool), "arun": ("async call", run_tool)})
     patch_family(CrewStructuredTool, DOOR, {"invoke": ("call", invoke_tool), "ainvoke": ("async call", invoke_tool)})
     patch_family(BaseLLM, DOOR, {"call": ("call", call_model), "acall": ("async call", call_model)})
+    # A guarded agent may be given its tasks by a crew that is not guarded.
+    _patch_kickoff(Agent, "execute_task", BLOCKING)
+    _patch_kickoff(Agent, "aexecute_task", AWAITING)
 
 
 def guard(
