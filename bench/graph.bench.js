@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { root } from "../scripts/root.js";
 import { median } from "./timing.js";
 
-const WARM_UP = 60;
+const WARM_UP = 150;
 const ROUNDS = 25;
 const BATCH = 6;
 
@@ -16,7 +16,7 @@ async function ask(child, invocations) {
 }
 
 async function overhead(shape) {
-  const children = ["bare", "guarded", "callback"].map((mode) => {
+  const children = ["bare", "guarded", "callback", "floor"].map((mode) => {
     const child = fork(new URL("graph/contender.js", import.meta.url), [shape, mode]);
     child.died = once(child, "exit").then(([code]) => (code ? Promise.reject(new Error(`${mode} crashed`)) : []));
     return child;
@@ -36,7 +36,7 @@ async function overhead(shape) {
   return {
     what: `guarded graph, ${shape}`,
     figure: `${step(1)} (+${more(1)}%)`,
-    peer: `bare ${step(0)}; a no-op callback +${more(2)}%`,
+    peer: `bare ${step(0)}; a no-op callback +${more(2)}%; three bare transactions a step +${more(3)}%`,
     aim: "under 30% more",
     met: more(1) < 30,
   };
@@ -45,14 +45,15 @@ async function overhead(shape) {
 function importTime() {
   const script = `
     const timed = async (name) => { const at = performance.now(); await import(name); return performance.now() - at; };
-    console.log(JSON.stringify([await timed("@langchain/langgraph"), await timed("killcord/langgraph")]));`;
+    const times = [await timed("@langchain/langgraph"), await timed("killcord/langgraph")];
+    console.log(JSON.stringify([...times, await timed("./dist/ledger/open.js")]));`;
   const samples = Array.from({ length: 7 }, () =>
     JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: root })),
   );
-  const [theirs, ours] = [0, 1].map((column) => median(samples.map((sample) => sample[column])));
+  const [theirs, ours, later] = [0, 1, 2].map((column) => median(samples.map((sample) => sample[column])));
   return {
     what: "import killcord/langgraph",
-    figure: `${ours.toFixed(0)} ms`,
+    figure: `${ours.toFixed(0)} ms (the first run loads ${later.toFixed(0)} ms more)`,
     peer: `@langchain/langgraph ${theirs.toFixed(0)} ms`,
     aim: "under 100 ms",
     met: ours < 100,

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { installHooks } from "../dist/doors/hooks/install.js";
 import { BIN } from "../test/doors/hooks/session.js";
 import { race } from "./timing.js";
@@ -29,9 +30,10 @@ export default async function bench({ home }) {
     node([BIN, "hook", "claude-code", ...flags], JSON.stringify(body), expected);
   }
   const word = (turn) => [...`${turn * 7919 + 104729}`].map((digit) => "bcdfghjklm"[digit]).join("a");
-  const { bare, ...hooks } = await race(
+  const { bare, floor, ...hooks } = await race(
     {
       bare: () => node(["-e", "0"], ""),
+      floor: () => node([fileURLToPath(new URL("hook/floor.cjs", import.meta.url)), join(home, "floor.db")], "{}"),
       "before an allowed command": (turn) => hook("PreToolUse", turn, `git status && npm test -- ${word(turn)}`),
       "after it": (turn) => hook("PostToolUse", turn, `git status && npm test -- ${word(turn)}`),
       "before a destructive command": (turn) => hook("PreToolUse", turn, `rm -rf ${word(turn)}`, /"ask"/),
@@ -42,7 +44,7 @@ export default async function bench({ home }) {
   return Object.entries(hooks).map(([when, time]) => ({
     what: `hook process, ${when}`,
     figure: `${ms(time)} (${(time / bare).toFixed(2)}×)`,
-    peer: `node -e 0: ${ms(bare)}`,
+    peer: `node -e 0: ${ms(bare)}; stdin, a hash and one SQLite commit: ${ms(floor)} (${(floor / bare).toFixed(2)}×)`,
     aim: "within 2×",
     met: time <= 2 * bare,
   }));

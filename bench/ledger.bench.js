@@ -2,32 +2,8 @@
 import { join } from "node:path";
 import { openGate } from "../dist/gate/gate.js";
 import { fileLedger } from "../dist/ledger/open.js";
-import { openDatabase } from "../dist/ledger/sqlite/driver.js";
+import { bareTransactions } from "./sqlite.js";
 import { race } from "./timing.js";
-
-function bare(path) {
-  const database = openDatabase(path);
-  database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-    CREATE TABLE totals (id TEXT PRIMARY KEY, spent REAL); INSERT INTO totals VALUES ('refunds', 0);
-    CREATE TABLE records (id INTEGER PRIMARY KEY, body TEXT)`);
-  const [begin, read, update, insert, commit] = [
-    "BEGIN IMMEDIATE",
-    "SELECT spent FROM totals WHERE id = ?",
-    "UPDATE totals SET spent = ? WHERE id = ?",
-    "INSERT INTO records (body) VALUES (?)",
-    "COMMIT",
-  ].map((sql) => database.prepare(sql));
-  const transaction = (order) => {
-    begin.run();
-    update.run(read.get("refunds").spent + 5, "refunds");
-    insert.run(JSON.stringify({ name: "issue_refund", order }));
-    commit.run();
-  };
-  return (order) => {
-    transaction(order);
-    transaction(order);
-  };
-}
 
 async function guarded(path, loops) {
   const policy = {
@@ -45,9 +21,13 @@ async function guarded(path, loops) {
 }
 
 export default async ({ home }) => {
+  const transact = bareTransactions(join(home, "bare.db"));
   const times = await race(
     {
-      bare: bare(join(home, "bare.db")),
+      bare(order) {
+        transact(order);
+        transact(order);
+      },
       "admit and settle": await guarded(join(home, "watched.db"), {}),
       "admit and settle, loops off": await guarded(join(home, "plain.db"), "off"),
     },

@@ -19,12 +19,11 @@ function start(script, args, env) {
   return fork(script, args, { env, execArgv, cwd: env.HOME, stdio: ["ignore", "pipe", "ignore", "ipc"] });
 }
 
-const soon = () => ({ signal: AbortSignal.timeout(60_000) });
-const announced = async (child) => JSON.parse(await once(createInterface(child.stdout), "line", soon()));
+const announced = async (child) => JSON.parse(await once(createInterface(child.stdout), "line"));
 
 async function ask(child, message) {
   child.send(message);
-  return (await once(child, "message", soon()))[0];
+  return (await once(child, "message"))[0];
 }
 
 let serial = 0;
@@ -54,7 +53,7 @@ async function row(what, units, first, child, work) {
 
 function agent(env) {
   const child = start(new URL("growth/agent.js", import.meta.url), [], env);
-  return row("a guarded graph", "runs", 2000, child, (count) => ask(child, count));
+  return row("a guarded graph", "runs", 1200, child, (count) => ask(child, count));
 }
 
 async function server(env) {
@@ -69,12 +68,12 @@ async function server(env) {
     await act(run, "search", n);
     await run.end("completed");
   });
-  return row("the server", "runs", 2000, child, work).finally(() => ledger.close());
+  return row("the server", "runs", 1200, child, work).finally(() => ledger.close());
 }
 
 async function gateway(env) {
   const upstream = fork(new URL("gateway/servers.js", import.meta.url), ["upstream"]);
-  const origin = `http://127.0.0.1:${(await once(upstream, "message", soon()))[0]}`;
+  const origin = `http://127.0.0.1:${(await once(upstream, "message"))[0]}`;
   const upstreams = { OPENAI_BASE_URL: `${origin}/v1`, ANTHROPIC_BASE_URL: origin, OPENAI_API_KEY: "sk-bench" };
   const child = start(CLI, ["gateway", "--port", "0", "--usd", "1000", "--json"], { ...env, ...upstreams });
   const given = (await announced(child)).env;
@@ -88,7 +87,7 @@ async function gateway(env) {
     const text = await response.text();
     if (!response.ok) throw new Error(text);
   });
-  return row("the gateway", "requests", 2000, child, work).finally(() => upstream.disconnect());
+  return row("the gateway", "requests", 1200, child, work).finally(() => upstream.disconnect());
 }
 
 export default async function memory({ home }) {

@@ -1,37 +1,41 @@
-// Tool calls a second through the gate, beside bare transactions (a locked read, an update, an insert) on the same
-// Postgres, which waits for its disk. An action is two transactions, so half the bare rate means that it adds nothing.
-import pg from "pg";
+// Tool calls a second through the gate, beside bare transactions on the same Postgres, which waits for its disk. An
+// action is two transactions, one before it runs and one after, so the peer is counted in pairs. Each row also gives the
+// ratio to single transactions, where 0.5 would mean that the gate adds nothing.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { Agent, request } from "node:http";
 import { openGate } from "../dist/gate/gate.js";
 import { httpLedger } from "../dist/ledger/http/client.js";
 import { keyringOn } from "../dist/ledger/keys.js";
 import { postgresStore } from "../dist/ledger/postgres/store.js";
 import { ledgerOn } from "../dist/ledger/store.js";
 import { scrubbedEnv } from "../test/support/environment.js";
-import { hasPostgres, startPostgres } from "../test/support/postgres.js";
+import { hasPostgres, query, startPostgres } from "../test/support/postgres.js";
 import { spawnServer } from "../test/support/server.js";
+import { bareTransactions } from "./postgres/transaction.js";
 import { median } from "./timing.js";
 
 const WORKERS = Array.from({ length: 10 }, (_, worker) => worker);
-const [ROUNDS, ROUND_MS] = [5, 1000];
+const [ROUNDS, ROUND_MS] = [5, 800];
 
-function bare(pool, rowOf) {
-  return WORKERS.map((worker) => async (order) => {
-    const client = await pool.connect();
-    const ask = (name, text, ...values) => client.query({ name, text, values });
-    try {
-      await client.query("BEGIN");
-      const { rows } = await ask("read", "SELECT spent FROM bare_totals WHERE id = $1 FOR UPDATE", rowOf(worker));
-      await ask("update", "UPDATE bare_totals SET spent = $1 WHERE id = $2", rows[0].spent + 5, rowOf(worker));
-      await ask(
-        "insert",
-        "INSERT INTO bare_records (body) VALUES ($1)",
-        JSON.stringify({ name: "issue_refund", order }),
-      );
-      await client.query("COMMIT");
-    } finally {
-      client.release();
-    }
+/** Workers that each make two bare transactions a call, as an action does. */
+const inPairs = (transact, rowOf) =>
+  WORKERS.map((worker) => async (order) => {
+    await transact(rowOf(worker), order);
+    await transact(rowOf(worker), order);
   });
+
+async function bareServer(scope, url) {
+  const child = fork(new URL("postgres/bare.js", import.meta.url), [url]);
+  scope.after(() => child.disconnect());
+  const [port] = await once(child, "message");
+  const options = { host: "127.0.0.1", port, method: "POST", agent: new Agent({ keepAlive: true }) };
+  return (row, order) =>
+    new Promise((resolve, reject) => {
+      request(options, (response) => response.resume().on("end", resolve))
+        .on("error", reject)
+        .end(JSON.stringify({ row, order }));
+    });
 }
 
 async function guarded(ledger, per) {
@@ -73,35 +77,42 @@ export default async ({ home }) => {
   const scope = { after: (close) => closers.unshift(close) };
   try {
     const { url } = await startPostgres(scope, { fsync: true });
-    const pool = new pg.Pool({ connectionString: url, max: WORKERS.length }).on("error", () => {});
-    scope.after(() => pool.end());
-    await pool.query(`CREATE TABLE bare_totals (id INT PRIMARY KEY, spent FLOAT8); CREATE TABLE bare_records (id BIGSERIAL PRIMARY KEY, body TEXT);
-      INSERT INTO bare_totals SELECT id, 0 FROM generate_series(0, ${WORKERS.length}) AS id`);
+    await query(
+      url,
+      `CREATE TABLE bare_totals (id INT PRIMARY KEY, spent FLOAT8); CREATE TABLE bare_records (id BIGSERIAL PRIMARY KEY, body TEXT);
+      INSERT INTO bare_totals SELECT id, 0 FROM generate_series(0, ${WORKERS.length}) AS id`,
+    );
     const store = await postgresStore(url);
     scope.after(() => store.close());
     const { key } = await keyringOn(store).add({ role: "agent", name: "support", by: "bench" });
     const server = await spawnServer(scope, scrubbedEnv(home), ["--port", "0", "--database", url]);
     const remote = await httpLedger({ KILLCORD_URL: server.url, KILLCORD_KEY: key });
     scope.after(() => remote.close());
-    const rate = await rates({
-      apart: bare(pool, (worker) => worker),
-      "a budget each": await guarded(ledgerOn(store), "run"),
-      "a budget each, through a server": await guarded(remote, "run"),
-      shared: bare(pool, () => WORKERS.length),
-      "one budget": await guarded(ledgerOn(store), "agent"),
-      "one budget, through a server": await guarded(remote, "agent"),
-    });
-    const { apart, shared, ...ours } = rate;
-    return Object.entries(ours).map(([name, actions]) => {
-      const [peer, rows] = name.startsWith("one") ? [shared, "one row"] : [apart, "a row each"];
-      return {
-        what: `actions a second on Postgres, ${name}`,
-        figure: `${actions.toFixed(0)} (${(actions / peer).toFixed(2)}x)`,
-        peer: `${peer.toFixed(0)} bare transactions, ${rows}`,
-        aim: "at least half",
-        met: actions >= peer / 2,
-      };
-    });
+    const [direct, served] = [bareTransactions(url), await bareServer(scope, url)];
+    const rows = [];
+    for (const [name, per, rowOf] of [
+      ["a budget each", "run", (worker) => worker],
+      ["one budget", "agent", () => WORKERS.length],
+    ]) {
+      const rate = await rates({
+        pairs: inPairs(direct, rowOf),
+        ours: await guarded(ledgerOn(store), per),
+        servedPairs: inPairs(served, rowOf),
+        oursServed: await guarded(remote, per),
+      });
+      const row = (what, actions, more = "") => ({
+        what: `actions a second on Postgres, ${what}`,
+        figure: `${actions.toFixed(0)} (${(actions / rate.pairs).toFixed(2)}x; ${(actions / rate.pairs / 2).toFixed(2)}x of singles)`,
+        peer: `${rate.pairs.toFixed(0)} pairs of bare transactions${more}`,
+        aim: "half of the pairs",
+        met: actions >= rate.pairs / 2,
+      });
+      rows.push(
+        row(name, rate.ours),
+        row(`${name}, through a server`, rate.oursServed, `; ${rate.servedPairs.toFixed(0)} through a bare server`),
+      );
+    }
+    return rows;
   } finally {
     for (const close of closers) await close();
   }

@@ -23,7 +23,9 @@ export default ({ home }) => {
     cpSync(join(root, name), join(folder, name), { recursive: true });
   }
   writeFileSync(join(folder, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
-  const [packed] = JSON.parse(execSync("npm pack --dry-run --json --offline", { cwd: folder, timeout: 60_000 }));
+  const [packed] = JSON.parse(
+    execSync("npm pack --dry-run --json --offline --no-update-notifier", { cwd: folder, timeout: 60_000 }),
+  );
 
   const { packages } = JSON.parse(readFileSync(join(root, "package-lock.json"), "utf8"));
   const dependencies = Object.entries(packages)

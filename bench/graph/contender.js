@@ -1,5 +1,6 @@
 // One graph in a process of its own, so that the bare one pays nothing for the guard's patches or async context.
 
+import { join } from "node:path";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
@@ -10,6 +11,13 @@ import { z } from "zod";
 
 const [shape, mode] = process.argv.slice(2);
 const CALLS = 10;
+// The least that any guard with a ledger could do: a bare transaction before each node, model call and tool call, and
+// one after each call. It decides nothing and patches nothing.
+const transact =
+  mode === "floor" ? (await import("../sqlite.js")).bareTransactions(join(process.env.HOME, `${shape}.db`)) : undefined;
+const record = (order) => {
+  for (let n = 0; transact && n < 3; n++) transact(order);
+};
 
 class Instant extends BaseChatModel {
   _llmType() {
@@ -20,6 +28,7 @@ class Instant extends BaseChatModel {
   }
   async _generate(messages) {
     const order = messages.filter(({ type }) => type === "tool").length;
+    record(order);
     const tool_calls =
       order < CALLS ? [{ id: `call_${order}`, name: "issue_refund", args: { order, cents: 500 } }] : [];
     const usage_metadata = { input_tokens: 100, output_tokens: 20, total_tokens: 120 };
@@ -35,7 +44,13 @@ const model = new Instant({});
 let refunds = 0;
 const schema = z.object({ order: z.number(), cents: z.number() });
 const tools = [
-  tool(({ order }) => `Refund ${++refunds} was paid on order ${order}.`, { name: "issue_refund", schema }),
+  tool(
+    ({ order }) => {
+      record(order);
+      return `Refund ${++refunds} was paid on order ${order}.`;
+    },
+    { name: "issue_refund", schema },
+  ),
 ];
 
 let graph =

@@ -13,6 +13,7 @@ const licence = readFileSync(join(root, "node_modules/unbash/LICENSE"), "utf8");
 writeFileSync(
   entry,
   `import "./flags.js";
+  import "../ledger/open.js";
   import { supplyLibrary } from "../policy/library.js";
   supplyLibrary("unbash", () => require("unbash"));
   export { default } from "./commands/hook.js";`,

@@ -1,9 +1,11 @@
 // Takes the actions of one run through its gate, and cuts them off when the run is over.
+
 import { setMaxListeners } from "node:events";
 import { setImmediate as breathe } from "node:timers/promises";
 import { Denied, Halted } from "../errors.js";
 import type { Action, Admission, Outcome, Release, Ticket } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
+import { withFields } from "../text/record.js";
 
 /** Where an action is made. */
 export interface Place {
@@ -68,7 +70,7 @@ export class Passage {
 
   async #admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
     const { node, actor, reply, checkpoint, parent = action.parent ?? this.run.step, signal, hold } = place;
-    const placed = { ...action, node, actor, reply, checkpoint, parent };
+    const placed = withFields(action, { node, actor, reply, checkpoint, parent });
     for (;;) {
       this.#throwIfOver(signal);
       const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {

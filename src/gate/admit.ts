@@ -84,7 +84,7 @@ async function negotiate(session: Session, notes: Notes, action: Action, patienc
     const impatient = waited >= LONGEST_WAIT || patience.signal?.aborted === true;
     let ruling: Ruling;
     try {
-      ruling = await ask(session, { ...claim, recall, awaited, impatient, settled: session.takeUnsent() });
+      ruling = await ask(session, Object.assign(claim, { recall, awaited, impatient, settled: session.takeUnsent() }));
     } catch (error) {
       if (!(error instanceof Unavailable) || impatient || Date.now() >= expires) throw error;
       await rest(POLL);

@@ -37,10 +37,9 @@ export function isCall({ scope }: Action): boolean {
 
 function usageOf(usage: Usage | undefined): Usage | undefined {
   if (!Number.isFinite(usage?.inputTokens) || !Number.isFinite(usage?.outputTokens)) return undefined;
-  const counts = Object.entries(usage ?? {}).flatMap(([name, count]) =>
-    count === undefined ? [] : [[name, counted(count)]],
-  );
-  return Object.fromEntries(counts) as Usage;
+  const counts: Record<string, number> = {};
+  for (const [name, count] of Object.entries(usage ?? {})) if (count !== undefined) counts[name] = counted(count);
+  return counts as unknown as Usage;
 }
 
 function jsonOf(result: unknown): string | undefined {

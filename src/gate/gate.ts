@@ -3,7 +3,6 @@ import { homeFolder } from "../host/home.js";
 import { identify, type ProcessIdentity } from "../host/process-identity.js";
 import type { Opening } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
-import { memoryLedger, openLedger } from "../ledger/open.js";
 import { newId } from "../ledger/rules/settings.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
@@ -220,6 +219,8 @@ export async function openGate(options: GateOptions = {}): Promise<Gate> {
   const tracing = new Tracing({ home, redact: options.redact });
   const means = { predicates: options.predicates, env: options.env, escort: options.escort };
   listPredicates(options.predicates);
+  // A ledger's rules are a third of what a door would load, and an app that only imports the door needs none of them.
+  const { memoryLedger, openLedger } = await import("../ledger/open.js");
   if (given === "memory")
     return new Gate(policy, await memoryLedger(), { ...means, ownsLedger: true, supervisor: undefined, tracing });
   const env = options.env ?? (given ? {} : process.env);

@@ -6,6 +6,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Step } from "../loops/step.js";
 import type { Budget, Labels, Policy } from "../policy/policy.js";
 import { resultRuleFor } from "../policy/result-rules.js";
+import { withFields } from "../text/record.js";
 import type { Trace } from "../traces/trace.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "./action.js";
 import { admit, release } from "./admit.js";
@@ -106,7 +107,12 @@ export class Run {
   /** Throws only `Halted`. It waits out a pause. */
   admit(action: Action, patience: Patience = {}): Promise<Admission> {
     const parent = action.parent ?? this.step;
-    return admit(this.#session, this.#notes, parent === action.parent ? action : { ...action, parent }, patience);
+    return admit(
+      this.#session,
+      this.#notes,
+      parent === action.parent ? action : withFields(action, { parent }),
+      patience,
+    );
   }
 
   /** Never throws. A loop that it finds sets `halted`. */
@@ -134,7 +140,7 @@ export class Run {
 
   /** Admits, runs, settles and releases. A stop does not wait for `work`, whose outcome is then unknown. */
   async perform<T>(action: Action, work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
-    const admission = await this.admit({ ...action, withholds: true });
+    const admission = await this.admit(withFields(action, { withholds: true }));
     if (admission.kind === "deny") throw admission.error;
     if (admission.kind === "review") throw new Unavailable(admission.reason);
     if (admission.kind === "repeat") {

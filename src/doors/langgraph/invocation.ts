@@ -1,8 +1,10 @@
 // One invocation of a guarded graph: the run that it is, and what becomes of each of its actions.
+
 import type { LLMResult } from "@langchain/core/outputs";
 import type { Grounds } from "../../decision.js";
 import { Denied, messageOf } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
+import { withFields } from "../../text/record.js";
 import type { Passage, Place } from "../passage.js";
 import { Branches } from "./branches.js";
 import { Models } from "./model.js";
@@ -107,7 +109,7 @@ export class Invocation implements Interceptor {
     if (task && use.id !== undefined) {
       // A node may hold a whole agent, and a graph may ask a model that is not LangChain's.
       const reply = `${this.passage.run.id} ${use.config.metadata?.langgraph_step} ${this.#asked}`;
-      return this.#runTool(use, { ...place, reply }, task, go);
+      return this.#runTool(use, withFields(place, { reply }), task, go);
     }
     // Calls that code makes at once are fanned out too, though no config says so.
     const flying = this.#flying.get(use.name) ?? 0;

@@ -2,6 +2,7 @@ import type { LLMResult } from "@langchain/core/outputs";
 import { messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
+import { withFields } from "../../text/record.js";
 import { vouch } from "../gateway/vouch.js";
 import type { Passage, Place } from "../passage.js";
 import { releaseAnswer } from "./answers.js";
@@ -165,7 +166,7 @@ export class Models {
   async #admit(use: ModelUse, place: Place): Promise<Admitted> {
     const estimate = estimateOf(use, this.#longestReply);
     const prompt = this.#captures ? plainly(use.prompts.flat(), "user") : undefined;
-    const ticket = await this.#passage.require({ ...actionOf(use), estimate, prompt }, place);
+    const ticket = await this.#passage.require(withFields(actionOf(use), { estimate, prompt }), place);
     const notes = this.#passage.notes().join("\n\n");
     const prompts = notes ? use.prompts.map((prompt) => use.extend(prompt, notes)) : use.prompts;
     return { ticket, ask: <T>(go: Ask<T>) => go(prompts, { ...use.options, signal: place.signal }) };

@@ -3,7 +3,6 @@ import { InputError } from "../../errors.js";
 import type { Killcord } from "../../killcord.js";
 import type { Effect } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
-import { openLedger } from "../../ledger/open.js";
 import { operatorName } from "../../operations/operator.js";
 import { type Graph, sourceOf } from "./guard.js";
 import { unanswered } from "./mend.js";
@@ -43,7 +42,7 @@ export async function rewind(graph: Graph, thread: string, options: RewindOption
   const source = options.cord ? new Source({ cord: options.cord }, "rewind()") : sourceOf(pregel);
   const gate = (await source?.open())?.gate;
   if (gate) return rewindOn(gate.ledger, gate.policy.agent, pregel, thread, options);
-  const ledger = await openLedger();
+  const ledger = await (await import("../../ledger/open.js")).openLedger();
   try {
     return await rewindOn(ledger, undefined, pregel, thread, options);
   } finally {

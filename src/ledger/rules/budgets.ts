@@ -25,24 +25,33 @@ export interface Line {
   readonly limit: number;
 }
 
+const views = new WeakMap<BudgetTerms, string>();
+
+/** The JSON of a budget's `View`. */
+function viewOf(terms: BudgetTerms): string {
+  if (!views.has(terms)) views.set(terms, JSON.stringify({ limit: terms.limit, window: terms.window }));
+  return views.get(terms) as string;
+}
+
 /** Reads the totals that the charges draw on, and brings the run's time up to date. Invalid charges have no line. */
 export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charge[], paused = false): Work<Line[]> {
   const { budgets } = run.context;
-  const valid = charges.flatMap((charge) => {
+  const valid: { charge: Charge; held: Held; id: string }[] = [];
+  for (const charge of charges) {
     const held = budgets[charge.budget];
-    return held && charge.invalid === undefined ? [{ charge, held, id: held.total + charge.group }] : [];
-  });
-  const keys = valid.map(({ id }) => `total:${id}`);
-  yield* lock(tx, keys);
+    if (held && charge.invalid === undefined) valid.push({ charge, held, id: held.total + charge.group });
+  }
+  if (tx.concurrent)
+    yield* lock(
+      tx,
+      valid.map(({ id }) => `total:${id}`),
+    );
   const lines: Line[] = [];
   for (const { charge, held, id } of valid) {
     let total = lines.find((line) => line.total.id === id)?.total;
     if (!total) {
       total = (yield* findTotal(id)) ?? (yield* createTotal(tx, held, charge.group));
-      const sharing = valid.filter((other) => other.id === id);
-      total.views = JSON.stringify(
-        sharing.map(({ held: { terms } }) => ({ limit: terms.limit, window: terms.window })),
-      );
+      total.views = `[${valid.filter((other) => other.id === id).map((other) => viewOf(other.held.terms))}]`;
     }
     const { spent, limit } = yield* read(tx, total, held.terms);
     lines.push({ charge, held, total, spent, limit });

@@ -135,7 +135,8 @@ export function* listEffects(
   const { sql, values } = where(
     ...aimedAt(request, "run"),
     startsWith("id", request.id),
-    when("state = ?", request.state),
+    // Spelled out, so that the index of unknown effects is used.
+    request.state === "unknown" ? { sql: "state = 'unknown'", values: [] } : when("state = ?", request.state),
     when("n < (SELECT n FROM effects WHERE id = ?)", request.before),
   );
   return (yield* all<Row>(`SELECT * FROM effects ${sql} ORDER BY n DESC LIMIT ?`, ...values, limitOf(request))).map(

@@ -90,15 +90,15 @@ export function* settlePending(
   if (pending.settled) return { ...pending, seq: row.seq };
   const refunds = (hold: Hold): boolean => status === "not-run" && hold.measure !== "steps" && !pending.closed;
   const open = pending.holds.filter((hold) => hold.estimate || refunds(hold));
-  yield* withTotals(tx, open, function* (total, hold) {
-    if (!hold.estimate) yield* takeBack(total, hold.amount, hold.marked);
-    else if (pending.closed) yield* add(tx, total, "spent", Math.max(0, actual(hold, settlement) - hold.amount));
-    else yield* release(tx, total, hold, actual(hold, settlement));
+  yield* withTotals(tx, open, (total, hold) => {
+    if (!hold.estimate) return takeBack(total, hold.amount, hold.marked);
+    if (pending.closed) return add(tx, total, "spent", Math.max(0, actual(hold, settlement) - hold.amount));
+    return release(tx, total, hold, actual(hold, settlement));
   });
   if (pending.effect) yield* closeEffect(tx, pending.effect, settlement);
   yield* execute("DELETE FROM pending WHERE run = ? AND seq = ?", run.context.id, row.seq);
   run.unsettled--;
-  return { ...pending, seq: row.seq };
+  return { seq: row.seq, ...pending };
 }
 
 /** For a run that has ended or is lost: what it had reserved stays spent, and its open effects are unknown. */

@@ -2,7 +2,7 @@
 import type { LedgerRecord, RecordBody, RunEntry } from "../entities.js";
 import type { Aim, OperatorRequests } from "../ledger.js";
 import { unstubbed } from "./contents.js";
-import { aimedAt, limitOf, startsWith, when, where } from "./listing.js";
+import { aimedAt, type Clause, limitOf, startsWith, when, where } from "./listing.js";
 import type { Stored } from "./records.js";
 import { all, one, parsed, storable, type Transaction, type Work } from "./transaction.js";
 
@@ -45,19 +45,30 @@ export function* listRuns(_: Transaction, request: Parameters<OperatorRequests["
   return rows.map(entryOf);
 }
 
+/** Past this many runs, it is quicker to read the newest records of all than to sort all of theirs. */
+const MANY_RUNS = 5000;
+
+function* ofRuns(aim: Partial<Aim>): Work<Clause | undefined> {
+  const { sql, values } = where(...aimedAt(aim, "id"));
+  if (!sql) return undefined;
+  const many = yield* one(`SELECT 1 FROM runs ${sql} LIMIT 1 OFFSET ${MANY_RUNS}`, ...values);
+  // No index serves an expression.
+  return { sql: `${many ? "run || ''" : "run"} IN (SELECT id FROM runs ${sql})`, values };
+}
+
 export function* listRecords(
   _: Transaction,
   request: Parameters<OperatorRequests["records"]>[0],
 ): Work<LedgerRecord[]> {
   const { after, name } = request;
-  const runs = where(...aimedAt(request, "id"));
   const { sql, values } = where(
-    runs.sql ? { sql: `run IN (SELECT id FROM runs ${runs.sql})`, values: runs.values } : undefined,
+    yield* ofRuns(request),
     // Pruning leaves one blank row.
     { sql: "run <> ''", values: [] },
     when("at >= ?", request.since),
     when("name = ?", name && storable(name)),
-    when("refused = ?", request.refused ? 1 : undefined),
+    // Spelled out, so that the index of refusals is used.
+    request.refused ? { sql: "refused = 1", values: [] } : undefined,
     when("id > ?", after),
     when("id < ?", request.before),
   );

@@ -178,6 +178,8 @@ function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds
   yield* execute("UPDATE runs SET state = ?, ended = ?, grounds = ? WHERE id = ?", state, tx.now, why, id);
   yield* postEnd(tx, run, state, grounds);
   yield* seal(tx, run);
+  // It is seldom asked for again.
+  tx.contexts.delete(id);
 }
 
 export function* endRun(tx: Transaction, ending: Ending): Work<null> {

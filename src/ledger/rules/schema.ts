@@ -35,6 +35,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       body TEXT NOT NULL, hash TEXT NOT NULL
     );
     CREATE UNIQUE INDEX records_of_run ON records (run, seq);
+    CREATE INDEX records_refused ON records (id) WHERE refused = 1;
     CREATE TABLE seals (
       agent TEXT NOT NULL, n BIGINT NOT NULL, run TEXT NOT NULL, seq BIGINT NOT NULL, head TEXT NOT NULL,
       hash TEXT NOT NULL, bridge TEXT, PRIMARY KEY (agent, n)
@@ -104,6 +105,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     );
     CREATE INDEX effects_alike ON effects (sameness, n);
     CREATE INDEX effects_by_age ON effects (at) WHERE result IS NOT NULL;
+    CREATE INDEX effects_unknown ON effects (n) WHERE state = 'unknown';
     CREATE INDEX effects_of_thread ON effects (thread, abandoned);
 
     CREATE TABLE reviews (
