@@ -243,3 +243,12 @@ test("a rotated key works for its grace, and only hashes are stored", async (t) 
   const kept = JSON.stringify([rows, await server.ok("admin", "GET", "keys")]);
   assert.deepEqual([kept.includes(old.id), kept.includes(old.key), kept.includes(next.key)], [true, false, false]);
 });
+
+test("an agent that prints its environment does not put its key where viewers can read it", async (t) => {
+  const { server, start, call } = await fleet(t);
+  const run = await start({ capture: true });
+  const result = `KILLCORD_KEY=${await server.keyOf("agent:support")}\nLANG=C`;
+  await call(run, "env", {}, { outcome: { status: "ok", result } });
+  const { steps } = await server.ok("viewer", "GET", `runs/${run.id}/timeline?content=true`);
+  assert.equal(steps[0].output.value, "KILLCORD_KEY=[redacted]\nLANG=C");
+});

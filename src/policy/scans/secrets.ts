@@ -37,6 +37,7 @@ export const SECRETS: Detectors = {
   pypi: token(/pypi-AgE[\w-]{50,1000}/),
   huggingface: token(/hf_[A-Za-z]{34}(?!\w)/),
   sendgrid: token(/SG\.[\w-]{22}\.[\w-]{43}/),
+  killcord: token(/kc[a-z]_[\w-]{32}(?![\w-])/, (found) => /[A-Z]/.test(found)),
   jwt: token(/eyJ[\w-]{8,2000}\.eyJ[\w-]{4,16000}\.[\w-]{10,2000}/, isJwt),
   password: anyOf(
     matching(
