@@ -1,6 +1,6 @@
 // How long the console takes to open a large run and a large graph, how it scrolls, and how soon it misses a hung server.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { guard } from "../dist/doors/langgraph/index.js";
 import { Killcord } from "../dist/index.js";
@@ -54,7 +54,10 @@ async function opening(page, url, selector) {
     await page.goto(url, { waitUntil: "commit" });
     times.push(
       await page.evaluate(async (selector) => {
-        while (!document.querySelector(selector)) await new Promise(requestAnimationFrame);
+        while (!document.querySelector(selector)) {
+          if (performance.now() > 30_000) throw new Error(`${selector} was not drawn within 30 s`);
+          await new Promise(requestAnimationFrame);
+        }
         await new Promise(requestAnimationFrame);
         return performance.now();
       }, selector),
@@ -85,9 +88,12 @@ function scrolling(page, selector) {
 
 export default async function bench() {
   if (!chromiumPath) return [{ what: "console", figure: "skipped: Chromium is not on the PATH" }];
+  // LangGraph listens to one signal once for each node that runs in parallel.
+  setMaxListeners(0);
   const [short, long] = [await runOf(10), await runOf(STEPS)];
   await graphOf("small", 5);
-  await graphOf("large", NODES);
+  // Its start and its end are nodes too.
+await graphOf("large", NODES - 2);
 
   const options = { stdio: ["ignore", "pipe", "inherit"], timeout: 180_000, killSignal: "SIGKILL" };
   const server = spawn(process.execPath, [CLI, "serve", "--json", "--port", "0"], options);

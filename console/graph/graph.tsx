@@ -72,7 +72,7 @@ function AgentGraph({ agent, names }: { agent: string; names: readonly string[] 
             <span className="muted">
               {count(nodes.length, "node")}
               {view.truncated && ", and more that were not kept"} · counts from{" "}
-              {run ? <Link href={toRun(run)}>one run</Link> : `the last ${count(view.counted.runs, "run")}`}
+              {run ? <Link href={toRun(run)}>one run</Link> : count(view.counted.runs, "recent run")}
               {!view.counted.whole && ", in part"}
             </span>
           )}

@@ -1,33 +1,64 @@
 // A worker, because a large graph takes long to lay out, and Stop all must answer meanwhile.
 import { Graph, layout, type Point } from "@dagrejs/dagre";
-import type { Drawing, Sketch } from "./drawing.js";
+import type { Box, Drawing, Sketch } from "./drawing.js";
 
 /** Dagre's time grows steeply with edges, and a router that names no targets has one to every node. */
 const MOST_ROUTED = 120;
 const MOST_DRAWN = 5000;
+const MOST_IN_A_ROW = 24;
+const GAPS = { nodesep: 32, ranksep: 48, edgesep: 24 };
 
-type Edge = Sketch["edges"][number];
 type Placed = Drawing["boxes"][number];
 
-/** The edges by which each node is first reached. */
-function spanning({ boxes, edges }: Sketch): Edge[] {
-  const leaving = new Map(boxes.map(({ id }) => [id, [] as Edge[]]));
-  for (const edge of edges) leaving.get(edge.from)?.push(edge);
-  const reached = new Set<string>();
-  const tree: Edge[] = [];
+interface Laid {
+  readonly boxes: Placed[];
+  wayOf(edge: Sketch["edges"][number]): Point[] | undefined;
+}
+
+function byDagre({ boxes, edges }: Sketch): Laid {
+  // Dagre keeps nodes in plain objects, where a name such as "constructor" is taken.
+  const keys = new Map(boxes.map(({ id }, index) => [id, `n${index}`]));
+  const key = (id: string) => keys.get(id) as string;
+  const graph = new Graph().setGraph({ ...GAPS });
+  for (const { id, width, height } of boxes) graph.setNode(key(id), { width, height });
+  for (const { from, to } of edges) if (from !== to) graph.setEdge(key(from), key(to), {});
+  layout(graph);
+  return {
+    boxes: boxes.map((box) => {
+      const { x, y } = graph.node(key(box.id));
+      return { ...box, x: x - box.width / 2, y: y - box.height / 2 };
+    }),
+    wayOf: ({ from, to }) => graph.edge(key(from), key(to))?.points,
+  };
+}
+
+/** Rows by the number of edges from the start, each in the order in which its nodes are reached. */
+function byDistance({ boxes, edges }: Sketch): Laid {
+  const leaving = new Map(boxes.map(({ id }) => [id, [] as string[]]));
+  for (const { from, to } of edges) leaving.get(from)?.push(to);
+  const left = new Map(boxes.map((box) => [box.id, box]));
+  const take = (id: string): Box[] => {
+    const box = left.get(id);
+    left.delete(id);
+    return box ? [box] : [];
+  };
+  const rows: Box[][] = [];
   for (const { id } of boxes) {
-    const queue = reached.has(id) ? [] : [id];
-    reached.add(id);
-    for (const from of queue) {
-      for (const edge of leaving.get(from) ?? []) {
-        if (reached.has(edge.to)) continue;
-        reached.add(edge.to);
-        queue.push(edge.to);
-        tree.push(edge);
-      }
+    for (let tier = take(id); tier.length > 0; tier = tier.flatMap((box) => leaving.get(box.id) ?? []).flatMap(take)) {
+      for (let at = 0; at < tier.length; at += MOST_IN_A_ROW) rows.push(tier.slice(at, at + MOST_IN_A_ROW));
     }
   }
-  return tree;
+  const across = Math.max(...boxes.map(({ width }) => width)) + GAPS.nodesep;
+  const down = Math.max(...boxes.map(({ height }) => height)) + GAPS.ranksep;
+  const widest = Math.max(...rows.map((row) => row.length));
+  const placed = rows.flatMap((row, line) =>
+    row.map((box, column) => ({
+      ...box,
+      x: (column + (widest - row.length + 1) / 2) * across - box.width / 2,
+      y: line * down,
+    })),
+  );
+  return { boxes: placed, wayOf: () => undefined };
 }
 
 /** The way of an edge that was not laid out. One that leads back goes round by the right. */
@@ -61,37 +92,13 @@ function pathsOf(points: readonly Point[]) {
 }
 
 function drawingOf(sketch: Sketch): Drawing {
-  const whole = sketch.edges.length <= MOST_ROUTED;
-  const routed = new Set(whole ? sketch.edges.filter(({ from, to }) => from !== to) : spanning(sketch));
-  // Dagre keeps nodes in plain objects, where a name such as "constructor" is taken.
-  const keys = new Map(sketch.boxes.map(({ id }, index) => [id, `n${index}`]));
-  const key = (id: string) => keys.get(id) as string;
-  const graph = new Graph().setGraph({
-    nodesep: 32,
-    ranksep: 44,
-    edgesep: 24,
-    ranker: whole ? "network-simplex" : "tight-tree",
+  const { boxes, wayOf } = sketch.edges.length <= MOST_ROUTED ? byDagre(sketch) : byDistance(sketch);
+  const placed = new Map(boxes.map((box) => [box.id, box]));
+  const edges = sketch.edges.slice(0, MOST_DRAWN).map((edge) => {
+    const way = wayOf(edge) ?? direct(placed.get(edge.from) as Placed, placed.get(edge.to) as Placed);
+    return { ...pathsOf(way), conditional: edge.conditional === true };
   });
-  for (const { id, width, height } of sketch.boxes) graph.setNode(key(id), { width, height });
-  for (const { from, to } of routed) graph.setEdge(key(from), key(to), {});
-  // A tree in the order of its walk has no crossings to undo.
-  layout(graph, { disableOptimalOrderHeuristic: !whole });
-
-  const placed = new Map(
-    sketch.boxes.map((box) => {
-      const { x, y } = graph.node(key(box.id));
-      return [box.id, { ...box, x: x - box.width / 2, y: y - box.height / 2 }];
-    }),
-  );
-  const drawn = [...new Set([...routed, ...sketch.edges])].slice(0, MOST_DRAWN);
-  return {
-    boxes: [...placed.values()],
-    edges: drawn.map((edge) => {
-      const points = routed.has(edge) && graph.edge(key(edge.from), key(edge.to)).points;
-      const way = points || direct(placed.get(edge.from) as Placed, placed.get(edge.to) as Placed);
-      return { ...pathsOf(way), conditional: edge.conditional === true };
-    }),
-  };
+  return { boxes, edges };
 }
 
 addEventListener("message", ({ data }: MessageEvent<Sketch>) => postMessage(drawingOf(data)));

@@ -68,12 +68,12 @@ function Captured({ run, title, content: { mark, id } }: { run: string; title: s
   );
 }
 
-export function Contents({ run, step: { kind, input, output } }: { run: string; step: Step }) {
+export function Contents({ run, step: { kind, input, output, status } }: { run: string; step: Step }) {
   const [given, got] = SIDES[kind] ?? ["Input", "Output"];
   return (
     <>
       {input && <Captured run={run} title={given} content={input} />}
-      {output && <Captured run={run} title={got} content={output} />}
+      {output && status !== "not-run" && <Captured run={run} title={got} content={output} />}
     </>
   );
 }

@@ -102,10 +102,7 @@ export function Keys({ of }: { of: "agents" | "operators" }) {
             show(await send("POST", "keys", { name: name?.trim(), role, expires: spanOf(expires) }))
           }
         >
-          <Field
-            label="Name"
-            hint={agents ? "The same as `agent` in its policy." : "Their acts are recorded under it."}
-          >
+          <Field label="Name" hint={agents ? "The same as in its policy." : "Their acts are recorded under it."}>
             <input name="name" required autoComplete="off" />
           </Field>
           {!agents && (

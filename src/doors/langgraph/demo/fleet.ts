@@ -115,6 +115,8 @@ const PARTS: Readonly<Record<string, Part>> = {
 
 class PlayingModel extends BaseChatModel {
   readonly model = MODEL;
+  /** What is reserved for this covers the prompt that the script makes up, so no budget is passed. */
+  readonly maxTokens = 40_000;
 
   constructor(
     private readonly part: Part,
@@ -139,7 +141,7 @@ class PlayingModel extends BaseChatModel {
   }
 }
 
-function graphOf(part: Part, model: PlayingModel) {
+function graphOf(part: Part, model: PlayingModel, checkpointer: MemorySaver) {
   const [before, after] = part.around;
   const pause = () => sleep(250, {});
   const tools = Object.entries(part.tools).map(([name, body]) =>
@@ -155,7 +157,7 @@ function graphOf(part: Part, model: PlayingModel) {
     .addConditionalEdges("model", (state) => (toolsCondition(state) === END ? after : "tools"), ["tools", after])
     .addEdge("tools", "model")
     .addEdge(after, END)
-    .compile({ checkpointer: new MemorySaver() });
+    .compile({ checkpointer });
 }
 
 /** Does one job after another, and takes up a job again once its review has been decided. */
@@ -164,7 +166,8 @@ export async function playAgent(name: string, ledger: Ledger): Promise<void> {
   let job = part.job(0);
   const prices = { [MODEL]: { input: 3, output: 15 } };
   const policy = { version: 1, agent: name, capture: ["args", "result", "reply"], prices, ...part.policy };
-  const agent = guard(graphOf(part, new PlayingModel(part, () => job)), { policy });
+  const checkpointer = new MemorySaver();
+  const agent = guard(graphOf(part, new PlayingModel(part, () => job), checkpointer), { policy });
   const waiting = new Map<string, number>();
 
   async function play(n: number, resumed: boolean): Promise<void> {
@@ -177,13 +180,14 @@ export async function playAgent(name: string, ledger: Ledger): Promise<void> {
     } catch (error) {
       if (!(error instanceof Halted || error instanceof Denied)) throw error;
     }
+    if (!waiting.has(thread)) await checkpointer.deleteThread(thread);
   }
 
   const own = { target: `agent:${name}` } as const;
   for (let n = 0; n < MOST_JOBS; await sleep(part.pace[1])) {
     if ((await ledger.latches(own)).some(({ target }) => target === "all" || target === own.target)) continue;
     const pending = await ledger.reviews({ ...own, state: "pending" });
-    for (const [thread, held] of waiting) {
+    for (const [thread, held] of [...waiting]) {
       if (!pending.some((review) => review.thread === thread) && waiting.delete(thread)) await play(held, true);
     }
     // Every fourth job of `support` asks for a review, and an inbox that nobody reads should not fill.
