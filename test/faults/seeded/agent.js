@@ -4,8 +4,8 @@ import { openGate } from "../../../dist/gate/gate.js";
 import { identify } from "../../../dist/host/process-identity.js";
 import { agentRun } from "../../../dist/killcord/agent-run.js";
 import { ledgerOn } from "../../../dist/ledger/store.js";
+import { MODEL, THREADS } from "../terms.js";
 import { FIRST_PID, sleep } from "./machine.js";
-import { MODEL, THREADS } from "./terms.js";
 
 const TOOLS = ["look", "pay", "pay", "pay", "send", "send", "send", "wire", MODEL, MODEL, MODEL, "steal"];
 const SELF = identify(process.pid);

@@ -65,9 +65,6 @@ async function sabotage() {
   return all;
 }
 
-// What a process does only once, such as loading a module, would make a seed go differently when it is the first.
-await import("../../../dist/prices/tariff.js");
-await runSchedule(0);
 const { seed, from, seeds } = flags;
 const sound = await (flags.sabotage ? sabotage() : seed ? replay(Number(seed)) : survey(Number(from), Number(seeds)));
 process.exitCode = sound ? 0 : 1;

@@ -1,17 +1,27 @@
 // One schedule: agents and operators at work for a stormy while, then a calm, then the checker.
+import { tariffFor } from "../../../dist/gate/charges.js";
+import { ledgerOn } from "../../../dist/ledger/store.js";
 import { loadPolicy } from "../../../dist/policy/load.js";
 import { LAST_RECORD, readBooks } from "../checker/books.js";
 import { check } from "../checker/check.js";
 import { diceOf } from "../dice.js";
+import { Operator } from "../operator.js";
+import { AGENTS, MODEL, policyOf, THREADS, termsOf } from "../terms.js";
 import { Agent } from "./agent.js";
 import { openDisk } from "./disk.js";
 import { simulate, sleep } from "./machine.js";
 import { LONGEST_DELAY, openNetwork } from "./network.js";
-import { Operator } from "./operator.js";
-import { AGENTS, policyOf, TERMS } from "./terms.js";
 
 const CONSEQUENCES = ["deny", "stop", "pause", "revoke"];
-const POLICIES = new Map(AGENTS.map((name) => [name, CONSEQUENCES.map((then) => loadPolicy(policyOf(name, then)))]));
+const POLICIES = new Map(
+  AGENTS.map((name) => [
+    name,
+    CONSEQUENCES.map((then) => loadPolicy(policyOf(name, { then, per: "agent", metered: true }))),
+  ]),
+);
+// Loading the prices takes real time, which would change the order of the first schedule to call a model.
+for (const policy of [...POLICIES.values()].flat()) await tariffFor(policy, { name: MODEL });
+const ACTS = ["latch", "latch", "latch", "revoke", "topup", "resolve", "rewind"];
 const LEASE = 60_000;
 const LONGEST = 400_000;
 const DAY = 86_400_000;
@@ -31,7 +41,16 @@ function worldOf(dice, machine, sabotage) {
   const odds = dice.pick([0.003, 0.01, 0.03, 0.1]);
   const world = {
     ...{ dice, machine, journal: [], stormy: true, crashes: [], runs: [], attempts: new Map(), done: new Set() },
+    ...{ sleep, longestDelay: LONGEST_DELAY },
     serial: () => ++serial,
+    thread: () => `${dice.pick(AGENTS)}-${dice.pick(THREADS)}`,
+    run: () => world.runs.at(-1),
+    kept: () => [...world.attempts.values()].map((it) => it.checkpoint).filter((id) => id.startsWith("early")),
+    didRun({ checkpoint }) {
+      const call = checkpoint.split(" ")[1];
+      const { ended, agent } = world.attempts.get(call);
+      return ended || agent.dead ? world.done.has(call) : undefined;
+    },
     strikes: () => world.stormy && dice.chance(odds),
     note(entry) {
       world.journal.push({ ms: machine.now, ...entry });
@@ -70,7 +89,8 @@ async function play(world) {
   const repeat = async (going, pause, work) => {
     for (await sleep(dice.upTo(pause)); going(); await sleep(pause / 4 + dice.upTo(pause))) await work();
   };
-  const operators = [await Operator.open(world), await Operator.open(world)];
+  const connect = async () => (dice.chance(0.6) ? world.network.connect() : ledgerOn(world.disk.store()));
+  const operators = [new Operator(world, await connect()), new Operator(world, await connect())];
   setTimeout(() => Object.assign(world, { stormy: false }), dice.between(3000, 15_000));
   const stormy = () => world.stormy;
   const others = [
@@ -78,7 +98,7 @@ async function play(world) {
       latest = Math.max(latest, machine.shift);
       return weather(world);
     }),
-    ...operators.map((operator) => repeat(stormy, 4000, () => operator.act())),
+    ...operators.map((operator) => repeat(stormy, 4000, () => operator[dice.pick(ACTS)]())),
     repeat(
       () => working,
       2000,
@@ -112,7 +132,7 @@ export function runSchedule(seed, sabotage) {
       await Promise.race([play(world).catch(world.crashed), hung]);
       const { journal, crashes } = world;
       const books = await readBooks(world.disk.select);
-      return { journal, books, breaches: [...crashes, ...check({ journal, books, terms: TERMS })] };
+      return { journal, books, breaches: [...crashes, ...check({ journal, books, terms: termsOf("agent") })] };
     } finally {
       await world.disk.close();
     }
