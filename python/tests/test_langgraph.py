@@ -178,6 +178,15 @@ def test_the_answer_that_is_released_after_a_restart_is_the_one_that_was_reviewe
     assert len(script.read) == 1
 
 
+@pytest.mark.parametrize(("on", "asked"), [("call", 0), ("result", 1)])
+def test_a_rule_on_a_model_sees_its_prompt(on, asked):
+    script = replies("Done.")
+    rules = policy({"deny": "*", "scope": "model", "on": on, "when": "pii(args)"})
+    with pytest.raises(Denied):
+        guard(create_agent(Model(script=script)), policy=rules).invoke({"messages": [("user", "I am ann@example.com")]})
+    assert len(script.read) == asked
+
+
 def test_no_stream_shows_what_a_rule_masks(invoke):
     @tool
     def read() -> str:

@@ -173,7 +173,7 @@ class Step:
     async def cleared(self, pace: Pace, result: object, judged: Any, parts: Any = None, *, holds: bool = True) -> Any:
         """Has `judged` released. Returns `parts`, or else `judged`, with what the rules found masked."""
         self._result = result
-        message = {**self._described, "op": "release", "model": None, "result": judged, "parts": parts}
+        message = {**self._described, "op": "release", "result": judged, "parts": parts}
         answer = await self._decide(pace, message, holds=holds and not self.kept.numbered)
         return answer.get("masked", judged if parts is None else parts)
 
