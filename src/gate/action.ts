@@ -76,6 +76,8 @@ export interface Ticket {
   readonly tariff?: Tariff;
   /** The output that was reserved for a model call. It is below the estimate when a budget is nearly spent. */
   readonly outputTokens?: number;
+  /** It was rebuilt for an outcome that another process may have recorded already. */
+  readonly again?: true;
 }
 
 export type Admission =

@@ -9,7 +9,8 @@ const settled = new WeakSet<Ticket>();
 export async function settle(session: Session, notes: Notes, ticket: Ticket, outcome: Outcome): Promise<void> {
   if (ticket.id === 0 || !session.claimant || settled.has(ticket)) return;
   settled.add(ticket);
-  const settlement = session.claimant.settlement(ticket, outcome);
+  const made = session.claimant.settlement(ticket, outcome);
+  const settlement = ticket.again ? { ...made, again: ticket.again } : made;
   // A node's end changes no total and no window, so it can wait for the next request.
   if (ticket.action.scope === "node" && !settlement.sketch) return session.postpone([settlement]);
   await send(session, notes, settlement);

@@ -30,8 +30,8 @@ export async function hearFrom(
   runs: readonly RunEntry[],
   { limit, rollback }: { limit: number; rollback?: boolean },
 ): Promise<{ remote: RemoteTree[]; spared: Spared[] }> {
-  const deadline = Date.now() + limit;
-  for (let left = runs; left.length > 0 && Date.now() < deadline; ) {
+  const deadline = performance.now() + limit;
+  for (let left = runs; left.length > 0 && performance.now() < deadline; ) {
     await sleep(100);
     const live = new Set((await liveRuns(ledger, {}).catch(() => left)).map(({ id }) => id));
     left = left.filter(({ id }) => live.has(id));

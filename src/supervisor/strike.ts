@@ -64,9 +64,9 @@ export class Strike {
       const incident = readIncident(post.run, env);
       return incident && Date.parse(incident.timestamp) >= this.began - 1000 ? incident : undefined;
     };
-    const deadline = Date.now() + (post.rollback || order.rollback ? ROLLBACK_MS : RECORD_MS);
+    const deadline = performance.now() + (post.rollback || order.rollback ? ROLLBACK_MS : RECORD_MS);
     // The supervisor leaves its post last of all, once the ledger shows the run as ended.
-    while (this.supervised() && (ledger || !recorded()) && Date.now() < deadline) await sleep(15);
+    while (this.supervised() && (ledger || !recorded()) && performance.now() < deadline) await sleep(15);
 
     const incident = recorded();
     // An earlier order may have ended the tree without the rollback that this one asks for.

@@ -68,7 +68,10 @@ export class Operator {
     const totals = (await this.#try("totals", { limit: 8 })) ?? [];
     // A top-up leaves a window as spending does, which the checker does not follow for long.
     const total = this.dice.pick(totals.filter(({ window }) => !window || this.dice.chance(0.05)));
-    if (!total) return;
+    if (total) await this.#raise(total);
+  }
+
+  async #raise(total) {
     const amount = total.measure === "calls" ? 1 : 100;
     this.world.note({ is: "topup", budget: total.budget, target: total.target, amount });
     await this.#try("topup", { total: total.id, amount });
@@ -95,7 +98,12 @@ export class Operator {
 
   /** Lifts all that holds, so that no agent waits for ever. */
   async lift() {
-    for (const { target } of (await this.#try("latches", {})) ?? []) await this.#release(target, "reset", { target });
+    for (const { target, level, cause, rule } of (await this.#try("latches", {})) ?? []) {
+      // A budget that pauses does so again at once, until it is raised.
+      const spent = level === "pause" && cause === "budget" && (await this.#try("totals", { target, budget: rule }));
+      for (const total of spent || []) await this.#raise(total);
+      await this.#release(target, "reset", { target });
+    }
     for (const { agent, state } of (await this.#try("grants", {})) ?? []) {
       if (state === "revoked") await this.#release(`grant:${agent}`, "grant", { agent, tools: [] });
     }

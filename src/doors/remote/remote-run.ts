@@ -162,7 +162,7 @@ export class RemoteRun {
     const action = this.#actionOf(described, ask);
     const effect = policy.effectOf(action.scope, action.name) !== undefined;
     const tariff = action.scope === "model" ? await tariffFor(policy, action) : undefined;
-    return { ticket: { id: seq, action, began: Number.NaN, effect, tariff }, described, node: undefined };
+    return { ticket: { id: seq, action, began: Number.NaN, effect, tariff, again: true }, described, node: undefined };
   }
 
   async #outcomeOf({ ticket, described, node }: Open, request: Request<"settle">): Promise<Outcome> {

@@ -32,7 +32,10 @@ export async function startProxy({ dice, fault }, ports, odds) {
     if (strikes("request dropped")) return response.destroy();
     const answer = await send(request, body);
     answer.on("error", () => response.destroy());
-    if (response.destroyed || strikes("answer dropped")) return (answer.destroy(), response.destroy());
+    if (response.destroyed || strikes("answer dropped")) {
+      answer.destroy();
+      return response.destroy();
+    }
     if (request.method === "GET") keep(response.on("close", () => answer.destroy()));
     answer.pipe(response.writeHead(answer.statusCode, answer.headers));
   }
