@@ -1,4 +1,4 @@
-// Imports point down this list only. Names on one line may not import each other.
+// Imports point down this list only. Names on one line may not import each other, and neither may two doors.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { root } from "./root.js";
@@ -23,11 +23,18 @@ const LAYERS = [
   ["decision"],
 ];
 
+/** The folders in doors/ that are no door. Any door may import them, as it may the files beside them. */
+const FOR_ALL_DOORS = ["conversation", "sdk"];
+
 const src = join(root, "src");
 const layerOf = (path) =>
   relative(src, path)
     .split(sep)[0]
     .replace(/\.[jt]s$/, "");
+function doorOf(path) {
+  const [layer, folder, file] = relative(src, path).split(sep);
+  return layer === "doors" && file && !FOR_ALL_DOORS.includes(folder) ? folder : undefined;
+}
 const depthOf = (layer) => LAYERS.findIndex((names) => names.includes(layer));
 
 const faults = [];
@@ -36,7 +43,11 @@ for (const name of readdirSync(src, { recursive: true }).filter((name) => name.e
   const from = layerOf(file);
   if (depthOf(from) < 0) faults.push(`src/${name}: add "${from}" to LAYERS in scripts/check-imports.js`);
   for (const [, specifier] of readFileSync(file, "utf8").matchAll(/(?:from|import)\s*\(?\s*"(\.[^"]*)"/g)) {
-    const to = layerOf(resolve(dirname(file), specifier));
+    const imported = resolve(dirname(file), specifier);
+    const to = layerOf(imported);
+    if (from === "doors" && doorOf(imported) && doorOf(imported) !== doorOf(file)) {
+      faults.push(`src/${name}: move what it needs of the ${doorOf(imported)} door to a place that doors share`);
+    }
     if (to !== from && depthOf(to) <= depthOf(from)) faults.push(`src/${name}: ${from} may not import ${to}`);
   }
 }

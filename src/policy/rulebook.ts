@@ -9,7 +9,7 @@ import type { Subject } from "./policy.js";
 import * as reasons from "./reasons.js";
 
 /** What a denial names as its rule when no rule spoke of the tool. */
-export const DEFAULT_DENY = "default-deny";
+const DEFAULT_DENY = "default-deny";
 
 /** The model chooses names, so what is remembered about them is bounded. */
 const MOST_NAMES = 4096;

@@ -1,10 +1,10 @@
 // What a request may use, before it is sent. No tokenizer is public for most models, so these err on the high side.
 import type { Estimate } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
+import { Recent } from "../../text/recent.js";
 import { isRecord } from "../../text/record.js";
 import type { Dialogue } from "./formats/format.js";
 import { type Fields, listOf, stringOf } from "./json.js";
-import { Recent } from "./recent.js";
 
 /** Prose has about four. No tokenizer goes below one. */
 const BYTES_PER_TOKEN = 2;

@@ -8,9 +8,9 @@ import {
   type OutgoingHttpHeaders,
   type RequestOptions,
 } from "node:http";
+import { VOUCHER_HEADER } from "../vouch.js";
 import { Fault } from "./refusal.js";
 import { KEY_PREFIX, type Upstream } from "./upstreams.js";
-import { VOUCHER_HEADER } from "./vouch.js";
 
 /** Longer than the ten minutes for which the official clients wait. */
 const SILENCE_MS = 15 * 60_000;

@@ -3,9 +3,9 @@ import { createHash } from "node:crypto";
 import type { Run } from "../../gate/run.js";
 import type { Step } from "../../loops/step.js";
 import { actionIn, type Turn as Kind, turnOf } from "../../loops/turns.js";
+import { Recent } from "../../text/recent.js";
 import { textsOf } from "./formats/content.js";
 import type { Dialogue, Turn } from "./formats/format.js";
-import { Recent } from "./recent.js";
 
 /** How Claude Code and Codex mark a sub-agent's request. */
 export const SUBAGENT_HEADERS = ["x-claude-code-agent-id", "x-openai-subagent"];

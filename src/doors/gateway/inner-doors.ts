@@ -1,5 +1,5 @@
+import { Recent } from "../../text/recent.js";
 import { type Fields, fieldsOf, stringOf } from "./json.js";
-import { Recent } from "./recent.js";
 
 /** A shorter id could stand in a request by chance. */
 const SHORTEST_SESSION = 8;

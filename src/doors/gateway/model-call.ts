@@ -5,6 +5,7 @@ import type { IncomingMessage } from "node:http";
 import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
 import { overgrown } from "../../text/overgrown.js";
+import { readVoucher, VOUCHER_HEADER, writeVoucher } from "../vouch.js";
 import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
 import { writtenIn } from "./estimate.js";
@@ -20,7 +21,6 @@ import { relayEvents, relayFailure, relayWhole } from "./relay.js";
 import { holding, type Screen } from "./releases.js";
 import type { Outstanding } from "./tool-calls.js";
 import type { Visit } from "./visit.js";
-import { readVoucher, VOUCHER_HEADER, writeVoucher } from "./vouch.js";
 
 /** Caps to fall back on when a model, whose ceiling is not known, rejects the one that the gateway added. */
 const MODEST_CAPS = [16_384, 4096];

@@ -2,12 +2,12 @@
 import type { Action } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { digest } from "../../text/fingerprint.js";
+import { Recent } from "../../text/recent.js";
 import { AnswerTexts } from "./formats/answer-texts.js";
 import { type CarriedResult, carriedResults } from "./formats/carried-results.js";
 import { plain } from "./formats/content.js";
 import type { StreamEvent, StreamFilter, ToolCall } from "./formats/format.js";
 import { type Fields, parseFields } from "./json.js";
-import { Recent } from "./recent.js";
 
 const MOST_REMEMBERED = 10_000;
 const WITHHELD = "[withheld]";

@@ -73,7 +73,7 @@ async function answerUnder(policy: Policy, hearing: Hearing): Promise<Answer> {
   });
   try {
     if (env.KILLCORD_GATEWAY) {
-      const { announce } = await import("../gateway/announce.js");
+      const { announce } = await import("../announce.js");
       const call =
         event.kind === "call" ? { id: event.id, name: event.action.name, args: event.action.args } : undefined;
       await announce(env, { policy: policy.version, session: event.session, call });

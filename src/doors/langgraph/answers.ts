@@ -1,8 +1,8 @@
 // A model's answer that a rule judges before anyone sees it.
 import type { ChatGeneration, Generation, LLMResult } from "@langchain/core/outputs";
 import type { Action } from "../../gate/action.js";
+import { textOf } from "../conversation/messages.js";
 import type { Passage, Place } from "../passage.js";
-import { textOf } from "./messages.js";
 
 type Mask = (part: unknown) => unknown;
 

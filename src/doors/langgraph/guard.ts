@@ -1,5 +1,6 @@
 import { InputError } from "../../errors.js";
 import { topologyOf } from "../../traces/topology.js";
+import { isNewTurn, Words } from "../conversation/words.js";
 import { Passage } from "../passage.js";
 import { Invocation } from "./invocation.js";
 import { mend } from "./mend.js";
@@ -10,7 +11,6 @@ import { cover } from "./seam/cover.js";
 import { drawingOf } from "./seam/drawing.js";
 import type { Config } from "./seam/interceptor.js";
 import { type Agent, isGuarded, isPregel, type Pregel, pregelOf, type Stream, surround } from "./seam/pregel.js";
-import { isNewTurn, Words } from "./words.js";
 
 /** A compiled graph, or the agent that `createAgent` returns. */
 export type Graph = { invoke(input: never, config?: never): Promise<unknown> };

@@ -5,6 +5,8 @@ import type { Grounds } from "../../decision.js";
 import { Denied, messageOf } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { withFields } from "../../text/record.js";
+import { isFirstReply, Steps } from "../conversation/steps.js";
+import { answeredTurn, type Words } from "../conversation/words.js";
 import type { Passage, Place } from "../passage.js";
 import { Branches } from "./branches.js";
 import { Models } from "./model.js";
@@ -20,10 +22,8 @@ import {
   taskId,
   taskKey,
 } from "./seam/task.js";
-import { isFirstReply, Steps } from "./steps.js";
 import { type Passing, Task } from "./task.js";
 import { passTool, releaseTool } from "./tool.js";
-import { answeredTurn, type Words } from "./words.js";
 
 export class Invocation implements Interceptor {
   readonly passage: Passage;

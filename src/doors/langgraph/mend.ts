@@ -8,7 +8,7 @@ import {
   isCommand,
   readMessage,
   readMessages,
-} from "./messages.js";
+} from "../conversation/messages.js";
 import type { Config } from "./seam/interceptor.js";
 import type { Pregel } from "./seam/pregel.js";
 import { memosIn } from "./seam/task.js";

@@ -3,13 +3,14 @@ import { messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import { withFields } from "../../text/record.js";
-import { vouch } from "../gateway/vouch.js";
+import { estimateOf, tokensIn } from "../conversation/estimate.js";
+import { readMessage, textOf } from "../conversation/messages.js";
 import type { Passage, Place } from "../passage.js";
+import { vouch } from "../vouch.js";
 import { releaseAnswer } from "./answers.js";
-import { readMessage, textOf } from "./messages.js";
 import type { Ask, ModelUse } from "./seam/interceptor.js";
 import type { Answer, Task } from "./task.js";
-import { estimateOf, type Reported, sumOf, tokensIn, usageOf } from "./usage.js";
+import { type Reported, sumOf, usageOf } from "./usage.js";
 
 /** A chunk of a model's stream, or an event of its `streamEvents`. */
 interface Piece {

@@ -4,9 +4,9 @@ import type { Killcord } from "../../killcord.js";
 import type { Effect } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { operatorName } from "../../operations/operator.js";
+import { conversationOf } from "../conversation/messages.js";
 import { type Graph, sourceOf } from "./guard.js";
 import { unanswered } from "./mend.js";
-import { conversationOf } from "./messages.js";
 import { Source } from "./options.js";
 import { type Pregel, pregelOf } from "./seam/pregel.js";
 

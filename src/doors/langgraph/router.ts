@@ -3,7 +3,7 @@ import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { InputError } from "../../errors.js";
 import type { Finding, Step } from "../../loops/step.js";
 import { Watchdog, type WatchdogOptions } from "../../loops/watchdog.js";
-import { type Call, conversationOf, readMessage, textOf } from "./messages.js";
+import { type Call, conversationOf, readMessage, textOf } from "../conversation/messages.js";
 import { graphRunOf, nodeOf } from "./seam/task.js";
 
 export interface LoopRouterOptions<State, Exit> extends WatchdogOptions {

@@ -5,7 +5,8 @@ import { setImmediate as breathe } from "node:timers/promises";
 import type { LLMResult } from "@langchain/core/outputs";
 import { messageOf } from "../../errors.js";
 import { digest } from "../../text/fingerprint.js";
-import { isCommand, readMessages } from "./messages.js";
+import { isCommand, readMessages } from "../conversation/messages.js";
+import type { Reply } from "../conversation/steps.js";
 import type { Config, ModelUse, ToolUse } from "./seam/interceptor.js";
 import {
   canInterrupt,
@@ -19,7 +20,6 @@ import {
   taskId,
   watchingNumbers,
 } from "./seam/task.js";
-import type { Reply } from "./steps.js";
 import type { Ended } from "./tool.js";
 
 /** What ended but has yet to be released is `held`. A later memo of the same `serial` tells what became of it. */

@@ -1,6 +1,6 @@
 import { type Denied, messageOf } from "../../errors.js";
+import { asText, contentOf, conversationOf, isCommand, readMessage } from "../conversation/messages.js";
 import type { Passage, Place } from "../passage.js";
-import { asText, contentOf, conversationOf, isCommand, readMessage } from "./messages.js";
 import type { ToolUse } from "./seam/interceptor.js";
 import { controlFlowOf } from "./seam/task.js";
 

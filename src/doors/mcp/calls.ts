@@ -4,7 +4,7 @@ import { Denied, Halted, messageOf, Unavailable } from "../../errors.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
-import { announce } from "../gateway/announce.js";
+import { announce } from "../announce.js";
 import { haltText, reviewText } from "../refusals.js";
 import {
   CANCELLED,

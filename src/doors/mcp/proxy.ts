@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { messageOf, Unavailable } from "../../errors.js";
 import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
-import { announce } from "../gateway/announce.js";
+import { announce } from "../announce.js";
 import { Batches } from "./batches.js";
 import { type CallOptions, Calls } from "./calls.js";
 import { linesOf, TOO_LONG, writeLine } from "./lines.js";

@@ -10,9 +10,9 @@ import { CompiledPolicy } from "../../policy/compiled.js";
 import { policyText } from "../../policy/file.js";
 import { readText } from "../../policy/format/yaml.js";
 import { loadPolicy } from "../../policy/load.js";
+import { Recent } from "../../text/recent.js";
 import { type Topology, topologyOf } from "../../traces/topology.js";
-import { Recent } from "../gateway/recent.js";
-import { Words } from "../langgraph/words.js";
+import { Words } from "../conversation/words.js";
 import type { Host } from "./host.js";
 import type { Answer, Ask, Origin } from "./requests.js";
 

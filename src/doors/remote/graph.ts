@@ -1,10 +1,9 @@
 // What a graph's run in another process means for loops and for `from_user`, read as the LangGraph door reads its own.
 import type { Run } from "../../gate/run.js";
 import type { Step } from "../../loops/step.js";
-import { conversationKey, conversationOf, readMessage, textOf } from "../langgraph/messages.js";
-import type { Prompt } from "../langgraph/seam/interceptor.js";
-import { isFirstReply, type Reply, Steps } from "../langgraph/steps.js";
-import { answeredTurn, isNewTurn, type Words } from "../langgraph/words.js";
+import { conversationKey, conversationOf, type Prompt, readMessage, textOf } from "../conversation/messages.js";
+import { isFirstReply, type Reply, Steps } from "../conversation/steps.js";
+import { answeredTurn, isNewTurn, type Words } from "../conversation/words.js";
 import type { Described } from "./requests.js";
 
 /** One run of one node. */

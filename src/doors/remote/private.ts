@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { homeFolder } from "../../host/home.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { fileLedger, memoryLedger } from "../../ledger/open.js";
-import { Recent } from "../gateway/recent.js";
+import { Recent } from "../../text/recent.js";
 import { serveOnLoopback } from "./loopback.js";
 import type { Origin } from "./requests.js";
 

@@ -4,9 +4,8 @@ import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../.
 import { tariffFor } from "../../gate/charges.js";
 import type { Run } from "../../gate/run.js";
 import { enforcedOnResult } from "../../policy/result-rules.js";
-import { writeVoucher } from "../gateway/vouch.js";
-import type { ModelUse } from "../langgraph/seam/interceptor.js";
-import { estimateOf, tokensIn } from "../langgraph/usage.js";
+import { estimateOf, tokensIn } from "../conversation/estimate.js";
+import { writeVoucher } from "../vouch.js";
 import { Distant } from "./afar.js";
 import { asking, type Opened } from "./gates.js";
 import { GraphRun, type Node } from "./graph.js";
@@ -154,7 +153,7 @@ export class RemoteRun {
   }
 
   #estimateOf({ prompts, tools, provider, maxTokens }: NonNullable<Described["model"]>) {
-    return estimateOf({ prompts, provider, maxTokens, options: { tools } } as unknown as ModelUse, this.#longestReply);
+    return estimateOf({ prompts, provider, maxTokens, options: { tools } }, this.#longestReply);
   }
 
   async #reopened({ seq, action: described }: NonNullable<Request<"settle">["earlier"]>, ask: Ask): Promise<Open> {

@@ -2,13 +2,11 @@
 import { messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
-import { vouch } from "../gateway/vouch.js";
-import { tokensIn } from "../langgraph/usage.js";
+import { OUTPUT_TOKENS, tokensIn } from "../conversation/estimate.js";
 import type { Passage, Place } from "../passage.js";
+import { vouch } from "../vouch.js";
 import type { Invocation } from "./invocation.js";
 
-/** Reserved for a call that sets no limit on its output. */
-const OUTPUT_TOKENS = 4096;
 /** A call is refused when less than this is left for its output. */
 const LEAST_OUTPUT_TOKENS = 256;
 

@@ -11,7 +11,7 @@ import { changesIn, operatorCommandIn } from "./commands.js";
 import { type Change, Vitals } from "./vitals.js";
 import { patchedBy } from "./writers.js";
 
-export const SELF_PROTECTION = "self-protection";
+const SELF_PROTECTION = "self-protection";
 
 const SHELL_KEY = /^(command|commands|cmd|command_?line|script|argv|chars|keys)$/i;
 const FOLDER_KEYS = ["cwd", "workdir", "dir_path", "directory", "working_directory"];

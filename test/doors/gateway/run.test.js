@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { flagPrices } from "../../../dist/cli/flag-prices.js";
-import { announce } from "../../../dist/doors/gateway/announce.js";
+import { announce } from "../../../dist/doors/announce.js";
 import { checkMeterable, superviseModels } from "../../../dist/doors/gateway/supervised.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { CLI, killcord, startNode } from "../../support/processes.js";

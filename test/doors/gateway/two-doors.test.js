@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
-import { announce } from "../../../dist/doors/gateway/announce.js";
+import { announce } from "../../../dist/doors/announce.js";
 import { superviseModels } from "../../../dist/doors/gateway/supervised.js";
 import { codingPolicy } from "../../../dist/doors/hooks/starter.js";
 import { openLedger } from "../../../dist/ledger/open.js";

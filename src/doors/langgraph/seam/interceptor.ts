@@ -2,6 +2,7 @@
 import type { ToolMessage, ToolMessageFields } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import type { Prompt } from "../../conversation/messages.js";
 
 export type Config = RunnableConfig<Record<string, unknown>>;
 
@@ -23,9 +24,6 @@ export interface ModelOptions {
   readonly signal?: AbortSignal;
   readonly tools?: unknown;
 }
-
-/** A chat model's messages, or a plain model's text. */
-export type Prompt = readonly unknown[] | string;
 
 export interface ModelUse {
   readonly name: string;

@@ -1,9 +1,10 @@
 // The prototypes that killcord patches. Outside a guarded invocation each patch calls straight through.
 import type { LLMResult } from "@langchain/core/outputs";
+import type { Prompt } from "../../conversation/messages.js";
 import { AROUND_INVOKE, callWhole } from "../whole-call.js";
 import { interceptorOf, placed, toolInterceptorOf, unintercepted } from "./context.js";
 import type { Core } from "./copies.js";
-import type { Config, Interceptor, ModelOptions, ModelUse, Prompt } from "./interceptor.js";
+import type { Config, Interceptor, ModelOptions, ModelUse } from "./interceptor.js";
 import { askQuietly, playing } from "./quiet.js";
 
 type Call = (...args: unknown[]) => unknown;

@@ -2,8 +2,9 @@
 // callbacks, and what is released is then played to them as if the model had just written it.
 import type { AIMessage } from "@langchain/core/messages";
 import type { ChatGeneration, ChatResult, LLMResult } from "@langchain/core/outputs";
+import type { Prompt } from "../../conversation/messages.js";
 import type { Core } from "./copies.js";
-import type { ModelOptions, Prompt } from "./interceptor.js";
+import type { ModelOptions } from "./interceptor.js";
 
 interface Manager {
   handleLLMNewToken(...args: unknown[]): unknown;

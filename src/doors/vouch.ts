@@ -1,7 +1,7 @@
 // A door inside a supervised process tells the gateway which of its tickets a model request belongs to.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
-import type { Ticket } from "../../gate/action.js";
+import type { Ticket } from "../gate/action.js";
 
 export const VOUCHER_HEADER = "x-killcord-ticket";
 

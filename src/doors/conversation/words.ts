@@ -1,8 +1,7 @@
 // Picks out what the user and the system prompt said, for `from_user`. When in doubt, it was not the user.
 import { createHash } from "node:crypto";
 import { turnOf } from "../../loops/turns.js";
-import { conversationOf, isCommand, type Message, readMessage, readMessages, textOf } from "./messages.js";
-import type { Prompt } from "./seam/interceptor.js";
+import { conversationOf, isCommand, type Message, type Prompt, readMessage, readMessages, textOf } from "./messages.js";
 
 /** How many texts of each kind one guard remembers. */
 const REMEMBERED = 10_000;

@@ -1,7 +1,6 @@
 // What loop detection sees of a node. A tool call is a step already, so only a node without one adds its own.
 import type { Step } from "../../loops/step.js";
-import { conversationKey, conversationOf, readMessage, readMessages, textOf } from "./messages.js";
-import type { Prompt } from "./seam/interceptor.js";
+import { conversationKey, conversationOf, type Prompt, readMessage, readMessages, textOf } from "./messages.js";
 
 /** What a model said without calling a tool. */
 export interface Reply {

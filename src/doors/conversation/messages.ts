@@ -2,6 +2,9 @@
 
 export type Role = "user" | "system" | "assistant" | "tool";
 
+/** A chat model's messages, or a plain model's text. */
+export type Prompt = readonly unknown[] | string;
+
 export interface Call {
   readonly id?: string;
   readonly name: string;
