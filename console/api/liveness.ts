@@ -5,7 +5,7 @@ import { queries } from "./queries.js";
 /** The server says that it is alive every 1.5 s. */
 const SILENCE = 3800;
 const RETRY = 1000;
-const NEWS_AT_MOST_EVERY = 400;
+const NEWS_AT_MOST_EVERY = 800;
 
 /** When the server was last heard from, if it is now silent. */
 export function useLostSince(): number | undefined {

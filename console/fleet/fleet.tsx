@@ -16,7 +16,7 @@ import { Activity } from "./activity.js";
 import { AgentPanel } from "./agent.js";
 import { Halted } from "./halted.js";
 
-function Holds({ agent: { id, latches, grants } }: { agent: AgentEntry }) {
+function Holds({ agent: { id, live, latches, grants } }: { agent: AgentEntry }) {
   const own = latches.filter(({ target }) => target === "all" || target === `agent:${id}`);
   const top = own.find(({ level }) => level !== "pause") ?? own[0];
   const narrow = latches.filter((latch) => !own.includes(latch));
@@ -24,7 +24,7 @@ function Holds({ agent: { id, latches, grants } }: { agent: AgentEntry }) {
   const stops = narrow.some(({ level }) => level !== "pause");
   return (
     <div className="row">
-      {top && <LevelBadge level={top.level} />}
+      {top && <LevelBadge level={top.level} live={live > 0} />}
       {narrow.length > 0 && (
         <Badge look={stops ? ["stopped", "stop"] : ["warn", "pause"]}>{count(narrow.length, "latch", "latches")}</Badge>
       )}

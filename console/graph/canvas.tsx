@@ -1,6 +1,14 @@
 import "@xyflow/react/dist/base.css";
-import { type Node, type NodeProps, Panel, ReactFlow, useReactFlow, ViewportPortal } from "@xyflow/react";
-import { createContext, memo, useContext, useEffect, useMemo, useRef, useState } from "react";
+import {
+  type Node,
+  type NodeProps,
+  Panel,
+  ReactFlow,
+  useReactFlow,
+  type Viewport,
+  ViewportPortal,
+} from "@xyflow/react";
+import { createContext, memo, useContext, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import type { Binding } from "../../src/ledger/published.js";
 import type { NodeCounts, TopologyView } from "../../src/ledger/traces.js";
 import { Icon } from "../parts/icon.js";
@@ -76,18 +84,30 @@ const NODE_TYPES = { stop: NodeCard };
 
 const Edges = memo(({ edges }: Pick<Drawing, "edges">) => (
   <svg className="edges" aria-hidden="true">
-    {edges.map(({ line, head, conditional }, index) => (
+    {edges.map(({ line, head, look }, index) => (
       // biome-ignore lint/suspicious/noArrayIndexKey: a drawing never changes
       <g key={index}>
-        <path d={line} className={conditional ? "conditional" : undefined} />
+        <path d={line} className={look} />
         <path d={head} className="head" />
       </g>
     ))}
   </svg>
 ));
 
-function Zoom({ focus }: { focus: Drawing["boxes"][number] | undefined }) {
+function Zoom({ focus, home }: { focus: Drawing["boxes"][number] | undefined; home(): Viewport }) {
   const flow = useReactFlow();
+  const goHome = useEffectEvent(() => flow.setViewport(home()));
+  useEffect(() => {
+    let width = innerWidth;
+    // A phone's height changes whenever its address bar slides away.
+    const resized = () => {
+      if (innerWidth !== width) void goHome();
+      width = innerWidth;
+    };
+    addEventListener("resize", resized);
+    return () => removeEventListener("resize", resized);
+  }, []);
+
   const focused = useRef(focus);
   useEffect(() => {
     if (focus === focused.current) return;
@@ -158,21 +178,23 @@ export default function Canvas({ view, bindings, inside, chosen, choose }: Props
   const boxOf = (fits: (name: string) => unknown) =>
     drawn?.boxes[nodes?.findIndex(({ data }) => fits(data.name)) ?? -1];
   const focus = boxOf((name) => name === chosen);
+  const home = (drawn: Drawing) =>
+    viewportFor(
+      drawn,
+      frame.current as HTMLElement,
+      focus ?? boxOf((name) => counts.get(name)?.running.length) ?? drawn.boxes[0],
+    );
 
   return (
     <div className="canvas" ref={frame}>
       {drawing instanceof Error && <Problem error={drawing} />}
       {!drawing && <p className="loading">Laying out…</p>}
-      {drawn && frame.current && (
+      {drawn && (
         <Shown value={{ counts, bindings, chosen, choose }}>
           <ReactFlow
             nodes={nodes}
             nodeTypes={NODE_TYPES}
-            defaultViewport={viewportFor(
-              drawn,
-              frame.current,
-              focus ?? boxOf((name) => counts.get(name)?.running.length) ?? drawn.boxes[0],
-            )}
+            defaultViewport={home(drawn)}
             minZoom={0.03}
             maxZoom={1.5}
             panOnScroll
@@ -184,7 +206,7 @@ export default function Canvas({ view, bindings, inside, chosen, choose }: Props
             <ViewportPortal>
               <Edges edges={drawn.edges} />
             </ViewportPortal>
-            <Zoom focus={focus} />
+            <Zoom focus={focus} home={() => home(drawn)} />
           </ReactFlow>
         </Shown>
       )}

@@ -15,7 +15,7 @@ export interface Sketch {
 export interface Drawing {
   readonly boxes: readonly (Box & { readonly x: number; readonly y: number })[];
   /** Each edge as two SVG paths. */
-  readonly edges: readonly { readonly line: string; readonly head: string; readonly conditional: boolean }[];
+  readonly edges: readonly { readonly line: string; readonly head: string; readonly look?: "conditional" | "far" }[];
 }
 
 export const isTerminal = ({ name }: { name: string }): boolean => name === "__start__" || name === "__end__";

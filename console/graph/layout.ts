@@ -6,6 +6,8 @@ import type { Box, Drawing, Sketch } from "./drawing.js";
 const MOST_ROUTED = 120;
 const MOST_DRAWN = 5000;
 const MOST_IN_A_ROW = 24;
+/** Dashes along edges longer than this would cost more to paint than all the rest of a frame. */
+const FAR = 700;
 const GAPS = { nodesep: 32, ranksep: 48, edgesep: 24 };
 
 type Placed = Drawing["boxes"][number];
@@ -94,9 +96,11 @@ function pathsOf(points: readonly Point[]) {
 function drawingOf(sketch: Sketch): Drawing {
   const { boxes, wayOf } = sketch.edges.length <= MOST_ROUTED ? byDagre(sketch) : byDistance(sketch);
   const placed = new Map(boxes.map((box) => [box.id, box]));
-  const edges = sketch.edges.slice(0, MOST_DRAWN).map((edge) => {
-    const way = wayOf(edge) ?? direct(placed.get(edge.from) as Placed, placed.get(edge.to) as Placed);
-    return { ...pathsOf(way), conditional: edge.conditional === true };
+  const edges = sketch.edges.slice(0, MOST_DRAWN).map((edge): Drawing["edges"][number] => {
+    const [from, to] = [placed.get(edge.from), placed.get(edge.to)] as [Placed, Placed];
+    const way = wayOf(edge);
+    const far = !way && Math.hypot(to.x - from.x, to.y - from.y) > FAR;
+    return { ...pathsOf(way ?? direct(from, to)), look: far ? "far" : edge.conditional && "conditional" };
   });
   return { boxes, edges };
 }

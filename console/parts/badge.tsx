@@ -3,7 +3,6 @@ import type { ReactNode } from "react";
 import type { Level } from "../../src/decision.js";
 import type { RunState } from "../../src/ledger/entities.js";
 import { Icon, type IconName } from "./icon.js";
-import { LATCHED } from "./words.js";
 
 export type Look = readonly [tone: "live" | "stopped" | "warn" | "ask" | "plain", icon?: IconName];
 
@@ -29,9 +28,12 @@ export const RUN_LOOKS: Readonly<Record<RunState, Look>> = {
 
 export const RunBadge = ({ state }: { state: RunState }) => <Badge look={RUN_LOOKS[state]}>{state}</Badge>;
 
-export const LevelBadge = ({ level }: { level: Level }) => (
-  <Badge look={level === "pause" ? ["warn", "pause"] : ["stopped", "stop"]}>{LATCHED[level].toLowerCase()}</Badge>
-);
+/** What is `live` under a stop is not yet called stopped. */
+export function LevelBadge({ level, live }: { level: Level; live?: boolean }) {
+  if (level === "pause") return <Badge look={["warn", "pause"]}>paused</Badge>;
+  if (live) return <Badge look={["warn", "wait"]}>told to stop</Badge>;
+  return <Badge look={["stopped", "stop"]}>{level === "kill" ? "killed" : "stopped"}</Badge>;
+}
 
 export const VERDICT_LOOKS = {
   allow: ["live", "done"],

@@ -1,8 +1,9 @@
 // A latch refuses the next action. That a run has ended is known only once it, or its supervisor, says so.
 import { Link } from "wouter";
-import type { Aim } from "../../src/ledger/ledger.js";
+import type { Latch } from "../../src/ledger/entities.js";
 import type { Confirmation } from "../../src/operations/confirmation.js";
-import { useGet } from "../api/queries.js";
+import { send, withQuery } from "../api/client.js";
+import { usePolled } from "../api/queries.js";
 import type { Confirmations } from "../api/shapes.js";
 import { toRun } from "../shell/place.js";
 import { Badge, type Look } from "./badge.js";
@@ -18,9 +19,12 @@ const KINDS: Readonly<Record<Confirmation, readonly [Look, string]>> = {
   confirmed: [["plain", "done"], "confirmed"],
 };
 
-export function useConfirmations({ target, agent }: Aim, enabled: boolean): Confirmations | undefined {
-  const { data } = useGet<Confirmations>("confirmations", { target, agent }, { enabled, every: 1000 });
-  return enabled && data?.latch ? data : undefined;
+/** The latch's time is in the key, so that what confirmed an earlier stop is never shown for this one. */
+export function useConfirmations(latch: Latch | undefined): Confirmations | undefined {
+  const url = withQuery("confirmations", { target: latch?.target, agent: latch?.agent });
+  const read = (signal: AbortSignal) => send<Confirmations>("GET", url, undefined, { signal });
+  const { data } = usePolled([url, latch?.at], read, { enabled: latch !== undefined, every: 1000 });
+  return data?.latch ? data : undefined;
 }
 
 export function Confirmed({ runs }: Pick<Confirmations, "runs">) {

@@ -2,7 +2,7 @@ import type { Latch } from "../../src/ledger/entities.js";
 import type { Aim } from "../../src/ledger/ledger.js";
 import { ledger } from "../api/client.js";
 import { ActNow, Ask } from "./act.js";
-import { LevelBadge } from "./badge.js";
+import { Badge } from "./badge.js";
 import { Confirmed, useConfirmations } from "./confirmations.js";
 import { Field } from "./field.js";
 import { Icon } from "./icon.js";
@@ -52,7 +52,9 @@ export function Reset({ aim: { target, agent }, label = "Reset" }: { aim: Aim; l
       verb="Reset"
       act={({ reason }) => ledger("reset", { target, agent, reason })}
     >
-      <p>This clears the latches on {target} itself, and no others. It starts nothing and refunds nothing.</p>
+      <p>
+        This clears only the latches set on <code>{target}</code>. It starts nothing and refunds nothing.
+      </p>
       <Reason />
     </Ask>
   );
@@ -60,10 +62,10 @@ export function Reset({ aim: { target, agent }, label = "Reset" }: { aim: Aim; l
 
 /** The latches that bear on `aim`, and what has confirmed a stop of it. */
 export function Latches({ aim, latches }: { aim: Aim; latches: readonly Latch[] }) {
-  const stopped = latches.some(
+  const stop = latches.find(
     ({ target, level, cause }) => target === aim.target && level !== "pause" && cause === "operator",
   );
-  const confirmations = useConfirmations(aim, stopped);
+  const confirmations = useConfirmations(stop);
   if (latches.length === 0) return null;
   return (
     <section className="stack tight">
@@ -72,7 +74,8 @@ export function Latches({ aim, latches }: { aim: Aim; latches: readonly Latch[] 
         {latches.map((latch) => (
           <li key={`${latch.target} ${latch.agent} ${latch.cause}`}>
             <div className="grow">
-              <LevelBadge level={latch.level} /> <code>{latch.target}</code>{" "}
+              <Badge look={latch.level === "pause" ? ["warn", "pause"] : ["stopped", "stop"]}>{latch.level}</Badge>{" "}
+              <code>{latch.target}</code>{" "}
               <span className="muted">
                 by {latch.by ?? latch.cause}, <Ago at={latch.at} />
               </span>

@@ -1,5 +1,5 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { failedWith } from "../api/client.js";
 import { Icon } from "./icon.js";
 
@@ -15,7 +15,11 @@ export function Problem({ error }: { error: Error | null | undefined }) {
 
 /** What a query has answered. If it has failed since, that is said too, so that stale data never passes for fresh. */
 export function Loaded<T>({ query, children }: { query: UseQueryResult<T>; children(data: T): ReactNode }) {
-  const { data, error } = query;
+  const { data, errorUpdateCount } = query;
+  // A query that has no data drops its error each time that it asks again.
+  const [last, setLast] = useState(query.error);
+  if (query.error && query.error !== last) setLast(query.error);
+  const error = query.error ?? (data === undefined && errorUpdateCount > 0 ? last : null);
   if (data === undefined) return error ? <Problem error={error} /> : <p className="loading">Loading…</p>;
   return (
     <>

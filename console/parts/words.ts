@@ -1,7 +1,4 @@
-import type { Level } from "../../src/decision.js";
 import { formatAmount } from "../../src/text/amount.js";
-
-export const LATCHED: Readonly<Record<Level, string>> = { pause: "Paused", stop: "Stopped", kill: "Killed" };
 
 export const whole = (number: number): string => formatAmount("calls", number);
 export const dollars = (millionths: number): string => formatAmount("usd", millionths);

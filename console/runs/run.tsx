@@ -75,7 +75,7 @@ function Opened({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeof
             <Link href={toAgent(run.agent)}>{run.agent}</Link>
           </h2>
           <RunBadge state={run.state} />
-          {held && <LevelBadge level={held.level} />}
+          {held && <LevelBadge level={held.level} live={run.state !== "paused"} />}
           <code className="muted">{run.id}</code>
         </div>
         {open && <LatchButtons aim={aim} />}

@@ -17,6 +17,8 @@ function takeLink(): string | undefined {
 // A link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => location.hash.startsWith("#link=") && location.reload());
 
+const ENDED = new Error("Your session has ended. If you had just asked for a stop, sign in and ask again.");
+
 export function Console() {
   const [refusal, setRefusal] = useState<Error>();
   const session = useQuery({
@@ -29,6 +31,9 @@ export function Console() {
     refetchInterval: ({ state }) => state.data === undefined && 1000,
   });
 
+  const [wasIn, setWasIn] = useState(false);
+  if (session.data && !wasIn) setWasIn(true);
+
   if (session.data) {
     return (
       <Session value={session.data}>
@@ -36,7 +41,7 @@ export function Console() {
       </Session>
     );
   }
-  if (session.data === null) return <SignIn refusal={refusal} />;
+  if (session.data === null) return <SignIn refusal={wasIn ? ENDED : refusal} />;
   if (session.errorUpdateCount === 0) return null;
   return (
     <main className="gate">

@@ -1,16 +1,23 @@
 import { useEffect } from "react";
 import { ledger } from "../api/client.js";
-import { useAct, useLedger } from "../api/queries.js";
+import { queries, useAct, useLedger } from "../api/queries.js";
 import { Act, ActNow } from "../parts/act.js";
 import { Confirmed, useConfirmations } from "../parts/confirmations.js";
 import { Icon } from "../parts/icon.js";
 import { Reset } from "../parts/latches.js";
 import { Ago } from "../parts/time.js";
-import { LATCHED } from "../parts/words.js";
 
 const PATIENCE = 5000;
 
-export const useStopAll = () => useAct(() => ledger("latch", { target: "all", level: "stop" }, { patience: PATIENCE }));
+const ALL = { target: "all", limit: 10_000 } as const;
+
+export function useStopAll() {
+  return useAct(async () => {
+    const { latches } = await ledger("latch", { target: "all", level: "stop" }, { patience: PATIENCE });
+    // The banner does not wait for the next read.
+    queries.setQueryData(["latches", ALL], latches);
+  });
+}
 
 type Props = { act: ReturnType<typeof useStopAll> };
 
@@ -25,11 +32,11 @@ export function StopAll({ act }: Props) {
 }
 
 export function AllStopped({ act }: Props) {
-  const latch = useLedger("latches", { target: "all", limit: 10_000 }, { every: 5000 })
+  const latch = useLedger("latches", ALL, { every: 5000 })
     .data?.filter(({ target }) => target === "all")
     .sort((a, b) => Number(a.level === "pause") - Number(b.level === "pause"))[0];
   const stopped = latch !== undefined && latch.level !== "pause";
-  const confirmations = useConfirmations({ target: "all" }, stopped);
+  const confirmations = useConfirmations(stopped ? latch : undefined);
   const { error, reset } = act;
 
   // A stop whose answer was lost may have landed all the same.
@@ -42,9 +49,12 @@ export function AllStopped({ act }: Props) {
       {error && (
         <div className="banner warn" role="alert">
           <strong>The stop was NOT confirmed.</strong>
-          <span>
+          <span className="grow">
             {error.message} Try again, or run <code>killcord stop all</code> on the server's machine.
           </span>
+          <button type="button" className="small" onClick={reset}>
+            Dismiss
+          </button>
         </div>
       )}
       {latch && (
@@ -53,10 +63,12 @@ export function AllStopped({ act }: Props) {
             <p>
               <strong>{stopped ? "Stop all is on: no action is admitted." : "All agents are paused."}</strong>{" "}
               <span>
-                {LATCHED[latch.level]} by {latch.by ?? latch.cause}, <Ago at={latch.at} />. {latch.reason}
+                {latch.level === "kill" ? "Raised to a kill" : "Set"} by {latch.by ?? latch.cause},{" "}
+                <Ago at={latch.at} />. {latch.reason}
               </span>
             </p>
-            {stopped && confirmations && <Confirmed runs={confirmations.runs} />}
+            {stopped &&
+              (confirmations ? <Confirmed runs={confirmations.runs} /> : <p>Asking which runs have stopped…</p>)}
           </div>
           <div className="row">
             {latch.level === "stop" && confirmations?.runs.some((run) => run.confirmation !== "confirmed") && (

@@ -351,6 +351,11 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await shows(page, "No connection to the server.", { state: "detached" });
   });
 
+  await t.test("a session that ends says so, since a stop may have been lost with it", async () => {
+    await page.context().clearCookies();
+    await shows(page, "Your session has ended.");
+  });
+
   await t.test("axe found no serious fault on any of those pages", () => assert.deepEqual(audits, []));
   await t.test("no page threw, broke its content security policy or asked another host", () =>
     assert.deepEqual(faults, []),
