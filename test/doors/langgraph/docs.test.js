@@ -77,4 +77,6 @@ test("the demo tells its whole story, from what its shop really did, and leaves 
     "$2,000 refunded today, under a limit of $2,000.",
   ]);
   assert.deepEqual(readdirSync(home), []);
+  const [, transcript] = readFileSync(join(root, "README.md"), "utf8").split(/```(?:text)?\n/);
+  for (const line of transcript.split(/\n(?:…\n)?/)) assert.ok(stdout.includes(line), line);
 });
