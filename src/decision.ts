@@ -1,5 +1,7 @@
+export const SCOPES = ["tool", "mcp", "model", "node", "rag"] as const;
+
 /** What kind of step an action is. */
-export type Scope = "tool" | "mcp" | "model" | "node" | "rag";
+export type Scope = (typeof SCOPES)[number];
 
 /** How hard a latch holds: wait at the next action, refuse it and abort what is in flight, or also end the processes. */
 export type Level = "pause" | "stop" | "kill";
@@ -33,3 +35,6 @@ export interface Objection<Kind extends "deny" | "review" | "halt" = "deny" | "r
 }
 
 export type Decision = { readonly kind: "allow"; readonly rule?: string } | Objection;
+
+/** Of two decisions on one action, the stricter holds. */
+export const STRICTNESS: Readonly<Record<Decision["kind"], number>> = { allow: 0, review: 1, deny: 2, halt: 3 };

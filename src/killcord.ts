@@ -5,8 +5,8 @@ import { type AgentRun, agentRun } from "./killcord/agent-run.js";
 import { Operator } from "./killcord/operator.js";
 import { checkOptions, type OpenOptions, type RunOptions, type WatchOptions } from "./killcord/options.js";
 import { type Surroundings, secluded } from "./killcord/seclusion.js";
+import { durationOf } from "./operations/durations.js";
 import { EventFeed, type EventType, type Listener } from "./operations/event-feed.js";
-import { spanOf } from "./operations/spans.js";
 import { resolveRun } from "./operations/target.js";
 import { findPolicy, openPolicy } from "./policy/load.js";
 import type { Labels } from "./policy/policy.js";
@@ -31,10 +31,6 @@ export function guardingOf(cord: Killcord): Guarding {
   throw new InputError(
     'This cord is closed, or has no policy to guard with. Run "killcord init", or pass { policy } to Killcord.open.',
   );
-}
-
-export async function gateOf(cord: Killcord): Promise<Gate> {
-  return guardingOf(cord).gate;
 }
 
 /** Guards your own code, and does all that the command line does. It keeps no process alive. */
@@ -135,7 +131,7 @@ export class Killcord extends Operator {
     const { timeout, grace, memory, ...rest } = checkOptions("watch", options, known);
     const bytes = memory === undefined ? undefined : parseSize(String(memory));
     if (memory !== undefined && !bytes) throw new InputError('memory needs a size such as "512M" or "2G".');
-    const limits = { timeout: spanOf("timeout", timeout), grace: spanOf("grace", grace, 0), memory: bytes };
+    const limits = { timeout: durationOf("timeout", timeout), grace: durationOf("grace", grace, 0), memory: bytes };
     const { watchProcess } = await import("./supervisor/watch.js");
     const watch = await watchProcess(this.#gate, pid, { ...rest, ...limits, env: this.#surroundings.env });
     this.#watches.add(watch);

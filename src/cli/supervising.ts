@@ -1,6 +1,6 @@
 // What `run`, `watch` and `kill` share.
 import { InputError } from "../errors.js";
-import { spanOf } from "../operations/spans.js";
+import { durationOf } from "../operations/durations.js";
 import { printable } from "../text/printable.js";
 import { parseSize } from "../text/size.js";
 
@@ -25,7 +25,7 @@ export const SUPERVISOR_FLAGS = {
 } as const;
 
 export function graceOf(typed: string | undefined): number | undefined {
-  return spanOf("--grace", typed, 0);
+  return durationOf("--grace", typed, 0);
 }
 
 function sizeOf(typed: string | undefined): number | undefined {
@@ -52,6 +52,10 @@ export function supervisorSettings(values: SupervisorValues) {
   for (const [flag, value] of Object.entries({ agent, thread, chain })) {
     if (value === "") throw new InputError(`--${flag} is empty. Give it a value, or leave it out.`);
   }
-  const [timeout, memory, grace] = [spanOf("--timeout", values.timeout), sizeOf(values.memory), graceOf(values.grace)];
+  const [timeout, memory, grace] = [
+    durationOf("--timeout", values.timeout),
+    sizeOf(values.memory),
+    graceOf(values.grace),
+  ];
   return { agent, thread, chain, rollback, snapshot: !values["no-snapshot"], timeout, memory, grace };
 }

@@ -1,5 +1,5 @@
 // The part of a decision that is made in the agent's process: it turns content into a verdict, fingerprints and amounts.
-import type { Decision } from "../decision.js";
+import { type Decision, STRICTNESS } from "../decision.js";
 import { messageOf } from "../errors.js";
 import { NO_DISK } from "../host/disk.js";
 import type { Charge, Claim, Opened, Settlement } from "../ledger/claims.js";
@@ -22,7 +22,6 @@ import { Words } from "./words.js";
 
 /** The most that is kept of an effect's result, or shown to a reviewer, in characters of JSON. */
 const LONGEST_CONTENT = 1_000_000;
-const STRICTNESS: Record<Decision["kind"], number> = { allow: 0, review: 1, deny: 2, halt: 3 };
 
 const stricter = (a: Decision, b: Decision | undefined): Decision =>
   b && STRICTNESS[b.kind] > STRICTNESS[a.kind] ? b : a;

@@ -1,5 +1,6 @@
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
+import { codeOf } from "../errors.js";
 
 /** A pid alone is reused, and means nothing on another machine, after a reboot or in another container. */
 export interface ProcessIdentity {
@@ -50,6 +51,6 @@ export function isAlive(identity: ProcessIdentity): boolean | undefined {
     return started === undefined ? undefined : false;
   } catch (error) {
     // Another user's process may be hidden in /proc, and alive.
-    return (error as NodeJS.ErrnoException).code === "ESRCH" ? false : undefined;
+    return codeOf(error) === "ESRCH" ? false : undefined;
   }
 }

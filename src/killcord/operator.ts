@@ -6,6 +6,7 @@ import type { Example } from "../ledger/memory.js";
 import type { Assignment, Post, PublishedPolicy } from "../ledger/published.js";
 import type { Pruned } from "../ledger/retention.js";
 import { decide, forget, resolve } from "../operations/decisions.js";
+import { durationOf, momentOf } from "../operations/durations.js";
 import type { EventFeed } from "../operations/event-feed.js";
 import { type GrantsChanged, grant, revoke } from "../operations/grants.js";
 import { type Latched, latch } from "../operations/latch.js";
@@ -16,7 +17,6 @@ import { type Pushed, place, postOf, remove, splitVersion } from "../operations/
 import { prune, retentionOf } from "../operations/prune.js";
 import { type Report, reportOn } from "../operations/report.js";
 import { type Reset, reset } from "../operations/reset.js";
-import { momentOf, spanOf } from "../operations/spans.js";
 import { resolveRun, resolveTarget } from "../operations/target.js";
 import { type ToppedUp, topup } from "../operations/topup.js";
 import type { KillReport } from "../supervisor/kill.js";
@@ -92,7 +92,7 @@ export abstract class Operator {
     const { grace, ...rest } = checkOptions("kill", options, ["reason", "dryRun", "grace", "rollback"]);
     const { kill } = await import("../supervisor/kill.js");
     const typed = typeof target === "number" ? `pid:${target}` : target;
-    const order = { ...rest, grace: spanOf("grace", grace, 0), env: this.#connection.env };
+    const order = { ...rest, grace: durationOf("grace", grace, 0), env: this.#connection.env };
     return this.#act((ledger, act) => kill(ledger, typed, { ...order, ...act }), rest);
   }
 
@@ -141,7 +141,7 @@ export abstract class Operator {
     options: ActOptions & { readonly expires?: string } = {},
   ): Promise<GrantsChanged> {
     checkOptions("grant", options, ["expires", "reason"]);
-    const request = { agent, tools: [tools].flat(), expires: spanOf("expires", options.expires) };
+    const request = { agent, tools: [tools].flat(), expires: durationOf("expires", options.expires) };
     return this.#loosen("grant", (ledger, act) => grant(ledger, { ...request, ...act }), options);
   }
 

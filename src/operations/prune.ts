@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../errors.js";
 import type { Act, Ledger } from "../ledger/ledger.js";
 import type { Bookmark, Pruned, Retention } from "../ledger/retention.js";
-import { spanOf } from "./spans.js";
+import { durationOf } from "./durations.js";
 
 const HOUR = 3_600_000;
 /** Longer than another process sleeps between its tries for SQLite's lock. */
@@ -18,7 +18,7 @@ function ageOf(what: string, typed: string | undefined): number | undefined {
   if (/^\s*[\d.]+\s*m?\s*$/i.test(String(typed))) {
     throw new InputError(`${what} needs an age in days, hours or seconds, such as 90d, 12h or 30s.`);
   }
-  return spanOf(what, typed);
+  return durationOf(what, typed);
 }
 
 /** Prunes all that is due. It can be cut off at any moment, and the next one finishes the job. */

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { InputError, messageOf } from "../errors.js";
+import { codeOf, InputError, messageOf } from "../errors.js";
 import { printable } from "../text/printable.js";
 
 export const POLICY_NAMES: readonly string[] = ["killcord.yaml", "killcord.yml", "killcord.json"];
@@ -44,7 +44,7 @@ export function readPolicyFile(path: string): string {
     bytes = stats.isFile() && stats.size <= MOST_BYTES ? readFileSync(path) : readStart(path);
     if (bytes.length > MOST_BYTES) throw new Error("it is larger than 4 MB");
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "ENOENT") {
+    if (codeOf(error) === "ENOENT") {
       throw new InputError(`There is no policy at ${name}. Check the path, or write one with: killcord init`);
     }
     throw new InputError(`Cannot read the policy ${name}: ${messageOf(error)}.`);

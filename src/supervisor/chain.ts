@@ -1,8 +1,10 @@
 // Chain of Consciousness: JSON Lines, each entry hashed with the one before it.
+
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { codeOf } from "../errors.js";
 
 const SCHEMA_VERSION = "1.1";
 /** An append takes milliseconds, so a lock this old was left by a process that died. */
@@ -41,7 +43,7 @@ async function lock(file: string): Promise<void> {
     try {
       return writeFileSync(file, "", { flag: "wx" });
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EEXIST" || Date.now() > deadline) throw error;
+      if (codeOf(error) !== "EEXIST" || Date.now() > deadline) throw error;
       const made = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
       if (Date.now() - made > STALE_LOCK_MS) rmSync(file, { force: true });
     }

@@ -1,9 +1,11 @@
 // The command shares our stdout and stderr. Node's own streams would switch a shared pipe to non-blocking under it, and
 // a synchronous write to a full pipe would hang the supervisor. So all is written from the thread pool.
+
 import { write } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { promisify } from "node:util";
+import { codeOf } from "../errors.js";
 
 const writeSome = promisify(write);
 let queue: Promise<unknown> = Promise.resolve();
@@ -14,7 +16,7 @@ export async function writeAll(descriptor: number, bytes: Uint8Array): Promise<b
     try {
       at += (await writeSome(descriptor, bytes, at)).bytesWritten;
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EAGAIN") return false;
+      if (codeOf(error) !== "EAGAIN") return false;
       await sleep(5);
     }
   }

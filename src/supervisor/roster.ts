@@ -1,8 +1,10 @@
 // What `kill` and the dead man's switch must know of live supervisors. It is kept in plain files, apart from the ledger,
 // so that a ledger that is locked, full or corrupt cannot keep a tree alive.
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Grounds } from "../decision.js";
+import { codeOf } from "../errors.js";
 import { homeFolder } from "../host/home.js";
 import { identify } from "../host/process-identity.js";
 import type { Census } from "./census.js";
@@ -107,7 +109,7 @@ export class Roster {
     try {
       writeFileSync(file, JSON.stringify(order), { flag: "wx", mode: 0o600 });
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+      if (codeOf(error) === "EEXIST") return false;
       if (!existsSync(file)) throw error;
     }
     return true;

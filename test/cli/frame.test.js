@@ -4,13 +4,14 @@ import { test } from "node:test";
 import { catalogue } from "../../dist/cli/catalogue.js";
 import { defineCommand } from "../../dist/cli/command.js";
 import { table } from "../../dist/cli/table.js";
+import { docsPage } from "../support/docs.js";
 import { workplace } from "../support/workplace.js";
 
 test("every command is in the catalogue, and in the manual", () => {
   const files = readdirSync(new URL("../../dist/cli/commands", import.meta.url)).filter((name) => name.endsWith(".js"));
   const names = catalogue().map(({ name }) => name);
   assert.deepEqual(names.map((name) => `${name}.js`).sort(), files.sort());
-  const manual = readFileSync(new URL("../../docs/commands.md", import.meta.url), "utf8");
+  const manual = docsPage("commands.md");
   for (const name of names) assert.match(manual, new RegExp(`\`${name}[ \`]`));
 });
 

@@ -1,14 +1,7 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { blocks } from "../support/docs.js";
 import { tryTool, workplace } from "../support/workplace.js";
-
-function blocks(page, language) {
-  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
-  const found = [...text.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, block]) => block);
-  assert.ok(found.length > 0);
-  return found;
-}
 
 test("each example of the API prints what its last comments say", async (t) => {
   for (const example of blocks("api.md", "js")) {

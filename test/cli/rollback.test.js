@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { docsPage } from "../support/docs.js";
 import { killcord } from "../support/processes.js";
 import { workspace } from "../support/workspace.js";
 
 const posix = { skip: process.platform === "win32" && "needs a POSIX shell" };
-const DOCS = readFileSync(new URL("../../docs/rollback.md", import.meta.url), "utf8");
+const DOCS = docsPage("rollback.md");
 
 test("the example in the docs prints what it shows, and its undo works without a ledger", posix, async (t) => {
   const w = workspace(t, { "app.js": "mine", ".env": "KEY=1" });

@@ -8,7 +8,7 @@ import { withPatchedPaths } from "../../dist/doors/patch.js";
 import { readVoucher } from "../../dist/doors/vouch.js";
 import { InputError } from "../../dist/errors.js";
 import { memoryLedger } from "../../dist/ledger/open.js";
-import { momentOf } from "../../dist/operations/spans.js";
+import { momentOf } from "../../dist/operations/durations.js";
 import { resolveTarget } from "../../dist/operations/target.js";
 import { isListed, parseHost } from "../../dist/supervisor/sandbox/hosts.js";
 import { parseCount, parseDollars } from "../../dist/text/amount.js";

@@ -1,18 +1,12 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { DEFAULT_LOOPS, THRESHOLDS } from "../../dist/loops/settings.js";
 import { loadPolicy } from "../../dist/policy/load.js";
 import { root } from "../../scripts/root.js";
+import { blocks } from "../support/docs.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { killcord, startNode } from "../support/processes.js";
-
-function blocks(page, language) {
-  const text = readFileSync(join(root, "docs", page), "utf8");
-  return [...text.matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, "g"))].map(([, block]) => block);
-}
 
 test("the settings in the docs are all there are, at their defaults", () => {
   const shown = parse(blocks("loops.md", "yaml")[0]);

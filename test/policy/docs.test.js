@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { policySchema } from "../../dist/policy/format/document.js";
@@ -7,13 +6,12 @@ import { decide } from "../../dist/policy/inquiry.js";
 import { documentIn, loadPolicy } from "../../dist/policy/load.js";
 import { DETECTORS } from "../../dist/policy/scans/kinds.js";
 import { root } from "../../scripts/root.js";
+import { blocks, docsPage } from "../support/docs.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { startNode } from "../support/processes.js";
 import { holds, policyFile, subjectOf } from "./support.js";
 
-const [POLICY, CHECKS] = ["policy.md", "checks.md"].map((page) => readFileSync(join(root, "docs", page), "utf8"));
-const blocks = (page, language) =>
-  [...page.matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, "g"))].map(([, block]) => block);
+const [POLICY, CHECKS] = ["policy.md", "checks.md"].map(docsPage);
 const loaded = (t, text) => loadPolicy(policyFile(t, text).path);
 
 test("the docs name every key of a policy, a rule and a budget, and every kind of find", () => {
@@ -26,12 +24,12 @@ test("the docs name every key of a policy, a rule and a budget, and every kind o
 });
 
 test("the policy in the docs decides as it reads, and their mistake is reported as shown", (t) => {
-  const [whole, mistaken] = blocks(POLICY, "yaml");
+  const [whole, mistaken] = blocks("policy.md", "yaml");
   const policy = loaded(t, whole);
   const verdicts = [300, 60_000, 900_000].map((cents) => policy.judge(subjectOf("issue_refund", { cents })).kind);
   assert.deepEqual(verdicts, ["allow", "review", "deny"]);
   assert.throws(() => documentIn(mistaken, join(process.cwd(), "killcord.yaml")), {
-    message: blocks(POLICY, "text")[0].trimEnd(),
+    message: blocks("policy.md", "text")[0].trimEnd(),
   });
 });
 
@@ -42,12 +40,12 @@ test("the conditions in the docs give what they say", () => {
 });
 
 test("the checks in the docs do what they say", async (t) => {
-  const [coded, judged] = blocks(CHECKS, "yaml").map((text) => loaded(t, text));
+  const [coded, judged] = blocks("checks.md", "yaml").map((text) => loaded(t, text));
   const order = async (...skus) =>
     (await decide(coded, subjectOf("place_order", { items: skus.map((sku) => ({ sku })) }))).kind;
   assert.deepEqual([await order("a", "b"), await order("a", "a")], ["allow", "deny"]);
   assert.match(judged.judge(subjectOf("send_email", {})).reason, /args\.body is missing/);
-  for (const code of blocks(CHECKS, "js")) {
+  for (const code of blocks("checks.md", "js")) {
     const { stdout } = await startNode(t, ["--input-type=module", "-e", code], {
       cwd: root,
       env: scrubbedEnv(scratch(t)),

@@ -3,8 +3,7 @@ import { test } from "node:test";
 import { Denied, Halted, Unavailable } from "killcord";
 import { reviewText } from "../../dist/cli/views/review.js";
 import { RemoteRun } from "../../dist/doors/remote/remote-run.js";
-import { gateOf } from "../../dist/killcord.js";
-import { cordFor } from "../support/cord.js";
+import { cordFor, gateOf } from "../support/cord.js";
 import { until } from "../support/until.js";
 import { memoryCord } from "../support/workplace.js";
 import { policyFile } from "./support.js";
@@ -12,7 +11,9 @@ import { policyFile } from "./support.js";
 const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
 
 const actionsOf = async (cord) =>
-  (await (await gateOf(cord)).ledger.records({})).filter(({ kind }) => kind === "action");
+  gateOf(cord)
+    .ledger.records({})
+    .filter(({ kind }) => kind === "action");
 
 async function looking(t, rules, more) {
   const cord = await cordFor(t, { rules: [{ allow: "*" }, ...rules], ...more });
@@ -129,7 +130,7 @@ test("a result that no check can read is refused by a published check, unless it
 
 test("a door that does not hold results back cannot run an action whose result a rule judges", async (t) => {
   const { cord } = await looking(t, [{ mask: "look" }]);
-  const run = await (await gateOf(cord)).startRun({ door: "test" });
+  const run = gateOf(cord).startRun({ door: "test" });
   const { error } = await run.admit({ scope: "tool", name: "look" });
   assert.deepEqual([error.constructor, error.rule], [Unavailable, "mask-look"]);
   assert.equal((await run.admit({ scope: "tool", name: "other" })).kind, "allow");
@@ -138,7 +139,7 @@ test("a door that does not hold results back cannot run an action whose result a
 
 test("a rule sees the prompt of a model that is called from another process", async (t) => {
   const { cord } = await looking(t, [{ deny: "*", scope: "model", when: "pii(args.messages)" }]);
-  const gate = await gateOf(cord);
+  const gate = gateOf(cord);
   const remote = new RemoteRun(await gate.startRun({ door: "test" }), { gate, live: 0 }, { cwd: "/" });
   const ask = (content, id) =>
     remote.admit({ scope: "model", name: "m", model: { prompts: [[{ role: "user", content }]] } }, undefined, id);

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { docsPage } from "../support/docs.js";
 import { until } from "../support/until.js";
 import { tryTool, workplace } from "../support/workplace.js";
 
 /** Writes the page's files into the project, and returns its commands as lists of words. */
 function follow(place, page) {
-  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
+  const text = docsPage(page);
   for (const [, name, body] of text.matchAll(/^```yaml\n# (\S+)\n(.*?)^```/gms)) place.write(name, body);
   const lines = [...text.matchAll(/^```sh\n(.*?)\n```/gms)].flatMap(([, block]) => block.split("\n"));
   return lines.map((line) =>

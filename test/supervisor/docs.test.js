@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { docsPage } from "../support/docs.js";
 import { POSIX } from "./escapees.js";
 import { ground, KILLCORD } from "./ground.js";
 
 test("the examples in docs/supervisor.md exit as they say", POSIX, (t) => {
   const { cwd, env } = ground(t);
-  const page = readFileSync(new URL("../../docs/supervisor.md", import.meta.url), "utf8");
+  const page = docsPage("supervisor.md");
   const examples = [...page.matchAll(/^killcord (.*?) +# exits with (\d)$/gm)];
   assert.equal(examples.length, 3);
   for (const [, rest, code] of examples) {

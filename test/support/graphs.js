@@ -3,8 +3,7 @@ import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/l
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { guard } from "killcord/langgraph";
 import { z } from "zod";
-import { gateOf } from "../../dist/killcord.js";
-import { cordFor } from "./cord.js";
+import { cordFor, gateOf } from "./cord.js";
 import { ScriptedModel } from "./scripted-model.js";
 
 /** The classic agent: a model, and a ToolNode that runs its calls. */
@@ -56,10 +55,12 @@ export const never = () => new Promise(() => {});
 
 /** The runs in the cord's ledger, newest first. */
 export async function runsOf(cord) {
-  return (await gateOf(cord)).ledger.runs({});
+  return gateOf(cord).ledger.runs({});
 }
 
 /** The records in the cord's ledger, oldest first. */
 export async function recordsOf(cord, kind) {
-  return (await (await gateOf(cord)).ledger.records({})).filter((record) => record.kind === kind);
+  return gateOf(cord)
+    .ledger.records({})
+    .filter((record) => record.kind === kind);
 }

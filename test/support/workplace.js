@@ -3,6 +3,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Killcord } from "killcord";
+import { cordFor } from "./cord.js";
 import { scratch, scrubbedEnv } from "./environment.js";
 import { killcord, startNode } from "./processes.js";
 
@@ -12,11 +13,7 @@ const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
 export const policyOf = (fields = {}) => ({ version: 1, agent: "support", rules: [{ allow: "*" }], ...fields });
 
 /** A cord on a ledger in memory. */
-export async function memoryCord(t, fields, options) {
-  const cord = await Killcord.open({ policy: policyOf(fields), ledger: "memory", ...options });
-  t.after(() => cord.close());
-  return cord;
-}
+export const memoryCord = (t, fields, options) => cordFor(t, policyOf(fields), options);
 
 /** A project with killcord installed, and a ledger that its cords, its scripts and its command line share. */
 export function workplace(t) {

@@ -1,14 +1,9 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { loadPolicy } from "../../dist/policy/load.js";
+import { blocks } from "../support/docs.js";
 import { workplace } from "../support/workplace.js";
-
-function blocks(page, language) {
-  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), "utf8");
-  return [...text.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, block]) => block);
-}
 
 test("the settings in the pages on traces, alerts and exporters turn something on", () => {
   const examples = ["traces.md", "alerts.md", "exporters.md"].flatMap((page) => blocks(page, "yaml"));

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { ChatPromptTemplate } from "@langchain/core/prompts";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { guard } from "killcord/langgraph";
-import { gateOf } from "../../dist/killcord.js";
+import { gateOf } from "../support/cord.js";
 import { guardedLoop, oneNode, says } from "../support/graphs.js";
 import { call, ScriptedModel } from "../support/scripted-model.js";
 import { testServer } from "../support/server.js";
@@ -46,7 +46,7 @@ test("a graph's trace has its models and tools under their nodes, with marked co
 
 test("parallel nodes, retries and subgraphs each have their own step, and the topology has them all", async (t) => {
   const cord = await memoryCord(t);
-  const { ledger } = await gateOf(cord);
+  const { ledger } = gateOf(cord);
   let [tries, lit] = [0, undefined];
   const flaky = async () => {
     if (++tries < 3) throw new Error("again");

@@ -1,6 +1,6 @@
+import { durationOf } from "../../operations/durations.js";
 import { grant } from "../../operations/grants.js";
 import { refuseInsideRun } from "../../operations/operator.js";
-import { spanOf } from "../../operations/spans.js";
 import { formatDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
@@ -22,7 +22,7 @@ A grant never goes beyond what the agent's policy allows.`,
   arity: [1, Infinity],
   async run({ values, positionals: [agent = "", ...tools] }) {
     refuseInsideRun("grant");
-    const expires = spanOf("--expires", values.expires);
+    const expires = durationOf("--expires", values.expires);
     const done = await withLedger((ledger) => grant(ledger, { agent, tools, expires, ...actOf(values.reason) }));
     if (values.json) printJson(done);
     else {

@@ -1,8 +1,8 @@
 import { InputError } from "../../errors.js";
 import { httpKeyring } from "../../ledger/http/keyring.js";
 import { type Issued, type Keyring, keyringOn, linkTo, ROLES, type Role } from "../../ledger/keys.js";
+import { durationOf } from "../../operations/durations.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
-import { spanOf } from "../../operations/spans.js";
 import { MOST_LISTED } from "../../operations/target.js";
 import { printable } from "../../text/printable.js";
 import { shellWord } from "../../text/shell-word.js";
@@ -89,10 +89,10 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
     try {
       if (form === "add") {
         const { id, ...rest } = act;
-        const expires = spanOf("--expires", values.expires);
+        const expires = durationOf("--expires", values.expires);
         show(await keys.add({ ...rest, name: id, role: roleOf(values.role), expires }), keys.where, json);
       } else if (form === "rotate") {
-        show(await keys.rotate({ ...act, grace: spanOf("--grace", values.grace) }), keys.where, json);
+        show(await keys.rotate({ ...act, grace: durationOf("--grace", values.grace) }), keys.where, json);
       } else if (form === "revoke") {
         const key = await keys.revoke(act);
         if (json) printJson(key);

@@ -1,7 +1,7 @@
 import { InputError } from "../../errors.js";
 import type { Aim, Ledger } from "../../ledger/ledger.js";
+import { momentOf } from "../../operations/durations.js";
 import { Log, type LogEntry } from "../../operations/log.js";
-import { momentOf } from "../../operations/spans.js";
 import { printable } from "../../text/printable.js";
 import { printableJson } from "../../text/printable-json.js";
 import { defineCommand, EXIT } from "../command.js";

@@ -1,5 +1,5 @@
 import { InputError } from "../../errors.js";
-import { spanOf } from "../../operations/spans.js";
+import { durationOf } from "../../operations/durations.js";
 import { SANDBOX_OPTIONS, sandboxSettings } from "../../supervisor/sandbox/flags.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand } from "../command.js";
@@ -38,7 +38,7 @@ It exits with 3 if killcord stopped the command, and with 1 if a process survive
       ...supervisorSettings(values),
       command,
       policy: values.policy,
-      stall: spanOf("--stall", values.stall),
+      stall: durationOf("--stall", values.stall),
       budgets: flagBudgets(values),
       prices: flagPrices(values.price),
       leftovers: leftoversOf(values.leftovers),

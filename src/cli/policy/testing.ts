@@ -2,12 +2,12 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { InputError, messageOf } from "../../errors.js";
+import { momentOf } from "../../operations/durations.js";
 import { casesBeside, readCases, runCases } from "../../operations/policies/cases.js";
 import { policyFile } from "../../operations/policies/file.js";
 import { tryHistory } from "../../operations/policies/history.js";
 import { postOf } from "../../operations/policies/publishing.js";
 import { asPublished } from "../../operations/policies/trial.js";
-import { momentOf } from "../../operations/spans.js";
 import { listPredicates, type Predicates } from "../../policy/checks/predicates.js";
 import type { CompiledPolicy } from "../../policy/compiled.js";
 import { readPolicyFile } from "../../policy/file.js";

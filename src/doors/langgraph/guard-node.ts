@@ -1,4 +1,4 @@
-import type { Scope } from "../../decision.js";
+import { SCOPES, type Scope } from "../../decision.js";
 import { InputError, messageOf } from "../../errors.js";
 import type { Action } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
@@ -16,8 +16,6 @@ export interface GuardNodeOptions extends GuardOptions {
   /** The default is `node`. In any other, rules see the node's input as `args` too. */
   readonly scope?: Scope;
 }
-
-const SCOPES: readonly string[] = ["node", "tool", "mcp", "model", "rag"];
 
 /**
  * `fn`, behind killcord's gate: rules judge its input before it runs. A refusal is thrown, and a review interrupts the

@@ -34,7 +34,7 @@ export function commandUpstream(command: readonly string[], env: NodeJS.ProcessE
     })();
     // A process that the server left behind may hold its stdout open.
     const drained = exit.then(() => within(CLOSE_MS, relayed)).then(() => exit);
-    const ended = Promise.race([drained, relayed.then(() => exit)]).then((how) => codeOf(how, command[0] ?? ""));
+    const ended = Promise.race([drained, relayed.then(() => exit)]).then((how) => exitCodeOf(how, command[0] ?? ""));
 
     const kill = async () => {
       const { survivors } = await endTree(tree, { grace: GRACE_MS });
@@ -55,7 +55,7 @@ export function commandUpstream(command: readonly string[], env: NodeJS.ProcessE
   };
 }
 
-function codeOf(exit: Exit, program: string): number {
+function exitCodeOf(exit: Exit, program: string): number {
   if ("error" in exit) {
     throw new InputError(`"${printable(program)}" could not be started (${exit.error}). Check the command after "--".`);
   }

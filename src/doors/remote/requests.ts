@@ -1,5 +1,7 @@
 // What an agent in another process may say. docs/remote-gate.md describes the exchange.
+
 import { z } from "zod";
+import { SCOPES } from "../../decision.js";
 import { InputError } from "../../errors.js";
 import { count, name, sentence } from "../../ledger/http/shapes.js";
 
@@ -17,7 +19,7 @@ const path = z
   .max(4096)
   .regex(/^[^\0]+$/, "must be a path");
 
-const scope = z.enum(["tool", "mcp", "model", "node", "rag"]);
+const scope = z.enum(SCOPES);
 const status = z.enum(["ok", "error", "unknown", "not-run"]);
 const usage = z.object({
   inputTokens: count,

@@ -1,5 +1,7 @@
 // The shapes of the requests about published policies and decision memory.
+
 import { z } from "zod";
+import { SCOPES } from "../../decision.js";
 import { LONGEST_TEXT } from "../../policy/published/draft.js";
 import type { Agents } from "../published.js";
 
@@ -22,10 +24,7 @@ export const publishing = z.object({
 export const placement = z.strictObject({
   policy: name,
   version: count.optional(),
-  scopes: z
-    .array(z.enum(["tool", "mcp", "model", "node", "rag"]))
-    .max(5)
-    .optional(),
+  scopes: z.array(z.enum(SCOPES)).max(5).optional(),
   names: z.array(name).max(100).optional(),
 });
 export const assigning = z.object({

@@ -1,5 +1,7 @@
 // What an agent may send. A client is believed about its verdicts and amounts, but no amount can lower a total.
+
 import { z } from "zod";
+import { SCOPES } from "../../decision.js";
 import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
@@ -18,7 +20,7 @@ export const count = z.int().min(0).max(1e15);
 const amount = z.number().min(0).max(1e300);
 const details = z.record(z.string(), z.unknown());
 
-const scope = z.enum(["tool", "mcp", "model", "node", "rag"]);
+const scope = z.enum(SCOPES);
 export const level = z.enum(["pause", "stop", "kill"]);
 const per = z.enum(["run", "thread", "agent", "all"]);
 const window = z.union([z.number().positive(), z.enum(["day", "month"])]);

@@ -1,4 +1,4 @@
-import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import { codeOf, Denied, InputError, messageOf, Unavailable } from "../../errors.js";
 import type { Transaction, Work } from "../rules/transaction.js";
 import type { Access, Store } from "../store.js";
 import { Attempt, CONTENDED } from "./attempt.js";
@@ -40,8 +40,7 @@ export async function postgresStore(url: string, clock?: () => number): Promise<
 
   function failure(error: unknown): Error {
     if (error instanceof Denied || error instanceof InputError) return error;
-    const why =
-      error === CONTENDED ? "its locks stay taken" : messageOf(error) || (error as NodeJS.ErrnoException).code;
+    const why = error === CONTENDED ? "its locks stay taken" : messageOf(error) || codeOf(error);
     return new Unavailable(`The ledger at ${where} cannot be used: ${why}.`);
   }
 

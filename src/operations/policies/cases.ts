@@ -1,5 +1,7 @@
 // The cases that are kept beside a policy: an action in, a decision out.
+
 import { existsSync } from "node:fs";
+import { SCOPES } from "../../decision.js";
 import { InputError } from "../../errors.js";
 import type { CompiledPolicy } from "../../policy/compiled.js";
 import { readPolicyFile } from "../../policy/file.js";
@@ -19,8 +21,6 @@ import { readYaml } from "../../policy/format/yaml.js";
 import type { Means } from "../../policy/inquiry.js";
 import { printable } from "../../text/printable.js";
 import { type Sample, type Tried, trySample, VERDICTS } from "./trial.js";
-
-const SCOPES = ["tool", "mcp", "model", "node", "rag"] as const;
 
 export interface Case {
   readonly id: string;

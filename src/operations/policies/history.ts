@@ -1,6 +1,6 @@
 // What a draft's rules would have made of the calls that the ledger has on record.
 import { setImmediate as turn } from "node:timers/promises";
-import type { Scope } from "../../decision.js";
+import { type Scope, STRICTNESS } from "../../decision.js";
 import type { RunEntry } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { TimelineStep } from "../../ledger/traces.js";
@@ -13,7 +13,6 @@ export const MOST_RUNS = 1000;
 const MOST_ACTIONS = 50_000;
 const MOST_CHANGES = 1000;
 const LONGEST = 60_000;
-const STRICTNESS = { allow: 0, review: 1, deny: 2, halt: 3 };
 
 type Verdict = keyof typeof STRICTNESS;
 

@@ -1,4 +1,4 @@
-import type { Scope } from "../../decision.js";
+import { SCOPES, type Scope } from "../../decision.js";
 import type { Expression } from "../cel/expression.js";
 import { DETECTORS, FAMILIES } from "../scans/kinds.js";
 import { type Check, code, DEFAULT_TIMEOUTS, judge, predicate } from "./checks.js";
@@ -69,7 +69,7 @@ const written = record(
     ),
     scope: described(
       "The kinds of action that the rule covers. The default is tool and mcp.",
-      oneOrMore(choice(["tool", "mcp", "model", "node", "rag"])),
+      oneOrMore(choice(SCOPES)),
     ),
     memory: described("For review: keep people's decisions as examples, and repeat them for like calls.", memory),
     id: described("The rule's name in logs and refusals.", text),

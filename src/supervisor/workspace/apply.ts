@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { setImmediate as breathe } from "node:timers/promises";
-import { messageOf } from "../../errors.js";
+import { codeOf, messageOf } from "../../errors.js";
 import type { Contents } from "./contents.js";
-import { blobId, codeOf, lstatIfThere, readPlain } from "./disk.js";
+import { blobId, lstatIfThere, readPlain } from "./disk.js";
 import type { Entry, GapEntry, Step } from "./entry.js";
 import { bytesOf, childOf, locate, parentOf, type RawPath } from "./raw-path.js";
 

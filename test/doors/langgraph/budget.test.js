@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Denied, guard, Halted, rewind } from "killcord/langgraph";
-import { gateOf } from "../../../dist/killcord.js";
+import { gateOf } from "../../support/cord.js";
 import {
   cordFor,
   guardedLoop,
@@ -71,10 +71,9 @@ test("a model's stream is charged its usage, or what was reserved if it is dropp
   const spent = async (work) => {
     const cord = await cordFor(t, { budgets: [{ tokens: 100_000 }] });
     await guard(oneNode(work), { cord }).invoke(says("hi"), on("t"));
-    return (await (await gateOf(cord)).ledger.totals({})).reduce(
-      (sum, { spent, reserved }) => sum + spent + reserved,
-      0,
-    );
+    return gateOf(cord)
+      .ledger.totals({})
+      .reduce((sum, { spent, reserved }) => sum + spent + reserved, 0);
   };
   const model = new ScriptedModel(() => "one two three four five", { maxTokens: 500 });
   assert.equal(

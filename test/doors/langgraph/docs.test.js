@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../../scripts/root.js";
+import { docsPage } from "../../support/docs.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { killcord, startNode } from "../../support/processes.js";
 import { startUpstream } from "../../support/upstream.js";
@@ -16,7 +17,7 @@ const MODEL = String.raw`
   });`;
 
 test("the examples in the docs, run in order, print what their last comments say", async (t) => {
-  const page = readFileSync(join(root, "docs/langgraph.md"), "utf8");
+  const page = docsPage("langgraph.md");
   const [agent, policy, ...examples] = page.matchAll(/^```(?<language>\w+)\n(?<code>.*?)^```/gms);
   const place = workplace(t);
   for (const name of ["@langchain", "langchain", "zod"]) {

@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { idOf, isRunning, thisSystem } from "../../../dist/supervisor/tree/this-system.js";
+import { blocks } from "../../support/docs.js";
 import { scratch } from "../../support/environment.js";
 import { CLI, killcord, startNode } from "../../support/processes.js";
 import { until } from "../../support/until.js";
@@ -17,10 +18,9 @@ const CALL = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wo
 test("the official client drives the reference filesystem server under the manual's policy, and a refused write leaves no file", async (t) => {
   const { env } = await openWorld(t, {});
   const folder = scratch(t);
-  const manual = readFileSync(new URL("../../../docs/mcp.md", import.meta.url), "utf8");
   const policy = join(folder, "killcord.yaml");
-  writeFileSync(policy, manual.match(/```yaml\n(.*?)```/s)[1]);
-  const settings = JSON.parse(manual.match(/```json\n(.*?)```/s)[1].replaceAll("/home/me/project", folder));
+  writeFileSync(policy, blocks("mcp.md", "yaml")[0]);
+  const settings = JSON.parse(blocks("mcp.md", "json")[0].replaceAll("/home/me/project", folder));
   const { args } = settings.mcpServers.files;
   const proxied = [CLI, ...args.slice(0, args.indexOf("--") + 1), process.execPath, FILESYSTEM, args.at(-1)];
   const client = new Client({ name: "test", version: "1" });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { test } from "node:test";
 import { findProgram } from "../../../dist/host/find-program.js";
+import { docsPage } from "../../support/docs.js";
 import { CLI, killcord, startNode } from "../../support/processes.js";
 import { needsBubblewrap, witness } from "../../support/sandboxed.js";
 import { until } from "../../support/until.js";
@@ -9,7 +10,7 @@ import { startUpstream } from "../../support/upstream.js";
 import { workspace } from "../../support/workspace.js";
 
 const API = new URL("../../../dist/index.js", import.meta.url);
-const DOCS = fs.readFileSync(new URL("../../../docs/sandbox.md", import.meta.url), "utf8");
+const DOCS = docsPage("sandbox.md");
 const linux = { skip: process.platform !== "linux" && "needs Linux" };
 
 const run = (t, w, args, env) =>

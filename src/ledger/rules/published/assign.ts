@@ -1,3 +1,4 @@
+import { SCOPES } from "../../../decision.js";
 import { Conflict, InputError } from "../../../errors.js";
 import { printable } from "../../../text/printable.js";
 import type { Assigning, Assignment, Placement, Post } from "../../published.js";
@@ -9,8 +10,6 @@ import { takeEffect } from "./effect.js";
 
 const MOST_AT_A_POST = 32;
 const MOST_NODES = 500;
-
-const SCOPES = ["tool", "mcp", "model", "node", "rag"];
 
 /** A misspelt scope would leave the policy in front of nothing. */
 const areAll = (list: unknown, fits: (item: string) => boolean): boolean =>
@@ -35,7 +34,7 @@ function* check(tx: Transaction, { agent, node, policies, without = [] }: Assign
     if (version !== undefined && !(Number.isInteger(version) && version >= 1 && version <= known.version)) {
       throw new InputError(`The policy ${policy} has versions 1 to ${known.version}, and no version ${version}.`);
     }
-    if (!areAll(scopes, (scope) => SCOPES.includes(scope)) || !areAll(names, (name) => name !== "")) {
+    if (!areAll(scopes, (scope) => SCOPES.some((known) => known === scope)) || !areAll(names, (name) => name !== "")) {
       throw new InputError(`An assignment's scopes are a list of ${SCOPES.join(", ")}, and its names a list of globs.`);
     }
     if (scopes?.length === 0 || names?.length === 0) {
