@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { openGate } from "../../dist/gate/gate.js";
+import { rolesOf } from "../../dist/server/route.js";
+import { hasBody, jsonSchema } from "../../dist/server/router.js";
+import { ROUTES } from "../../dist/server/table.js";
+import { testServer } from "../support/server.js";
+import { fuzz } from "./fuzzer.js";
+
+/** A value of the schema's shape. Where it can, it names what the ledger has, so that it gets past the first lookup. */
+function sampleOf(schema, known, dice, key) {
+  const inner = (part, name = key) => sampleOf(part, known, dice, name);
+  const choices = schema.anyOf ?? schema.oneOf;
+  if (choices) return inner(dice.pick(choices));
+  if (schema.enum || "const" in schema) return dice.pick(schema.enum ?? [schema.const]);
+  switch (schema.type) {
+    case "object": {
+      const fields = Object.entries(schema.properties ?? {});
+      const given = fields.filter(([name]) => schema.required?.includes(name) || dice.below(3) === 0);
+      return Object.fromEntries(given.map(([name, part]) => [name, inner(part, name)]));
+    }
+    case "array":
+      return [inner(schema.items ?? {})];
+    case "integer":
+    case "number":
+      return dice.pick([0, 1, 1, 2, Math.min(schema.maximum ?? 1e15, 1e15)]);
+    case "boolean":
+      return dice.below(2) === 0;
+    case "null":
+      return null;
+    default:
+      return known[key] ?? "a";
+  }
+}
+
+async function prepare(t) {
+  const server = await testServer(t, { warn() {} });
+  const ledger = await server.connect("agent:support");
+  const gate = await openGate({ policy: { agent: "support", rules: [{ allow: "*" }] }, ledger });
+  const run = await gate.startRun({ door: "test", thread: "t1" });
+  await run.perform({ scope: "tool", name: "search", args: {} }, () => "found");
+  await run.leave();
+  await gate.close();
+  const known = {
+    ...{ agent: "support", thread: "t1", run: run.id, runs: run.id, id: run.id, policy: gate.policy.version },
+    ...{ target: "thread:t2", text: "rules: [{ deny: erase }]" },
+  };
+  return { server, known };
+}
+
+const ANSWERING = ROUTES.filter(({ writes }) => writes !== "text/event-stream").map((route) => ({
+  route,
+  schema: jsonSchema(route.input, "input"),
+}));
+const spelt = (value) =>
+  encodeURIComponent((typeof value === "string" ? value : JSON.stringify(value ?? "a")).toWellFormed().slice(0, 2000));
+
+function make(dice, { known }) {
+  const { route, schema } = dice.pick(ANSWERING);
+  const sample = sampleOf(schema, known, dice);
+  const damaged = dice.below(3) > 0;
+  const input = damaged && !hasBody(route) ? { ...dice.value(sample) } : sample;
+  const query = Object.keys(sample).filter((name) => name in input && !route.path.includes(`{${name}}`));
+  const path = route.path.replace(/\{(\w+)\}/g, (_, name) => spelt(input[name]));
+  const role = rolesOf(route).includes("admin") ? "admin" : "agent:support";
+  if (hasBody(route))
+    return { method: route.method, role, path, body: damaged ? dice.json(sample) : JSON.stringify(sample) };
+  return {
+    method: route.method,
+    role,
+    path: `${path}?${query.map((name) => `${name}=${spelt(input[name])}`).join("&")}`,
+  };
+}
+
+fuzz(
+  "no request to any route is the server's fault",
+  { rounds: 500, prepare, make },
+  async ({ method, role, path, body }, _, { server }) => {
+    const response = await fetch(server.url + path, {
+      method,
+      body,
+      headers: { authorization: `Bearer ${await server.keyOf(role)}` },
+    });
+    const text = await response.text();
+    assert.ok(response.status < 500, `${method} ${path.slice(0, 60)}: ${text}`);
+  },
+);
