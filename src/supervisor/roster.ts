@@ -74,8 +74,7 @@ export class Roster {
 
   read(run: string): Post | undefined {
     const post = readJson(this.file(run, "json")) as Partial<Post> | undefined;
-    const whole = post?.run === run && typeof post.root?.pid === "number" && Array.isArray(post.handle?.known);
-    return whole && post.space === thisSpace() ? (post as Post) : undefined;
+    return post?.run === run && isWhole(post) && post.space === thisSpace() ? (post as Post) : undefined;
   }
 
   /** Those with a supervisor or a process left, newest first. The others are cleared away. */
@@ -135,6 +134,13 @@ export class Roster {
   private file(run: string, kind: string): string {
     return join(this.folder, `${encodeURIComponent(run)}.${kind}`);
   }
+}
+
+/** One damaged post must not keep a kill from reading the others. */
+function isWhole({ root, supervisor = root, handle }: Partial<Post>): boolean {
+  const { known, subreaper = root, cgroup = "" } = handle ?? {};
+  const isId = (id: ProcessId | undefined) => Number.isInteger(id?.pid) && typeof id?.started === "number";
+  return Array.isArray(known) && [root, supervisor, subreaper, ...known].every(isId) && typeof cgroup === "string";
 }
 
 function namesIn(folder: string): string[] {

@@ -14,6 +14,8 @@ import { join } from "node:path";
 import { messageOf } from "../errors.js";
 import { identify, isAlive, type ProcessIdentity } from "../host/process-identity.js";
 import { newId } from "../ledger/rules/settings.js";
+import type { SpanEvent } from "../ledger/traces.js";
+import { overgrown } from "../text/overgrown.js";
 import { printable } from "../text/printable.js";
 
 /** A file whose process cannot be looked for is taken over after this long untouched. Sending twice does no harm. */
@@ -28,6 +30,14 @@ function jsonIn<T>(line: string): T | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A crash can leave half a line. One that the ledger could not store would be tried for ever, ahead of all the rest. */
+function isEvent(line: string): boolean {
+  if (overgrown(line)) return false;
+  const { run, source, n, at } = jsonIn<Partial<SpanEvent>>(line) ?? {};
+  const isName = (name: unknown) => typeof name === "string" && !name.includes("\0");
+  return isName(run) && isName(source) && Number.isSafeInteger(n) && typeof at === "number" && at >= 0 && at <= 1e15;
 }
 
 export class Spool {
@@ -101,8 +111,7 @@ export class Spool {
         const owner = jsonIn<ProcessIdentity>(first);
         const alive = typeof owner?.pid === "number" ? isAlive(owner) : undefined;
         if (!(alive === undefined ? stale : !alive || owner?.pid === process.pid)) continue;
-        // A crash can leave half a line.
-        const whole = lines.filter((line) => typeof jsonIn<{ run?: unknown }>(line)?.run === "string");
+        const whole = lines.filter(isEvent);
         if (take(whole) && !this.#broken) rmSync(path, { force: true });
       } catch {
         // Another process took it first.

@@ -23,6 +23,7 @@ test("what an agent, a tool or a person wrote stays text in every command", asyn
     budgets: [{ id: inPolicy("budget"), tools: "read*", calls: 1, by: "args.who", per: "agent" }],
     effects: ["pay*"],
     capture: true,
+    reviews: { expires: "1m" },
   });
   place.write("killcord.json", policy);
   const cord = await place.open(policy);
@@ -67,7 +68,7 @@ test("what an agent, a tool or a person wrote stays text in every command", asyn
     ["status"],
     ["effects"],
     ["report", effect.run],
-    ["replay", "runs.jsonl"],
+    ["replay", "runs.jsonl", "--policy", "killcord.json"],
     ["policy", "test"],
   );
   await shows(["approve", reviews[0].id, "--note", REASON], ["reject", reviews[1].id, "--note", REASON]);

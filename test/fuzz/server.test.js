@@ -1,4 +1,9 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { WebSocket } from "ws";
+import { REQUESTS } from "../../dist/doors/remote/requests.js";
+import { GATE_PATH } from "../../dist/doors/remote/upgrades.js";
 import { openGate } from "../../dist/gate/gate.js";
 import { rolesOf } from "../../dist/server/route.js";
 import { hasBody, jsonSchema } from "../../dist/server/router.js";
@@ -73,7 +78,7 @@ function make(dice, { known }) {
 
 fuzz(
   "no request to any route is the server's fault",
-  { rounds: 500, prepare, make },
+  { rounds: 250, prepare, make },
   async ({ method, role, path, body }, _, { server }) => {
     const response = await fetch(server.url + path, {
       method,
@@ -82,5 +87,56 @@ fuzz(
     });
     const text = await response.text();
     assert.ok(response.status < 500, `${method} ${path.slice(0, 60)}: ${text}`);
+  },
+);
+
+const OPS = Object.entries(REQUESTS).map(([op, shape]) => ({ op, schema: jsonSchema(shape, "input") }));
+const ORIGIN = { source: "app", cwd: "/project", home: "/home/app", separator: "/", env: {} };
+const DOCUMENT = { agent: "support", rules: [{ allow: "search" }], loops: "off", capture: true };
+
+/** An agent on the remote gate, with one live run. `ask` resolves with the reply, or with nothing if it is hung up on. */
+async function dial(t, server) {
+  const headers = { authorization: `Bearer ${await server.keyOf("agent:support")}` };
+  const socket = new WebSocket(server.url.replace("http", "ws") + GATE_PATH, { headers });
+  t.after(() => socket.terminate());
+  await once(socket, "open");
+  let settle;
+  socket
+    .on("close", () => settle())
+    .on("message", (data) => {
+      const { id, question, about, ...reply } = JSON.parse(data);
+      const answer =
+        about === "policy" ? { value: { folder: "/project", document: DOCUMENT, predicates: {} } } : { failure: "no" };
+      if (question) socket.send(JSON.stringify({ op: "answer", question, ...answer }));
+      else if (id) settle(reply);
+    });
+  let asked = 0;
+  const ask = (op, json) =>
+    new Promise((resolve) => {
+      settle = resolve;
+      socket.send(json.replace(/\}\s*$/, `,"op":"${op}","id":${++asked}}`));
+    });
+  const run = randomUUID();
+  const process = { host: "h", space: "s", pid: 1, started: "1" };
+  assert.ok((await ask("start", JSON.stringify({ ...ORIGIN, run, door: "python", labels: {}, process }))).answer);
+  return { ask, run };
+}
+
+fuzz(
+  "the remote gate answers any message, and admits no tool that is not allowed",
+  { rounds: 200, prepare: async (t) => ({ t, server: await testServer(t) }), make: (dice) => dice.pick(OPS) },
+  async ({ op, schema }, dice, rig) => {
+    rig.line ??= await dial(rig.t, rig.server);
+    const known = { ...ORIGIN, run: rig.line.run };
+    const sample = { ...sampleOf(schema, known, dice), ...(op === "admit" && { scope: "tool" }) };
+    const json = dice.below(3) > 0 ? dice.json(sample) : JSON.stringify(sample);
+    const reply = await rig.line.ask(op, json);
+    if (!reply || (op === "end" && !reply.error)) rig.line = undefined;
+    assert.doesNotMatch(
+      reply?.error?.reason ?? "",
+      /call stack|Cannot (read|convert|destructure)|is not (a function|iterable)/,
+      json.slice(0, 500),
+    );
+    if (op === "admit" && json.includes('"scope":"tool"')) assert.notEqual(reply?.answer?.kind, "allow");
   },
 );

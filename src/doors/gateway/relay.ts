@@ -68,8 +68,10 @@ export async function relayEvents(
     batch += text;
   };
   const filter = filterTo((event) => {
-    unanswered = 0;
-    write(spell(event));
+    const text = spell(event);
+    // Not back to 0: a ping between the parts of a held call must not make room for more of them.
+    unanswered = Math.max(0, unanswered - 2 * text.length);
+    write(text);
   });
   const parsed: (StreamEvent | string)[] = [];
   const parser = createParser({ onEvent: (event) => parsed.push(event), onComment: (text) => parsed.push(text) });

@@ -5,7 +5,7 @@ import { lazily } from "../library.js";
 
 export const yaml = lazily<typeof Yaml>("yaml");
 
-const MOST_TOKENS = 300_000;
+const MOST_TOKENS = 200_000;
 const MOST_DEPTH = 200;
 const MOST_ALIASES = 5000;
 /** In characters, with each alias written out. Any other value counts as the memory that it takes. */
