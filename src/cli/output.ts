@@ -1,4 +1,5 @@
 // Data goes to stdout and the rest to stderr. Pass anything that a user or an agent wrote through `printable` first.
+import { printable } from "../text/printable.js";
 import { printableJson } from "../text/printable-json.js";
 
 const closing = new AbortController();
@@ -6,6 +7,17 @@ const watched = new WeakSet<NodeJS.WriteStream>();
 
 /** Aborts when stdout's reader has gone, as in `killcord log --follow | head`. */
 export const outputClosed: AbortSignal = closing.signal;
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are the codes that `paint` writes
+const LAYOUT = /(\r?\n|\t|\x1b\[(?:[012]|3[123])m)/;
+
+/** Behind each caller's own `printable`: only lines, tabs and our colours reach a terminal. */
+function harmless(text: string): string {
+  return text
+    .split(LAYOUT)
+    .map((part, index) => (index % 2 === 0 ? printable(part) : part))
+    .join("");
+}
 
 function write(stream: NodeJS.WriteStream, text: string): void {
   if (!watched.has(stream)) {
@@ -21,7 +33,7 @@ function write(stream: NodeJS.WriteStream, text: string): void {
       });
     });
   }
-  if (!stream.destroyed) stream.write(`${text}\n`);
+  if (!stream.destroyed) stream.write(`${stream.isTTY ? harmless(text) : text}\n`);
 }
 
 /** A line of the command's result, on stdout. */

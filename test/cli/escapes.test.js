@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { catalogue } from "../../dist/cli/catalogue.js";
 import { printable } from "../../dist/text/printable.js";
+import { killcord, startNode } from "../support/processes.js";
 import { until } from "../support/until.js";
 import { policyOf, tryTool, workplace } from "../support/workplace.js";
+import { workspace } from "../support/workspace.js";
 
 /** It clears the screen, sets the clipboard, overwrites and forges a line, and reverses what follows. */
 const evil = (word) => `${word}\x1b[2J\x1b]52;c;aGk=\x07\x9b1A\rFORGED\nFORGED\u202e`;
@@ -11,7 +12,13 @@ const [AGENT, THREAD, REASON] = ["agent", "thread", "reason"].map(evil);
 /** A name in a policy cannot have these. */
 const inPolicy = (word) => evil(word).replace(/[;\n]/g, "");
 
-test("what an agent, a tool or a person wrote stays text in every command", async (t) => {
+function assertHarmless(output, command = "") {
+  const where = printable(`${command}: ${output}`);
+  assert.match(output, /\[2J/, where);
+  for (const line of output.split("\n")) assert.ok(line === printable(line) && !/^\s*FORGED/.test(line), where);
+}
+
+test("what an agent, a tool or a person wrote stays text in the commands that show it", async (t) => {
   const place = workplace(t);
   const policy = policyOf({
     agent: AGENT,
@@ -44,19 +51,13 @@ test("what an agent, a tool or a person wrote stays text in every command", asyn
   place.write("runs.jsonl", { id: evil("id"), messages: [{ role: "assistant", tool_calls: [call] }] });
   place.write("killcord.test.json", [{ id: evil("case"), tool: evil("denied"), args, expect: "allow" }]);
 
-  const tried = new Set();
   /** Each of `lines` must show the text, and show it harmless. */
   async function shows(...lines) {
     for (let at = 0; at < lines.length; at += 3) {
       await Promise.all(
         lines.slice(at, at + 3).map(async (line) => {
           const { stdout, stderr } = await place.cli(...line);
-          const output = stdout + stderr;
-          const where = printable(`killcord ${line.join(" ")}\n${output}`);
-          tried.add(line[0]);
-          assert.match(output, /\[2J/, where);
-          for (const each of output.split("\n"))
-            assert.ok(each === printable(each) && !each.startsWith("FORGED"), where);
+          assertHarmless(stdout + stderr, line[0]);
         }),
       );
     }
@@ -89,15 +90,23 @@ test("what an agent, a tool or a person wrote stays text in every command", asyn
     ["log"],
     ["log", "--json"],
     ["run", "--no-snapshot", "--thread", THREAD, "--", process.execPath, "-e", ""],
-    ["reset", thread, "--yes"],
   );
 
-  // The rest show nothing of a run's, but repeat what they could not understand.
-  const others = catalogue().filter(({ name }) => !tried.has(name));
-  await shows(
-    ...others.map(({ name }) => [name, `--${evil("flag")}`]),
-    ["stop", evil("nobody")],
-    ["rollback", evil("run")],
-    [evil("command")],
-  );
+  await shows(["reset", thread, "--yes"], ["policy", "list"], ["stop", evil("nobody")], ["keys", `--${evil("flag")}`]);
+});
+
+test("a file's name stays text in a rollback", { skip: process.platform === "win32" }, async (t) => {
+  const space = workspace(t, { "a.txt": "" });
+  await space.run("r1", () => space.write({ [evil("file")]: "" }));
+  const { stdout, stderr } = await killcord(t, ["rollback", "r1"], { env: space.env, cwd: space.folder });
+  assertHarmless(stdout + stderr);
+});
+
+test("no command can send a terminal more than lines, tabs and colours", async (t) => {
+  const output = new URL("../../dist/cli/output.js", import.meta.url);
+  const script = `process.stdout.isTTY = true;
+    const { paint, print } = await import("${output}");
+    print(paint("red", "a") + "\\t\\x1b[2J\\rb\\x9b\\nc");`;
+  const { stdout } = await startNode(t, ["--input-type=module", "-e", script], { env: {} }).done;
+  assert.equal(stdout, "\x1b[31ma\x1b[0m\t\\u001b[2J\\u000db\\u009b\nc\n");
 });
