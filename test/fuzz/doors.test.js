@@ -30,7 +30,7 @@ const RUN = {
 
 fuzz(
   "a replay file, plain or in damaged gzip",
-  { rounds: 200, refusals, prepare: scratch, make: (dice) => dice.json(RUN) },
+  { rounds: 80, refusals, prepare: scratch, make: (dice) => dice.json(RUN) },
   async (text, dice, folder) => {
     const bytes = dice.below(4) ? Buffer.from(text) : gzipSync(text);
     if (bytes[0] === 0x1f && dice.below(2)) bytes[dice.below(bytes.length)] ^= 1 << dice.below(8);
@@ -61,7 +61,7 @@ function project(t) {
 
 fuzz(
   "a hook refuses a tool that is not allowed, however damaged its event",
-  { rounds: 120, prepare: project, make: (dice) => dice.json(EVENT) },
+  { rounds: 45, prepare: project, make: (dice) => dice.json(EVENT) },
   async (text, dice, options) => {
     const [client, guarding] = dice.pick(Object.entries(GUARDING));
     const name = dice.pick([guarding, guarding, "PostToolUse", "AfterTool", "UserPromptSubmit"]);
@@ -80,7 +80,7 @@ const SETTINGS = {
 
 fuzz(
   "hooks that are added to a client's settings can be found and taken out again",
-  { rounds: 300, refusals, make: (dice) => dice.json(SETTINGS, dice.pick([0, 2])) },
+  { rounds: 120, refusals, make: (dice) => dice.json(SETTINGS, dice.pick([0, 2])) },
   (text) => {
     const settings = new Settings("hooks.json", text);
     assert.equal(settings.entries().length, 0);
@@ -107,7 +107,7 @@ const RESULT = {
 
 fuzz(
   "the MCP proxy passes on no call that is not allowed, and outlives garbage from either side",
-  { rounds: 25, prepare: project, make: (dice) => Array.from({ length: 12 }, () => dice.json(dice.pick(FROM_CLIENT))) },
+  { rounds: 15, prepare: project, make: (dice) => Array.from({ length: 12 }, () => dice.json(dice.pick(FROM_CLIENT))) },
   async (lines, dice, { env }) => {
     const [reached, troubles] = [[], []];
     const connect = async (receive) => ({

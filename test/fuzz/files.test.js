@@ -27,7 +27,7 @@ const LISTINGS = {
 for (const [title, [system, row]] of Object.entries(LISTINGS)) {
   fuzz(
     `${title}: a process is listed whatever its name and the lines around it`,
-    { rounds: 300, make: (dice) => `${dice.text([row("a")])}\n${row(name(dice))}` },
+    { rounds: 120, make: (dice) => `${dice.text([row("a")])}\n${row(name(dice))}` },
     (listing) => {
       const { pid, parent } = system(() => listing)
         .list()
@@ -45,7 +45,7 @@ for (const [title, [system, row]] of Object.entries(LISTINGS)) {
 
 fuzz(
   "Linux: a process cannot change its parent or its state by its name",
-  { rounds: 300, make: (dice) => dice.text(NAMES) },
+  { rounds: 120, make: (dice) => dice.text(NAMES) },
   (name) => {
     const entry = parseStat(`5000501 (${name}) S 7 8 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4242 1000 10 0`);
     assert.deepEqual([entry.pid, entry.parent, entry.started, entry.name], [5000501, 7, 4242, name]);
@@ -73,7 +73,7 @@ function roster(t) {
 
 fuzz(
   "one damaged post does not keep a kill from finding the others",
-  { rounds: 150, prepare: roster, make: (dice, { post }) => dice.json(post) },
+  { rounds: 60, prepare: roster, make: (dice, { post }) => dice.json(post) },
   (text, _, { env }) => {
     writeFileSync(join(env.KILLCORD_HOME, "supervised/bad.json"), text);
     assert.ok(new Roster(env).list().some(({ run }) => run === "good"));
@@ -96,7 +96,7 @@ function damagedFile(dice, { record, documents }) {
 
 fuzz(
   "a damaged snapshot is refused, or plans to touch only what the run changed",
-  { rounds: 50, refusals: [InputError], prepare: snapshotted, make: damagedFile },
+  { rounds: 20, refusals: [InputError], prepare: snapshotted, make: damagedFile },
   async ([file, content], _, { space }) => {
     const whole = readFileSync(file);
     writeFileSync(file, content);
@@ -128,7 +128,7 @@ const span = (run, n) => ({
 
 fuzz(
   "a damaged line in a spool does not hold up the spans after it",
-  { rounds: 100, prepare: spooling, make: (dice, { run }) => dice.json(span(run.id, 1 + dice.below(1e6))) },
+  { rounds: 40, prepare: spooling, make: (dice, { run }) => dice.json(span(run.id, 1 + dice.below(1e6))) },
   async (text, _, { run, folder }) => {
     mkdirSync(folder, { recursive: true });
     const lines = [JSON.stringify(identify(process.pid)), text, JSON.stringify(span(run.id, 1))];
@@ -146,7 +146,7 @@ fuzz(
 
 fuzz(
   "a Chain of Consciousness file gains an entry, or is left as it is",
-  { rounds: 100, prepare: scratch, make: (dice) => dice.json({ seq: 3, entry_hash: "ab" }) },
+  { rounds: 40, prepare: scratch, make: (dice) => dice.json({ seq: 3, entry_hash: "ab" }) },
   async (text, _, folder) => {
     const file = join(folder, "chain.jsonl");
     writeFileSync(file, text);

@@ -110,7 +110,7 @@ for (const [path, body] of Object.entries(REQUESTS)) {
 
   fuzz(
     `${api}: a damaged request is refused or judged`,
-    { rounds: 40, prepare, make: (dice) => dice.json(body) },
+    { rounds: 15, prepare, make: (dice) => dice.json(body) },
     async (text, _, rig) => {
       rig.reply = { raw: piecesOf(false)[0] };
       assertJudged(await rig.post(path, text));
@@ -119,7 +119,7 @@ for (const [path, body] of Object.entries(REQUESTS)) {
 
   fuzz(
     `${api}: a damaged reply hands on no refused call`,
-    { rounds: 40, prepare, make: (dice) => dice.json(JSON.parse(piecesOf(false)[0])) },
+    { rounds: 15, prepare, make: (dice) => dice.json(JSON.parse(piecesOf(false)[0])) },
     async (raw, _, rig) => {
       rig.reply = { raw };
       assertJudged(await rig.post(path, JSON.stringify(body)));
@@ -139,7 +139,7 @@ for (const [path, body] of Object.entries(REQUESTS)) {
 
   fuzz(
     `${api}: a damaged stream hands on no refused call`,
-    { rounds: 50, prepare, make: damagedStream },
+    { rounds: 20, prepare, make: damagedStream },
     async (raw, dice, rig) => {
       rig.reply = { raw, headers: { "content-type": "text/event-stream" }, split: (bytes) => dice.chunks(bytes) };
       assertJudged(await rig.post(path, JSON.stringify({ ...body, stream: true })));

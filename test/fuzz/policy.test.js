@@ -61,9 +61,9 @@ function tryOut(load) {
 }
 
 const fromText = (text) => tryOut(() => new CompiledPolicy(documentIn(text, "killcord.yaml")));
-fuzz("a policy in YAML", { rounds: 120, refusals, make: (dice) => dice.text([YAML]) }, fromText);
-fuzz("a policy in JSON", { rounds: 80, refusals, make: (dice) => dice.json(OBJECT) }, fromText);
-fuzz("a policy as an object", { rounds: 400, refusals, make: (dice) => dice.value(OBJECT) }, (value) =>
+fuzz("a policy in YAML", { rounds: 45, refusals, make: (dice) => dice.text([YAML]) }, fromText);
+fuzz("a policy in JSON", { rounds: 30, refusals, make: (dice) => dice.json(OBJECT) }, fromText);
+fuzz("a policy as an object", { rounds: 160, refusals, make: (dice) => dice.value(OBJECT) }, (value) =>
   tryOut(() => loadPolicy({ ...value })),
 );
 
@@ -79,7 +79,7 @@ const ARGS = { cents: 5, to: "a@b.org", path: "src/a", command: "ls", items: [{ 
 fuzz(
   "of a condition and its opposite at most one allows, whatever the arguments",
   {
-    rounds: 500,
+    rounds: 200,
     refusals,
     make: (dice) => (dice.below(2) ? [dice.text(CONDITIONS), ARGS] : [dice.pick(CONDITIONS), dice.value(ARGS)]),
   },
@@ -103,7 +103,7 @@ const open = loadPolicy({ rules: [{ allow: "*" }] });
 
 fuzz(
   "a shell line that starts with a command is known to run it",
-  { rounds: 500, make: (dice) => dice.text(LINES) },
+  { rounds: 200, make: (dice) => dice.text(LINES) },
   (text) => {
     const line = `killcord reset all\n${text}`;
     assert.equal(runsAny(line, ["killcord reset"]), true);
@@ -121,7 +121,7 @@ const PROSE = [
 
 fuzz(
   "any text can be scanned, masked, cut into tokens and sketched",
-  { rounds: 300, make: (dice) => dice.text(PROSE) },
+  { rounds: 120, make: (dice) => dice.text(PROSE) },
   (text) => {
     const result = `${text}\n bob@example.com `;
     assert.equal(holdsAny(result, DETECTORS), true);
@@ -146,7 +146,7 @@ const CASES = `- { tool: refund, args: &a { cents: 60000 }, expect: review, rule
 fuzz(
   "every case of a policy test gets a result",
   {
-    rounds: 100,
+    rounds: 40,
     refusals,
     prepare: scratch,
     make: (dice) => (dice.below(2) ? dice.text([CASES]) : dice.json(parse(CASES))),

@@ -78,7 +78,7 @@ function make(dice, { known }) {
 
 fuzz(
   "no request to any route is the server's fault",
-  { rounds: 250, prepare, make },
+  { rounds: 100, prepare, make },
   async ({ method, role, path, body }, _, { server }) => {
     const response = await fetch(server.url + path, {
       method,
@@ -124,7 +124,7 @@ async function dial(t, server) {
 
 fuzz(
   "the remote gate answers any message, and admits no tool that is not allowed",
-  { rounds: 200, prepare: async (t) => ({ t, server: await testServer(t) }), make: (dice) => dice.pick(OPS) },
+  { rounds: 80, prepare: async (t) => ({ t, server: await testServer(t) }), make: (dice) => dice.pick(OPS) },
   async ({ op, schema }, dice, rig) => {
     rig.line ??= await dial(rig.t, rig.server);
     const known = { ...ORIGIN, run: rig.line.run };

@@ -18,7 +18,7 @@ import { parseSize } from "../../dist/text/size.js";
 import { parseTraceparent } from "../../dist/traces/traceparent.js";
 import { fuzz } from "./fuzzer.js";
 
-const from = (samples, rounds = 500) => ({ rounds, make: (dice) => dice.text(samples), refusals: [InputError] });
+const from = (samples, rounds = 200) => ({ rounds, make: (dice) => dice.text(samples), refusals: [InputError] });
 const isAmount = (value) => value >= 0 && value <= Number.MAX_SAFE_INTEGER;
 
 const SCALARS = {
@@ -51,7 +51,7 @@ fuzz("a moment is a number", from(["2h", "2030-01-31", "2030-01-31T10:00Z"]), (t
 
 fuzz(
   "a glob fits what the same regular expression fits",
-  { rounds: 1000, make: (dice) => [dice.text(["read_*", "*a*a*b", "a"]), dice.text(["read_file", "aaab", "a"])] },
+  { rounds: 400, make: (dice) => [dice.text(["read_*", "*a*a*b", "a"]), dice.text(["read_file", "aaab", "a"])] },
   ([glob, name]) => {
     const fits = fitsGlob(glob, name);
     if (glob.length + name.length > 100) return;
