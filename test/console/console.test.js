@@ -196,7 +196,11 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     assert.match((await deploy("after", "live")).results[0], /^Refused by killcord: deploy is not allowed/);
     await deploy("elsewhere", "staging");
     assert.deepEqual(agent.ran("deploy"), [{ environment: "live" }, { environment: "staging" }]);
-    await page.getByRole("button", { name: /^tools.*2 refused/ }).waitFor();
+    const { visits, refusals } = (await ledger.topology({ agent: "support" })).counts.find(
+      ({ name }) => name === "tools",
+    );
+    assert.ok(refusals > 0);
+    await page.getByRole("button", { name: `${visits} visits · ${refusals} refused` }).waitFor();
     await audit();
   });
 

@@ -74,22 +74,22 @@ export const visit = (page, path) => page.evaluate((path) => history.pushState(n
 
 const AXE = readFileSync(fileURLToPath(import.meta.resolve("axe-core/axe.min.js")), "utf8");
 
-/** What axe finds serious or critical: everything in light at a desk's width, and again in dark at a phone's. */
+/** What axe finds serious or critical: by every rule in light on a desk, and by those of looks in dark on a phone. */
 export async function faultsByAxe(page) {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(AXE);
   const found = [];
-  for (const [colorScheme, viewport] of [
-    ["dark", PHONE],
+  for (const [colorScheme, viewport, runOnly] of [
+    ["dark", PHONE, ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]],
     ["light", DESK],
   ]) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(viewport);
-    const violations = await page.evaluate(async () => {
-      const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    const violations = await page.evaluate(async (runOnly) => {
+      const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
       return violations
         .filter(({ impact }) => impact === "serious" || impact === "critical")
         .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`));
-    });
+    }, runOnly);
     found.push(...violations.map((violation) => `${page.url()} in ${colorScheme}: ${violation}`));
   }
   return found;
