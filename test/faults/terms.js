@@ -4,7 +4,7 @@ export const AGENTS = ["north", "south"];
 export const THREADS = ["a", "b"];
 export const MODEL = "gpt-4o-mini";
 
-const LIMITS = { money: 400, recent: 150, letters: 4, tokens: 900 };
+const LIMITS = { money: 250, recent: 150, letters: 3, tokens: 600 };
 const WINDOW = 8000;
 
 /** `then` is what a spent budget does, and `per` whose money and tokens are counted together. */

@@ -7,7 +7,7 @@ import { ledgerOn } from "../../../dist/ledger/store.js";
 import { MODEL, THREADS } from "../terms.js";
 import { FIRST_PID, sleep } from "./machine.js";
 
-const TOOLS = ["look", "pay", "pay", "pay", "send", "send", "send", "wire", MODEL, MODEL, MODEL, "steal"];
+const TOOLS = ["look", "pay", "pay", "pay", "send", "send", "send", "wire", MODEL, MODEL];
 const SELF = identify(process.pid);
 const never = () => new Promise(() => {});
 
@@ -97,7 +97,7 @@ export class Agent {
 
   #call(run, above) {
     const { dice, world } = this;
-    const tool = dice.chance(0.005) ? "wipe" : dice.pick(TOOLS);
+    const tool = dice.chance(0.02) ? dice.pick(["wipe", "steal", "steal"]) : dice.pick(TOOLS);
     const call = `call-${world.serial()}`;
     const order = dice.between(1, 3);
     // A call that needs a review comes again with the same arguments, as it would after a rewind.

@@ -38,7 +38,7 @@ export const EXPECTED = {
 
 function worldOf(dice, machine, sabotage) {
   let serial = 0;
-  const odds = dice.pick([0.003, 0.01, 0.03, 0.1]);
+  const odds = dice.pick([0.01, 0.03, 0.06, 0.15]);
   const world = {
     ...{ dice, machine, journal: [], stormy: true, crashes: [], runs: [], attempts: new Map(), done: new Set() },
     ...{ sleep, longestDelay: LONGEST_DELAY },
@@ -91,25 +91,25 @@ async function play(world) {
   };
   const connect = async () => (dice.chance(0.6) ? world.network.connect() : ledgerOn(world.disk.store()));
   const operators = [new Operator(world, await connect()), new Operator(world, await connect())];
-  setTimeout(() => Object.assign(world, { stormy: false }), dice.between(3000, 15_000));
+  setTimeout(() => Object.assign(world, { stormy: false }), dice.between(2000, 8000));
   const stormy = () => world.stormy;
   const others = [
-    repeat(stormy, 6000, () => {
+    repeat(stormy, 4000, () => {
       latest = Math.max(latest, machine.shift);
       return weather(world);
     }),
     ...operators.map((operator) => repeat(stormy, 4000, () => operator[dice.pick(ACTS)]())),
     repeat(
       () => working,
-      2000,
+      4000,
       () => operators[0].decide().then(() => world.stormy || operators[1].lift()),
     ),
   ];
-  const slots = Array.from({ length: dice.between(2, 4) }, async () => {
+  const slots = Array.from({ length: dice.between(2, 3) }, async () => {
     const name = dice.pick(AGENTS);
-    for (let lives = 3; lives > 0; lives--) {
+    for (let lives = 2; lives > 0; lives--) {
       const agent = new Agent(world, name, POLICIES.get(name)[consequence]);
-      await agent.live(dice.between(1, 3));
+      await agent.live(dice.between(1, 2));
       if (!agent.dead) break;
     }
   });
