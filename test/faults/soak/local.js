@@ -1,5 +1,5 @@
 // One machine: a SQLite ledger in a home that has a small filesystem of its own.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { appendFileSync, mkdirSync, rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -27,7 +27,7 @@ export async function openLocal(soak) {
       // SQLite writes its log over the old one, so it would not notice at once that the disk is full.
       database.exec("PRAGMA busy_timeout = 1000; PRAGMA wal_checkpoint(TRUNCATE)");
       const { bavail, bsize } = statfsSync(home);
-      execFileSync("fallocate", ["-l", String(bavail * bsize - 2 ** 20), filler]);
+      spawnSync("fallocate", ["-l", String(bavail * bsize - 2 ** 20), filler]);
       for (;;) appendFileSync(filler, Buffer.alloc(2 ** 20));
     } catch (error) {
       if (error.code === "ENOSPC") site.fault("full disk");
