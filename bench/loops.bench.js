@@ -25,8 +25,8 @@ async function costRows() {
   const line = "2026-03-01T10:00:00Z worker 7 finished a batch in 12ms, and all is well with it\n";
   const text = Buffer.from(line.repeat(1e7 / line.length)).toString();
   const rows = Array.from({ length: 1e7 / 100 }, (_, id) => ({ id, line }));
-  const large = await race(
-    { text: () => sketchOf({}, text), object: () => sketchOf({}, rows) },
+  const { json, ...large } = await race(
+    { text: () => sketchOf({}, text), object: () => sketchOf({}, rows), json: () => JSON.stringify(rows).charAt(0) },
     { rounds: 7, batch: 1 },
   );
   return [
@@ -40,6 +40,7 @@ async function costRows() {
     ...Object.entries(large).map(([form, micros]) => ({
       what: `loops: a 10 MB result (${form})`,
       figure: `${(micros / 1000).toFixed(0)} ms`,
+      peer: form === "object" ? `JSON.stringify alone ${(json / 1000).toFixed(0)} ms` : undefined,
       aim: "under 50 ms",
       met: micros < 50_000,
     })),

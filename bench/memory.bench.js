@@ -27,10 +27,10 @@ async function ask(child, message) {
 }
 
 let serial = 0;
-const repeated = (once) => (count) =>
+const repeated = (one) => (count) =>
   Promise.all(
     Array.from({ length: AT_ONCE }, async () => {
-      for (let n = 0; n < count / AT_ONCE; n++) await once(serial++);
+      for (let n = 0; n < count / AT_ONCE; n++) await one(serial++);
     }),
   );
 
@@ -51,8 +51,9 @@ async function row(what, units, first, child, work) {
   };
 }
 
-function agent(env) {
+async function agent(env) {
   const child = start(new URL("growth/agent.js", import.meta.url), [], env);
+  await once(child, "message");
   return row("a guarded graph", "runs", 1200, child, (count) => ask(child, count));
 }
 

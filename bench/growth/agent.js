@@ -21,3 +21,4 @@ process.on("message", async (count) => {
   for (let n = 0; n < count; n++) await agent.invoke({ order: ++order }, { configurable: { thread_id: `t${order}` } });
   process.send("done");
 });
+process.send("ready");

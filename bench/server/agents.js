@@ -2,6 +2,7 @@
 import { openGate } from "../../dist/gate/gate.js";
 import { httpLedger } from "../../dist/ledger/http/client.js";
 
+const AT_ONCE = 10;
 const [clients, each] = process.argv.slice(2).map(Number);
 const policy = { version: 1, agent: "bench", rules: [{ allow: "*" }], loops: "off" };
 const now = () => performance.timeOrigin + performance.now();
@@ -12,11 +13,14 @@ let runs = [];
 const steps = {
   async start() {
     runs = [];
-    for (const gate of gates) for (let n = 0; n < each; n++) runs.push(await gate.startRun({ door: "bench" }));
-    for (const run of runs) {
-      await run.admit({ scope: "tool", name: "work", args: {} });
+    const waiting = gates.flatMap((gate) => Array(each).fill(gate));
+    const open = async (gate) => {
+      const run = await gate.startRun({ door: "bench" });
       run.aborted = new Promise((resolve) => run.signal.addEventListener("abort", () => resolve(now())));
-    }
+      await run.admit({ scope: "tool", name: "work", args: {} });
+      runs.push(run);
+    };
+    while (waiting.length > 0) await Promise.all(waiting.splice(0, AT_ONCE).map(open));
     // One more run asks for action after action, so that some are on their way when the stop commits.
     const busy = await gates[0].startRun({ door: "bench" });
     (async () => {

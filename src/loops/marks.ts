@@ -1,11 +1,18 @@
 // A step's fingerprints stand side by side in one string, which is much cheaper to store and to parse than five.
-import { hash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 
 const PRINT = 8;
+/** Joining a text this long to the others would cost as much as hashing it. */
+const LONG = 100_000;
 
 /** A digest that is cut this short cannot be extended, so a key in front does an HMAC's job for a fraction of its cost. */
 export function fingerprint(key: string, ...parts: string[]): string {
   let text = `${key.length}:${key}`;
+  if (parts.some((part) => part.length > LONG)) {
+    const hasher = createHash("sha256").update(text);
+    for (const part of parts) hasher.update(`${part.length}:`).update(part);
+    return hasher.digest("base64url").slice(0, PRINT);
+  }
   for (const part of parts) text += `${part.length}:${part}`;
   return hash("sha256", text, "base64url").slice(0, PRINT);
 }

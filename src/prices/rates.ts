@@ -58,7 +58,8 @@ export function tariffFrom(rates: Rates): Tariff {
       );
     },
     most(inputTokens, outputTokens) {
-      const dearest = (...among: Rate[]) => Math.max(...among.flatMap((rate) => pricesUpTo(rate, inputTokens)));
+      const dearest = (...among: Rate[]) =>
+        Math.max(...among.map((rate) => Math.max(...pricesUpTo(rate, inputTokens))));
       return total(
         [
           [count(inputTokens), dearest(input, cacheRead, cacheWrite, longCacheWrite)],

@@ -1,4 +1,5 @@
 // The gateway as a client: one request to an upstream, with the real key.
+
 import {
   Agent,
   type ClientRequest,
@@ -8,6 +9,7 @@ import {
   type OutgoingHttpHeaders,
   type RequestOptions,
 } from "node:http";
+import { withFields } from "../../text/record.js";
 import { VOUCHER_HEADER } from "../vouch.js";
 import { Fault } from "./refusal.js";
 import { KEY_PREFIX, type Upstream } from "./upstreams.js";
@@ -86,7 +88,7 @@ export class Forwarder {
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
       if (signal.aborted) throw new NoAnswer(url, new Error("it was not asked"), false);
       const length = body.length > 0 || method === "POST" ? { "content-length": body.length } : {};
-      const outgoing = request(url, { method, agent, headers: { ...headers, ...length }, timeout: SILENCE_MS });
+      const outgoing = request(url, { method, agent, headers: withFields(headers, length), timeout: SILENCE_MS });
       let received = false;
       outgoing.on("socket", (socket) => {
         if (outgoing.reusedSocket) received = true;

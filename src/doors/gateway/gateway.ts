@@ -120,11 +120,26 @@ export class Gateway {
     const url = upstream.url(route.path, route.search, chatgpt && upstream.official ? CHATGPT : undefined);
     const nested = this.options.env.KILLCORD_GATEWAY?.startsWith(`${url.origin}/`) ?? false;
     const { signal } = control;
-    const visit = { ...credentials, desk, route, upstream, forwarder, url, nested, request, bytes, response, signal };
+    const modelCall = route.api !== "free" && route.api !== "unmetered";
+    const capped = modelCall && !chatgpt;
+    const visit = {
+      desk,
+      route,
+      upstream,
+      forwarder,
+      url,
+      nested,
+      request,
+      bytes,
+      response,
+      signal,
+      capped,
+      ...credentials,
+    };
     await desk.attend(control, async () => {
-      if (route.api === "free" || route.api === "unmetered") return makeOtherCall({ ...visit, capped: false });
+      if (!modelCall) return makeOtherCall(visit);
       this.modelCalls++;
-      return new ModelCall({ ...visit, capped: !chatgpt }).make();
+      return new ModelCall(visit).make();
     });
   }
 

@@ -1,16 +1,15 @@
 // Telling the user's words from all else that a request carries under the user's role.
-import { createHash } from "node:crypto";
+
 import type { Run } from "../../gate/run.js";
 import type { Step } from "../../loops/step.js";
 import { actionIn, type Turn as Kind, turnOf } from "../../loops/turns.js";
+import { digest } from "../../text/fingerprint.js";
 import { Recent } from "../../text/recent.js";
 import { textsOf } from "./formats/content.js";
 import type { Dialogue, Turn } from "./formats/format.js";
 
 /** How Claude Code and Codex mark a sub-agent's request. */
 export const SUBAGENT_HEADERS = ["x-claude-code-agent-id", "x-openai-subagent"];
-
-const digest = (text: string) => createHash("sha1").update(text).digest("base64url");
 
 /** Claude Code puts files' contents, and other things that the user never said, between these. */
 const [REMINDER, REMINDER_END] = ["<system-reminder>", "</system-reminder>"];

@@ -5,6 +5,7 @@ import type { IncomingMessage } from "node:http";
 import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
 import { overgrown } from "../../text/overgrown.js";
+import { withFields } from "../../text/record.js";
 import { readVoucher, VOUCHER_HEADER, writeVoucher } from "../vouch.js";
 import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
@@ -81,7 +82,7 @@ export class ModelCall {
         scope: "model",
         name: stringOf(body.model),
         args: body,
-        estimate: { ...forecast.estimate, provider: visit.upstream.seller },
+        estimate: withFields(forecast.estimate, { provider: visit.upstream.seller }),
         objection: desk.objectTo(dialogue.unpriced),
         // Speech cannot be scanned, and a reply made in the background is fetched by another request.
         withholds: !body.audio && !body.background,

@@ -15,7 +15,7 @@ const HEARTBEAT_MS = 10_000;
 let sse: Promise<typeof import("eventsource-parser")> | undefined;
 
 export function relayWhole(reply: IncomingMessage, response: ServerResponse, body: Buffer | string): void {
-  const headers = { ...endToEnd(reply.headers), "content-length": Buffer.byteLength(body) };
+  const headers = Object.assign(endToEnd(reply.headers), { "content-length": Buffer.byteLength(body) });
   response.writeHead(reply.statusCode ?? 502, headers).end(body);
 }
 

@@ -48,8 +48,11 @@ export function* listRuns(_: Transaction, request: Parameters<OperatorRequests["
 /** Past this many runs, it is quicker to read the newest records of all than to sort all of theirs. */
 const MANY_RUNS = 5000;
 
-function* ofRuns(aim: Partial<Aim>): Work<Clause | undefined> {
-  const { sql, values } = where(...aimedAt(aim, "id"));
+function* ofRuns(request: Partial<Aim> & { since?: number; after?: number }): Work<Clause | undefined> {
+  // Records have no index by time, which each action would pay for. But a run that wrote one was alive then, unless the
+  // clock has since been set back.
+  const recent = when("alive >= ?", request.after === undefined ? request.since : undefined);
+  const { sql, values } = where(...aimedAt(request, "id"), recent);
   if (!sql) return undefined;
   const many = yield* one(`SELECT 1 FROM runs ${sql} LIMIT 1 OFFSET ${MANY_RUNS}`, ...values);
   // No index serves an expression.

@@ -27,7 +27,8 @@ const VERB: Record<Level, string> = { pause: "paused", stop: "stopped", kill: "k
 
 interface Live {
   readonly entry: RunEntry;
-  readonly context: Context;
+  /** A stop of all has no need of it, and holds up the whole fleet while it reads. */
+  context(): Context;
 }
 
 function* liveRuns(tx: Transaction): Work<Live[]> {
@@ -37,7 +38,7 @@ function* liveRuns(tx: Transaction): Work<Live[]> {
   const dead = new Set(deadOf(tx, rows));
   return rows
     .filter((row) => !dead.has(row))
-    .map((row) => ({ entry: entryOf(row), context: JSON.parse(row.context) as Context }));
+    .map((row) => ({ entry: entryOf(row), context: () => JSON.parse(row.context) as Context }));
 }
 
 function* runAt(tx: Transaction, target: Target): Work<Context | undefined> {
@@ -57,8 +58,9 @@ export function* latch(
     aims.push({ target: `thread:${run.thread}`, agent: run.agent });
   }
   const live = yield* liveRuns(tx);
-  const reached = (): Live[] => live.filter(({ context }) => aims.some((aim) => reaches(aim, context)));
-  for (const { context } of level === "kill" ? reached() : []) {
+  const isReached = (context: Context): boolean => aims.some((aim) => reaches(aim, context));
+  const reached = (): Live[] => (target === "all" ? live : live.filter((one) => isReached(one.context())));
+  for (const context of level === "kill" ? reached().map((one) => one.context()) : []) {
     const supervisor = supervisorOf(context);
     const above = context.ancestors.slice(supervisor ? context.ancestors.indexOf(supervisor) : 0);
     if (supervisor && !above.some((member) => aims.some((aim) => isOn(aim, member)))) {
@@ -96,7 +98,8 @@ export function* reset(tx: Transaction, request: Aim & Act): Work<Latch[]> {
   const cleared = yield* clearLatches([target, ...twin], agent);
   yield* run ? forgetWindow(run) : forgetWindows({ target, agent });
   const pauses = cleared.filter(({ level }) => level === "pause");
-  for (const { context } of pauses.length > 0 ? yield* liveRuns(tx) : []) {
+  for (const live of pauses.length > 0 ? yield* liveRuns(tx) : []) {
+    const context = live.context();
     if (pauses.some((pause) => reaches(pause, context))) yield* restartClocks(tx, context);
   }
   yield* raise(tx, { type: "reset", target, reason, by, ...(run ? whose(run) : subjectOf({ target, agent })) });

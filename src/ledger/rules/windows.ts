@@ -7,7 +7,7 @@ import type { Aim } from "../ledger.js";
 import { type Context, observesLoops } from "./context.js";
 import { raise, whose } from "./events.js";
 import { tripRun } from "./latches.js";
-import { aimedAt, where } from "./listing.js";
+import { aimedAt, when, where } from "./listing.js";
 import { execute, one, type Transaction, type Work } from "./transaction.js";
 
 /** What each run last wrote. Most often that is what it reads next, and need not be parsed. */
@@ -58,6 +58,6 @@ export function* forgetWindow(context: Context): Work<void> {
 
 /** For any target but a run. */
 export function* forgetWindows(aim: Aim): Work<void> {
-  const { sql, values } = where(...aimedAt(aim, "place"));
+  const { sql, values } = where(...aimedAt(aim, "place"), when("forgotten = ?", 0));
   yield* execute(`UPDATE windows SET forgotten = 1, found = 0 ${sql}`, ...values);
 }

@@ -4,6 +4,7 @@ import checks from "./checks.js";
 import effects from "./effects.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
+import lists from "./lists.js";
 import memory from "./memory.js";
 import outbox from "./outbox.js";
 import published from "./published.js";
@@ -31,6 +32,7 @@ export function ledgerContract(name, open, { except = [], share = 1, seed = 2030
       ...effects,
       ...checks,
       ...published,
+      ...lists,
       ...memory,
       ...sharing,
       ...retention,
