@@ -11,7 +11,7 @@ import { CLI } from "../test/support/processes.js";
 import { act, POLICY } from "./growth/ledgers.js";
 
 const AT_ONCE = 8;
-/** Compiled code and its feedback still grow a little, so this much is let pass for each run or request. */
+/** Caches that are emptied by the clock come and go, so this much is let pass for each run or request. */
 const FLAT_BYTES = 200;
 
 function start(script, args, env) {

@@ -33,7 +33,8 @@ await build({
     exports: "named",
     entryFileNames: "[name].cjs",
     chunkFileNames: "[name].cjs",
-    minify: true,
+    // A file that is all ASCII is much quicker to read.
+    minify: { compress: true, mangle: true, codegen: { removeWhitespace: true, asciiOnly: true } },
     postBanner: ({ isEntry }) => (isEntry ? `/* This file includes unbash.\n\n${licence}*/` : ""),
   },
 });

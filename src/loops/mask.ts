@@ -22,7 +22,7 @@ const CLOCKS = anyOf(
   String.raw`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
   String.raw`\b1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
   String.raw`\b0x[\da-f]{8,16}\b`,
-  String.raw`\b(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[mµun]?s|secs?|(?:milli)?seconds?)\b`,
+  String.raw`\b(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[m\u00b5un]?s|secs?|(?:milli)?seconds?)\b`,
 );
 
 const IDS = anyOf(

@@ -17,7 +17,8 @@ const WAITING = anyOf(
   String.raw`\b(?:a?wait(?:s|ing)?|blocked (?:on|by|until)|standing by|on hold|holding (?:off|until|for)|after you|you go first)\b`,
   String.raw`\b(?:can(?:no|.)t|unable to|won.t) .{0,60}\b(?:until|without|before)\b|\bneed .{0,60}\b(?:first|before)\b`,
   String.raw`\b(?:once|as soon as|when) .{0,40}\b(?:sends?|finish\w*|done|ready|confirms?|approves?|provides?|delivers?)\b`,
-  String.raw`\b(?:esperando|espero a|aguardando|j.attends|en attente|warte)\b|жду|ожидаю|等待|在等|等你|等着|待って|待ち|기다리`,
+  String.raw`\b(?:esperando|espero a|aguardando|j.attends|en attente|warte)\b`,
+  "жду|ожидаю|等待|在等|等你|等着|待って|待ち|기다리",
 );
 
 const CLAUSE_END = /[.,;:!?\n—。，、；！？]+/u;

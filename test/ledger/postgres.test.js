@@ -3,7 +3,7 @@ import { after, before, describe, test } from "node:test";
 import pg from "pg";
 import { httpLedger } from "../../dist/ledger/http/client.js";
 import { postgresStore } from "../../dist/ledger/postgres/store.js";
-import { execute, lock, one } from "../../dist/ledger/rules/transaction.js";
+import { execute, foresee, lock, one } from "../../dist/ledger/rules/transaction.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
 import { fleet, READS } from "../server/reads.js";
 import { hasPostgres, needsPostgres, query, startPostgres } from "../support/postgres.js";
@@ -89,6 +89,24 @@ describe("on Postgres", needsPostgres, () => {
     t.after(() => store.close());
     return store;
   }
+
+  test("a read that was fetched early serves once, and never after a write or a lock", async (t) => {
+    const store = await storeAt(t);
+    const draw = () => one("SELECT nextval('draws') AS n");
+    const drawn = await store.transact("agent", function* (tx) {
+      yield* execute("CREATE TEMP SEQUENCE draws");
+      const numbers = [];
+      for (const between of [[], execute("SET LOCAL jit = off"), lock(tx, ["total:a"])]) {
+        yield* foresee([draw()]);
+        yield* one("SELECT 1");
+        yield* between;
+        numbers.push((yield* draw()).n, (yield* draw()).n);
+      }
+      return numbers;
+    });
+    // 3 and 6 were fetched and thrown away.
+    assert.deepEqual(drawn, [1, 2, 4, 5, 7, 8]);
+  });
 
   /** Holds a run's row, so that its next action stalls between its checks and its commit. Gives how to let go. */
   async function stall(t, run) {

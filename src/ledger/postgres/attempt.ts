@@ -1,5 +1,5 @@
 // One try at a transaction. Locks and writes are held back until a read or the commit can carry them along.
-import type { Transaction, Work } from "../rules/transaction.js";
+import type { Query, Transaction, Work } from "../rules/transaction.js";
 import type { Access } from "../store.js";
 import type { Command, Row } from "./batch.js";
 import { type Connection, command } from "./connection.js";
@@ -33,6 +33,9 @@ export class Attempt implements Transaction {
   locks = new Set<string>();
   #last = "";
   #queue: Command[] = [];
+  /** Reads that go along with the next one, and the answers to those that went. */
+  #foreseen: readonly Query[] = [];
+  #early: { readonly read: Query; readonly rows: Row[] }[] = [];
   #reading: number | undefined;
   #now: number | undefined;
 
@@ -78,6 +81,8 @@ export class Attempt implements Transaction {
   #begin(locks: readonly string[]): void {
     const sorted = [...locks].sort();
     this.#queue = [...OPENING[this.access], ...taking(sorted)];
+    this.#foreseen = [];
+    this.#early = [];
     this.locks = new Set(sorted);
     this.#last = sorted.at(-1) ?? "";
   }
@@ -88,17 +93,36 @@ export class Attempt implements Transaction {
     while (!next.done) {
       const instruction = next.value;
       let answer: unknown;
-      if (instruction.op === "lock") await this.#lock(instruction.keys);
+      if (instruction.op === "foresee") this.#foreseen = instruction.reads;
       else {
-        this.#queue.push(instruction);
-        if (instruction.op !== "run") {
-          const rows = (await this.#flush()).at(-1) as Row[];
+        // What was read early must not stand in for a read that follows a lock or a write.
+        if (instruction.op === "lock" || !instruction.sql.startsWith("SELECT")) this.#early = [];
+        if (instruction.op === "lock") await this.#lock(instruction.keys);
+        else if (instruction.op === "run") this.#queue.push(instruction);
+        else {
+          const rows = this.#takeEarly(instruction) ?? (await this.#read(instruction));
           answer = instruction.op === "one" ? rows[0] : rows;
         }
       }
       next = steps.next(answer);
     }
     return next.value;
+  }
+
+  async #read(query: Query): Promise<Row[]> {
+    const foreseen = this.#foreseen;
+    this.#foreseen = [];
+    this.#queue.push(query, ...foreseen);
+    const [rows, ...early] = (await this.#flush()).slice(-1 - foreseen.length);
+    if (foreseen.length > 0) this.#early = foreseen.map((read, n) => ({ read, rows: early[n] as Row[] }));
+    return rows as Row[];
+  }
+
+  #takeEarly({ sql, values }: Query): Row[] | undefined {
+    const at = this.#early.findIndex(
+      ({ read }) => read.sql === sql && read.values.every((value, n) => value === values[n]),
+    );
+    return at < 0 ? undefined : this.#early.splice(at, 1)[0]?.rows;
   }
 
   async #lock(keys: readonly string[]): Promise<void> {

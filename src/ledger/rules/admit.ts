@@ -3,11 +3,11 @@ import type { Grounds } from "../../decision.js";
 import type { Claim, Ruling } from "../claims.js";
 import type { Latch, RecordBody } from "../entities.js";
 import { charge, closeLines, crowded, exceeded, type Line, openLines, shareOf } from "./budgets.js";
-import { SUPERVISOR } from "./context.js";
+import { type Context, SUPERVISOR } from "./context.js";
 import { adopt, beginEffect, type Precedent, precedentOf } from "./effects.js";
-import { ungranted } from "./grants.js";
+import { grantsOf, ungranted } from "./grants.js";
 import { calledIn, noteCalled } from "./history.js";
-import { holding } from "./latches.js";
+import { holding, latchesOver } from "./latches.js";
 import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacles.js";
 import { openPending, takeOver } from "./pending.js";
 import { chargesOwed, publishedObstacles } from "./published/compliance.js";
@@ -31,8 +31,10 @@ interface Case {
   readonly claim: Claim;
 }
 
+const firstReads = (context: Context) => [latchesOver(context), grantsOf(context.agent)];
+
 export function* admit(tx: Transaction, claim: Claim): Work<Ruling> {
-  const run = yield* loadRun(tx, claim.run);
+  const run = yield* loadRun(tx, claim.run, claim.settled ? undefined : firstReads);
   if (run.state === "lost") yield* revive(run);
   for (const settlement of claim.settled ?? []) yield* applySettlement(tx, run, settlement);
   const owed = run.context.published ? { ...claim, charges: chargesOwed(run.context, claim) } : claim;

@@ -34,7 +34,7 @@ function grantOf(tx: Transaction, row: Row): Grant {
   return { agent, tool, state, expires: row.expires ?? undefined, at, by, reason: row.reason ?? undefined };
 }
 
-function* grantsOf(agent: string): Work<Row[]> {
+export function* grantsOf(agent: string): Work<Row[]> {
   const rows = yield* all<Row>("SELECT * FROM grants WHERE agent = ?", agent);
   return rows.sort((a, b) => b.n - a.n);
 }

@@ -4,7 +4,7 @@ import type { RunState } from "../entities.js";
 import { type Context, lineageOf } from "./context.js";
 import { EDITION, type Edition } from "./published/edition.js";
 import { govern } from "./published/govern.js";
-import { allIn, execute, lock, one, type Transaction, type Work } from "./transaction.js";
+import { allIn, execute, foresee, lock, one, type Transaction, type Work } from "./transaction.js";
 
 const MOST_CONTEXTS = 10_000;
 
@@ -100,8 +100,11 @@ export function* lockRun(tx: Transaction, context: Context): Work<void> {
   yield* lock(tx, [`run:${context.root}`, ...places]);
 }
 
+/** The reads that are likely to follow that of a run. */
+type Next = (context: Context) => Work<unknown>[];
+
 /** Locks the run and reads it. A remembered context says which locks to take, and the row says if it still holds. */
-export function* findRun(tx: Transaction, id: string): Work<RunRow | undefined> {
+export function* findRun(tx: Transaction, id: string, next?: Next): Work<RunRow | undefined> {
   for (let context = tx.contexts.get(id), fresh = false; ; fresh = true) {
     const stale = context;
     if (fresh || !context) context = yield* findContext(tx, id);
@@ -109,6 +112,7 @@ export function* findRun(tx: Transaction, id: string): Work<RunRow | undefined> 
     if (fresh && context.revision === stale?.revision && context.edition === stale.edition)
       throw new Error(`the context of run ${id} was changed`);
     if (tx.concurrent) yield* lockRun(tx, context);
+    if (tx.concurrent && next) yield* foresee(next(context));
     const row = yield* one<Row & Edition & { context: Context }>(RUN, id);
     if (!row) return undefined;
     row.context = context;
@@ -116,8 +120,8 @@ export function* findRun(tx: Transaction, id: string): Work<RunRow | undefined> 
   }
 }
 
-export function* loadRun(tx: Transaction, id: string): Work<RunRow> {
-  const run = yield* findRun(tx, id);
+export function* loadRun(tx: Transaction, id: string, next?: Next): Work<RunRow> {
+  const run = yield* findRun(tx, id, next);
   if (!run) throw noSuchRun(id);
   return run;
 }

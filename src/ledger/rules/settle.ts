@@ -9,7 +9,7 @@ import { openPending, SETTLED, settlePending } from "./pending.js";
 import { record } from "./records.js";
 import { loadRun, type RunRow, saveRun } from "./run-row.js";
 import { all, storable, type Transaction, type Work } from "./transaction.js";
-import { watchStep } from "./windows.js";
+import { storedWindow, watchStep } from "./windows.js";
 
 function* isRecorded({ context }: RunRow, action: number, name: string): Work<boolean> {
   const later = "SELECT body FROM records WHERE run = ? AND seq > ? AND name = ?";
@@ -42,7 +42,7 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
 }
 
 export function* settle(tx: Transaction, request: { run: string } & Settlement): Work<Settled> {
-  const run = yield* loadRun(tx, request.run);
+  const run = yield* loadRun(tx, request.run, request.sketch && ((context) => [storedWindow(context)]));
   const finding = yield* applySettlement(tx, run, request);
   yield* saveRun(tx, run);
   if (!finding) return tx.signalled ? { signalled: true } : {};

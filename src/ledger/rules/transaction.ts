@@ -4,8 +4,16 @@ import type { Context } from "./context.js";
 
 export type Value = string | number | null;
 
+export interface Query {
+  readonly op: "one" | "all" | "run";
+  readonly sql: string;
+  readonly values: readonly Value[];
+}
+
 export type Instruction =
-  | { readonly op: "one" | "all" | "run"; readonly sql: string; readonly values: readonly Value[] }
+  | Query
+  /** A hint: these reads are likely to follow the next one, with no write and no lock before them. */
+  | { readonly op: "foresee"; readonly reads: readonly Query[] }
   /** Takes these locks until the transaction ends. A key is `kind:name`. The store sees to it that none deadlock. */
   | { readonly op: "lock"; readonly keys: readonly string[] };
 
@@ -38,6 +46,11 @@ export function* execute(sql: string, ...values: Value[]): Work<void> {
 
 export function* lock(tx: Transaction, keys: readonly string[]): Work<void> {
   if (tx.concurrent && keys.length > 0) yield { op: "lock", keys };
+}
+
+/** Lets a store across a network fetch what each of `works` reads first, in the next round trip. None is carried out. */
+export function* foresee(works: readonly Work<unknown>[]): Work<void> {
+  yield { op: "foresee", reads: works.map((work) => work.next().value as Query) };
 }
 
 /** A placeholder for each value, for `IN (…)`. */

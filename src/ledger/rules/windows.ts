@@ -13,6 +13,12 @@ import { execute, one, type Transaction, type Work } from "./transaction.js";
 /** What each run last wrote. Most often that is what it reads next, and need not be parsed. */
 const written = new WeakMap<Context, { steps: string; window: LoopWindow }>();
 
+export const storedWindow = (context: Context) =>
+  one<{ forgotten: number; found: number; steps: string }>(
+    "SELECT forgotten, found, steps FROM windows WHERE place = ?",
+    context.window,
+  );
+
 /** Adds a step to the run's window, and latches the run if that makes a loop. */
 export function* watchStep(
   tx: Transaction,
@@ -22,10 +28,7 @@ export function* watchStep(
   const { loops } = context.terms;
   if (!loops) return undefined;
   const observe = observesLoops(context);
-  const row = yield* one<{ forgotten: number; found: number; steps: string }>(
-    "SELECT forgotten, found, steps FROM windows WHERE place = ?",
-    context.window,
-  );
+  const row = yield* storedWindow(context);
   const last = written.get(context);
   const before = row && (row.steps === last?.steps ? last.window : (JSON.parse(row.steps) as LoopWindow));
   const { window, step, finding } = advance(before && row?.forgotten ? cleared(before) : before, sketch, loops);

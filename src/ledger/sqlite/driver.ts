@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
+import { join, toNamespacedPath } from "node:path";
 import type { Value } from "../rules/transaction.js";
 
 export interface Statement {
@@ -47,10 +49,31 @@ function withRows(native: NativeStatement): Statement {
   };
 }
 
+const PACKAGE = "@photostructure/sqlite";
+const ADDON = `prebuilds/${process.platform}-${process.arch}/@photostructure+sqlite.glibc.node`;
+
+/** The package's addon, if it is where it usually is. The package's own search takes an eighth of a hook's whole time. */
+function usualAddon(folders: readonly string[]): Driver | undefined {
+  const home = folders.map((folder) => join(folder, PACKAGE)).find(existsSync);
+  if (!home || existsSync("/etc/alpine-release")) return undefined;
+  const addon = { exports: {} as Partial<Driver> };
+  try {
+    process.dlopen(addon, toNamespacedPath(join(home, ADDON)));
+  } catch {
+    // The package looks further, and says what is wrong.
+  }
+  return addon.exports.DatabaseSync && (addon.exports as Driver);
+}
+
 /** Node's own SQLite where it loads without a warning, and else a package with the same interface. */
+function loadDriver(): Driver {
+  const require = createRequire(import.meta.url);
+  if (Number.parseInt(process.versions.node, 10) >= 26) return require("node:sqlite");
+  return usualAddon(require.resolve.paths(PACKAGE) ?? []) ?? require(PACKAGE);
+}
+
 export function openDatabase(path: string): Database {
-  const major = Number.parseInt(process.versions.node, 10);
-  driver ??= createRequire(import.meta.url)(major >= 26 ? "node:sqlite" : "@photostructure/sqlite") as Driver;
+  driver ??= loadDriver();
   const native = new driver.DatabaseSync(path);
   return {
     exec: (sql) => native.exec(sql),
