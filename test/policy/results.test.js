@@ -10,10 +10,7 @@ import { policyFile } from "./support.js";
 
 const CUSTOMER = { name: "Ann", email: "ann@corp.test", cards: ["4111 1111 1111 1111"] };
 
-const actionsOf = async (cord) =>
-  gateOf(cord)
-    .ledger.records({})
-    .filter(({ kind }) => kind === "action");
+const actionsOf = async (cord) => (await gateOf(cord).ledger.records({})).filter(({ kind }) => kind === "action");
 
 async function looking(t, rules, more) {
   const cord = await cordFor(t, { rules: [{ allow: "*" }, ...rules], ...more });
@@ -130,7 +127,7 @@ test("a result that no check can read is refused by a published check, unless it
 
 test("a door that does not hold results back cannot run an action whose result a rule judges", async (t) => {
   const { cord } = await looking(t, [{ mask: "look" }]);
-  const run = gateOf(cord).startRun({ door: "test" });
+  const run = await gateOf(cord).startRun({ door: "test" });
   const { error } = await run.admit({ scope: "tool", name: "look" });
   assert.deepEqual([error.constructor, error.rule], [Unavailable, "mask-look"]);
   assert.equal((await run.admit({ scope: "tool", name: "other" })).kind, "allow");

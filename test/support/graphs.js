@@ -60,7 +60,5 @@ export async function runsOf(cord) {
 
 /** The records in the cord's ledger, oldest first. */
 export async function recordsOf(cord, kind) {
-  return gateOf(cord)
-    .ledger.records({})
-    .filter((record) => record.kind === kind);
+  return (await gateOf(cord).ledger.records({})).filter((record) => record.kind === kind);
 }

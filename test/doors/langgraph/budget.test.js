@@ -71,9 +71,7 @@ test("a model's stream is charged its usage, or what was reserved if it is dropp
   const spent = async (work) => {
     const cord = await cordFor(t, { budgets: [{ tokens: 100_000 }] });
     await guard(oneNode(work), { cord }).invoke(says("hi"), on("t"));
-    return gateOf(cord)
-      .ledger.totals({})
-      .reduce((sum, { spent, reserved }) => sum + spent + reserved, 0);
+    return (await gateOf(cord).ledger.totals({})).reduce((sum, { spent, reserved }) => sum + spent + reserved, 0);
   };
   const model = new ScriptedModel(() => "one two three four five", { maxTokens: 500 });
   assert.equal(
