@@ -19,7 +19,10 @@ function moduleAt(file) {
   for (const statement of text.split(/^(?=[a-z])/m)) {
     const [, verb, names, specifier] = LINK.exec(statement) ?? [];
     for (const entry of names?.split(",") ?? []) {
-      const [name, alias = name] = entry.trim().replace(/^type /, "").split(" as ");
+      const [name, alias = name] = entry
+        .trim()
+        .replace(/^type /, "")
+        .split(" as ");
       if (specifier.startsWith(".")) module.linked.set(alias, [typesAt(file, specifier), name]);
       if (verb === "export") module.exported.push(alias);
     }
@@ -37,7 +40,9 @@ function reach(file, name, found) {
   if (linked.has(name)) return reach(...linked.get(name), found);
   const key = `${name} ${file}`;
   if (!declared.has(name) || found.has(key)) return;
-  const text = declared.get(name).replace(/^ +(#private;|private (?!constructor).*)\n/gm, "");
+  const text = declared
+    .get(name)
+    .replace(/^ +(#private;|private (?!constructor).*|protected constructor.*|readonly meaning: .*)\n/gm, "");
   found.set(key, text.replace(/^(export )?(declare )?/gm, "").replace(INLINE_IMPORT, "$2"));
   for (const [, specifier, inner] of text.matchAll(INLINE_IMPORT)) reach(typesAt(file, specifier), inner, found);
   const mentions = text.replace(/"[^"]*"/g, "").match(/(?<![\w.])[A-Z]\w*|(?<=typeof )\w+/g) ?? [];

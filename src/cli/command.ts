@@ -35,7 +35,7 @@ export interface Definition<O extends Options = Options> {
   run(invocation: Invocation<O>): Promise<number>;
 }
 
-export interface Command {
+export interface Command extends Pick<Definition, "usage" | "options"> {
   start(name: string, args: string[]): Promise<number>;
 }
 
@@ -44,6 +44,8 @@ export const EXIT = { fine: 0, failed: 1, usage: 2, stopped: 3 } as const;
 
 export function defineCommand<const O extends Options = Record<never, Option>>(definition: Definition<O>): Command {
   return {
+    usage: definition.usage,
+    options: definition.options,
     async start(name, args) {
       const dashes = args.indexOf("--");
       const own = dashes < 0 ? args : args.slice(0, dashes);

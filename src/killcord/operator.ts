@@ -40,7 +40,11 @@ export interface Connection {
   readonly env: NodeJS.ProcessEnv;
 }
 
-export type Verification = Awaited<ReturnType<Ledger["verify"]>>;
+export interface Verification {
+  runs: number;
+  records: number;
+  faults: { run: string; fault: string }[];
+}
 
 function postIn(options: AssignOptions): Post {
   const post = postOf(options.for, options.node);

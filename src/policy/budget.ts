@@ -6,8 +6,6 @@ import { BadExpression } from "./cel/tree.js";
 import { BY_GIVES, SUM_GIVES, type WrittenBudget } from "./format/budgets.js";
 import type { Budget, BudgetTerms, Measure } from "./policy.js";
 
-export { defaultBudgetId } from "./format/ids.js";
-
 const SCOPES: Partial<Record<Measure, readonly Scope[]>> = {
   calls: ["tool", "mcp"],
   sum: ["tool", "mcp"],

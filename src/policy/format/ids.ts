@@ -55,7 +55,7 @@ export function nameRules(rules: readonly Unnamed<Rule>[], path: Path): Rule[] {
 }
 
 /** `usd-per-agent-by-labels.customer`. Neither the limit nor the place is in it, so editing them empties nothing. */
-export function defaultBudgetId({ measure, sum, tools, per, by }: Unnamed<BudgetTerms>): string {
+function defaultBudgetId({ measure, sum, tools, per, by }: Unnamed<BudgetTerms>): string {
   return [measure, sum && word(sum), tools && namesWord(tools), "per", per, by && `by-${word(by)}`]
     .filter(Boolean)
     .join("-");
