@@ -93,7 +93,7 @@ export default async function bench() {
   const [short, long] = [await runOf(10), await runOf(STEPS)];
   await graphOf("small", 5);
   // Its start and its end are nodes too.
-await graphOf("large", NODES - 2);
+  await graphOf("large", NODES - 2);
 
   const options = { stdio: ["ignore", "pipe", "inherit"], timeout: 180_000, killSignal: "SIGKILL" };
   const server = spawn(process.execPath, [CLI, "serve", "--json", "--port", "0"], options);
