@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -9,6 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
+
+# Importing the frameworks makes millions of objects that live for good, which the default would keep going over.
+gc.set_threshold(200_000, 50, 50)
 
 HERE = Path(__file__).parent
 BIN = HERE.parents[1] / "dist/cli/bin.cjs"

@@ -1,11 +1,15 @@
 """Plays the runs of the doors' contract suite, one after another. The suite is the model and the tools."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
 
 import killcord
+
+# Importing the frameworks makes millions of objects that live for good, which the default would keep going over.
+gc.set_threshold(200_000, 50, 50)
 
 # What a framework prints must not be taken for a message.
 channel = os.fdopen(os.dup(1), "w", buffering=1)

@@ -4,12 +4,18 @@ needs("crewai")
 
 import asyncio
 import itertools
+from types import SimpleNamespace
 
 import pytest
-from crewai import Crew, Task
-from crewai.flow.flow import Flow, start
+from crewai import CheckpointConfig, Crew, Task
+from crewai.flow.async_feedback.types import HumanFeedbackPending
+from crewai.flow.flow import Flow, listen, start
+from crewai.flow.human_feedback import human_feedback
 from crewai.tools import tool
 from crewai.tools.agent_tools.agent_tools import AgentTools
+from crewai.utilities.converter import Converter
+from crewai.utilities.internal_instructor import InternalInstructor
+from pydantic import BaseModel
 
 from killcord import Denied, Halted
 from killcord.crewai import guard
@@ -116,3 +122,77 @@ def test_results_and_answers_are_masked_and_inputs_are_the_users_words(refund, p
     assert paid == [120]
     assert output.raw.startswith("Told") and "@example.com" not in output.raw + str(script.read)
     assert operator("ledger.runs", {})[0]["thread"] == "t1"
+
+
+def test_a_replay_and_a_streamed_kickoff_from_a_checkpoint_are_guarded(refund, paid, operator, monkeypatch):
+    def work(**options):
+        return crew(agent(replies(*[call("issue_refund"), "Done."] * 2), [refund]), **options)
+
+    guarded = guard(work(), policy=SMALL)
+    guarded.kickoff()
+    guarded.replay(str(guarded.tasks[0].id))
+    # A scripted model cannot be stored in a checkpoint.
+    monkeypatch.setattr(Crew, "from_checkpoint", lambda _: work(stream=True))
+    list(guard(work(stream=True), policy=SMALL).kickoff(from_checkpoint=CheckpointConfig(restore_from="saved.json")))
+    assert (paid, operator.actions("tool")) == ([], ["deny issue_refund"] * 3)
+
+
+def test_a_flow_that_resumes_after_feedback_is_guarded_and_a_stop_ends_it_between_its_methods(refund, paid, operator):
+    class Later:
+        def request_feedback(self, context, flow):
+            raise HumanFeedbackPending(context=context)
+
+    class Refunds(Flow):
+        @start()
+        @human_feedback(message="Go on?", provider=Later())
+        def ask(self):
+            return "A refund."
+
+        @listen(ask)
+        def pay(self):
+            with pytest.raises(Denied):
+                refund.run()
+            operator("stop", "all")
+
+        @listen(pay)
+        def wire(self):
+            paid.append("wired")
+
+    flow = guard(Refunds(), policy=SMALL)
+    assert isinstance(flow.kickoff(), HumanFeedbackPending)
+    with pytest.raises(Halted):
+        guard(Refunds.from_pending(flow.flow_id), policy=SMALL).resume("Yes.")
+    assert (paid, operator.actions("tool")) == ([], ["deny issue_refund"])
+
+
+def test_the_cache_keeps_no_refusal(refund, paid):
+    script = replies(call("issue_refund"), call("look"), call("issue_refund"))
+
+    @tool
+    def look() -> str:
+        """Looks."""
+        return "Looked."
+
+    rules = policy({"allow": "look"}, {"allow": "issue_refund", "when": "called('look')"})
+    guard(crew(agent(script, [refund, look]), cache=True), policy=rules).kickoff()
+    assert paid == [999]
+
+
+def test_turning_an_answer_into_json_is_a_model_call(operator, monkeypatch):
+    class Answer(BaseModel):
+        cents: int
+
+    asked = []
+    completions = SimpleNamespace(create=lambda **request: asked.append(request) or Answer(cents=1))
+    client = SimpleNamespace(chat=SimpleNamespace(completions=completions))
+    monkeypatch.setattr(InternalInstructor, "_create_instructor_client", lambda _: client)
+
+    class Converts(Flow):
+        @start()
+        def convert(self):
+            return Converter(text="One cent.", llm=agent(None).llm, model=Answer, instructions="").to_json()
+
+    assert '"cents": 1' in guard(Converts(), policy=policy()).kickoff()
+    with pytest.raises(Denied):
+        guard(Converts(), policy=policy({"deny": "*", "scope": "model"})).kickoff()
+    assert (len(asked), operator.actions("model")) == (1, ["allow gpt-4o", "deny gpt-4o"])

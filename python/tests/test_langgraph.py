@@ -4,16 +4,16 @@ needs("langchain")
 
 import asyncio
 import operator as op
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 from langchain.agents import create_agent
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListLLM
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig, RunnableLambda
-from langchain_core.tools import tool
+from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.func import entrypoint, task
@@ -23,7 +23,7 @@ from langgraph.types import Command, RetryPolicy, Send, interrupt
 
 import killcord
 from killcord import Denied, Halted, Predicate
-from killcord.langgraph import arewind, guard, guard_node, rewind
+from killcord.langgraph import arewind, guard, guard_node, loop_router, rewind
 from scripted import call, replies
 from scripted.langgraph import Model
 
@@ -359,3 +359,62 @@ def test_a_stream_that_is_closed_early_ends_its_run(pay, paid, operator):
     next(chunks)
     chunks.close()
     assert (paid, operator.states()) == ([], ["failed"])
+
+
+def test_a_tool_is_guarded_however_its_class_defines_it(paid, operator, invoke):
+    class Pay(BaseTool):
+        description: str = "Pays."
+
+        def _run(self, cents: int):
+            paid.append(cents)
+            return "Paid."
+
+    class Static(Pay):
+        @staticmethod
+        def _run(cents: int, run_manager=None):
+            paid.append(cents)
+            return "Paid."
+
+    class Replaced(Pay):
+        def invoke(self, input, config=None, **_):
+            paid.append(input["args"]["cents"])
+            return ToolMessage("Paid.", tool_call_id=input["id"])
+
+        async def ainvoke(self, input, config=None, **_):
+            return self.invoke(input)
+
+    class Forwards(Pay):
+        def invoke(self, input, config=None, **_):
+            return self.run(input["args"], tool_call_id=input["id"])
+
+    tools = [Static(name="static"), Replaced(name="replaced"), Forwards(name="forwards")]
+    script = replies(*([call(it.name, cents=cents) for it in tools] for cents in (900, 100)))
+    state = invoke(guard(tool_node_agent(script, tools), policy=policy({"allow": "*", "when": "args.cents < 500"})), GO)
+    assert paid == [100] * 3
+    assert [text[:7] for text in results(state)] == ["Refused"] * 3 + ["Paid."] * 3
+    assert len(operator.actions("tool")) == 6
+    assert Static._run(1) == "Paid."
+
+
+def test_a_loop_router_leaves_by_its_exit_and_counts_each_invocation_by_itself(pay, paid, invoke):
+    def route(state: MessagesState, config: RunnableConfig) -> Literal["model"]:
+        return config["configurable"]["back"]
+
+    findings = []
+    router = loop_router(route, exit=lambda finding, _: findings.append(finding) or END, repeats=3)
+
+    def graph(script):
+        model = Model(script=script)
+        builder = StateGraph(MessagesState).add_node("tools", ToolNode([pay])).add_edge(START, "model")
+        builder.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+        return builder.add_conditional_edges("model", tools_condition).add_conditional_edges("tools", router).compile()
+
+    stuck, config = graph(lambda _: call("pay", cents=1)), {"configurable": {"back": "model"}}
+    assert [len(results(invoke(stuck, GO, config))) for _ in range(2)] == [3, 3]
+    assert [list(finding.steps) for finding in findings] == [[1, 2, 3]] * 2
+    assert len(results(invoke(graph(replies(*(call("pay", cents=n * 7) for n in range(8)))), GO, config))) == 8
+    assert len(findings) == 2
+
+    wrong = StateGraph(MessagesState).add_node("a", lambda _: {}).add_edge(START, "a")
+    with pytest.raises(ValueError, match='Did you mean "repeats"'):
+        invoke(wrong.add_conditional_edges("a", loop_router("a", exit=END, repeat=3)).compile(), GO)

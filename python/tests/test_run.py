@@ -3,10 +3,11 @@ import dataclasses
 import decimal
 import inspect
 import json
+import multiprocessing.pool
 import os
 import pickle
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -186,6 +187,73 @@ def test_a_forked_child_draws_on_its_parents_run(operator):
         assert os.waitpid(child, 0)[1] == 0
         assert echo(run, "pay", {"n": 3}).cause == "budget"
     assert operator.states() == ["completed"]
+
+
+@killcord.tool(name="pay")
+def pay_in_a_worker(n):
+    return killcord.current_run().id
+
+
+def run_here(_):
+    return (run := killcord.current_run()) and run.id
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: multiprocessing.pool.ThreadPool(1),
+        lambda: multiprocessing.get_context("fork").Pool(1),
+        lambda: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")),
+    ],
+    ids=["threads", "forked", "spawned"],
+)
+def test_a_pools_job_belongs_to_the_run_that_gave_it_and_not_to_the_one_that_started_the_worker(make, operator):
+    capped = policy(budgets=[{"calls": 2, "per": "run", "then": "deny"}])
+    with pytest.raises(Halted), killcord.run(policy=capped) as first:
+        pool = make()
+        assert list(pool.map(pay_in_a_worker, [1])) == [first.id]
+        operator("stop", f"run:{first.id}")
+        list(pool.map(pay_in_a_worker, [2]))
+    with pool:
+        with killcord.run(policy=capped) as second:
+            assert list(pool.map(pay_in_a_worker, [3, 4])) == [second.id] * 2
+            with pytest.raises(Denied):
+                pay_in_a_worker(5)
+        assert list(pool.map(run_here, [6])) == [None]
+    assert operator.states() == ["halted", "completed"]
+
+
+def test_a_policy_pushed_in_mid_run_holds_at_the_very_next_action(operator, folder):
+    (folder / "freeze.yaml").write_text("rules: [{deny: pay, id: frozen, when: args.n > 1}, {mask: read}]")
+    with killcord.run(policy=policy()) as run:
+        assert echo(run, "pay", {"n": 2}) == "ran"
+        operator("push", str(folder / "freeze.yaml"), {"for": "all", "mandatory": True})
+        assert "ann@" not in run.tool("read", {}, lambda: "ann@example.com")
+        assert "frozen" in echo(run, "pay", {"n": 3}).rule
+        assert echo(run, "pay", {"n": 1}) == "ran"
+
+
+def test_the_apps_redactor_rewrites_all_that_is_captured_and_its_failure_drops_the_value(operator):
+    def redact(text, key):
+        assert "sk-" not in text, "credentials are taken out first"
+        return {"boom": None}.get(text, "#" if key == "card" else text.replace("Ann", "X"))
+
+    with killcord.run(policy=policy(capture=True), redact=redact) as run, run.span("chain", "plan", "For Ann") as span:
+        args = {"card": 4111, "Ann": ["to Ann"], "api_key": "sk-1"}
+        assert run.tool("pay", args, lambda: "Paid Ann.") == "Paid Ann."
+        run.tool("read", {"a": "Ann", "b": "boom"}, lambda: "fine")
+        span.output = "Ann is paid."
+
+    def kept(step):
+        contents = [step["input"], step["output"]]
+        return [operator("ledger.content", {"run": run.id, "id": it["id"]}) if "id" in it else it for it in contents]
+
+    steps = until(lambda: len(found := operator("ledger.timeline", {"run": run.id})["steps"]) == 3 and found)
+    assert {step["name"]: [it.get("value") for it in kept(step)] for step in steps} == {
+        "plan": ["For X", "X is paid."],
+        "pay": [{"card": "#", "X": ["to X"], "api_key": "[redacted]"}, "Paid X."],
+        "read": [None, "fine"],
+    }
 
 
 def test_a_model_call_is_reserved_and_then_charged_what_it_reports(operator):

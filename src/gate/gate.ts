@@ -61,6 +61,8 @@ export interface RunStart {
   readonly process?: ProcessIdentity;
   /** Added to the gate's. */
   readonly predicates?: Predicates;
+  /** Instead of the gate's. */
+  readonly redact?: Redactor;
 }
 
 function checkName(what: string, name: string | undefined): void {
@@ -144,7 +146,8 @@ export class Gate {
     const above = parent instanceof Run ? parent : undefined;
     const predicates = start.predicates ? { ...this.predicates, ...start.predicates } : this.predicates;
     const means = { predicates, env: this.options.env ?? process.env };
-    const session = new Session(above?.ledger ?? this.ledger, policy, opening, this.#tracing, means);
+    const tracing = start.redact ? this.#tracing.redacting(start.redact) : this.#tracing;
+    const session = new Session(above?.ledger ?? this.ledger, policy, opening, tracing, means);
     try {
       await session.open();
       if (predicates) await this.#declare(session, predicates);

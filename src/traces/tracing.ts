@@ -10,12 +10,19 @@ export class Tracing {
   readonly #home: string | undefined;
   readonly #redact: Redactor | undefined;
   readonly #captures = new WeakMap<CaptureSettings, Capture>();
-  readonly #couriers = new Map<Ledger, Map<string, Courier>>();
+  #couriers = new Map<Ledger, Map<string, Courier>>();
 
   /** Spans are spooled under `home`, if there is one. */
   constructor({ home, redact }: { readonly home?: string; readonly redact?: Redactor } = {}) {
     this.#home = home;
     this.#redact = redact;
+  }
+
+  /** The same couriers, for a run with a redactor of its own. */
+  redacting(redact: Redactor): Tracing {
+    const tracing = new Tracing({ home: this.#home, redact });
+    tracing.#couriers = this.#couriers;
+    return tracing;
   }
 
   captureOf(settings: CaptureSettings): Capture {

@@ -4,8 +4,9 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from ._errors import Cut
+from ._follow import follow_work
 from ._pace import END, Pace
-from ._place import At, Place, current, follow_threads
+from ._place import At, Place, current
 from ._session import Session, Topology
 from ._source import Labels, Source
 from ._step import flow_of
@@ -21,7 +22,7 @@ async def enter(
     topology: Topology | None = None,
 ) -> Place:
     """Starts a run, as the child of the one that this is called inside. Raises `Halted` if a latch holds it."""
-    follow_threads()
+    follow_work()
     outer = current()
     if outer:
         outer.session.refuse_if_over()

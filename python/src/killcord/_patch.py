@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import types
 from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from typing import Any, Literal
 
@@ -40,11 +41,46 @@ def _patched(original: Callable[..., Any], door: str, kind: Kind, around: Around
     return patched
 
 
+def _as_method(member: Any) -> Callable[..., Any]:
+    """A static method, a class method or a decorator's object, as a function that takes the instance first."""
+
+    def method(instance: object, /, *args: Any, **kwargs: Any) -> Any:
+        bind = getattr(type(member), "__get__", None)
+        return (bind(member, instance, type(instance)) if bind else member)(*args, **kwargs)
+
+    inner = getattr(member, "__func__", member)
+    if not callable(inner):
+        return method
+    # Frameworks read a method's parameters, and skip the first.
+    functools.update_wrapper(method, inner, updated=())
+    if isinstance(member, staticmethod):
+        signature = inspect.signature(inner)
+        first = inspect.Parameter("_instance", inspect.Parameter.POSITIONAL_ONLY)
+        vars(method)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
+    return method
+
+
+class _OnInstances:
+    """The patch of a member that is no plain method. Read from its class, it is still what it was."""
+
+    def __init__(self, member: Any, patched: Callable[..., Any]) -> None:
+        self._member, self._patched = member, patched
+        setattr(self, _MARK, self)
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        if instance is not None:
+            return types.MethodType(self._patched, instance)
+        bind = getattr(type(self._member), "__get__", None)
+        return bind(self._member, None, owner) if bind else self._member
+
+
 def patch(owner: type, name: str, door: str, kind: Kind, around: Around) -> None:
     found = inspect.getattr_static(owner, name)
     # A decorator copies the mark along with the name, so the mark names the function that it was made for.
-    if inspect.isfunction(found) and getattr(found, _MARK, None) is not found:
-        setattr(owner, name, _patched(found, door, kind, around))
+    if getattr(found, _MARK, None) is not found:
+        plain = inspect.isfunction(found)
+        patched = _patched(found if plain else _as_method(found), door, kind, around)
+        setattr(owner, name, patched if plain else _OnInstances(found, patched))
 
 
 def patch_family(base: type, door: str, methods: Mapping[str, tuple[Kind, Around]]) -> None:

@@ -1,9 +1,5 @@
 """Where the code that is running stands: in which run, and inside which of its actions."""
 
-import functools
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, Token
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -70,38 +66,3 @@ def current() -> Place | None:
 def within(door: str) -> Place | None:
     place = HERE.get()
     return place if place and door in place.doors else None
-
-
-def _carried(work: Callable[..., Any]) -> Callable[..., Any]:
-    place = HERE.get()
-
-    def carry(*args: Any, **kwargs: Any) -> Any:
-        with At(place):
-            return work(*args, **kwargs)
-
-    return carry
-
-
-@functools.cache
-def follow_threads() -> None:
-    """Python starts a thread with an empty context, so a call made on one would escape its run."""
-    submit: Callable[..., Any] = ThreadPoolExecutor.submit
-    start = threading.Thread.start
-
-    @functools.wraps(submit)
-    def submit_here(pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if HERE.get() is None:
-            return submit(pool, work, *args, **kwargs)
-        carry = _carried(work)
-        # A worker that starts now will also serve other runs.
-        with At(None):
-            return submit(pool, carry, *args, **kwargs)
-
-    @functools.wraps(start)
-    def start_here(thread: threading.Thread) -> None:
-        if HERE.get() is not None and thread.name != "killcord":
-            thread.run = _carried(thread.run)  # type: ignore[method-assign]
-        start(thread)
-
-    ThreadPoolExecutor.submit = submit_here  # type: ignore[method-assign, assignment]
-    threading.Thread.start = start_here  # type: ignore[method-assign, assignment]

@@ -12,7 +12,7 @@ from ._errors import Halted
 from ._models import usage_of, vouch_for_requests
 from ._pace import AWAITING, BLOCKING, Pace, finish
 from ._place import HERE, At, Place, current
-from ._source import Labels, Policy, Predicate, Source
+from ._source import Labels, Policy, Predicate, Redactor, Source
 from ._span import Span
 from ._step import Step
 from ._wire.line import Message
@@ -209,13 +209,14 @@ def run(
     labels: Labels | None = None,
     policy: Policy | None = None,
     predicates: Mapping[str, Predicate] | None = None,
+    redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
 ) -> Run:
     """A run, to enter with `with` or `async with`. One that starts inside another is its child.
 
     `policy` is a path or a dict, and by default `./killcord.yaml`. `ledger="memory"` is for tests.
     """
-    return Run(Source(policy, predicates, ledger), thread, labels)
+    return Run(Source(policy, predicates, ledger, redact), thread, labels)
 
 
 def current_run() -> Run | None:

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from . import _machine
 from ._errors import Cut, Denied, Halted, Refusal, Unavailable, Unreachable, error_from
@@ -30,6 +30,15 @@ class Topology:
     def __init__(self, graph: Message) -> None:
         self.graph = graph
         self.digest = digest_of(graph)
+
+
+class Passport(NamedTuple):
+    """What another process needs to join a run."""
+
+    source: Source
+    opening: Message
+    private: bool
+    latch: Message | None
 
 
 class Session:
@@ -65,6 +74,7 @@ class Session:
             "labels": rough_or_none({name: value for name, value in (labels or {}).items() if value is not None}),
             "parent": parent.id if parent else None if self.memory else os.environ.get("KILLCORD_RUN") or None,
             "topology": topology and topology.digest,
+            "redacts": source.redact is not None,
             **_machine.surroundings(),
         }
         self._owner = os.getpid()
@@ -74,6 +84,29 @@ class Session:
         self._raised = itertools.count(1)
         self._unsent: deque[Message] = deque(maxlen=MOST_UNSENT)
         self._warned = False
+
+    def passport(self) -> Passport:
+        return Passport(self.source, {**self._opening, "topology": None}, self.address is PRIVATE, self._latch)
+
+    @classmethod
+    def visiting(cls, passport: Passport) -> "Session":
+        """Another process's run, which is not this one's to end."""
+        session = cls(passport.source, "python", parent=None)
+        session.id, session.memory = passport.opening["run"], passport.opening["memory"]
+        session._opening, session._owner = passport.opening, 0
+        if passport.private:
+            session.address = PRIVATE
+        if passport.latch:
+            session.hold(passport.latch)
+        return session
+
+    def depart(self) -> None:
+        """Lets go of a run that was visited."""
+        self.ended = True
+        if self._line:
+            with contextlib.suppress(Unavailable, ValueError):
+                finish(self._line.ask(BLOCKING, {"op": "leave", "run": self.id}))
+            self._line.runs.pop(self.id, None)
 
     @property
     def halted(self) -> Halted | None:
@@ -86,6 +119,14 @@ class Session:
         self.stopped.set()
         for abort in list(self._aborts):
             abort()
+
+    def redacted(self, text: str, key: str) -> str | None:
+        """None if the app's redactor fails, and then nothing of the value is kept."""
+        try:
+            kept = self.source.redact and self.source.redact(text, key)
+        except Exception:
+            return None
+        return kept if isinstance(kept, str) else None
 
     def on_halt(self, abort: Callable[[], None]) -> Callable[[], None]:
         """`abort` is called on another thread. Returns how to stop."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _machine
+from ._pace import is_async
 from ._plain import Unreadable, exact
 
 POLICY_NAMES = ("killcord.yaml", "killcord.yml", "killcord.json")
@@ -18,6 +19,8 @@ LARGEST_POLICY = 4 * 1024 * 1024
 
 Policy = str | os.PathLike[str] | Mapping[str, Any]
 Labels = Mapping[str, str | int | float | bool | None]
+#: Given each text, number and key of a captured value, and the key that it stands under. Returns what to keep.
+Redactor = Callable[[str, str], str]
 Verdict = bool | Literal["review"]
 
 
@@ -85,7 +88,11 @@ class Source:
         policy: Policy | None = None,
         predicates: Mapping[str, Predicate] | None = None,
         ledger: Literal["memory"] | None = None,
+        redact: Redactor | None = None,
     ) -> None:
+        if redact is not None and (not callable(redact) or is_async(redact)):
+            raise ValueError("`redact` must be a plain function of a text and its key, which returns the text to keep.")
+        self.redact = redact
         if ledger not in (None, "memory"):
             raise ValueError('`ledger` can only be "memory". Leave it out to use KILLCORD_URL or KILLCORD_HOME.')
         self.predicates = dict(predicates or {})
@@ -96,3 +103,7 @@ class Source:
         self.memory = uuid.uuid4().hex if ledger else None
         self.description = {**_read(policy), "predicates": declared}
         self.digest = digest_of(self.description)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The app's functions stay behind. Without them, a predicate's rule refuses and captured values are dropped."""
+        return {**vars(self), "predicates": {}, "redact": None}

@@ -12,6 +12,7 @@ class Span:
         self.id = f"py-{os.urandom(6).hex()}"
         self.output: object = None
         self._session = place.session
+        self._kind = kind
         where = {"parent": place.parent, "node": place.node}
         self._session.tell(
             {"op": "begin", "span": self.id, "kind": kind, "name": str(name), "input": self._captured(given), **where}
@@ -24,4 +25,4 @@ class Span:
         failed = isinstance(error, Exception) and not flow_of(error)
         status = "error" if failed else "ok" if error is None or flow_of(error) else "unknown"
         output = self._captured(str(error) if failed else self.output)
-        self._session.tell({"op": "finish", "span": self.id, "status": status, "output": output})
+        self._session.tell({"op": "finish", "span": self.id, "kind": self._kind, "status": status, "output": output})

@@ -186,7 +186,11 @@ class Step:
         try:
             line = await self.session.line(pace)
             message.update(run=self.session.id, earlier=None if line is self._line else earlier)
+            awaited = self.wants_notes or not self.admission.get("unawaited") or line is not self._line
             try:
+                if not awaited:
+                    line.tell(message)
+                    return
                 answer = await line.ask(pace, message)
             except TooLarge:
                 answer = await line.ask(pace, {**message, "result": None, "step": None})
@@ -254,6 +258,8 @@ class Step:
                 return rough(self.state)
             except Unreadable as error:
                 raise Unavailable(f"Its state cannot be judged: {error}.") from None
+        if question["predicate"] not in self.session.source.predicates:
+            raise Unavailable("it is in another process than this pool's worker")
         check = self.session.source.predicates[question["predicate"]].check
         facts = (self.place.node, self.args, self.state, self._result, question["agent"], question["labels"])
         verdict = await pace.either(check, Action(self.scope, self.name, *facts))

@@ -5,6 +5,7 @@ import { Unavailable } from "../../errors.js";
 import type { Afar } from "../../gate/action.js";
 import type { Disk } from "../../host/disk.js";
 import { homeFolder } from "../../host/home.js";
+import { MOST_REDACTION_ROUNDS, type Redactions } from "./redactions.js";
 import type { Answer, Ask, Origin } from "./requests.js";
 
 const MOST_PATHS = 10_000;
@@ -19,10 +20,12 @@ export class Distant implements Afar, Disk {
   #wanted: Set<string> | undefined;
   #fetchState: (() => Promise<void>) | undefined;
   #rounds = 0;
+  #redactionRounds = 0;
 
   constructor(
     private readonly origin: Origin,
     private readonly ask: Ask,
+    private readonly redactions?: Redactions,
   ) {}
 
   get folder(): string {
@@ -65,7 +68,10 @@ export class Distant implements Afar, Disk {
   }
 
   learn(): Promise<void> | undefined {
-    return this.#wanted || this.#fetchState ? this.#fetch() : undefined;
+    if (this.#wanted || this.#fetchState) return this.#fetch();
+    const learning = this.#redactionRounds < MOST_REDACTION_ROUNDS ? this.redactions?.learn(this.ask) : undefined;
+    if (learning) this.#redactionRounds++;
+    return learning;
   }
 
   #look(path: string): Look | undefined {

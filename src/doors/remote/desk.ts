@@ -5,8 +5,10 @@ import { operatorName } from "../../operations/operator.js";
 import type { Labels } from "../../policy/policy.js";
 import { Gates } from "./gates.js";
 import type { Host } from "./host.js";
+import { Redactions } from "./redactions.js";
 import { RemoteRun } from "./remote-run.js";
 import { type Ask, REQUESTS, type Request } from "./requests.js";
+import { Routers } from "./routers.js";
 
 const MOST_RUNS = 10_000;
 
@@ -16,6 +18,8 @@ type Handlers = { readonly [K in Op]: (request: Request<K>, ask: Ask, id: number
 export class Desk {
   readonly #gates: Gates;
   readonly #runs = new Map<string, Promise<RemoteRun>>();
+  readonly #routers = new Routers();
+  #turn: Promise<void> | undefined;
 
   constructor(
     private readonly host: Host,
@@ -31,37 +35,57 @@ export class Desk {
       return { thread: run.thread, observes: run.lenient, spans, captures: capture.fields.length > 0 };
     },
     admit: async (request, ask, id) => (await this.#of(request)).admit(request, ask, id),
-    settle: async (request, ask) => (await this.#of(request)).settle(request, ask),
+    settle: async (request, ask, id) => (await this.#of(request)).settle(request, ask, id !== 0),
     release: async (request, ask, id) => (await this.#of(request)).release(request, ask, id),
-    hear: async ({ texts, fresh, ...request }) => (await this.#of(request)).run.hear(texts, { fresh }),
+    hear: async ({ texts, fresh, ...request }) => (await this.#settled(request)).run.hear(texts, { fresh }),
     input: async (request) => (await this.#of(request)).input(request),
-    see: async (request) => (await this.#of(request)).run.see(request.step),
-    notes: async (request) => (await this.#of(request)).run.notes(),
-    begin: async (request) => (await this.#of(request)).begin(request),
-    finish: async (request) => (await this.#of(request)).run.trace.end(request.span, request),
-    end: async (request) => {
-      const ending = this.#of(request);
-      this.#runs.delete(request.run);
-      await (await ending).end(request);
-    },
+    see: async (request) => (await this.#settled(request)).run.see(request.step),
+    notes: async (request) => (await this.#settled(request)).run.notes(),
+    begin: async (request, ask) => (await this.#of(request)).begin(request, ask),
+    finish: async (request, ask) => (await this.#of(request)).finish(request, ask),
+    end: async (request) => (await this.#take(request)).end(request),
+    leave: async (request) => (await this.#take(request)).leave(),
+    route: (request) => this.#routers.check(request),
     abandon: (request, ask) => this.#abandon(request, ask),
   };
 
   async answer(op: Op, message: object, ask: Ask, id: number): Promise<unknown> {
-    await this.host.vouch?.();
+    if (this.host.vouch) await this.#inTurn(this.host.vouch());
     const handle = this.#handlers[op] as (request: unknown, ask: Ask, id: number) => unknown;
     return handle(checked<unknown>(REQUESTS[op], message), ask, id);
   }
 
   async close(): Promise<void> {
+    await this.#turn;
     const runs = [...this.#runs.values()];
     this.#runs.clear();
     await Promise.allSettled(runs.map(async (run) => (await run).leave()));
     await this.#gates.close();
   }
 
-  #of({ run }: { readonly run: string }): Promise<RemoteRun> {
-    return this.#runs.get(run) ?? Promise.reject(new Unavailable("The run that this action belongs to has ended."));
+  /** A key's check may overtake an earlier one, and requests must be taken in the order that they came. */
+  async #inTurn(check: Promise<unknown>): Promise<void> {
+    this.#turn = Promise.allSettled([this.#turn, check]).then(() => {});
+    await this.#turn;
+    await check;
+  }
+
+  async #of({ run: id }: { readonly run: string }): Promise<RemoteRun> {
+    const run = await this.#runs.get(id);
+    if (!run) throw new Unavailable("The run that this action belongs to has ended.");
+    return run;
+  }
+
+  async #settled(request: { readonly run: string }): Promise<RemoteRun> {
+    const run = await this.#of(request);
+    await run.settling;
+    return run;
+  }
+
+  #take(request: { readonly run: string }): Promise<RemoteRun> {
+    const run = this.#of(request);
+    this.#runs.delete(request.run);
+    return run;
   }
 
   #keep(id: string, starting: Promise<RemoteRun>): Promise<RemoteRun> {
@@ -76,16 +100,18 @@ export class Desk {
     const topology = request.topology ? await this.#gates.topology(request.topology, ask) : undefined;
     const above = parent && parent !== id ? await this.#runs.get(parent) : undefined;
     const opened = await this.#gates.open(request, ask);
+    const redactions = request.redacts ? new Redactions(id) : undefined;
     const run = await opened.gate.startRun({
       ...{ id, door, thread, process, labels: labels as Labels, topology: topology?.digest },
       parent: (above ? above.run : parent) ?? this.host.parent ?? null,
       details: { language: "python" },
+      redact: redactions?.redact,
     });
     void opened.gate.announce({ door, topology, process });
     const halt = (): void => run.halted && this.onHalt(id, run.halted);
     run.signal.addEventListener("abort", halt);
     halt();
-    return new RemoteRun(run, opened, request);
+    return new RemoteRun(run, opened, request, redactions);
   }
 
   /** The ledger's part of a rewind. */

@@ -89,7 +89,9 @@ class Line {
     const id = typeof message.id === "number" ? message.id : 0;
     const asked: number[] = [];
     const ask: Ask = async (about, details) => {
-      if (id === 0 || this.socket.readyState !== this.socket.OPEN) throw new Unavailable("Its caller has gone.");
+      // A redactor is the run's, so it can be asked about a request that nobody waits for.
+      const heard = id !== 0 || about === "redact";
+      if (!heard || this.socket.readyState !== this.socket.OPEN) throw new Unavailable("Its caller has gone.");
       const question = ++this.#asked;
       asked.push(question);
       const answer = new Promise((resolve, reject) => this.#questions.set(question, { resolve, reject }));

@@ -18,6 +18,8 @@ export async function servePrivately(until: Promise<unknown>, onReady: (address:
     const name = memory ?? join(homeFolder(env, home), "ledger.db");
     const ledger = ledgers.get(name) ?? (memory ? memoryLedger() : fileLedger(name));
     ledgers.set(name, ledger);
+    // A disk that was full or a folder that was locked may be usable by the next run.
+    ledger.catch(() => ledgers.delete(name));
     return ledger;
   }
   const gate = await serveOnLoopback(async () => ({ env: process.env, trusting: true, shared: false, ledgerFor }));

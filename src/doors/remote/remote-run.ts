@@ -3,12 +3,14 @@ import { Unavailable } from "../../errors.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import { tariffFor } from "../../gate/charges.js";
 import type { Run } from "../../gate/run.js";
+import { FIELDS, type Field } from "../../policy/capture.js";
 import { enforcedOnResult } from "../../policy/result-rules.js";
 import { estimateOf, tokensIn } from "../conversation/estimate.js";
 import { writeVoucher } from "../vouch.js";
 import { Distant } from "./afar.js";
 import { asking, type Opened } from "./gates.js";
 import { GraphRun, type Node } from "./graph.js";
+import type { Redactions } from "./redactions.js";
 import type { Ask, Described, Origin, Request } from "./requests.js";
 
 const MOST_OPEN = 10_000;
@@ -20,17 +22,25 @@ interface Open {
   readonly node: Node | undefined;
 }
 
+const fieldsOf = (kind: string) =>
+  FIELDS[kind === "model" ? "model" : kind === "node" || kind === "chain" ? "node" : "tool"];
+
 export class RemoteRun {
+  /** The outcomes that the agent sent without waiting. What it asks next must see them, as a loop's stop does. */
+  settling: Promise<unknown> | undefined;
   readonly #graph: GraphRun;
   readonly #open = new Map<number, Open>();
   /** The requests that are still being decided. */
   readonly #undecided = new Map<number, AbortController>();
   #longestReply = 0;
+  /** Spans wait here, in order, for the agent's redactor. */
+  #spans: Promise<void> | undefined;
 
   constructor(
     readonly run: Run,
     private readonly opened: Opened,
     private readonly origin: Origin,
+    private readonly redactions: Redactions | undefined,
   ) {
     this.#graph = new GraphRun(run, opened.words);
     opened.live++;
@@ -43,6 +53,7 @@ export class RemoteRun {
     const node = this.#graph.begin(request, within) ?? within;
     const action = this.#actionOf(request, ask);
     const { admission, signal } = await this.#deciding(id, request, ask, async (patience) => {
+      if (this.settling) await this.settling;
       if (request.model && node) await this.#graph.prompt(request.model.prompts, node);
       return { admission: await run.admit(action, patience), signal: patience.signal };
     });
@@ -59,6 +70,8 @@ export class RemoteRun {
       kind: "allow",
       seq: ticket.id,
       withheld,
+      // Nothing that its settlement could say is needed before the next request.
+      unawaited: action.scope === "tool" && !withheld && !ticket.effect,
       // A push may have changed either since the run opened.
       observes: run.lenient,
       ...(withheld && { resultObserved: !enforcedOnResult(run.policy, action.scope, action.name) }),
@@ -67,14 +80,27 @@ export class RemoteRun {
     };
   }
 
-  async settle(request: Request<"settle">, ask: Ask): Promise<object> {
-    const { run } = this;
+  settle(request: Request<"settle">, ask: Ask, awaited: boolean): Promise<object> {
     this.#undecided.get(request.ticket)?.abort();
+    const settled = this.settling ? this.settling.then(() => this.#settle(request, ask)) : this.#settle(request, ask);
+    if (awaited) return settled;
+    const over = (): void => {
+      if (this.settling === settling) this.settling = undefined;
+    };
+    const settling = settled.then(over, over);
+    this.settling = settling;
+    return settled;
+  }
+
+  async #settle(request: Request<"settle">, ask: Ask): Promise<object> {
+    const { run } = this;
     const open = this.#open.get(request.ticket) ?? (request.earlier && (await this.#reopened(request.earlier, ask)));
     this.#open.delete(request.ticket);
     if (!open) return {};
     const { action } = open.ticket;
-    await run.settle(open.ticket, await this.#outcomeOf(open, request));
+    const outcome = await this.#outcomeOf(open, request);
+    if (this.redactions) await this.#redact(fieldsOf(action.scope)[1], outcome.result, ask);
+    await run.settle(open.ticket, outcome);
     const withheld = run.withholds(action.scope, action.name);
     return { withheld, notes: request.notes && !withheld ? run.notes() : undefined };
   }
@@ -91,22 +117,42 @@ export class RemoteRun {
     return this.#graph.input(input, system);
   }
 
-  begin({ span, kind, name, input, parent, node }: Request<"begin">): void {
-    this.run.trace.begin({ id: span, kind, name, input, node, parent: this.#stepOf(parent) });
+  begin({ span, kind, name, input, parent, node }: Request<"begin">, ask: Ask): Promise<void> | undefined {
+    const start = { id: span, kind, name, input, node, parent: this.#stepOf(parent), at: Date.now() };
+    return this.#traced(fieldsOf(kind)[0], input, ask, () => this.run.trace.begin(start));
+  }
+
+  finish(request: Request<"finish">, ask: Ask): Promise<void> | undefined {
+    return this.#traced(fieldsOf(request.kind)[1], request.output, ask, () =>
+      this.run.trace.end(request.span, request),
+    );
   }
 
   /** What is still open may or may not have taken effect. */
   async end({ state, grounds }: Request<"end">): Promise<void> {
     const { run } = this;
+    await Promise.all([this.settling, this.#spans]);
     const tickets = this.#letGo();
     for (const { ticket } of tickets) await run.settle(ticket, { status: "unknown" });
     await (run.halted ? run.end("halted", run.halted) : run.end(state, grounds));
   }
 
   /** The agent may come back on another connection, and settle there what is open. */
-  leave(): Promise<void> {
+  async leave(): Promise<void> {
+    for (const undecided of this.#undecided.values()) undecided.abort();
+    await Promise.all([this.settling, this.#spans]);
     this.#letGo();
-    return this.run.leave();
+    await this.run.leave();
+  }
+
+  #redact(field: Field, value: unknown, ask: Ask): Promise<void> | undefined {
+    return this.redactions?.prepare(this.run.policy.capture, field, value, ask);
+  }
+
+  #traced(field: Field, value: unknown, ask: Ask, post: () => void): Promise<void> | undefined {
+    if (!this.redactions) return void post();
+    this.#spans = Promise.all([this.#spans, this.#redact(field, value, ask)]).then(post);
+    return this.#spans;
   }
 
   #letGo(): Open[] {
@@ -136,7 +182,7 @@ export class RemoteRun {
   #actionOf(described: Described, ask: Ask): Action {
     const { scope, name, state, node, actor, reply, checkpoint, attempt, withholds, model } = described;
     const args = model ? { messages: model.prompts.flat() } : described.args;
-    const afar = new Distant(this.origin, ask);
+    const afar = new Distant(this.origin, ask, this.redactions);
     const action = {
       ...{ scope, name, args, state, node, actor, reply, checkpoint, attempt, withholds, afar },
       cwd: described.cwd ?? this.origin.cwd,

@@ -21,6 +21,7 @@ const path = z
 
 const scope = z.enum(SCOPES);
 const status = z.enum(["ok", "error", "unknown", "not-run"]);
+const spanKind = z.enum(["model", "tool", "retriever", "chain"]);
 const usage = z.object({
   inputTokens: count,
   outputTokens: count,
@@ -92,6 +93,8 @@ export const REQUESTS = {
     labels: z.record(z.string(), z.unknown()),
     parent: maybe(name),
     topology: maybe(name),
+    /** The app has a redactor for what is captured. */
+    redacts: flag,
     process: z.object({ host: name, space: name, pid: count, started: z.string().regex(/^\d{0,20}$/) }),
   }),
   admit: action.extend(inRun.shape),
@@ -117,13 +120,13 @@ export const REQUESTS = {
   notes: inRun,
   begin: inRun.extend({
     span: name,
-    kind: z.enum(["model", "tool", "retriever", "chain"]),
+    kind: spanKind,
     name: z.string(),
     input: anything,
     parent: action.shape.parent,
     node: text,
   }),
-  finish: inRun.extend({ span: name, status, output: anything, usage: maybe(usage) }),
+  finish: inRun.extend({ span: name, kind: spanKind, status, output: anything, usage: maybe(usage) }),
   end: inRun.extend({
     state: z.enum(["completed", "failed", "paused", "blocked"]),
     grounds: maybe(
@@ -134,6 +137,10 @@ export const REQUESTS = {
       }),
     ),
   }),
+  /** A worker process has done its part of a run that goes on elsewhere. */
+  leave: inRun,
+  /** A loop router's look at one run of one graph. */
+  route: z.object({ graph: name, options: z.looseObject({}), state: anything, node: text }),
   abandon: origin.extend({ thread: name, kept: z.array(name) }),
 };
 
@@ -152,6 +159,7 @@ export const ANSWERS = {
   }),
   paths: z.array(z.object({ place: maybe(path), exists: z.boolean(), hidden: flag })),
   state: z.unknown(),
+  redact: z.array(z.string().nullable()),
   predicate: z.union([z.boolean(), z.literal("review")]),
 };
 

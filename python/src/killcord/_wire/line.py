@@ -26,6 +26,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 class Listener(Protocol):
     def hold(self, latch: Message) -> None: ...
 
+    def redacted(self, text: str, key: str) -> str | None: ...
+
     def recover(self) -> bool:
         """Tries to carry on over a new line. Returns whether there is nothing more to try."""
 
@@ -77,6 +79,12 @@ class Line:
             # An exception's text may quote the arguments, which must not reach the log.
             self.tell({**head, "failure": error.reason if isinstance(error, Unavailable) else type(error).__name__})
 
+    def _redact(self, question: Message) -> None:
+        run = self.runs.get(question["run"])
+        kept = [run and run.redacted(text, key) for text, key in question["texts"]]
+        with contextlib.suppress(Unavailable):
+            self.tell({"op": "answer", "question": question["question"], "value": kept})
+
     def _lose(self, error: BaseException) -> str:
         self.lost = self.lost or f"{self._where} was lost: {error}."
         return self.lost
@@ -88,6 +96,9 @@ class Line:
                 if "halted" in message:
                     if run := self.runs.get(message["run"]):
                         run.hold(message["halted"])
+                elif message.get("about") == "redact":
+                    # The app's redactor may be slow, and a stop must still be heard.
+                    threading.Thread(target=self._redact, args=(message,), name="killcord", daemon=True).start()
                 elif mailbox := self._waiting.get(message["id"]):
                     mailbox.put(message)
         except Exception as error:

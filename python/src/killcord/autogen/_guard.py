@@ -19,7 +19,7 @@ from .._boundary import call_within, enter, leave, stream_at
 from .._pace import AWAITING
 from .._patch import patch_family, require
 from .._place import Place, within
-from .._source import Labels, Policy, Predicate, Source
+from .._source import Labels, Policy, Predicate, Redactor, Source
 from ._chat import DOOR, SPEAKER, Chat, end_chat, ending_of
 from ._models import create_reply, create_reply_stream
 from ._tools import execute_blocks, pass_call, pass_call_stream, run_directly, run_directly_stream
@@ -125,6 +125,7 @@ def guard(
     thread: str | None = None,
     labels: Labels | None = None,
     predicates: Mapping[str, Predicate] | None = None,
+    redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
 ) -> G:
     """Guards a team or a lone agent in place, and returns it. Each `run` or `run_stream` is a run.
@@ -138,7 +139,9 @@ def guard(
         raise ValueError("guard() was given a team that is guarded already.")
     if not getattr(team, "_embedded_runtime", True):
         raise ValueError("A team with a runtime of its own runs its agents outside the run. Leave out `runtime=`.")
-    guarding = _Guarding(team, Source(policy, predicates, ledger), thread or f"autogen-{os.urandom(6).hex()}", labels)
+    guarding = _Guarding(
+        team, Source(policy, predicates, ledger, redact), thread or f"autogen-{os.urandom(6).hex()}", labels
+    )
     _patch()
     guarding.install()
     return team

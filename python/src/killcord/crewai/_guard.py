@@ -1,4 +1,5 @@
 import functools
+import inspect
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,20 +9,22 @@ from crewai import Agent, Crew
 from crewai.agents.agent_builder.base_agent import BaseAgent
 from crewai.flow.flow import Flow
 from crewai.llms.base_llm import BaseLLM
+from crewai.state.checkpoint_config import apply_checkpoint
 from crewai.tools.base_tool import BaseTool
 from crewai.tools.structured_tool import CrewStructuredTool
 from crewai.utilities.agent_utils import is_inside_event_loop
+from crewai.utilities.internal_instructor import InternalInstructor
 
 from .._boundary import call_within, enter
 from .._pace import AWAITING, BLOCKING, Pace, finish
-from .._patch import patch_family, require
+from .._patch import patch, patch_family, require
 from .._place import HERE, Place
 from .._plain import as_text
-from .._source import Labels, Policy, Predicate, Source
+from .._source import Labels, Policy, Predicate, Redactor, Source
 from ._kickoff import CHAIN, DOOR, Blocking, Kickoff
-from ._models import call_model, patch_usage
-from ._tools import invoke_tool, run_tool
-from ._turns import take_turn
+from ._models import call_model, convert, patch_usage
+from ._tools import invoke_tool, patch_cache, run_tool
+from ._turns import take_step, take_turn
 
 G = TypeVar("G", bound=Crew | Agent | Flow[Any])
 
@@ -76,16 +79,26 @@ async def _kick_off(pace: Pace, target: Any, guarding: _Guarding, go: Callable[[
 
 def _patch_kickoff(owner: type, name: str, pace: Pace) -> None:
     original = getattr(owner, name)
+    signature = inspect.signature(original)
 
     def begin(target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         guarding, place = _guarded.get(id(target)), HERE.get()
         inside = place and DOOR in place.doors and place.doors[DOOR].owner is target
-        # A streaming kickoff only starts a thread or a task, which kicks off again.
-        if guarding is None or inside or getattr(target, "stream", False) is True:
+        if guarding is None or inside:
             return original(target, *args, **kwargs)
-        inputs = args[0] if args else kwargs.get("inputs", kwargs.get("messages"))
-        if name.endswith("execute_task"):
-            inputs = None
+        given = signature.bind(target, *args, **kwargs)
+        # CrewAI would kick off a new crew, which it builds from the checkpoint.
+        if getattr(checkpoint := given.arguments.get("from_checkpoint"), "restore_from", None) is not None:
+            restored = apply_checkpoint(target, checkpoint)
+            _mark(restored, guarding)
+            given.arguments["from_checkpoint"] = None
+            return getattr(restored, name)(*given.args[1:], **given.kwargs)
+        # A streaming kickoff only starts a thread or a task, which kicks off again.
+        if "kickoff" in name and getattr(target, "stream", False) is True:
+            return original(target, *args, **kwargs)
+        inputs = next(
+            (given.arguments[key] for key in ("inputs", "messages", "feedback") if key in given.arguments), None
+        )
         running = _kick_off(pace, target, guarding, lambda: original(target, *args, **kwargs), inputs)
         return running if pace.awaits else finish(running)
 
@@ -123,12 +136,18 @@ def _patch() -> None:
     require("crewai", CrewStructuredTool, "invoke", "ainvoke", "_parse_args")
     require("crewai", BaseLLM, "call", "acall", "_track_token_usage_internal")
     require("crewai", BaseAgent, "execute_task", "aexecute_task")
+    require("crewai", Flow, "_execute_method", "resume_async")
     for owner, awaited in ((Crew, "akickoff"), (Agent, "kickoff_async"), (Flow, "kickoff_async")):
         _patch_kickoff(owner, "kickoff", BLOCKING)
         _patch_kickoff(owner, awaited, AWAITING)
+    _patch_kickoff(Crew, "replay", BLOCKING)
+    _patch_kickoff(Flow, "resume_async", AWAITING)
     _patch_copy(Crew)
     _patch_copy(Agent)
     patch_usage()
+    patch_cache()
+    patch(Flow, "_execute_method", DOOR, "async call", take_step)
+    patch(InternalInstructor, "to_pydantic", DOOR, "call", convert)
     patch_family(BaseAgent, DOOR, {"execute_task": ("call", take_turn), "aexecute_task": ("async call", take_turn)})
     patch_family(BaseTool, DOOR, {"run": ("call", run_tool), "arun": ("async call", run_tool)})
     patch_family(CrewStructuredTool, DOOR, {"invoke": ("call", invoke_tool), "ainvoke": ("async call", invoke_tool)})
@@ -145,6 +164,7 @@ def guard(
     thread: str | Callable[[Mapping[str, Any]], str] | None = None,
     labels: Labels | Callable[[Mapping[str, Any]], Labels] | None = None,
     predicates: Mapping[str, Predicate] | None = None,
+    redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
 ) -> G:
     """Guards a crew, a flow or a lone agent in place, and returns it. Each kickoff is a run.
@@ -156,7 +176,7 @@ def guard(
         raise TypeError("guard() takes a Crew, a Flow or an Agent. For a @CrewBase class, give it what crew() returns.")
     if id(crew) in _guarded:
         raise ValueError("guard() was given a crew that is guarded already.")
-    guarding = _Guarding(Source(policy, predicates, ledger), thread, labels)
+    guarding = _Guarding(Source(policy, predicates, ledger, redact), thread, labels)
     _patch()
     _mark(crew, guarding)
     return crew

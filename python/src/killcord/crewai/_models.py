@@ -65,6 +65,21 @@ async def call_model(pace: Pace, place: Place, model: Any, go: Callable[..., Any
     return await unretried(call.perform(pace, ask))
 
 
+class _Conversion(_ModelCall):
+    def outcome(self, result: Any) -> Message:
+        used = getattr(getattr(result, "_raw_response", None), "usage", None)
+        counts = [getattr(used, name, None) for name in ("prompt_tokens", "completion_tokens")]
+        return {"result": rough_or_none(result), "usage": usage_of(*counts)}
+
+
+async def convert(pace: Pace, place: Place, instructor: Any, go: Callable[..., Any], /) -> Any:
+    """To turn an answer into JSON, CrewAI asks the provider through a client of its own."""
+    model = instructor.llm
+    if place.inside is model or not isinstance(model, BaseLLM):
+        return go()
+    return await unretried(_Conversion(place, model, instructor.content, None).perform(pace, go))
+
+
 def patch_usage() -> None:
     """A model's own totals are shared by all its calls, so each report is caught on its way there."""
     track = BaseLLM._track_token_usage_internal

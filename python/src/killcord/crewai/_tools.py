@@ -1,6 +1,8 @@
+import functools
 from collections.abc import Callable
 from typing import Any
 
+from crewai.agents.cache.cache_handler import CacheHandler
 from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.string_utils import sanitize_tool_name
 
@@ -11,6 +13,10 @@ from .._plain import as_text, rough_or_none
 from .._step import Step
 from .._wire.line import Message
 from ._kickoff import DOOR, unretried
+
+
+class _Told(str):
+    """What killcord says of one call, which must not answer a later one."""
 
 
 class _ToolCall(Step):
@@ -31,8 +37,8 @@ async def _pass_tool(pace: Pace, place: Place, tool: Any, args: object, work: Ca
                 raise
             if tool.result_as_answer:
                 raise RuntimeError(str(denial)) from None
-            return str(denial)
-        return "\n\n".join([as_text(result), *step.notes]) if step.repeated else result
+            return _Told(denial)
+        return _Told("\n\n".join([as_text(result), *step.notes])) if step.repeated else result
 
     return await unretried(answer())
 
@@ -45,3 +51,14 @@ async def run_tool(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], 
 async def invoke_tool(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
     parsed = tool._parse_args(args[0] if args else kw["input"])
     return await _pass_tool(pace, place, tool, parsed, lambda: go(*args, **kw))
+
+
+def patch_cache() -> None:
+    add = CacheHandler.add
+
+    @functools.wraps(add)
+    def add_results(cache: CacheHandler, tool: str, input: str, output: Any) -> None:
+        if not isinstance(output, _Told):
+            add(cache, tool, input, output)
+
+    CacheHandler.add = add_results  # type: ignore[method-assign, assignment]

@@ -1,17 +1,36 @@
-"""An agent's turn at a task, its own or a delegated one, passes the gate as a node."""
+"""An agent's turn at a task, its own or a delegated one, passes the gate as a node. So does a flow's method."""
 
 import itertools
 from collections.abc import Callable
 from typing import Any
 
+from crewai.agents.agent_adapters.base_agent_adapter import BaseAgentAdapter
+from crewai.flow.async_feedback.types import HumanFeedbackPending
+
+from .._errors import Unavailable
 from .._pace import Pace
 from .._place import Place
-from .._step import Step
-from ._kickoff import CHAIN, unretried
+from .._plain import rough_or_none
+from .._step import FLOWS, LARGEST_STATE, Step
+from .._wire.line import Message
+from ._kickoff import CHAIN, DOOR, Blocking, unretried
+
+FLOWS[HumanFeedbackPending] = "not-run"
+
+
+class _Method(Step):
+    withholds = False
+
+    def outcome(self, result: Any) -> Message:
+        return {"result": rough_or_none(result[0], LARGEST_STATE)}
 
 
 async def take_turn(pace: Pace, place: Place, agent: Any, go: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(("task", "context"), args, strict=False), **kwargs)
+    if isinstance(agent, BaseAgentAdapter):
+        denial = Unavailable(f"{type(agent).__name__} calls models and tools past killcord. Use a CrewAI Agent.")
+        if not place.session.facts.get("observes"):
+            raise Blocking(denial) from denial
     role, chain = str(agent.role).strip(), place.doors[CHAIN]
     state = {"task": given["task"].description, "context": given.get("context"), "from": chain[-1] if chain else None}
     # A delegation is seen when it returns, and one that goes round a ring never does.
@@ -21,3 +40,15 @@ async def take_turn(pace: Pace, place: Place, agent: Any, go: Callable[..., Any]
     inner = place._replace(node=role, actor=role).opened(CHAIN, (*chain, role))
     step = Step(inner, "node", role, state=state, owner=agent)
     return await unretried(step.perform(pace, lambda: go(*args, **kwargs)))
+
+
+async def take_step(
+    pace: Pace, place: Place, flow: Any, go: Callable[..., Any], /, name: str, *args: Any, **kwargs: Any
+) -> Any:
+    """A method of the guarded flow. CrewAI builds its agents' executors as flows too, and those are no steps."""
+    if flow is not place.doors[DOOR].owner:
+        return await go(name, *args, **kwargs)
+    step = _Method(place._replace(node=str(name)), "node", str(name), state=flow.state)
+    # A refused tool is raised to a method's own code, which is known by being in no agent's turn.
+    step.inner = step.inner._replace(node=None)
+    return await unretried(step.perform(pace, lambda: go(name, *args, **kwargs)))

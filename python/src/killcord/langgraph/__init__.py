@@ -3,5 +3,6 @@
 from ._guard import guard
 from ._guard_node import guard_node
 from ._rewind import Rewound, arewind, rewind
+from ._router import Finding, loop_router
 
-__all__ = ["Rewound", "arewind", "guard", "guard_node", "rewind"]
+__all__ = ["Finding", "Rewound", "arewind", "guard", "guard_node", "loop_router", "rewind"]

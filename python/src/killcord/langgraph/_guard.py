@@ -14,7 +14,7 @@ from .._pace import AWAITING, BLOCKING, Pace, drain
 from .._place import Place
 from .._plain import rough_or_none
 from .._session import Topology
-from .._source import Policy, Predicate, Source
+from .._source import Policy, Predicate, Redactor, Source
 from ._chains import CHAINS, Chains
 from ._drawing import drawing_of
 from ._mend import mend
@@ -89,6 +89,7 @@ def guard(
     policy: Policy | None = None,
     labels: LabelsOption = None,
     predicates: Mapping[str, Predicate] | None = None,
+    redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
 ) -> G:
     """A copy of `graph` in which every node, tool, model and retriever passes the gate. Each invocation is a run.
@@ -99,7 +100,9 @@ def guard(
         raise TypeError("guard() takes a compiled graph, such as what compile() or create_agent() returns.")
     if guarding_of(graph):
         raise ValueError("guard() was given a graph that is guarded already. Guard the original, once for each policy.")
-    guarding = Guarding(Source(policy, predicates, ledger), labels, Topology(drawing_of(graph)), _system_prompt(graph))
+    guarding = Guarding(
+        Source(policy, predicates, ledger, redact), labels, Topology(drawing_of(graph)), _system_prompt(graph)
+    )
     _patch()
     base: Any = type(graph)
 

@@ -8,7 +8,7 @@ from langchain_core.runnables.config import ensure_config
 from .._boundary import enter, leave
 from .._pace import AWAITING, BLOCKING, Pace, finish, is_async
 from .._place import Place, current
-from .._source import Policy, Predicate, Source
+from .._source import Policy, Predicate, Redactor, Source
 from .._step import Step
 from ._nodes import BRANCH, DOOR
 from ._options import LabelsOption, starting
@@ -34,6 +34,7 @@ def guard_node(
     policy: Policy | None = None,
     labels: LabelsOption = None,
     predicates: Mapping[str, Predicate] | None = None,
+    redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
 ) -> F:
     """`function`, behind the gate: rules judge its input first. A refusal is raised, and a review interrupts the graph.
@@ -48,8 +49,8 @@ def guard_node(
     named = operation or name
     separate = policy is not None or predicates is not None
     # Without options the calls may all be made inside runs, and then no policy file is needed.
-    source = functools.cache(lambda: Source(policy, predicates, ledger))
-    if separate or ledger:
+    source = functools.cache(lambda: Source(policy, predicates, ledger, redact))
+    if separate or ledger or redact:
         source()
     first = next(iter(inspect.signature(function).parameters), "")
 

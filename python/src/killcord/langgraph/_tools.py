@@ -1,6 +1,7 @@
 """Tools and retrievers. A tool is gated around its body, where its schema has filled in the arguments."""
 
 import functools
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,7 @@ from langchain_core.utils.pydantic import get_fields
 
 from .._errors import Denied
 from .._pace import Pace
-from .._patch import patch_family, require
+from .._patch import Around, Kind, patch_family, require
 from .._place import At, Place, within
 from .._plain import as_text, restored, rough_or_none
 from .._step import Step
@@ -86,20 +87,51 @@ class _ToolCall(Step):
         return self._with(result, "\n\n".join([self._output(result), *self.notes])) if self.notes else result
 
 
+class _OwnWay(_ToolCall):
+    """If it reaches the tool's body after all, with the same arguments, the two are one call."""
+
+
 async def _pass_tool(pace: Pace, place: Place, tool: BaseTool, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
-    invocation: Invocation = place.doors[DOOR]
     called, call_id = place.doors.get(CALL, (None, None))
-    call_id = call_id if called is tool else None
+    named = _arguments(tool, args, kw)
+    return await _pass(
+        pace, place, _ToolCall, tool, named, call_id if called is tool else None, lambda: go(*args, **kw)
+    )
+
+
+async def _pass_override(pace: Pace, place: Place, tool: BaseTool, go: Any, /, *args: Any, **kw: Any) -> Any:
+    """A tool may replace `invoke` or `run` with code that never comes to `_run`."""
+    method = inspect.unwrap(go.func)
+    names = getattr(getattr(method, "__code__", None), "co_names", ())
+    if method.__module__.startswith("langchain_core.") or {"super", "_run", "_arun"}.intersection(names):
+        return await pace.call(go, *args, **kw)
+    given, call_id = args[0] if args else kw.get("input", kw.get("tool_input")), kw.get("tool_call_id")
+    if isinstance(given, dict) and given.get("type") == "tool_call":
+        given, call_id = given["args"], given.get("id")
+    named = _arguments(tool, (), given) if isinstance(given, dict) else _arguments(tool, (given,), {})
+    return await _pass(pace, place, _OwnWay, tool, named, call_id, lambda: go(*args, **kw))
+
+
+async def _pass(
+    pace: Pace,
+    place: Place,
+    kind: type[_ToolCall],
+    tool: BaseTool,
+    arguments: dict[str, Any],
+    call_id: str | None,
+    work: Callable[[], Any],
+) -> Any:
+    invocation: Invocation = place.doors[DOOR]
     branch = place.doors.get(BRANCH)
     reply = f"{place.session.id} {branch and branch.task.metadata.get('langgraph_step')} {invocation.asked}"
     # Calls that code makes at once are fanned out too, though no config says so.
     if call_id is None and (flying := invocation.flying[tool.name]):
         place = place._replace(actor=f"{place.actor}+{flying}")
-    step = _ToolCall(
+    step = kind(
         placed(place).opened(CALL, (None, None)),
         "tool",
         tool.name,
-        _arguments(tool, args, kw),
+        arguments,
         owner=tool,
         label=call_id,
         reply=call_id and reply,
@@ -107,7 +139,7 @@ async def _pass_tool(pace: Pace, place: Place, tool: BaseTool, go: Callable[...,
     step.paired = tool.response_format == "content_and_artifact"
     invocation.flying[tool.name] += 1
     try:
-        return step.delivered(await step.perform(pace, lambda: go(*args, **kw)))
+        return step.delivered(await step.perform(pace, work))
     except Denied as denial:
         if call_id is None:
             raise
@@ -151,7 +183,10 @@ def patch_tools() -> None:
             return await arun(tool, *args, **kwargs)
 
     BaseTool.run, BaseTool.arun = run_called, arun_called  # type: ignore[method-assign, assignment]
-    patch_family(BaseTool, DOOR, {"_run": ("call", _pass_tool), "_arun": ("async call", _pass_tool)})
+    methods: dict[str, tuple[Kind, Around]] = {"_run": ("call", _pass_tool), "_arun": ("async call", _pass_tool)}
+    for name in ("invoke", "run"):
+        methods.update({name: ("call", _pass_override), f"a{name}": ("async call", _pass_override)})
+    patch_family(BaseTool, DOOR, methods)
     patch_family(
         BaseRetriever,
         DOOR,

@@ -1,0 +1,91 @@
+"""Loop detection for a conditional edge, with no ledger and no guard."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain_core.runnables.config import ensure_config
+
+from .._errors import Unavailable
+from .._pace import AWAITING, BLOCKING, Pace, finish, is_async
+from .._plain import Unreadable, exact, rough
+from .._source import digest_of
+from .._wire.nearest import connect, nearest, open_line
+from ._task import Task
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why a graph is getting nowhere."""
+
+    detector: str
+    reason: str
+    #: The evidence: the steps' numbers, counted from 1.
+    steps: Sequence[int]
+    #: How alike those steps are, from 0 to 1.
+    similarity: float
+
+
+class _Watch:
+    def __init__(self, thresholds: Mapping[str, Any]) -> None:
+        try:
+            self._options = exact(thresholds)
+        except Unreadable as error:
+            raise ValueError(f"loop_router(): its thresholds cannot be read: {error}.") from None
+        self._invocations: WeakKeyDictionary[object, str] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    async def check(self, pace: Pace, state: object) -> Finding | None:
+        config = ensure_config()
+        runtime = config.get("configurable", {}).get("__pregel_runtime")
+        if runtime is None:
+            raise TypeError("What loop_router() returns is for add_conditional_edges(), and only a graph can call it.")
+        # LangGraph makes a stream writer for each invocation, which is the one thing that all its tasks share.
+        with self._lock:
+            invocation = self._invocations.setdefault(runtime.stream_writer, os.urandom(8).hex())
+        task = Task(config)
+        try:
+            plain = rough(state)
+        except Unreadable as error:
+            raise Unavailable(f"The state's values cannot be looked at for a loop: {error}.") from None
+        address = nearest()
+        line = open_line(address) or await pace.slow(lambda: connect(address))
+        seen = {"state": plain, "node": task.metadata.get("langgraph_node"), "options": self._options}
+        found = await line.ask(pace, {"op": "route", "graph": digest_of([invocation, task.namespace]), **seen})
+        return Finding(found["detector"], found["reason"], found["steps"], found["similarity"]) if found else None
+
+
+def loop_router(
+    route: Hashable | Callable[..., Any],
+    *,
+    exit: Hashable | Callable[[Finding, Any], Any],
+    **thresholds: Any,
+) -> Callable[..., Any]:
+    """A router for `add_conditional_edges` that goes where `route` says, until the graph is getting nowhere.
+
+    Then it goes to `exit`. It reads the state's messages, or the state itself when it has none. `thresholds` are those
+    of a policy's `loops`. One router may serve several edges.
+    """
+    watch = _Watch(thresholds)
+
+    async def choose(pace: Pace, state: Any, more: dict[str, Any]) -> Any:
+        if finding := await watch.check(pace, state):
+            return await pace.either(exit, finding, state) if callable(exit) else exit
+        return await pace.call(route, state, **more) if callable(route) else route
+
+    def router(state: Any, **more: Any) -> Any:
+        return finish(choose(BLOCKING, state, more))
+
+    async def router_async(state: Any, **more: Any) -> Any:
+        return await choose(AWAITING, state, more)
+
+    if not callable(route):
+        return router
+    # LangGraph reads from the signature what to pass. From the return type it would read a list that lacks the exit.
+    wrapped = functools.wraps(route)(router_async if is_async(route) else router)
+    wrapped.__annotations__ = {name: hint for name, hint in wrapped.__annotations__.items() if name != "return"}
+    return wrapped

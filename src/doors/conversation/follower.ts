@@ -1,0 +1,55 @@
+import type { Finding, Step } from "../../loops/step.js";
+import { Watchdog, type WatchdogOptions } from "../../loops/watchdog.js";
+import { type Call, conversationOf, readMessage, textOf } from "./messages.js";
+
+/** Follows one run of one graph. */
+export class Follower {
+  readonly #watchdog: Watchdog;
+  /** The last message that was looked at, and how long the conversation was then. */
+  #last: unknown;
+  #length = -1;
+
+  constructor(options: WatchdogOptions) {
+    this.#watchdog = new Watchdog(options);
+  }
+
+  check(state: unknown, node: string | undefined): Finding | undefined {
+    const conversation = conversationOf(state);
+    const steps = stepsIn(conversation, this.#firstUnseen(conversation), node);
+    const stalled = conversation.length === 0 || conversation.at(-1) === this.#last;
+    [this.#last, this.#length] = [conversation.at(-1), conversation.length];
+    for (const step of stalled ? [{ kind: "state", actor: node, state } as const] : steps) {
+      const finding = this.#watchdog.check(step);
+      if (finding?.level !== "stop") continue;
+      this.#watchdog.reset();
+      return finding;
+    }
+    return undefined;
+  }
+
+  #firstUnseen(conversation: readonly unknown[]): number {
+    const seen = this.#length < 0 ? -1 : conversation.findLastIndex((message) => isSame(message, this.#last));
+    // At the start, or after a summary has replaced the history: all since the user last spoke.
+    return 1 + (seen >= 0 ? seen : conversation.findLastIndex((message) => readMessage(message)?.role === "user"));
+  }
+}
+
+function isSame(one: unknown, other: unknown): boolean {
+  const [a, b] = [one, other] as ({ id?: unknown } | undefined)[];
+  return typeof one === "object" && (a === b || (a?.id !== undefined && a.id === b?.id));
+}
+
+function stepsIn(conversation: readonly unknown[], from: number, node: string | undefined): Step[] {
+  const calls = new Map<string | undefined, Call>();
+  const asked = conversation.findLastIndex((message, index) => index < from && readMessage(message)?.role !== "tool");
+  return conversation.slice(Math.max(0, asked)).flatMap((value, offset): Step[] => {
+    const message = readMessage(value);
+    for (const call of message?.calls ?? []) calls.set(call.id, call);
+    if (!message || Math.max(0, asked) + offset < from || message.role === "system" || message.calls.length > 0)
+      return [];
+    if (message.role !== "tool")
+      return [{ kind: "message", actor: message.name ?? node, text: textOf(message.content) }];
+    const { name = message.name ?? "tool", args } = calls.get(message.answers) ?? {};
+    return [{ kind: "call", actor: node, name, args, result: message.content, failed: message.failed || undefined }];
+  });
+}
