@@ -244,12 +244,11 @@ def test_the_apps_redactor_rewrites_all_that_is_captured_and_its_failure_drops_t
         run.tool("read", {"a": "Ann", "b": "boom"}, lambda: "fine")
         span.output = "Ann is paid."
 
-    def kept(step):
-        contents = [step["input"], step["output"]]
-        return [operator("ledger.content", {"run": run.id, "id": it["id"]}) if "id" in it else it for it in contents]
+    def ended():
+        steps = operator("ledger.timeline", {"run": run.id, "content": True})["steps"]
+        return sum("status" in step for step in steps) == 3 and steps
 
-    steps = until(lambda: len(found := operator("ledger.timeline", {"run": run.id})["steps"]) == 3 and found)
-    assert {step["name"]: [it.get("value") for it in kept(step)] for step in steps} == {
+    assert {step["name"]: [step["input"].get("value"), step["output"].get("value")] for step in until(ended)} == {
         "plan": ["For X", "X is paid."],
         "pay": [{"card": "#", "X": ["to X"], "api_key": "[redacted]"}, "Paid X."],
         "read": [None, "fine"],
