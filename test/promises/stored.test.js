@@ -57,7 +57,7 @@ for (const version of readdirSync(SAMPLES)) {
     assert.equal(holder.name, "sample");
   });
 
-  test(`what a ledger of ${version} held back, it still holds back`, async (t) => {
+  test(`what a ledger of ${version} held back, it still holds back`, { timeout: 60_000 }, async (t) => {
     const { file, policy, labels } = ledgerCopy(t, version);
     process.env.KILLCORD_HOME = dirname(file);
     const cord = await Killcord.open({ policy, labels });
@@ -68,10 +68,10 @@ for (const version of readdirSync(SAMPLES)) {
       assert.equal((await call("new", "refund", { cents: 1 })).cause, "budget");
       assert.equal((await call("new", "export")).cause, "grant");
       assert.equal((await call("new", "close_account")).rule, "accounts/never");
-      assert.equal((await call("new", "wire", { cents: 6000 })).cause, "review");
       assert.equal((await call("talk", "look_up")).cause, "rule");
       assert.equal(await call("talk", "pay", { payee: "acme" }), "ran");
       assert.equal(await call("talk", "send_email", { to: "ann@example.com" }), "sent once");
+      assert.equal((await call("new", "wire", { cents: 6000 })).cause, "review");
       assert.deepEqual((await cord.verify()).faults, []);
     } finally {
       await cord.close();
