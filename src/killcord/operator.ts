@@ -21,15 +21,8 @@ import { resolveRun, resolveTarget } from "../operations/target.js";
 import { type ToppedUp, topup } from "../operations/topup.js";
 import type { KillReport } from "../supervisor/kill.js";
 import type { RollbackOptions, RollbackReport } from "../supervisor/workspace/rollback.js";
-import {
-  type ActOptions,
-  type AssignOptions,
-  checkOptions,
-  type KillOptions,
-  type LatchOptions,
-  type LogOptions,
-  type TopupOptions,
-} from "./options.js";
+import { checkOptions } from "./check-options.js";
+import type { ActOptions, AssignOptions, KillOptions, LatchOptions, LogOptions, TopupOptions } from "./options.js";
 import { type Status, status } from "./status.js";
 
 export interface Connection {

@@ -1,5 +1,6 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { readJsonFile, writeJsonFile } from "../host/json-file.js";
 import { CompiledPolicy } from "./compiled.js";
 import { readPolicyFile } from "./file.js";
 import type { Document } from "./format/document.js";
@@ -19,24 +20,9 @@ function buildStamp(): string {
   return `${ino}:${ctimeMs}`;
 }
 
-function recall(file: string): Entry | undefined {
+function keep(file: string, entry: Entry): void {
   try {
-    return JSON.parse(readFileSync(file, "utf8"));
-  } catch {
-    return undefined;
-  }
-}
-
-function keep(folder: string, file: string, entry: Entry): void {
-  const draft = `${file}.${process.pid}`;
-  try {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    writeFileSync(draft, JSON.stringify(entry), { mode: 0o600 });
-    try {
-      renameSync(draft, file);
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    writeJsonFile(file, JSON.stringify(entry));
   } catch {
     // The next process parses the policy again.
   }
@@ -51,10 +37,10 @@ export function loadCachedPolicy(source: string, folder: string): CompiledPolicy
   const text = readPolicyFile(path);
   const build = buildStamp();
   const file = join(folder, `policy-${mark(path)}.json`);
-  const known = recall(file);
+  const known = readJsonFile<Entry>(file);
   if (known?.text === text && known.path === path && known.build === build)
     return new CompiledPolicy(known.document, path);
   const document = documentIn(text, path);
-  keep(folder, file, { build, path, text, document });
+  keep(file, { build, path, text, document });
   return new CompiledPolicy(document, path);
 }

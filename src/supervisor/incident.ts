@@ -1,7 +1,7 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Cause } from "../decision.js";
 import { homeFolder } from "../host/home.js";
+import { readJsonFile, writeJsonFile } from "../host/json-file.js";
 import type { Counted } from "./census.js";
 import type { Means } from "./tree/tree.js";
 import type { RollbackReport } from "./workspace/rollback.js";
@@ -48,21 +48,10 @@ export function incidentFile(run: string, env: NodeJS.ProcessEnv): string {
 
 export function saveIncident(incident: Incident, env: NodeJS.ProcessEnv): string {
   const file = incidentFile(incident.run, env);
-  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const draft = `${file}.${process.pid}`;
-  try {
-    writeFileSync(draft, `${JSON.stringify(incident, null, 2)}\n`, { mode: 0o600 });
-    renameSync(draft, file);
-  } finally {
-    rmSync(draft, { force: true });
-  }
+  writeJsonFile(file, `${JSON.stringify(incident, null, 2)}\n`);
   return file;
 }
 
 export function readIncident(run: string, env: NodeJS.ProcessEnv): Incident | undefined {
-  try {
-    return JSON.parse(readFileSync(incidentFile(run, env), "utf8"));
-  } catch {
-    return undefined;
-  }
+  return readJsonFile(incidentFile(run, env));
 }

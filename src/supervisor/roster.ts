@@ -1,11 +1,12 @@
 // What `kill` and the dead man's switch must know of live supervisors. It is kept in plain files, apart from the ledger,
 // so that a ledger that is locked, full or corrupt cannot keep a tree alive.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Grounds } from "../decision.js";
 import { codeOf } from "../errors.js";
 import { homeFolder } from "../host/home.js";
+import { readJsonFile } from "../host/json-file.js";
 import { identify } from "../host/process-identity.js";
 import type { Census } from "./census.js";
 import type { ProcessId } from "./tree/system.js";
@@ -73,7 +74,7 @@ export class Roster {
   }
 
   read(run: string): Post | undefined {
-    const post = readJson(this.file(run, "json")) as Partial<Post> | undefined;
+    const post = readJsonFile(this.file(run, "json")) as Partial<Post> | undefined;
     return post?.run === run && isWhole(post) && post.space === thisSpace() ? (post as Post) : undefined;
   }
 
@@ -118,7 +119,7 @@ export class Roster {
   orderFor(run: string): Order | undefined {
     const file = this.file(run, "order");
     if (!existsSync(file)) return undefined;
-    const order = readJson(file) as Order | undefined;
+    const order = readJsonFile(file) as Order | undefined;
     return order?.grounds ? order : { grounds: { cause: "operator", reason: "An operator killed it." } };
   }
 
@@ -148,13 +149,5 @@ function namesIn(folder: string): string[] {
     return readdirSync(folder);
   } catch {
     return [];
-  }
-}
-
-function readJson(file: string): unknown {
-  try {
-    return JSON.parse(readFileSync(file, "utf8"));
-  } catch {
-    return undefined;
   }
 }

@@ -1,8 +1,10 @@
 // Agents that the base-URL variables alone do not bring to the gateway.
+
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { fieldsOf, parseFields } from "./json.js";
+import { fieldsOf } from "../../text/record.js";
+import { parseFields } from "./json.js";
 
 const LAUNCHERS =
   /^(npx|bunx|pnpx|npm|pnpm|yarn|bun|node|env|exec|dlx|x|time|timeout|nice|nohup|caffeinate|[\d.]+[smhd]?|-.*|\w+=.*)$/;

@@ -4,7 +4,6 @@ import { isRecord } from "../../text/record.js";
 
 export type Fields = Record<string, unknown>;
 
-export const fieldsOf = (value: unknown): Fields => (isRecord(value) ? value : {});
 export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isRecord) : []);
 export const stringOf = (value: unknown): string => (typeof value === "string" ? value : "");
 

@@ -1,14 +1,16 @@
 // The tool calls that a reply asks for: admitted as they pass, and settled by the results in a later request.
+
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
+import { fieldsOf } from "../../text/record.js";
 import { withPatchedPaths } from "../patch.js";
 import { plain } from "./formats/content.js";
 import type { ToolCall, ToolResult, Turn } from "./formats/format.js";
 import { InnerDoors, isPrefixed } from "./inner-doors.js";
-import { type Fields, fieldsOf, stringOf } from "./json.js";
+import { type Fields, stringOf } from "./json.js";
 
 const MOST_OUTSTANDING = 10_000;
 /** A call that has had no result for this long is taken not to be running. */

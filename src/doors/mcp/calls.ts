@@ -1,15 +1,16 @@
 // The life of a `tools/call`: admitted, sent on, and settled by its answer, its cancellation or a stop.
+
 import { isDeepStrictEqual } from "node:util";
 import { Denied, Halted, messageOf, Unavailable } from "../../errors.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
+import { fieldsOf } from "../../text/record.js";
 import { announce } from "../announce.js";
 import { haltText, reviewText } from "../refusals.js";
 import {
   CANCELLED,
   CODE,
-  fieldsOf,
   type Id,
   type Message,
   MOST_IN_FLIGHT,

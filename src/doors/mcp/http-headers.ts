@@ -1,5 +1,6 @@
 // From revision 2026-07-28 on, HTTP repeats parts of a request in headers, and a server refuses one that lacks them.
-import { type Fields, fieldsOf, type Message, revisionOf } from "./message.js";
+import { fieldsOf } from "../../text/record.js";
+import { type Fields, type Message, revisionOf } from "./message.js";
 
 interface Mirror {
   readonly header: string;

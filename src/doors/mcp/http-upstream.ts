@@ -1,14 +1,15 @@
 // A server that speaks Streamable HTTP, with a session (up to revision 2025-11-25) or without (from 2026-07-28).
+
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../errors.js";
+import { fieldsOf } from "../../text/record.js";
 import { type Cursor, textsOf } from "./http-body.js";
 import { MirroredHeaders } from "./http-headers.js";
 import {
   CANCELLED,
   CODE,
-  fieldsOf,
   type Id,
   idOf,
   isRequest,

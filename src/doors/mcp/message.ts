@@ -1,6 +1,6 @@
 // JSON-RPC as it is on the wire. A message keeps its text, so that what the proxy does not change passes byte for byte.
 import { overgrown } from "../../text/overgrown.js";
-import { isRecord } from "../../text/record.js";
+import { fieldsOf, isRecord } from "../../text/record.js";
 
 export type Id = string | number;
 export type Fields = Record<string, unknown>;
@@ -22,10 +22,6 @@ export const CANCELLED = "notifications/cancelled";
 export const CODE = { parse: -32700, request: -32600, params: -32602, internal: -32603 } as const;
 
 const VERSION_KEY = "io.modelcontextprotocol/protocolVersion";
-
-export function fieldsOf(value: unknown): Fields {
-  return isRecord(value) ? value : {};
-}
 
 export function idOf(value: unknown): Id | undefined {
   return typeof value === "string" || typeof value === "number" ? value : undefined;

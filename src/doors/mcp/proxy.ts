@@ -4,6 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { messageOf, Unavailable } from "../../errors.js";
 import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
+import { fieldsOf } from "../../text/record.js";
 import { announce } from "../announce.js";
 import { Batches } from "./batches.js";
 import { type CallOptions, Calls } from "./calls.js";
@@ -11,7 +12,6 @@ import { linesOf, TOO_LONG, writeLine } from "./lines.js";
 import {
   CANCELLED,
   CODE,
-  fieldsOf,
   type Id,
   idOf,
   isAmbiguous,

@@ -1,7 +1,9 @@
 // A server's answer to a call whose result a rule judges.
+
 import type { Action, Patience, Release } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
-import { fieldsOf, type Message, messageFrom, type Request, toolError } from "./message.js";
+import { fieldsOf } from "../../text/record.js";
+import { type Message, messageFrom, type Request, toolError } from "./message.js";
 
 /** The work of a task ends later, and its result is fetched by other requests. */
 const isTask = (fields: Record<string, unknown>): boolean => fields.task !== undefined || fields.resultType === "task";

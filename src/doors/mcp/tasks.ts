@@ -1,6 +1,8 @@
 // A server may answer a call with a task, and do the work afterwards. A stop must reach that work too.
+
 import { randomUUID } from "node:crypto";
-import { type Fields, fieldsOf, MOST_IN_FLIGHT, messageFrom, type Request, revisionOf } from "./message.js";
+import { fieldsOf } from "../../text/record.js";
+import { type Fields, MOST_IN_FLIGHT, messageFrom, type Request, revisionOf } from "./message.js";
 
 export class Tasks {
   /** The parameters of each one's `tasks/cancel`, oldest first. Cancelling a task that has ended does no harm. */

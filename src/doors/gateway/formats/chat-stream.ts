@@ -1,5 +1,5 @@
-import { isRecord } from "../../../text/record.js";
-import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { fieldsOf, isRecord } from "../../../text/record.js";
+import { countOf, type Fields, listOf, stringOf } from "../json.js";
 import { judgeChoice } from "./chat-choice.js";
 import type { Judge, Reading, StreamEvent, StreamFilter } from "./format.js";
 import { openaiUsage } from "./usage.js";

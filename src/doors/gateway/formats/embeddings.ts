@@ -1,5 +1,5 @@
 // OpenAI's Embeddings: input to pay for, and nothing to judge.
-import { fieldsOf } from "../json.js";
+import { fieldsOf } from "../../../text/record.js";
 import type { Dialogue } from "./format.js";
 import { openaiUsage } from "./usage.js";
 

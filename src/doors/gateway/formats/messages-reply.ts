@@ -1,4 +1,5 @@
-import { type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { fieldsOf } from "../../../text/record.js";
+import { type Fields, listOf, stringOf } from "../json.js";
 import { argumentsOf } from "./content.js";
 import { type Judge, named, type Reading, type StreamEvent, type StreamFilter } from "./format.js";
 import { anthropicUsage } from "./usage.js";

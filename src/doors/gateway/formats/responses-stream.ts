@@ -1,5 +1,5 @@
-import { isRecord } from "../../../text/record.js";
-import { type Fields, fieldsOf, listOf } from "../json.js";
+import { fieldsOf, isRecord } from "../../../text/record.js";
+import { type Fields, listOf } from "../json.js";
 import { named, type StreamEvent, type StreamFilter } from "./format.js";
 import { isCall, type Output } from "./responses-output.js";
 

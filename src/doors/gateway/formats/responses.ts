@@ -1,5 +1,6 @@
 // OpenAI's Responses.
-import { countOf, type Fields, fieldsOf, listOf, stringOf } from "../json.js";
+import { fieldsOf } from "../../../text/record.js";
+import { countOf, type Fields, listOf, stringOf } from "../json.js";
 import { roleOf } from "./content.js";
 import { type Dialogue, type HostedTool, LEAST_OUTPUT, type Turn } from "./format.js";
 import { Output, STAND_IN, type Withheld } from "./responses-output.js";
