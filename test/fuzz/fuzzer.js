@@ -113,6 +113,8 @@ const brief = (input) =>
  */
 export function fuzz(name, { rounds, make, refusals = [], prepare }, check) {
   test(name, async (t) => {
+    // Lets the result of the test before be reported, so that a hang can be placed.
+    await new Promise((resolve) => setTimeout(resolve, 5));
     const prepared = await prepare?.(t);
     const failures = new Map();
     let answered = 0;

@@ -38,7 +38,7 @@ function sampleOf(schema, known, dice, key) {
 }
 
 async function prepare(t) {
-  const server = await testServer(t, { warn() {} });
+  const server = await testServer(t, { routes: ROUTES, warn() {} });
   const ledger = await server.connect("agent:support");
   const gate = await openGate({ policy: { agent: "support", rules: [{ allow: "*" }] }, ledger });
   const run = await gate.startRun({ door: "test", thread: "t1" });
