@@ -4,8 +4,11 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
+import { stranger } from "../../dist/cli/drill/holes.js";
 import { installHooks } from "../../dist/doors/hooks/install.js";
 import { PREFIX } from "../../dist/ledger/http/protocol.js";
+import { loadPolicy } from "../../dist/policy/load.js";
+import { runsOnly } from "../../dist/policy/shell/runs.js";
 import { CLI, startNode } from "../support/processes.js";
 import { until } from "../support/until.js";
 import { startUpstream } from "../support/upstream.js";
@@ -152,4 +155,12 @@ test("a client's settings that are not UTF-8 are left as they are", async (t) =>
     assert.throws(() => installHooks({ client: "claude-code", ...place }), /not UTF-8/);
     assert.deepEqual(readFileSync(file), bytes);
   }
+});
+
+test("a shell line that is nested too deep is unknown, and one that changes too many paths does not run", () => {
+  assert.equal(runsOnly(`echo ${"$(echo ".repeat(5)}${")".repeat(5)}`, ["echo"]), true);
+  assert.equal(runsOnly(`echo ${"$(echo ".repeat(20)}${")".repeat(20)}`, ["echo"]), false);
+  const policy = loadPolicy({ rules: [{ allow: "*" }] });
+  const { kind, reason } = policy.judge(stranger(policy, "bash", { command: `rm ${"a ".repeat(10_001)}` }));
+  assert.deepEqual([kind, /over 10000 paths/.test(reason)], ["deny", true]);
 });

@@ -5,6 +5,7 @@ import type { Objection } from "../../decision.js";
 import { THIS_DISK } from "../../host/disk.js";
 import { isRecord } from "../../text/record.js";
 import { failureOf } from "../cel/expression.js";
+import { CheckFailed } from "../cel/values.js";
 import type { Subject } from "../policy.js";
 import { commandsOf, flattened, UNKNOWN } from "../shell/line.js";
 import { changesIn, operatorCommandIn } from "./commands.js";
@@ -40,6 +41,8 @@ interface Habits {
   readonly talks: boolean;
 }
 
+/** Each is looked up on the disk, and no deadline can interrupt that. */
+const MOST_CHANGES = 10_000;
 const MOST_REMEMBERED = 4096;
 
 /** `of`, remembered for short names, since the same few come with every call. */
@@ -133,6 +136,7 @@ function check(subject: Subject, vitals: Vitals): Objection | undefined {
     }
     for (const change of changesIn(commands, cwd, disk)) changes.push(change);
   }
+  if (changes.length > MOST_CHANGES) throw new CheckFailed(`it names over ${MOST_CHANGES} paths`);
   for (const change of changes) {
     const vital = vitals.touchedBy(change, disk);
     if (vital) return refusal(`change ${vital}`);

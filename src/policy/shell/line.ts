@@ -134,8 +134,9 @@ function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): voi
     case "CommandExpansion":
     case "ProcessSubstitution":
     case "ArithmeticCommandExpansion":
-      if (!node.script) found.push(UNKNOWN);
-      children({ ...setting });
+      // The parser reads a substitution when it is asked for, and reads all that is inside it again at each level.
+      if (setting.depth > MOST_NESTED || !node.script) found.push(UNKNOWN);
+      if (setting.depth <= MOST_NESTED) children({ ...setting, depth: setting.depth + 1 });
       return;
     case "ParameterExpansion":
       // ${x@P} runs the substitutions in x's value.
