@@ -7,6 +7,7 @@ import { printable } from "../text/printable.js";
 import { nameOf } from "./ownership.js";
 import { type Call, type Route, rolesOf, type Services } from "./route.js";
 import { Router } from "./router.js";
+import { Turns } from "./turns.js";
 
 export interface Dispatching {
   /** Answers what is not the API's. */
@@ -25,6 +26,7 @@ function checkRole(route: Route, { role }: Holder): void {
 export function dispatcher(server: Services, { page, warn }: Dispatching) {
   const { ledger, authenticator, ownership, metrics } = server;
   const router = new Router(server.routes);
+  const turns = new Turns();
 
   return async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const began = performance.now();
@@ -46,6 +48,7 @@ export function dispatcher(server: Services, { page, warn }: Dispatching) {
       const { route } = match;
       if (caller) checkRole(route, caller);
       const given = await router.inputOf(match, request, query);
+      if (caller?.role === "agent") await turns.take();
       const own = caller && ownership.confinementOf(caller);
       const who = own && { caller, by: nameOf(caller), own, receipt: receiptOf(given, own.sender) };
       const call = { server, ledger, request, response, ...who } as Call;
