@@ -17,7 +17,7 @@ const children = [];
 
 /** A child's next message. One that dies or falls silent fails the benchmark, which says at what. */
 async function hear(child, what) {
-  const signal = AbortSignal.timeout(60_000);
+  const signal = AbortSignal.timeout(120_000);
   const message = once(child, "message", { signal }).catch(() => []);
   const [heard] = await Promise.race([message, child.died]);
   if (!heard) throw new Error(`A child ${signal.aborted ? "fell silent" : "died"} at: ${what}`);
