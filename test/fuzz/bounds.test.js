@@ -160,6 +160,7 @@ test("a client's settings that are not UTF-8 are left as they are", async (t) =>
 test("a shell line that is nested too deep is unknown, and one that changes too many paths does not run", () => {
   assert.equal(runsOnly(`echo ${"$(echo ".repeat(5)}${")".repeat(5)}`, ["echo"]), true);
   assert.equal(runsOnly(`echo ${"$(echo ".repeat(20)}${")".repeat(20)}`, ["echo"]), false);
+  assert.equal(runsOnly(`echo ${"$(".repeat(400_000)}cat <<EOF\nEOF`, ["echo"]), false);
   const policy = loadPolicy({ rules: [{ allow: "*" }] });
   const { kind, reason } = policy.judge(stranger(policy, "bash", { command: `rm ${"a ".repeat(10_001)}` }));
   assert.deepEqual([kind, /over 10000 paths/.test(reason)], ["deny", true]);

@@ -26,6 +26,7 @@ const bash = lazily<typeof Bash>("unbash");
 /** Past these a line counts as unknown. */
 const LONGEST_LINE = 1_000_000;
 const MOST_NESTED = 12;
+const MOST_OPEN = 200;
 
 /** Stands for whatever could not be read. */
 export const UNKNOWN: Command = { words: [ANYTHING], assigns: [], writes: [], moves: [], inner: [] };
@@ -146,6 +147,16 @@ function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): voi
   children(setting);
 }
 
+/** The parser's time grows with the square of the substitutions that are open at once. This count ignores quotes. */
+function opensTooMany(text: string): boolean {
+  let open = 0;
+  for (const [mark] of text.matchAll(/[$<>]\(|\)/g)) {
+    open = Math.max(0, open + (mark === ")" ? -1 : 1));
+    if (open > MOST_OPEN) return true;
+  }
+  return false;
+}
+
 function scriptOf(script: Word, setting: Setting): Command[] {
   const { text } = script;
   if (script === ANYTHING || text.length > LONGEST_LINE || setting.depth > MOST_NESTED) return [UNKNOWN];
@@ -155,6 +166,7 @@ function scriptOf(script: Word, setting: Setting): Command[] {
     const words = text.split(" ").flatMap((word) => (word ? [{ text: word }] : []));
     return [...found, commandOf(words, setting)];
   }
+  if (opensTooMany(text)) return [UNKNOWN];
   try {
     collect(bash().parse(text), setting, found);
   } catch (error) {
