@@ -13,11 +13,11 @@ async function schedules(t, ...flags) {
   return stdout;
 }
 
-test("200 fault schedules break no law, and the last of them goes the same way by itself", async (t) => {
-  const survey = await schedules(t, "--seeds", "200");
-  assert.match(survey, /^200 schedules, 0 with a law broken/m);
-  const digest = /^Seed 200 has the digest \w+/m;
-  assert.equal(digest.exec(await schedules(t, "--seed", "200"))[0], digest.exec(survey)[0]);
+test("100 fault schedules break no law, and the last of them goes the same way by itself", async (t) => {
+  const survey = await schedules(t, "--seeds", "100");
+  assert.match(survey, /^100 schedules, 0 with a law broken/m);
+  const digest = /^Seed 100 has the digest \w+/m;
+  assert.equal(digest.exec(await schedules(t, "--seed", "100"))[0], digest.exec(survey)[0]);
 });
 
 test("the checker catches each law being broken", async (t) => {

@@ -19,11 +19,13 @@ const POLICIES = new Map(
     CONSEQUENCES.map((then) => loadPolicy(policyOf(name, { then, per: "agent", metered: true }))),
   ]),
 );
-// Loading the prices takes real time, which would change the order of the first schedule to call a model.
+// What is loaded on demand takes real time, in which a schedule that came first would run on without it.
+await import("../../../dist/ledger/open.js");
 for (const policy of [...POLICIES.values()].flat()) await tariffFor(policy, { name: MODEL });
 const ACTS = ["latch", "latch", "latch", "revoke", "topup", "resolve", "rewind"];
 const LEASE = 60_000;
-const LONGEST = 400_000;
+/** An agent has hung once this has passed, though each of its turns may wait 2 minutes for a dead one's estimate. */
+const LONGEST = 7_200_000;
 const DAY = 86_400_000;
 
 export const EXPECTED = {
