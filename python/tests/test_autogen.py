@@ -11,6 +11,7 @@ from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat, Swar
 from autogen_agentchat.tools import AgentTool
 from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeExecutor, CodeResult
+from autogen_core.tools import FunctionTool
 
 from killcord import Denied, Halted
 from killcord.autogen import guard
@@ -168,3 +169,20 @@ def test_a_guarded_agent_stays_guarded_in_a_team_that_is_not(operator):
     asyncio.run(ann.on_messages([], CancellationToken()))
     assert operator.actions("tool") == ["deny wipe"] * 2
     assert operator.states() == ["completed"] * 2
+
+
+def test_a_tool_that_code_calls_past_any_workbench_is_judged_once(operator):
+    paid = []
+
+    async def pay(cents: int) -> None:
+        paid.append(cents)
+
+    inner = FunctionTool(pay, "Pays.")
+
+    async def settle() -> None:
+        await inner.run_json({"cents": 1}, CancellationToken())
+        await inner.run(inner.args_type()(cents=900), CancellationToken())
+
+    rules = policy({"allow": "settle"}, {"allow": "pay", "when": "args.cents < 500"})
+    run(speaker("ann", replies(call("settle")), tools=[settle]), policy=rules)
+    assert (paid, operator.actions("tool")) == ([1], ["allow settle", "allow pay", "deny pay"])

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from crewai import CheckpointConfig, Crew, Task
+from crewai.agents.agent_adapters.base_agent_adapter import BaseAgentAdapter
 from crewai.flow.async_feedback.types import HumanFeedbackPending
 from crewai.flow.flow import Flow, listen, start
 from crewai.flow.human_feedback import human_feedback
@@ -196,3 +197,17 @@ def test_turning_an_answer_into_json_is_a_model_call(operator, monkeypatch):
     with pytest.raises(Denied):
         guard(Converts(), policy=policy({"deny": "*", "scope": "model"})).kickoff()
     assert (len(asked), operator.actions("model")) == (1, ["allow gpt-4o", "deny gpt-4o"])
+
+
+def test_an_agent_of_another_framework_is_refused():
+    methods = {name: lambda *_, **__: pytest.fail("it ran") for name in BaseAgentAdapter.__abstractmethods__}
+    foreign = type("Foreign", (BaseAgentAdapter,), {**methods, "__module__": __name__})
+
+    class Asks(Flow):
+        @start()
+        def ask(self):
+            member = foreign(role="clerk", goal="Help.", backstory="None.")
+            return member.execute_task(Task(description="Go.", expected_output="Text."))
+
+    with pytest.raises(Denied, match="past killcord"):
+        guard(Asks(), policy=policy()).kickoff()

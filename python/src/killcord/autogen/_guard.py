@@ -37,8 +37,10 @@ def _patch() -> None:
     patch_family(BaseChatAgent, DOOR, turns)
     patch_family(Workbench, DOOR, calls)
     patch_family(ChatCompletionClient, DOOR, models)
-    patch_family(BaseTool, DOOR, {"run_json": ("async call", run_directly)})
-    patch_family(BaseStreamTool, DOOR, {"run_json_stream": ("async stream", run_directly_stream)})
+    direct: Any = dict.fromkeys(("run_json", "run"), ("async call", run_directly))
+    direct_streams: Any = dict.fromkeys(("run_json_stream", "run_stream"), ("async stream", run_directly_stream))
+    patch_family(BaseTool, DOOR, direct)
+    patch_family(BaseStreamTool, DOOR, direct_streams)
     patch_family(CodeExecutor, DOOR, {"execute_code_blocks": ("async call", execute_blocks)})
     patch_family(BaseGroupChatManager, DOOR, {"_apply_termination_condition": ("async call", end_chat)})
 
