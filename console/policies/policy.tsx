@@ -85,6 +85,8 @@ function Version({
           <h3>Version {shown.version}</h3>
           {shown.version !== policy.version && (
             <Ask
+              // An open question must not come to replace a version that was published after it was put.
+              key={`${policy.version} ${shown.version}`}
               {...{ className: "small", label: "Restore…", verb: "Restore", needs: mandatory && "admin" }}
               question={`Publish version ${shown.version} again?`}
               act={({ reason }) => publish({ name, text: shown.text, base: policy.version, reason }, mandatory)}

@@ -8,7 +8,7 @@ import { Act } from "../parts/act.js";
 import { Badge, type Look } from "../parts/badge.js";
 import { Facts } from "../parts/facts.js";
 import { Field } from "../parts/field.js";
-import { useKeys } from "../parts/keys.js";
+import { isMidWord, useKeys } from "../parts/keys.js";
 import { Loaded, Problem } from "../parts/problem.js";
 import { Ago, Left } from "../parts/time.js";
 import { Name, Value } from "../parts/value.js";
@@ -84,7 +84,17 @@ function Decision({ review: { id, state } }: { review: Review }) {
   const act = useAct((approve: boolean) => ledger("decide", { id, approve, reason: note.trim() || undefined }));
   const open = may && state === "pending" && !act.isPending && !act.isSuccess;
   const decide = (approve: boolean) => open && act.mutate(approve);
-  useKeys({ a: () => decide(true), r: () => decide(false), n: () => input.current?.focus() });
+  useKeys({
+    a(event) {
+      if (isMidWord(event)) return;
+      // The note follows the arguments, so while it is below the screen some of them may be too.
+      const below = (input.current?.getBoundingClientRect().top ?? 0) > innerHeight;
+      if (below) input.current?.closest(".detail")?.scrollBy(0, innerHeight / 2);
+      else decide(true);
+    },
+    r: (event) => isMidWord(event) || decide(false),
+    n: () => input.current?.focus(),
+  });
   return (
     <>
       {state === "pending" && (
@@ -96,7 +106,9 @@ function Decision({ review: { id, state } }: { review: Review }) {
               maxLength={2000}
               disabled={!may}
               onChange={(event) => setNote(event.target.value)}
-              onKeyDown={({ key, currentTarget }) => (key === "Escape" || key === "Enter") && currentTarget.blur()}
+              onKeyDown={({ key, currentTarget, nativeEvent }) =>
+                key === "Escape" && !nativeEvent.isComposing && currentTarget.blur()
+              }
             />
           </Field>
           <div className="row">
@@ -107,7 +119,7 @@ function Decision({ review: { id, state } }: { review: Review }) {
               Reject
             </Act>
             <small className="keys">
-              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>J</kbd> next
+              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>Esc</kbd> leave it <kbd>J</kbd> next
             </small>
           </div>
         </div>

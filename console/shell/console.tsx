@@ -6,6 +6,7 @@ import { SESSION } from "../api/queries.js";
 import { Session } from "../api/session.js";
 import { Frame } from "./frame.js";
 import { SignIn } from "./sign-in.js";
+import { StopFailed, useStopAll } from "./stop-all.js";
 
 /** Takes a one-time link's secret out of the address, and so out of the history. */
 function takeLink(): string | undefined {
@@ -21,6 +22,7 @@ const ENDED = new Error("Your session has ended. If you had just asked for a sto
 
 export function Console() {
   const [refusal, setRefusal] = useState<Error>();
+  const stopAll = useStopAll();
   const session = useQuery({
     queryKey: SESSION,
     async queryFn() {
@@ -37,11 +39,18 @@ export function Console() {
   if (session.data) {
     return (
       <Session value={session.data}>
-        <Frame />
+        <Frame stopAll={stopAll} />
       </Session>
     );
   }
-  if (session.data === null) return <SignIn refusal={wasIn ? ENDED : refusal} />;
+  if (session.data === null) {
+    return (
+      <>
+        <StopFailed act={stopAll} />
+        <SignIn refusal={wasIn ? ENDED : refusal} />
+      </>
+    );
+  }
   if (session.errorUpdateCount === 0) return null;
   return (
     <main className="gate">

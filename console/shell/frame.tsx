@@ -16,7 +16,7 @@ import { Reviews } from "../reviews/reviews.js";
 import { Runs } from "../runs/runs.js";
 import { Settings } from "../settings/settings.js";
 import { usePlace } from "./place.js";
-import { AllStopped, StopAll, useStopAll } from "./stop-all.js";
+import { AllStopped, StopAll, StopFailed, type Stopping } from "./stop-all.js";
 
 const PAGES: readonly { path: string; title: string; View: ComponentType; under?: string }[] = [
   { path: "", title: "Fleet", View: Fleet },
@@ -38,11 +38,10 @@ function NoPage() {
   );
 }
 
-export function Frame() {
+export function Frame({ stopAll }: { stopAll: Stopping }) {
   const holder = useContext(Session);
   const { page } = usePlace();
   const lostSince = useLostSince();
-  const stopAll = useStopAll();
   const waiting = useGet<Page<Review>>("reviews", { state: "pending", limit: MOST_COUNTED }, { every: 5000 }).data;
   const { title, View, under } = PAGES.find(({ path }) => path === page) ?? { title: "Not found", View: NoPage };
   const lost = lostSince !== undefined;
@@ -74,6 +73,7 @@ export function Frame() {
         <span className="who muted">
           {holder?.name} · {holder?.role}
         </span>
+        {holder?.role === "viewer" && <small>A viewer cannot stop</small>}
         <StopAll act={stopAll} />
       </header>
       {lost && (
@@ -84,6 +84,7 @@ export function Frame() {
           </span>
         </div>
       )}
+      <StopFailed act={stopAll} />
       <Contained>
         <AllStopped act={stopAll} />
       </Contained>

@@ -1,5 +1,5 @@
 import { useEffect } from "react";
-import { ledger } from "../api/client.js";
+import { failedWith, ledger } from "../api/client.js";
 import { queries, useAct, useLedger } from "../api/queries.js";
 import { Act, ActNow } from "../parts/act.js";
 import { Confirmed, useConfirmations } from "../parts/confirmations.js";
@@ -19,7 +19,9 @@ export function useStopAll() {
   });
 }
 
-type Props = { act: ReturnType<typeof useStopAll> };
+export type Stopping = ReturnType<typeof useStopAll>;
+
+type Props = { act: Stopping };
 
 /** It is never disabled for being busy or out of touch: another try can only help. */
 export function StopAll({ act }: Props) {
@@ -31,55 +33,61 @@ export function StopAll({ act }: Props) {
   );
 }
 
+/** It outlasts the session, so that signing in again is never taken for the stop. */
+export function StopFailed({ act: { error, reset } }: Props) {
+  if (!error) return null;
+  return (
+    <div className="banner warn" role="alert">
+      <strong>The stop was NOT confirmed.</strong>
+      <span className="grow">
+        {failedWith(error, 401)
+          ? "Your session had ended, so nothing was stopped. Once signed in, press Stop all again"
+          : `${error.message} Try again`}
+        , or run <code>killcord stop all</code> on the server's machine.
+      </span>
+      <button type="button" className="small" onClick={reset}>
+        Dismiss
+      </button>
+    </div>
+  );
+}
+
 export function AllStopped({ act }: Props) {
-  const latch = useLedger("latches", ALL, { every: 5000 })
-    .data?.filter(({ target }) => target === "all")
+  const { data, dataUpdatedAt } = useLedger("latches", ALL, { every: 5000 });
+  const latch = data
+    ?.filter(({ target }) => target === "all")
     .sort((a, b) => Number(a.level === "pause") - Number(b.level === "pause"))[0];
   const stopped = latch !== undefined && latch.level !== "pause";
   const confirmations = useConfirmations(stopped ? latch : undefined);
-  const { error, reset } = act;
+  const { isError, submittedAt, reset } = act;
 
-  // A stop whose answer was lost may have landed all the same.
+  // A stop whose answer was lost may have landed all the same. What was read before it says nothing of that.
+  const landed = isError && stopped && dataUpdatedAt > submittedAt;
   useEffect(() => {
-    if (stopped) reset();
-  }, [stopped, reset]);
+    if (landed) reset();
+  }, [landed, reset]);
 
+  if (!latch) return null;
   return (
-    <>
-      {error && (
-        <div className="banner warn" role="alert">
-          <strong>The stop was NOT confirmed.</strong>
-          <span className="grow">
-            {error.message} Try again, or run <code>killcord stop all</code> on the server's machine.
+    <section className={`banner ${stopped ? "stopped" : "warn"}`} aria-label="The latch on all agents">
+      <div className="grow">
+        <p>
+          <strong>{stopped ? "Stop all is on: no action is admitted." : "All agents are paused."}</strong>{" "}
+          <span>
+            {latch.level === "kill" ? "Raised to a kill" : "Set"} by {latch.by ?? latch.cause}, <Ago at={latch.at} />.{" "}
+            {latch.reason}
           </span>
-          <button type="button" className="small" onClick={reset}>
-            Dismiss
-          </button>
-        </div>
-      )}
-      {latch && (
-        <section className={`banner ${stopped ? "stopped" : "warn"}`} aria-label="The latch on all agents">
-          <div className="grow">
-            <p>
-              <strong>{stopped ? "Stop all is on: no action is admitted." : "All agents are paused."}</strong>{" "}
-              <span>
-                {latch.level === "kill" ? "Raised to a kill" : "Set"} by {latch.by ?? latch.cause},{" "}
-                <Ago at={latch.at} />. {latch.reason}
-              </span>
-            </p>
-            {stopped &&
-              (confirmations ? <Confirmed runs={confirmations.runs} /> : <p>Asking which runs have stopped…</p>)}
-          </div>
-          <div className="row">
-            {latch.level === "stop" && confirmations?.runs.some((run) => run.confirmation !== "confirmed") && (
-              <ActNow className="stop" act={() => ledger("latch", { target: "all", level: "kill" })}>
-                Kill all
-              </ActNow>
-            )}
-            <Reset aim={latch} label="Reset all" />
-          </div>
-        </section>
-      )}
-    </>
+        </p>
+        {stopped && (confirmations ? <Confirmed runs={confirmations.runs} /> : <p>Asking which runs have stopped…</p>)}
+      </div>
+      <div className="row">
+        {latch.level === "stop" && confirmations?.runs.some((run) => run.confirmation !== "confirmed") && (
+          <ActNow className="stop" act={() => ledger("latch", { target: "all", level: "kill" })}>
+            Kill all
+          </ActNow>
+        )}
+        <Reset aim={latch} label="Reset all" />
+      </div>
+    </section>
   );
 }

@@ -34,11 +34,11 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
   const agent = await startAgent(t, server);
   await agent.do({ thread: "refund", calls: [["refund", { cents: 70_000 }]] });
   const review = await waiting();
-  const ticking = agent.start({ thread: "ticking", calls: [["tick", {}]], endless: true });
 
   await t.test("a viewer can neither stop, approve, publish nor assign", async () => {
     const viewer = await signedIn("viewer", `/reviews/${review.id}`);
     for (const name of ["Stop all", "Approve", "Reject"]) assert.ok(await button(viewer, name).isDisabled(), name);
+    await shows(viewer, "A viewer cannot stop");
     await viewer.keyboard.press("a");
     await visit(viewer, "/?agent=support");
     for (const name of ["Pause", "Stop", "Kill"]) assert.ok(await button(viewer, name).isDisabled(), name);
@@ -60,12 +60,14 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       assert.equal(await viewer.evaluate(send, [`/api/v1/ledger/${name}`, JSON.stringify(body)]), 403, name);
     }
     await viewer.close();
-    const ticks = agent.ran("tick").length;
-    await until("the agent goes on", () => agent.ran("tick").length > ticks);
+    assert.deepEqual(await ledger.latches({}), []);
     assert.equal((await waiting()).id, review.id);
   });
 
+  const ticking = agent.start({ thread: "ticking", calls: [["tick", {}]], endless: true });
+
   await t.test("the graph lights the node that runs", async () => {
+    await until("it ticks", () => agent.ran("tick").length > 0);
     await link(page, "Graph").click();
     await page.getByRole("button", { name: /^model running/ }).waitFor();
   });
@@ -98,7 +100,6 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await shows(page, "Stop all is on", { state: "detached" });
     await visit(page, "/settings/acts");
     await page.getByRole("row", { name: /ada reset all A false alarm/ }).waitFor();
-    await audit();
   });
 
   await t.test("a review is approved on a phone, from its link, and the call runs once", async () => {
@@ -116,15 +117,28 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
   });
 
   await t.test("a review shows like decisions, and is rejected by keyboard with a note", async () => {
-    await agent.do({ thread: "second", calls: [["refund", { cents: 90_000, to: "a\u202eb" }]] });
+    const args = { cents: 90_000, to: "a\u202eb\u{e0101}", lines: Array(60).fill(0) };
+    await agent.do({ thread: "second", calls: [["refund", args]] });
     await visit(page, "/reviews");
     await shows(page, "Choose a review");
     await page.keyboard.press("j");
     await shows(page, "Checked the order.");
-    await shows(page, "a\\u202eb");
+    await shows(page, "a\\u202eb\\u{e0101}");
     await audit();
+    // Neither of these approves: an A before the arguments' end is on screen, and an A in the middle of a word.
+    const scrolled = await page.locator(".detail").evaluate((detail) => {
+      const press = (...keys) => keys.map((key) => dispatchEvent(new KeyboardEvent("keydown", { key })));
+      detail.scrollTo(0, 0);
+      press("Escape", "a");
+      const { scrollTop } = detail;
+      detail.scrollTo(0, detail.scrollHeight);
+      press(..."bar");
+      return scrollTop;
+    });
+    assert.ok(scrolled > 0);
     await page.keyboard.press("n");
-    await page.keyboard.type("far too dear\n");
+    await page.keyboard.type("far too\n dear");
+    await page.keyboard.press("Escape");
     await page.keyboard.press("r");
     await shows(page, "Rejected. It did not run.");
     assert.match((await agent.do({ thread: "second", resume: true })).results[0], /far too dear/);
@@ -245,8 +259,8 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
   await t.test("markup in a tool's name, arguments and result shows as text", async () => {
     await agent.do({ thread: MARKUP, calls: [[MARKUP, { [MARKUP]: 1, answer: `result ${MARKUP}` }]] });
     const run = await runOf(`thread:${MARKUP}`);
-    const response = await page.goto(`/runs/${run.id}`);
-    const policy = response.headers()["content-security-policy"];
+    await visit(page, `/runs/${run.id}`);
+    const policy = (await fetch(page.url())).headers.get("content-security-policy");
     assert.match(policy, /default-src 'none'; script-src 'self'; style-src 'self'/);
     assert.doesNotMatch(policy, /unsafe/);
     await page
@@ -355,9 +369,23 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await shows(page, "No connection to the server.", { state: "detached" });
   });
 
-  await t.test("a session that ends says so, since a stop may have been lost with it", async () => {
-    await page.context().clearCookies();
-    await shows(page, "Your session has ended.");
+  await t.test("a stop that meets an ended session is called failed, even after signing in again", async () => {
+    await page.route("**/ledger/latch", async (route) => {
+      await page.context().clearCookies();
+      await route.fulfill({
+        response: await route.fetch({ headers: { "content-type": "application/json", cookie: "" } }),
+      });
+    });
+    await button(page, "Stop all").click();
+    await page.getByLabel("Your token").fill(await server.keyOf("operator"));
+    await shows(page, "nothing was stopped");
+    await page.keyboard.press("Enter");
+    await button(page, "Stop all").waitFor();
+    await shows(page, "nothing was stopped");
+    await page.unrouteAll();
+    await button(page, "Stop all").click();
+    await shows(page, "Stop all is on");
+    assert.equal(await page.getByText("The stop was NOT confirmed.").count(), 0);
   });
 
   await t.test("axe found no serious fault on any of those pages", () => assert.deepEqual(audits, []));
