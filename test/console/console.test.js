@@ -246,11 +246,15 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     const paths = await page.locator(".templates a").evaluateAll((links) => links.map(({ href }) => href));
     assert.equal(paths.length, 9);
     for (const path of paths) {
-      await visit(page, path);
-      await page.getByRole("region", { name: "Form" }).getByRole("textbox").first().waitFor();
-      await button(page, "Try it").click();
       // A budget has no rule to try, and a judge needs a model.
-      if (/budget|judge/.test(path)) continue;
+      if (/budget|judge/.test(path)) {
+        await visit(page, path);
+        await page.getByRole("region", { name: "Form" }).getByRole("textbox").first().waitFor();
+        await button(page, "Try it").click();
+        continue;
+      }
+      // The sample is the one of the form that reads the text back.
+      await visit(page, path.replace("step=2", "step=3"));
       await button(page, "Try the sample").click();
       await shows(page, /^draft\/\S+: matched$/);
     }
@@ -388,7 +392,9 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     assert.equal(await page.getByText("The stop was NOT confirmed.").count(), 0);
   });
 
-  await t.test("axe found no serious fault on any of those pages", () => assert.deepEqual(audits, []));
+  await t.test("axe found no serious fault on any of those pages, and none is wider than its screen", () =>
+    assert.deepEqual(audits, []),
+  );
   await t.test("no page threw, broke its content security policy or asked another host", () =>
     assert.deepEqual(faults, []),
   );

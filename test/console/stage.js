@@ -86,9 +86,13 @@ export async function faultsByAxe(page) {
     await page.setViewportSize(viewport);
     const violations = await page.evaluate(async (runOnly) => {
       const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
+      const tooWide = [...document.querySelectorAll("html, main, .top > nav, .banner, .detail, .page, .panel")]
+        .filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth + 1)
+        .map(({ localName, className }) => `${localName}.${className} scrolls sideways`);
       return violations
         .filter(({ impact }) => impact === "serious" || impact === "critical")
-        .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`));
+        .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`))
+        .concat(tooWide);
     }, runOnly);
     found.push(...violations.map((violation) => `${page.url()} in ${colorScheme}: ${violation}`));
   }
