@@ -1,5 +1,6 @@
-// Control characters, line separators, and the marks that reorder or hide text.
-const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
+// Control characters, line separators, and the marks that reorder text or are not drawn. A row of variation selectors
+// can carry a whole message unseen.
+const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** `text` on one line, with all that a terminal would obey or hide spelled out as an escape. */
 export function printable(text: string): string {

@@ -18,6 +18,10 @@ test("printable JSON parses back to its value, and holds nothing that a terminal
   }
 });
 
+test("characters that are not drawn are spelled out", () => {
+  assert.equal(printable("a\u00ad\u200d\ufe0f\u{e0100}\u202eb"), String.raw`a\u00ad\u200d\ufe0f\u{e0100}\u202eb`);
+});
+
 test("a shell reads a suggested word back as the very same text", { skip: process.platform === "win32" }, () => {
   const words = texts.map(shellWord).join(" ");
   assert.equal(printable(words), words);
