@@ -1,7 +1,7 @@
 // Runs every test, or those under the paths given, away from the user's own home, ledger and API keys.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { availableParallelism, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { scrubbedEnv } from "../test/support/environment.js";
 import { root, runOrExit } from "./root.js";
@@ -26,9 +26,11 @@ const flags = given.filter((argument) => argument.startsWith("--"));
 const paths = given.filter((argument) => !argument.startsWith("--"));
 const files = (paths.length > 0 ? paths : [join(root, "test")]).flatMap((path) => testsUnder(resolve(path)));
 const home = mkdtempSync(join(tmpdir(), "killcord-test-"));
+// Many tests spend their time waiting for a process.
+const concurrency = Math.min(8, 2 * availableParallelism());
 const { status } = spawnSync(
   process.execPath,
-  ["--test", "--test-reporter=spec", "--test-concurrency=3", "--test-timeout=240000", ...flags, ...files],
+  ["--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`, "--test-timeout=480000", ...flags, ...files],
   { cwd: root, env: scrubbedEnv(home), stdio: ["ignore", "inherit", "inherit"] },
 );
 rmSync(home, { recursive: true, force: true });

@@ -97,7 +97,10 @@ export class Session implements Watched {
       this.claimant?.opened.lenient ?? (terms.observe && !parent && !terms.budgets.some(({ flag }) => flag));
     if (!lenient || !(error instanceof Unavailable)) return false;
     if (!this.#warned)
-      process.emitWarning(printable(`${error.reason} The policy only observes, so the run goes on.`), "killcord");
+      process.emitWarning(
+        printable(`${error.reason} The policy only observes, so the run goes on.`),
+        "KillcordWarning",
+      );
     this.#warned = true;
     return true;
   }

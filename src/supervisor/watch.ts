@@ -128,7 +128,8 @@ export async function watchProcess(gate: Gate, pid: number, options: WatchOption
     .then((verdict) => finish({ ...watched, env, leftovers, stopping: watchdog.stopping }, verdict))
     .then(
       () => void process.off("exit", letGo),
-      (error) => process.emitWarning(`killcord no longer watches process ${pid}: ${messageOf(error)}`),
+      (error) =>
+        process.emitWarning(`killcord no longer watches process ${pid}: ${messageOf(error)}`, "KillcordWarning"),
     );
   const close = () => {
     watchdog.conclude({ kind: "released" });

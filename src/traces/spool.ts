@@ -125,6 +125,6 @@ export class Spool {
     if (this.#warned) return;
     this.#warned = true;
     const text = `Spans cannot be spooled in ${this.#folder} (${messageOf(error)}), so a crash would lose those not yet sent.`;
-    process.emitWarning(printable(text), "killcord");
+    process.emitWarning(printable(text), "KillcordWarning");
   }
 }

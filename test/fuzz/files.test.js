@@ -89,6 +89,8 @@ async function snapshotted(t) {
 }
 
 function damagedFile(dice, { record, documents }) {
+  // A snapshot's times differ from one run to the next, so no damage is sure to be harmless but this.
+  if (dice.below(5) === 0) return [record, `${readFileSync(record, "utf8")}\r\n`];
   if (dice.below(3) > 0) return [record, dice.json(JSON.parse(readFileSync(record, "utf8")))];
   const file = dice.pick(documents);
   return [file, Buffer.from(dice.text([readFileSync(file, "latin1")]), "latin1")];

@@ -66,7 +66,8 @@ export async function embed(text: string, env: NodeJS.ProcessEnv): Promise<Recal
     return { model, vector: Buffer.from(bytes.buffer).toString("base64") };
   } catch (error) {
     const what = `The embedding model ${model} failed: ${messageOf(error)}. Check KILLCORD_EMBEDDING_URL.`;
-    if (!warned) process.emitWarning(printable(`${what} Until it answers, memory compares text exactly.`), "killcord");
+    if (!warned)
+      process.emitWarning(printable(`${what} Until it answers, memory compares text exactly.`), "KillcordWarning");
     warned = true;
     return undefined;
   }

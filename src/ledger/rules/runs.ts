@@ -186,7 +186,10 @@ export function* endRun(tx: Transaction, ending: Ending): Work<null> {
   const run = yield* loadRun(tx, ending.run);
   yield* catchUp(tx, run, ending, true);
   if (ending.lastSpan) yield* closeSource(tx, ending.run, ending.lastSpan);
-  if (run.state === "running") yield* close(tx, run, ending.state, ending.grounds);
+  // A child in another process can hear of a stop, and throw it, before its parent has heard.
+  const latch = ending.state === "blocked" ? yield* holding(run.context) : undefined;
+  const stop = latch && latch.level !== "pause" && { cause: latch.cause, rule: latch.rule, reason: latch.reason };
+  if (run.state === "running") yield* close(tx, run, stop ? "halted" : ending.state, stop || ending.grounds);
   else yield* saveRun(tx, run);
   if (run.context.door !== SUPERVISOR || run.children === 0) return null;
   // Its processes are gone, and from here those in a sandbox cannot be looked for.

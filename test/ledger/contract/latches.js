@@ -16,6 +16,15 @@ export default {
     assert.equal(await call(await start(oneCall, { thread: "other" }), "a"), "ran");
   },
 
+  async "a run that a child's stop ends is halted, though it had not heard of the stop"({ start, stop, operator }) {
+    const [stopped, refused] = [await start({}), await start({})];
+    for (const run of [stopped, refused]) await run.leave();
+    await stop(`run:${stopped.id}`);
+    for (const run of [stopped, refused]) await run.end("blocked", { cause: "rule", reason: "No." });
+    const states = (await operator.runs({})).map(({ state, grounds }) => `${state} ${grounds.cause}`);
+    assert.deepEqual(states, ["blocked rule", "halted operator"]);
+  },
+
   async "a loop latches only its run, and its window outlives the run"({ start, call, operator }) {
     const run = await start({ loops: {} }, { thread: "t" });
     for (let i = 0; i < 5; i++) assert.equal(await call(run, "look"), "ran");
