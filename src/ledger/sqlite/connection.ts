@@ -24,6 +24,8 @@ export class Connection {
     try {
       // SQLite's own waiting blocks the event loop, so it is short, and the store does the rest.
       this.#database.exec("PRAGMA busy_timeout = 20; PRAGMA synchronous = NORMAL");
+      // A checkpoint waits for the disk twice. This is one for each 8 MB of log.
+      this.#database.exec("PRAGMA wal_autocheckpoint = 4000");
       // Pruned content must not linger in free pages.
       this.#database.exec("PRAGMA secure_delete = ON");
       if (this.#format() !== MIGRATIONS.length) this.#migrate();
@@ -42,7 +44,8 @@ export class Connection {
   }
 
   #migrate(): void {
-    this.#database.exec("PRAGMA journal_mode = WAL");
+    // An action changes a small row on each of several pages, and every page is written whole.
+    this.#database.exec("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL");
     this.transaction("BEGIN IMMEDIATE", () => {
       for (const migration of MIGRATIONS.slice(this.#format())) this.#database.exec(migration(DIALECT));
       this.perform(initialise());

@@ -8,7 +8,7 @@ import { isBusy } from "./driver.js";
 
 const LONGEST_LOCK_WAIT = 10_000;
 /** How often a subscriber looks for another process's signal. */
-const POLL = 50;
+const POLL = 100;
 
 const SIGNAL = `INSERT INTO settings (name, value) VALUES ('signal', '1')
   ON CONFLICT (name) DO UPDATE SET value = CAST(value AS INTEGER) + 1`;
