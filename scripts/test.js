@@ -1,8 +1,10 @@
 // Runs every test, or those under the paths given, away from the user's own home, ledger and API keys.
+
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, readdirSync, statSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { removeScratch } from "../dist/host/scratch.js";
 import { scrubbedEnv } from "../test/support/environment.js";
 import { root, runOrExit } from "./root.js";
 
@@ -33,5 +35,5 @@ const { status } = spawnSync(
   ["--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`, "--test-timeout=480000", ...flags, ...files],
   { cwd: root, env: scrubbedEnv(home), stdio: ["ignore", "inherit", "inherit"] },
 );
-rmSync(home, { recursive: true, force: true });
+removeScratch(home);
 process.exit(status ?? 1);

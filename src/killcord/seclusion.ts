@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { removeScratch } from "../host/scratch.js";
 
 export interface Surroundings {
   readonly env: NodeJS.ProcessEnv;
@@ -17,6 +17,6 @@ export function secluded(): Surroundings {
   const others = Object.entries(process.env).filter(([name]) => !name.startsWith("KILLCORD_"));
   return {
     env: { ...Object.fromEntries(others), KILLCORD_HOME: home },
-    clear: () => rmSync(home, { recursive: true, force: true, maxRetries: 5 }),
+    clear: () => removeScratch(home),
   };
 }

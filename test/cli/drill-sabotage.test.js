@@ -1,4 +1,5 @@
 // Each row of the drill is tried on a copy of the build in which its mechanism has been cut out.
+
 import assert from "node:assert/strict";
 import {
   cpSync,
@@ -16,6 +17,7 @@ import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { ROWS, tryRow } from "../../dist/cli/drill/drill.js";
+import { removeScratch } from "../../dist/host/scratch.js";
 import { loadPolicy } from "../../dist/policy/load.js";
 import { receiver } from "../support/receiver.js";
 
@@ -75,7 +77,7 @@ const CUTS = [
 ];
 
 const root = mkdtempSync(join(tmpdir(), "killcord-"));
-after(() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }));
+after(() => removeScratch(root));
 const whole = join(root, "whole");
 cpSync(join(PACKAGE, "dist"), whole, {
   recursive: true,

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { removeScratch } from "../../dist/host/scratch.js";
 import { until } from "../support/until.js";
 import { check } from "./checker/check.js";
 import { diceOf } from "./dice.js";
@@ -28,7 +29,7 @@ test("a brief soak on real processes uses every door, meets every fault, and bre
 
 test("the checker catches a supervisor that leaves a daemon behind", linux, async (t) => {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "killcord-")));
-  const closers = [() => rmSync(folder, { recursive: true, force: true })];
+  const closers = [() => removeScratch(folder)];
   t.after(async () => {
     for (const close of closers) await close();
   });

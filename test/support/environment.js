@@ -1,6 +1,7 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { removeScratch } from "../../dist/host/scratch.js";
 
 const KEPT = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG|CI|TEST_[A-Z_]+)$/i;
 
@@ -20,6 +21,6 @@ export function scrubbedEnv(home, extra = {}) {
 /** A new empty folder that is removed when the test `t` ends. */
 export function scratch(t) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "killcord-")));
-  t.after(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  t.after(() => removeScratch(folder));
   return folder;
 }

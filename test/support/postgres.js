@@ -1,11 +1,13 @@
 // A real Postgres of the test's own: a new cluster in a temporary folder, on loopback.
+
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import pg from "pg";
+import { removeScratch } from "../../dist/host/scratch.js";
 import { until } from "./until.js";
 
 const DEBIAN = "/usr/lib/postgresql";
@@ -88,7 +90,7 @@ export async function startPostgres(t, { fsync = false } = {}) {
 
   async function close() {
     await crash();
-    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    removeScratch(folder);
   }
 
   async function database() {

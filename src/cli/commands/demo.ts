@@ -1,11 +1,12 @@
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Stage } from "../../doors/langgraph/demo/story.js";
 import { InputError } from "../../errors.js";
+import { removeScratch } from "../../host/scratch.js";
 import { defineCommand, EXIT } from "../command.js";
 import { type Colour, paint, print } from "../output.js";
 import { portOf } from "../port.js";
@@ -29,7 +30,7 @@ export default defineCommand({
   async run({ values }) {
     if (values.port !== undefined && !values.console) throw new InputError("--port is for --console. Add that too.");
     const home = mkdtempSync(join(tmpdir(), "killcord-demo-"));
-    process.once("exit", () => rmSync(home, { recursive: true, force: true, maxRetries: 3 }));
+    process.once("exit", () => removeScratch(home));
     if (values.console) {
       await (await import("../demo/console.js")).showConsole(home, portOf(values.port ?? "0"));
       return EXIT.fine;

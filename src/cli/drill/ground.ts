@@ -1,10 +1,11 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { type Gate, openGate } from "../../gate/gate.js";
+import { removeScratch } from "../../host/scratch.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
 import { loadPolicy } from "../../policy/load.js";
@@ -118,7 +119,7 @@ export class Ground {
   async #clearUp(): Promise<void> {
     for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
     await this.ledger.close();
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+    removeScratch(this.root);
   }
 }
 
