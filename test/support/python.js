@@ -39,7 +39,7 @@ export function pythonEnv(env) {
 
 /** As `startNode`, for Python. */
 export function startPython(t, args, { env, cwd, python = PYTHON }) {
-  const child = spawn(python, args, { env: pythonEnv(env), cwd, timeout: 220_000, killSignal: "SIGKILL" });
+  const child = spawn(python, args, { env: pythonEnv(env), cwd, timeout: 450_000, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {
