@@ -47,6 +47,8 @@ export function mountsFor({ layout, env, doorway }: Confinement, command: readon
   const namedFiles = command.map((word) => resolve(folder, word)).filter((path) => kindOf(path)?.isFile());
   const needed = [
     process.execPath,
+    // Some builds of Node, such as conda's, keep their shared libraries there.
+    resolve(process.execPath, "../../lib"),
     PACKAGE,
     ...[PACKAGE, folder].flatMap(moduleFolders),
     layout.policyFile,
