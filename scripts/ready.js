@@ -6,6 +6,6 @@ import { root, runOrExit } from "./root.js";
 const { dependencies, devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const wanted = Object.keys({ ...dependencies, ...devDependencies });
 if (wanted.some((name) => !existsSync(join(root, "node_modules", name)))) {
-  runOrExit("npm", ["ci", "--include=dev", "--ignore-scripts"]);
+  runOrExit("npm", ["ci", "--include=dev", "--ignore-scripts", "--loglevel=error"]);
 }
 await import("./build.js");

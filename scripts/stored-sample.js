@@ -1,13 +1,14 @@
-// Stores a ledger and a snapshot store as this version writes them, for every later version's tests to open.
+// Stores a ledger, in SQLite and in Postgres, and a snapshot store as this version writes them, for later tests to open.
 // Run it as `npm run sample`, once for each release.
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import os from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { identify } from "../dist/host/process-identity.js";
 import { SAMPLES, VERSION } from "../test/promises/samples.js";
 import { scrubbedEnv } from "../test/support/environment.js";
+import { root } from "./root.js";
 import { sampleLedger } from "./sample/ledger.js";
 import { sampleSnapshots } from "./sample/snapshots.js";
 
@@ -19,12 +20,14 @@ if (existsSync(destination) && !process.argv.includes("--replace")) {
 
 const home = realpathSync(mkdtempSync(join(os.tmpdir(), "killcord-sample-")));
 const { space } = identify(process.pid);
-const personal = [home, space, ...[os.hostname(), os.userInfo().username].map((name) => `:"${name}"`)];
+const personal = [home, resolve(root), space, ...[os.hostname(), os.userInfo().username].map((name) => `:"${name}"`)];
 Object.assign(os, { hostname: () => "sample-host", userInfo: () => ({ username: "operator" }) });
 syncBuiltinESMExports();
 const env = scrubbedEnv(home);
 for (const name of Object.keys(process.env)) delete process.env[name];
 Object.assign(process.env, env);
+// A run notes the folder that it starts in.
+process.chdir("/");
 
 try {
   const files = { ...(await sampleLedger(home, space)), ...(await sampleSnapshots(home)) };

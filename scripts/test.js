@@ -1,4 +1,5 @@
-// Runs every test, or those under the paths given, away from the user's own home, ledger and API keys.
+// Runs the tests, or those under the paths given, away from the user's own home, ledger and API keys.
+// With --slow it runs the *.slow.js files instead.
 
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, statSync } from "node:fs";
@@ -8,10 +9,13 @@ import { removeScratch } from "../dist/host/scratch.js";
 import { scrubbedEnv } from "../test/support/environment.js";
 import { root, runOrExit } from "./root.js";
 
+const given = process.argv.slice(2);
+const named = given.includes("--slow") ? /\.slow\.js$/ : /\.test\.c?js$/;
+
 function testsUnder(path) {
   if (!statSync(path).isDirectory()) return [path];
   return readdirSync(path, { recursive: true })
-    .filter((name) => /\.test\.c?js$/.test(name) && !name.includes("node_modules"))
+    .filter((name) => named.test(name) && !name.includes("node_modules"))
     .map((name) => join(path, name))
     .sort();
 }
@@ -23,13 +27,12 @@ if (probe.status !== 0) {
   runOrExit("npm", ["rebuild", "better-sqlite3"]);
 }
 
-const given = process.argv.slice(2);
-const flags = given.filter((argument) => argument.startsWith("--"));
+const flags = given.filter((argument) => argument.startsWith("--") && argument !== "--slow");
 const paths = given.filter((argument) => !argument.startsWith("--"));
 const files = (paths.length > 0 ? paths : [join(root, "test")]).flatMap((path) => testsUnder(resolve(path)));
 const home = mkdtempSync(join(tmpdir(), "killcord-test-"));
 // Many tests spend their time waiting for a process.
-const concurrency = Math.min(8, 2 * availableParallelism());
+const concurrency = Math.min(8, 2 * availableParallelism() + 1);
 const { status } = spawnSync(
   process.execPath,
   ["--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`, "--test-timeout=480000", ...flags, ...files],

@@ -6,7 +6,6 @@ export type { OpenOptions, RunOptions } from "./killcord/options.js";
 export type { Status } from "./killcord/status.js";
 export { Killcord } from "./killcord.js";
 export type { Effect, Grant, Latch, LedgerEvent, Review, RunEntry, Total } from "./ledger/entities.js";
-export type { TimelineStep } from "./ledger/traces.js";
 export type { LogEntry } from "./operations/log.js";
 export type { Predicate } from "./policy/checks/predicates.js";
 export type { Labels } from "./policy/policy.js";

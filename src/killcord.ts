@@ -1,8 +1,9 @@
-import { Denied, Halted, InputError } from "./errors.js";
+import { InputError } from "./errors.js";
 import { Exporting } from "./exporters/exporting.js";
 import { type Gate, openGate } from "./gate/gate.js";
 import { type AgentRun, agentRun } from "./killcord/agent-run.js";
-import { checkOptions } from "./killcord/check-options.js";
+import { checkLabels, checkOptions, checkThread } from "./killcord/check-options.js";
+import { endRun } from "./killcord/end-run.js";
 import { Operator } from "./killcord/operator.js";
 import type { OpenOptions, RunOptions, WatchOptions } from "./killcord/options.js";
 import { type Surroundings, secluded } from "./killcord/seclusion.js";
@@ -18,7 +19,7 @@ import { type RunTrace, traceOf } from "./traces/read.js";
 
 interface Guarding {
   readonly gate: Gate;
-  readonly labels: Labels;
+  readonly labels: Labels | undefined;
   /** Resolves once the cord's listeners have heard of all that has happened so far. */
   deliver(): Promise<void>;
 }
@@ -50,16 +51,10 @@ export class Killcord extends Operator {
   }
 
   static async open(options: OpenOptions = {}): Promise<Killcord> {
-    const {
-      ledger,
-      predicates,
-      redact,
-      labels = {},
-    } = checkOptions("Killcord.open", options, ["policy", "ledger", "labels", "predicates", "redact"]);
+    const known = ["policy", "ledger", "labels", "predicates", "redact"] as const;
+    const { ledger, predicates, redact } = checkOptions("Killcord.open", options, known);
+    const labels = checkLabels("Killcord.open", options.labels);
     checkRedactor(redact);
-    if (ledger !== undefined && ledger !== "memory") {
-      throw new InputError('`ledger` can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.');
-    }
     const policy = options.policy ?? findPolicy(process.cwd());
     const gate = await openGate({
       policy: policy ?? openPolicy("watched"),
@@ -82,27 +77,20 @@ export class Killcord extends Operator {
     const [options, fn] = typeof first === "function" ? [{}, first] : [first, second];
     const { thread, labels } = checkOptions<RunOptions>("run", options, ["thread", "labels"]);
     if (typeof fn !== "function") throw new InputError("run needs a function last: cord.run({ thread }, fn).");
-    if (thread === "") throw new InputError("`thread` is empty. Give the conversation's id, or leave it out.");
     const cord = guardingOf(this);
+    const start = { thread: checkThread("run", thread), labels: { ...cord.labels, ...checkLabels("run", labels) } };
     void cord.gate.announce({ door: "api" });
     try {
-      const run = await cord.gate.startRun({
-        door: "api",
-        thread: thread?.toString(),
-        labels: { ...cord.labels, ...labels },
-      });
+      const run = await cord.gate.startRun({ door: "api", ...start });
       try {
         if (run.halted) throw run.halted;
         const result = await run.enter(() => fn(agentRun(run)));
-        await run.end(run.halted ? "halted" : "completed", run.halted);
+        await endRun(run, "completed");
         return result;
       } catch (error) {
+        await endRun(run, { error });
         // An SDK turns the abort into an error of its own, which would hide the stop.
-        const halted = run.halted;
-        if (halted) await run.end("halted", halted);
-        else if (error instanceof Denied || error instanceof Halted) await run.end("blocked", error);
-        else await run.end("failed");
-        throw halted ?? error;
+        throw run.halted ?? error;
       }
     } finally {
       await cord.deliver();

@@ -4,6 +4,7 @@ needs("autogen_agentchat")
 
 import asyncio
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from autogen_agentchat.agents import AssistantAgent, CodeExecutorAgent, UserProxyAgent
@@ -13,6 +14,7 @@ from autogen_core import CancellationToken
 from autogen_core.code_executor import CodeExecutor, CodeResult
 from autogen_core.tools import FunctionTool
 
+import killcord
 from killcord import Denied, Halted
 from killcord.autogen import guard
 from scripted import call, replies
@@ -186,3 +188,54 @@ def test_a_tool_that_code_calls_past_any_workbench_is_judged_once(operator):
     rules = policy({"allow": "settle"}, {"allow": "pay", "when": "args.cents < 500"})
     run(speaker("ann", replies(call("settle")), tools=[settle]), policy=rules)
     assert (paid, operator.actions("tool")) == ([1], ["allow settle", "allow pay", "deny pay"])
+
+
+@pytest.mark.parametrize("child", ["a run in a turn", "a guarded member"])
+def test_a_chat_that_only_a_childs_stop_ends_is_blocked(child, operator):
+    inner = {"agent": "helper", "rules": [{"halt": "wipe"}]}
+
+    def wipe() -> str:
+        return "Wiped."
+
+    class Delegating(AssistantAgent):
+        async def on_messages_stream(self, messages, cancellation_token):
+            async with killcord.run(policy=inner, thread="inner") as helper:
+                yield await helper.atool("wipe", {}, wipe)
+
+    if child == "a guarded member":
+        member = guard(speaker("ann", replies(call("wipe")), tools=[wipe]), policy=inner)
+    else:
+        member = Delegating("ann", Model(replies()))
+    with pytest.raises(Halted):
+        run(RoundRobinGroupChat([member], max_turns=3))
+    assert operator.states() == ["blocked", "halted"]
+
+
+def test_a_call_that_waits_for_a_worker_is_judged_when_its_turn_comes(operator):
+    paid = []
+
+    def pay(cents: int) -> str:
+        operator("revoke", "support", "pay")
+        paid.append(cents)
+        return "Paid."
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        clerk = speaker("clerk", replies([call("pay", cents=cents) for cents in (1, 2, 3)]), tools=[pay])
+        await guard(clerk, policy=policy()).run(task="Go.")
+
+    asyncio.run(main())
+    assert paid == [1]
+
+
+def test_a_call_that_does_not_fit_its_schema_is_not_charged():
+    paid = []
+
+    def pay(cents: int, to: str) -> str:
+        paid.append(cents)
+        return "Paid."
+
+    script = replies(call("pay", cents=600), call("pay", cents=600, to="ann"))
+    budget = {"id": "cents", "tools": "pay", "sum": "args.cents", "limit": 1000}
+    run(speaker("clerk", script, tools=[pay], max_tool_iterations=5), policy=policy(budgets=[budget]))
+    assert paid == [600]

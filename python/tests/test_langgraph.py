@@ -4,6 +4,7 @@ needs("langchain")
 
 import asyncio
 import operator as op
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal, TypedDict
 
 import pytest
@@ -418,3 +419,84 @@ def test_a_loop_router_leaves_by_its_exit_and_counts_each_invocation_by_itself(p
     wrong = StateGraph(MessagesState).add_node("a", lambda _: {}).add_edge(START, "a")
     with pytest.raises(ValueError, match='Did you mean "repeats"'):
         invoke(wrong.add_conditional_edges("a", loop_router("a", exit=END, repeat=3)).compile(), GO)
+
+
+@pytest.mark.parametrize("thread", [None, ""])
+def test_a_rewind_needs_a_thread(thread):
+    graph = guard(line(lambda _: {}, checkpointer=InMemorySaver()), policy=policy())
+    graph.invoke(GO, {"configurable": {"thread_id": "None"}})
+    with pytest.raises(ValueError, match=r"thread must be|needs the thread"):
+        rewind(graph, thread)
+
+
+def test_a_call_that_waits_for_a_worker_is_judged_when_its_turn_comes(paid, operator):
+    class Pay(BaseTool):
+        name: str = "pay"
+        description: str = "Pays."
+
+        def _run(self, cents: int) -> str:
+            operator("revoke", "support", "pay")
+            paid.append(cents)
+            return "Paid."
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        await guard(create_agent(Model(script=script), [Pay()]), policy=policy()).ainvoke(GO)
+
+    script = replies([call("pay", cents=cents) for cents in (1, 2, 3)])
+    asyncio.run(main())
+    assert len(paid) == 1
+
+
+def test_a_tool_that_interrupts_is_charged_once(paid):
+    @tool
+    def pay(cents: int) -> str:
+        """Pays."""
+        interrupt("Sure?")
+        paid.append(cents)
+        return "Paid."
+
+    agent = create_agent(Model(script=replies(call("pay", cents=600))), [pay], checkpointer=InMemorySaver())
+    graph = guard(agent, policy=policy(budgets=[{"id": "cents", "tools": "pay", "sum": "args.cents", "limit": 1000}]))
+    graph.invoke(GO, T1)
+    graph.invoke(Command(resume=True), T1)
+    assert paid == [600]
+
+
+def test_what_only_an_errors_repr_shows_is_judged_too():
+    @tool
+    def fetch() -> str:
+        """Fetches."""
+        raise ExceptionGroup("A task failed", [ValueError("No ann@example.com")])
+
+    rules = policy({"allow": "*"}, {"mask": "*", "kinds": ["email"]})
+    node = ToolNode([fetch], handle_tool_errors=True)
+    asked = {"messages": [AIMessage("", tool_calls=[{**call("fetch"), "id": "1"}])]}
+    [text] = results(guard(line(node), policy=rules).invoke(asked))
+    assert "A task failed" in text
+    assert "ann@" not in text
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "image", "base64": "A" * 400_000, "mime_type": "image/png"},
+        {"type": "media", "data": b"\xff" * 300_000, "mime_type": "image/png"},
+        {"image": {"format": "png", "source": {"bytes": b"\xff" * 300_000}}},
+        {"inline_data": {"data": "A" * 400_000, "mime_type": "image/png"}},
+    ],
+    ids=["LangChain's", "media", "Bedrock's", "Gemini's"],
+)
+def test_a_picture_is_not_estimated_as_text(block):
+    graph = guard(create_agent(Model(script=replies())), policy=policy(budgets=[{"tokens": 10_000}]))
+    assert graph.invoke({"messages": [{"role": "user", "content": [block]}]})["messages"][-1].content == "Done."
+
+
+def test_anthropics_cache_writes_are_charged_by_how_long_they_last(operator, monkeypatch):
+    # langchain-anthropic zeroes `cache_creation` when it has the split.
+    split = {"cache_creation": 0, "ephemeral_5m_input_tokens": 4000, "ephemeral_1h_input_tokens": 6000}
+    usage = {"input_tokens": 10_000, "output_tokens": 0, "total_tokens": 10_000, "input_token_details": split}
+    monkeypatch.setattr("scripted.langgraph.USAGE", usage)
+    agent = create_agent(Model(script=replies(), model="claude-sonnet-4-5"))
+    guard(agent, policy=policy(budgets=[{"usd": 5}])).invoke(GO)
+    assert operator("ledger.runs", {})[0]["usd"] == 4000 * 3.75 + 6000 * 6

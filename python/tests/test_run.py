@@ -7,6 +7,7 @@ import multiprocessing.pool
 import os
 import pickle
 import threading
+import uuid
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 import killcord
 from conftest import policy, until
 from killcord import Denied, Halted, Predicate, Unavailable
+from killcord._wire.line import Line
 
 
 def echo(run, name, args):
@@ -81,6 +83,23 @@ def test_bad_input_names_its_place(folder):
     ]:
         with pytest.raises(ValueError, match=message), killcord.run(**options):
             pytest.fail("it started")
+
+
+def test_a_key_without_its_server_is_refused(monkeypatch):
+    monkeypatch.setenv("KILLCORD_KEY", "k")
+    with pytest.raises(ValueError, match="KILLCORD_URL must name"), killcord.run(policy=policy()):
+        pytest.fail("it started")
+
+
+def test_an_answer_that_this_package_does_not_know_is_no_permission(monkeypatch):
+    ask = Line.ask
+
+    async def ask_a_later_killcord(line, pace, message, informant=None):
+        return {"kind": "defer"} if message["op"] == "admit" else await ask(line, pace, message, informant)
+
+    monkeypatch.setattr(Line, "ask", ask_a_later_killcord)
+    with killcord.run(policy=policy()) as run, pytest.raises(Unavailable, match=r"defer.*Upgrade"):
+        run.tool("pay", {}, lambda: pytest.fail("it ran"))
 
 
 def test_values_that_differ_are_different_effects():
@@ -362,3 +381,36 @@ def test_the_mode_of_a_policy_pushed_in_mid_run_decides_what_becomes_of_an_unrea
         push("enforce", "binding")
         with pytest.raises(Unavailable, match="its result cannot be judged"):
             run.tool("look", {}, lambda: ring)
+
+
+@dataclasses.dataclass
+class Conversation:
+    turns: int = 0
+
+
+@pytest.mark.parametrize("thread", ["", object(), Conversation(), {"id": "t1"}, lambda: "t1"])
+def test_a_thread_is_an_id_and_not_an_object_whose_text_changes(thread):
+    with pytest.raises(ValueError, match="thread must be"), killcord.run(policy=policy(), thread=thread):
+        pass
+
+
+def test_an_id_may_be_a_number_or_a_uuid_and_labels_and_switches_must_be_what_they_say():
+    for thread in (7, uuid.uuid4()):
+        with killcord.run(policy=policy(), thread=thread) as run:
+            assert run.thread == str(thread)
+            with pytest.raises(TypeError, match="True or False"):
+                run.hear("Go.", fresh="false")
+    with pytest.raises(ValueError, match="labels must be"), killcord.run(policy=policy(), labels=asyncio.sleep(0)):
+        pass
+
+
+def test_an_hours_cache_write_is_charged_at_its_own_price(operator):
+    def cost(**split):
+        def ask(call):
+            call.used(input_tokens=10_000, output_tokens=0, cache_write_tokens=10_000, **split)
+
+        with killcord.run(policy=policy(budgets=[{"usd": 5}])) as run:
+            run.model("claude-sonnet-4-5", ask, input_tokens=10_000, output_tokens=0)
+        return operator("ledger.runs", {})[0]["usd"]
+
+    assert [cost(), cost(long_cache_write_tokens=10_000)] == [37_500, 60_000]

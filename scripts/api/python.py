@@ -12,11 +12,14 @@ def is_public(name: str) -> bool:
     return not name.startswith("_") or name.endswith("__")
 
 
+def decorators(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> str:
+    return "".join(f"@{ast.unparse(decorator)} " for decorator in node.decorator_list)
+
+
 def signature(node: ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    decorators = "".join(f"@{ast.unparse(decorator)} " for decorator in node.decorator_list)
     keyword = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
-    return f"{decorators}{keyword} {node.name}({ast.unparse(node.args)}){returns}"
+    return f"{decorators(node)}{keyword} {node.name}({ast.unparse(node.args)}){returns}"
 
 
 def members(node: ast.ClassDef) -> Iterator[str]:
@@ -41,7 +44,7 @@ def describe(file: Path, name: str, seen: set[tuple[Path, str]]) -> Iterator[str
             yield signature(node)
         elif isinstance(node, ast.ClassDef) and node.name == name:
             bases = [ast.unparse(base) for base in node.bases]
-            yield f"class {name}({', '.join(bases)})"
+            yield f"{decorators(node)}class {name}({', '.join(bases)})"
             yield from (f"  {member}" for member in members(node))
             for base in bases:
                 yield from describe(file, base, seen)

@@ -12,16 +12,21 @@ const entry = join(cli, "hook.js");
 const licence = readFileSync(join(root, "node_modules/unbash/LICENSE"), "utf8");
 writeFileSync(
   entry,
-  `import "./flags.js";
+  `export * from "./flags.js";
   import "../ledger/open.js";
   import { supplyLibrary } from "../policy/library.js";
   supplyLibrary("unbash", () => require("unbash"));
   export { default } from "./commands/hook.js";`,
 );
 
+// The global `performance` loads nine of Node's modules, and only its clock is used.
+const clock = join(cli, "clock.js");
+writeFileSync(clock, "export default () => process.uptime() * 1000;");
+
 await build({
   input: entry,
   platform: "node",
+  transform: { inject: { "performance.now": clock } },
   checks: { ineffectiveDynamicImport: false },
   // The help is never reached from the bundle.
   external: (name) => (isPackage(name) && name !== "unbash") || name === "./help.js",
@@ -44,5 +49,5 @@ await build({
   external: (name) => isPackage(name) || name === "./main.js",
   output: { file: join(cli, "bin.cjs"), format: "cjs" },
 });
-for (const source of [entry, join(cli, "bin.js")]) rmSync(source);
+for (const source of [entry, clock, join(cli, "bin.js")]) rmSync(source);
 chmodSync(join(cli, "bin.cjs"), 0o755);

@@ -8,10 +8,12 @@ import { guard } from "killcord/langgraph";
 import { keyringOn } from "../../dist/ledger/keys.js";
 import { localStore } from "../../dist/ledger/open.js";
 import { openDatabase } from "../../dist/ledger/sqlite/driver.js";
+import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
 import { readBack } from "../../test/promises/samples.js";
 import { gateOf } from "../../test/support/cord.js";
 import { until } from "../../test/support/until.js";
+import { dumpedFromPostgres } from "./postgres.js";
 
 const policy = {
   version: 1,
@@ -40,6 +42,7 @@ async function use(cord, ledger, home) {
   writeFileSync(join(home, "accounts.yaml"), "rules:\n  - deny: close_account\n    id: never\n");
   await cord.push(join(home, "accounts.yaml"), { for: "agent:support", reason: "Accounts stay open." });
 
+  await ledger.reset({ target: "agent:support", by });
   await cord.run({ thread: "talk" }, async (run) => {
     await run.hear("Please pay acme.");
     await run.span("chain", "answer", null, async () => {
@@ -99,8 +102,12 @@ export async function sampleLedger(home, space) {
     );
     const at = Date.now();
     copyFileSync(file, join(home, "read.db"));
-    const answers = await readBack(join(home, "read.db"), at);
-    return { "ledger.db": readFileSync(file), "ledger.json": JSON.stringify({ at, policy, labels, key, answers }) };
+    const answers = await readBack(new SqliteStore(join(home, "read.db"), () => at));
+    return {
+      "ledger.db": readFileSync(file),
+      "ledger.sql": await dumpedFromPostgres(file),
+      "ledger.json": JSON.stringify({ at, policy, labels, key, answers }),
+    };
   } finally {
     await cord.close();
     await store.close();

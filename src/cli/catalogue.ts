@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-
 export interface Listed {
   readonly group: string;
   readonly name: string;
@@ -31,6 +29,7 @@ const SUMMARIES = {
     report: "Explain one run, and why it stopped",
     effects: "List the calls that must not happen twice",
     reviews: "List the actions that wait for a decision",
+    memory: "List the decisions that review rules remember",
   },
   Stop: {
     pause: "Make runs wait at their next action",
@@ -38,14 +37,13 @@ const SUMMARIES = {
     kill: "Stop, and end the processes too",
     revoke: "Take tools or models away from an agent",
     reject: "Refuse an action that waits for review",
-    memory: "List the decisions that review rules remember",
-    forget: "Delete one of them",
   },
   "Carry on": {
     reset: "Clear the latches on a target",
     topup: "Raise one budget's total",
     grant: "Give an agent tools or models back, or for a while",
     approve: "Let an action that waits for review run once",
+    forget: "Delete a decision that a review rule remembers",
     resolve: "Say whether an effect with an unknown outcome ran",
     rewind: "Fork a stopped thread from an earlier checkpoint",
     rollback: "Undo what a supervised run did to the files",
@@ -53,9 +51,9 @@ const SUMMARIES = {
   },
 };
 
-/** The commands that this build has, in the order of the help. */
+/** The commands, in the order of the help. */
 export function catalogue(): Listed[] {
-  return Object.entries(SUMMARIES)
-    .flatMap(([group, commands]) => Object.entries(commands).map(([name, summary]) => ({ group, name, summary })))
-    .filter(({ name }) => existsSync(new URL(`commands/${name}.js`, import.meta.url)));
+  return Object.entries(SUMMARIES).flatMap(([group, commands]) =>
+    Object.entries(commands).map(([name, summary]) => ({ group, name, summary })),
+  );
 }

@@ -45,8 +45,12 @@ export function explain(name: string, definition: Pick<Definition, "usage" | "ab
     `  ${short ? `-${short}, ` : ""}--${flag}${type === "string" ? ` ${value}` : ""}`,
     about,
   ]);
-  const described = options.some(([, about]) => about);
-  const parts = [summary && `${summary}.`, usageOf(definition), definition.about?.trim(), described && table(options)];
+  const parts = [
+    summary && `${summary}.`,
+    usageOf(definition),
+    definition.about?.trim(),
+    options.length > 0 && table(options),
+  ];
   print(parts.filter(Boolean).join("\n\n"));
   return EXIT.fine;
 }

@@ -6,6 +6,7 @@ import { type Command, defineCommand, EXIT } from "./command.js";
 import { AGENT_FLAG, actOf, JSON_FLAG, REASON_FLAG, withLedger } from "./operating.js";
 import { print, printJson, tell } from "./output.js";
 import { shortTable } from "./views/holds.js";
+import { tellOfMissed } from "./views/missed.js";
 import { reach } from "./views/words.js";
 
 /** The ledger has the latch. That the work has ended is not known yet, so it is not said. */
@@ -46,7 +47,8 @@ export function latchCommand(level: "pause" | "stop", about: string): Command {
           if (level === "stop" && reached.length > 0) tell(`To see them end: killcord status ${targetWords(aim)}`);
           tell(`To carry on: ${latches.map((each) => `killcord reset ${targetWords(each)}`).join(" && ")}`);
         }
-        return EXIT.fine;
+        const missed = reached.length === 0 && (await tellOfMissed(ledger, level));
+        return missed && typed === "last" && !dryRun ? EXIT.failed : EXIT.fine;
       }),
   });
 }

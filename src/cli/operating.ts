@@ -25,6 +25,6 @@ export function actOf(reason: string | undefined): Act {
 
 /** What a list is narrowed to. `--agent` alone means that agent. */
 export async function filterOf(ledger: Ledger, typed: string | undefined, agent?: string): Promise<Partial<Aim>> {
-  if (typed !== undefined) return resolveTarget(ledger, typed, { agent });
-  return agent === undefined ? {} : { target: `agent:${agent}` };
+  if (typed === undefined && agent === undefined) return {};
+  return resolveTarget(ledger, typed ?? `agent:${agent}`, { agent });
 }

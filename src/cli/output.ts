@@ -59,3 +59,7 @@ export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream =
   const wanted = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
   return wanted && text !== "" ? `\x1b[${CODES[colour]}m${text}\x1b[0m` : text;
 }
+
+export function warn(text: string): void {
+  tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(text)}`);
+}

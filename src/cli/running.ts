@@ -61,6 +61,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
       ...(settings.unattended && { KILLCORD_UNATTENDED: "1" }),
     };
     let within = "";
+    let wrappers = 0;
     if (settings.sandbox) {
       const { openSandbox } = await import("../supervisor/sandbox/sandbox.js");
       const sandbox = await openSandbox({
@@ -74,7 +75,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
         run: run.id,
       });
       closers.push(async () => (await sandbox.close()).forEach(say));
-      ({ command, env: commandEnv } = sandbox);
+      ({ command, env: commandEnv, wrappers } = sandbox);
       within = `, sandboxed by ${sandbox.means}`;
     }
     // A snapshot can take long enough for a latch to arrive.
@@ -90,7 +91,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<Supervised
       rollback,
       chain: settings.chain,
       leftovers: settings.leftovers,
-      wrapped: settings.sandbox !== undefined,
+      wrappers,
       say,
       close,
       onStart({ pid, means }) {

@@ -2,10 +2,12 @@
 
 import { setMaxListeners } from "node:events";
 import { setImmediate as breathe } from "node:timers/promises";
-import { Denied, Halted } from "../errors.js";
+import { Denied, Halted, messageOf } from "../errors.js";
 import type { Action, Admission, Outcome, Release, Ticket } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
+import { endRun, type Finish } from "../killcord/end-run.js";
 import { withFields } from "../text/record.js";
+import { refundableIfCharged } from "./refundable.js";
 
 /** Where an action is made. */
 export interface Place {
@@ -33,7 +35,10 @@ export class Passage {
   readonly #unfollow: (() => void)[] = [];
   #closed = false;
 
-  /** The passage closes when the run halts, or any of `outer` aborts. */
+  /**
+   * The passage closes when the run halts, or any of `outer` aborts. To throw would not be enough: tool nodes, retry
+   * policies and the user's own code all catch errors.
+   */
   constructor(run: Run, outer: readonly (AbortSignal | undefined)[]) {
     this.run = run;
     setMaxListeners(0, this.signal);
@@ -58,31 +63,25 @@ export class Passage {
 
   /** A refusal takes a turn of the event loop, or code that catches it and tries again would freeze the process. */
   async admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
+    const { node, actor, reply, checkpoint, parent = action.parent ?? this.run.step, signal, hold } = place;
+    const placed = refundableIfCharged(this.run, withFields(action, { node, actor, reply, checkpoint, parent }));
     try {
-      const admission = await this.#admit(action, place);
-      if (admission.kind === "deny") await breathe();
-      return admission;
+      for (;;) {
+        this.#throwIfOver(signal);
+        const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal });
+        if (admission.kind === "allow" && !this.#isOver(signal)) {
+          this.#open.add(admission.ticket);
+          return admission;
+        }
+        if (admission.kind === "allow") await this.run.settle(admission.ticket, { status: "not-run" });
+        this.#throwIfOver(signal);
+        if (admission.kind === "deny") await breathe();
+        if (admission.kind !== "review") return admission;
+        hold?.(admission.review);
+      }
     } catch (error) {
       await breathe();
       throw error;
-    }
-  }
-
-  async #admit(action: Action, place: Place): Promise<Exclude<Admission, { kind: "review" }>> {
-    const { node, actor, reply, checkpoint, parent = action.parent ?? this.run.step, signal, hold } = place;
-    const placed = withFields(action, { node, actor, reply, checkpoint, parent });
-    for (;;) {
-      this.#throwIfOver(signal);
-      const admission = await this.run.admit(placed, { reviews: hold ? "return" : "wait", signal }).catch((error) => {
-        // Throwing is not enough: tool nodes, retry policies and the user's own code all catch errors.
-        this.abort(error);
-        throw error;
-      });
-      if (admission.kind === "allow" && !signal.aborted && !this.signal.aborted) this.#open.add(admission.ticket);
-      else if (admission.kind === "allow") await this.run.settle(admission.ticket, { status: "not-run" });
-      if (admission.kind !== "allow" || !this.#open.has(admission.ticket)) this.#throwIfOver(signal);
-      if (admission.kind !== "review") return admission;
-      hold?.(admission.review);
     }
   }
 
@@ -91,15 +90,29 @@ export class Passage {
     const { node, signal, hold } = place;
     for (;;) {
       this.#throwIfOver(signal);
-      const patience = { reviews: hold ? "return" : "wait", signal } as const;
-      const release = await this.run.release({ ...action, node }, result, patience).catch((error) => {
-        this.abort(error);
-        throw error;
+      const release = await this.run.release({ ...action, node }, result, {
+        reviews: hold ? "return" : "wait",
+        signal,
       });
       if (release.kind !== "allow") this.#throwIfOver(signal);
       if (release.kind !== "review") return release;
       hold?.(release.review);
     }
+  }
+
+  /** What may be passed on of a settled action's result. It throws `Denied` if nothing may. */
+  async released<T>(action: Action, result: T, place: Place): Promise<T> {
+    if (!this.run.withholds(action.scope, action.name)) return result;
+    const release = await this.release(action, result, place);
+    if (release.kind === "deny") throw release.error;
+    return release.result as T;
+  }
+
+  /** The error to pass on for one that a settled action threw, since the model reads its message too. */
+  async releasedError(action: Action, error: unknown, place: Place): Promise<unknown> {
+    const message = messageOf(error);
+    const cleared = await this.released(action, message, place);
+    return cleared === message ? error : new Error(cleared);
   }
 
   /** Admits an action that has no message in which to tell the model of a refusal. */
@@ -115,13 +128,17 @@ export class Passage {
       this.signal.throwIfAborted();
       const working = ticket ? this.run.enter(work, ticket.id) : work();
       this.#cutters.add(reject);
-      working.then(resolve, reject).then(() => this.#cutters.delete(reject));
+      const end = (how: (outcome: T) => void) => (outcome: T) => {
+        this.#cutters.delete(reject);
+        how(outcome);
+      };
+      working.then(end(resolve), end(reject));
       this.signal.throwIfAborted();
     });
   }
 
-  async settle(ticket: Ticket, outcome: Outcome): Promise<void> {
-    if (this.#open.delete(ticket)) await this.run.settle(ticket, outcome);
+  settle(ticket: Ticket, outcome: Outcome): Promise<void> {
+    return this.#open.delete(ticket) ? this.run.settle(ticket, outcome) : Promise.resolve();
   }
 
   /** Keeps a note for the model's next prompt. */
@@ -141,6 +158,18 @@ export class Passage {
     if (this.#open.size > 0) this.abort(runIsOver());
     await quiet?.();
     for (const ticket of this.#open) await this.settle(ticket, { status: "unknown" });
+  }
+
+  /** Closes the passage, and records how its run ended. */
+  async end(finish: Finish, quiet?: () => Promise<unknown>): Promise<void> {
+    if (typeof finish === "object") this.abort(finish.error);
+    await this.close(quiet);
+    const { halted } = this;
+    await endRun(this.run, halted ? { error: halted } : finish);
+  }
+
+  #isOver(signal: AbortSignal): boolean {
+    return this.#closed || this.signal.aborted || signal.aborted;
   }
 
   #throwIfOver(signal: AbortSignal): void {

@@ -1,5 +1,5 @@
 // What a model reads when a door that has no way to throw refuses its call.
-import type { Halted } from "../errors.js";
+import { Denied, Halted, messageOf, Unavailable } from "../errors.js";
 
 export function reviewText({ review, reason }: { readonly review: string; readonly reason: string }): string {
   return (
@@ -10,4 +10,11 @@ export function reviewText({ review, reason }: { readonly review: string; readon
 
 export function haltText(halted: Halted): string {
   return `${halted.message}\nMake no more calls. The user can lift the stop with \`killcord reset ${halted.target}\`.`;
+}
+
+/** Whatever was thrown while a call was judged refuses it. */
+export function refusalText(error: unknown): string {
+  if (error instanceof Halted) return haltText(error);
+  if (error instanceof Denied) return error.message;
+  return new Unavailable(`The call could not be judged. ${messageOf(error)}`).message;
 }

@@ -2,11 +2,11 @@ import { InputError } from "../errors.js";
 import { Exporting } from "../exporters/exporting.js";
 import { type Gate, openGate, type RunStart } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
+import { checkLabels, checkOptions, checkThread } from "../killcord/check-options.js";
 import type { Killcord } from "../killcord.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { Labels } from "../policy/policy.js";
-import { nearest } from "../text/nearest.js";
 import { checkRedactor, type Redactor } from "../traces/capture.js";
 import type { Topology } from "../traces/topology.js";
 
@@ -32,7 +32,7 @@ interface Opened {
   deliver?(): Promise<void>;
 }
 
-const NAMES = ["policy", "labels", "predicates", "redact", "ledger", "cord"];
+export const SOURCE_OPTIONS = ["policy", "labels", "predicates", "redact", "ledger", "cord"] as const;
 const ANNOUNCE_AFTER = 1000;
 
 /** An app may guard a new agent for each request, and there is no call with which to close one. */
@@ -40,6 +40,7 @@ const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(
 
 /** Where a guard's runs come from. The policy is read at once, and the ledger is opened on first use. */
 export class Source<Call> {
+  readonly #caller: string;
   readonly #labels: SourceOptions<Call>["labels"];
   readonly #predicates: Predicates | undefined;
   readonly #open: () => Promise<Opened>;
@@ -48,8 +49,14 @@ export class Source<Call> {
 
   /** `more` names the options that the door reads itself. */
   constructor(options: SourceOptions<Call>, caller: string, more: readonly string[] = []) {
-    check(options, caller, [...NAMES, ...more]);
+    checkOptions<Record<string, unknown>>(caller, options as never, [...SOURCE_OPTIONS, ...more]);
     const { cord, ledger, labels, predicates, redact } = options;
+    if (cord && [options.policy, ledger, redact].some((option) => option !== undefined)) {
+      throw new InputError(
+        `${caller}: a cord brings its own policy, ledger and redactor. Give those to Killcord.open() instead.`,
+      );
+    }
+    this.#caller = caller;
     listPredicates(predicates);
     checkRedactor(redact);
     this.#predicates = predicates;
@@ -84,14 +91,16 @@ export class Source<Call> {
     setTimeout(() => announce().catch(() => {}), ANNOUNCE_AFTER).unref();
   }
 
-  async startRun(call: Call, start: RunStart): Promise<Run> {
-    const own = typeof this.#labels === "function" ? this.#labels(call) : this.#labels;
+  async startRun(call: Call, start: Omit<RunStart, "thread"> & { readonly thread?: unknown }): Promise<Run> {
+    const own = checkLabels(this.#caller, typeof this.#labels === "function" ? this.#labels(call) : this.#labels);
+    const thread = checkThread(this.#caller, start.thread);
     const { gate, labels: shared } = await this.open();
     const topology = this.#topology;
     void gate.announce({ agent: start.agent, door: start.door, topology });
     return gate.startRun({
       topology: topology?.digest,
       ...start,
+      thread,
       predicates: this.#predicates,
       labels: { ...shared, ...own },
     });
@@ -100,28 +109,5 @@ export class Source<Call> {
   /** Resolves once a cord's listeners have heard of all that has happened. */
   async deliver(): Promise<void> {
     await (await this.open()).deliver?.();
-  }
-}
-
-function check(options: SourceOptions<never>, caller: string, names: readonly string[]): void {
-  if (typeof options !== "object" || options === null) {
-    throw new InputError(`${caller} takes its options as an object, such as { policy: "killcord.yaml" }.`);
-  }
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown !== undefined) {
-    const meant = nearest(unknown, names);
-    throw new InputError(
-      `${caller} has no option "${unknown}". ${meant ? `Did you mean "${meant}"?` : `It has ${names.join(", ")}.`}`,
-    );
-  }
-  if (options.ledger !== undefined && options.ledger !== "memory") {
-    throw new InputError(
-      `${caller}: ledger can only be "memory". Choose any other with KILLCORD_HOME or KILLCORD_URL.`,
-    );
-  }
-  if (options.cord && (options.policy !== undefined || options.ledger !== undefined || options.redact !== undefined)) {
-    throw new InputError(
-      `${caller}: a cord brings its own policy, ledger and redactor. Give those to Killcord.open() instead.`,
-    );
   }
 }

@@ -5,6 +5,7 @@ import { type EndedRun, spanIdOf } from "./ended-runs.js";
 
 const [INTERNAL, CLIENT] = [1, 3];
 const ERROR = 2;
+const LONGEST_STEP = 1e12;
 
 type Attributes = Readonly<Record<string, string | number | boolean | undefined>>;
 
@@ -23,8 +24,9 @@ export function attributesOf(attributes: Attributes): object[] {
   );
 }
 
+/** `ms` is an agent's word. One that is no time at all must not fail the request that has other agents' runs in it. */
 const nanos = (at: number, ms = 0): string =>
-  String(BigInt(Math.round(at)) * 1_000_000n + BigInt(Math.round(ms * 1e6)));
+  String(BigInt(Math.round(at)) * 1_000_000n + BigInt(Math.round(Math.min(Math.max(ms, 0), LONGEST_STEP) * 1e6)));
 const dollars = (micros: number | undefined) => (micros === undefined ? undefined : micros / 1e6);
 const textOf = (value: unknown) => (value === undefined || typeof value === "string" ? value : JSON.stringify(value));
 

@@ -104,6 +104,6 @@ export interface Outcome {
   readonly usage?: Usage;
   /** The provider reported no usage, and `usage` is the door's estimate. */
   readonly estimated?: true;
-  /** What loop detection sees. A tool's or MCP call's is made from its arguments and result unless given. */
-  readonly step?: Step;
+  /** What loop detection sees. A tool's or MCP call's is made from its arguments and result, unless given or null. */
+  readonly step?: Step | null;
 }

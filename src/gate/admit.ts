@@ -25,8 +25,8 @@ export async function admit(session: Session, notes: Notes, action: Action, pati
     return await negotiate(session, notes, action, patience);
   } catch (error) {
     if (session.halted) throw session.halted;
-    if (session.shrugsOff(error)) return unrecorded(action);
-    return { kind: "deny", error: error instanceof Denied ? error : new Unavailable(messageOf(error)) };
+    const refused = error instanceof Denied ? error : new Unavailable(messageOf(error));
+    return session.shrugsOff(refused) ? unrecorded(action) : { kind: "deny", error: refused };
   }
 }
 

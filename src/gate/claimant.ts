@@ -193,9 +193,8 @@ export class Claimant {
     const { name, args, actor } = action;
     const usage = usageOf(outcome.usage);
     const ran = isCall(action) && (status === "ok" || status === "error");
-    const step =
-      outcome.step ??
-      (ran ? { kind: "call", actor, name, args, result, failed: status === "error" || undefined } : undefined);
+    const failed = status === "error" || undefined;
+    const { step = ran ? { kind: "call" as const, actor, name, args, result, failed } : undefined } = outcome;
     return {
       action: typeof id === "string" ? clipped(id) : id,
       name: clipped(name),
@@ -204,7 +203,7 @@ export class Claimant {
       usage,
       usd: usage && tariff?.cost(usage),
       result: effect && status === "ok" ? jsonOf(result) : undefined,
-      sketch: step && this.sketch(step, action.reply),
+      sketch: step ? this.sketch(step, action.reply) : undefined,
       estimated: usage && outcome.estimated,
       captured: this.capture(fieldsOf(action)[1], result),
     };

@@ -1,5 +1,6 @@
 import { InputError } from "../errors.js";
 import { homeFolder } from "../host/home.js";
+import { workingFolder } from "../host/near.js";
 import { identify, type ProcessIdentity } from "../host/process-identity.js";
 import type { Opening } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -7,6 +8,7 @@ import { newId } from "../ledger/rules/settings.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
 import type { BudgetTerms, Labels, Policy } from "../policy/policy.js";
+import { LONGEST_NAME } from "../text/clipped.js";
 import { digest } from "../text/fingerprint.js";
 import type { Redactor } from "../traces/capture.js";
 import { type Announcement, Presence } from "../traces/presence.js";
@@ -18,7 +20,8 @@ import { Session } from "./session.js";
 
 /** A run whose process cannot be looked for is lost after this long without a sign of life. */
 const LEASE = 60_000;
-const LONGEST_NAME = 512;
+/** Of a run's id or thread, and of a label's value. */
+const LONGEST_TEXT = 512;
 const MOST_LABELS = 64;
 const MOST_DECLARED = 1000;
 
@@ -67,8 +70,10 @@ export interface RunStart {
 
 function checkName(what: string, name: string | undefined): void {
   if (name === undefined) return;
-  if (typeof name !== "string" || name === "" || name.length > LONGEST_NAME || /[\0\p{Cs}]/u.test(name)) {
-    throw new InputError(`A run's ${what} must be text of 1 to ${LONGEST_NAME} characters, with no NUL in it.`);
+  // A latch's key holds an agent and a thread, and Postgres indexes about 2,700 bytes.
+  const longest = what === "agent" ? LONGEST_NAME : LONGEST_TEXT;
+  if (typeof name !== "string" || name === "" || name.length > longest || /[\0\p{Cs}]/u.test(name)) {
+    throw new InputError(`A run's ${what} must be text of 1 to ${longest} characters, with no NUL in it.`);
   }
 }
 
@@ -78,10 +83,10 @@ function checkedLabels(labels: Labels): Labels {
     throw new InputError(`A run can have ${MOST_LABELS} labels, not ${entries.length}.`);
   for (const [name, value] of entries) {
     const fits =
-      typeof value === "string" ? value.length <= LONGEST_NAME : typeof value === "boolean" || Number.isFinite(value);
+      typeof value === "string" ? value.length <= LONGEST_TEXT : typeof value === "boolean" || Number.isFinite(value);
     if (!fits) {
       throw new InputError(
-        `The label "${name}" must be a number, a boolean, or text of up to ${LONGEST_NAME} characters.`,
+        `The label "${name}" must be a number, a boolean, or text of up to ${LONGEST_TEXT} characters.`,
       );
     }
   }
@@ -140,14 +145,15 @@ export class Gate {
       },
       process: start.process ?? (lease === undefined ? self : undefined),
       lease: lease ?? LEASE,
-      details: traceparent ? { traceparent, ...details } : details,
+      details: { cwd: workingFolder(), traceparent, ...details },
       readsUser: policy.readsUser,
     };
     const above = parent instanceof Run ? parent : undefined;
     const predicates = start.predicates ? { ...this.predicates, ...start.predicates } : this.predicates;
     const means = { predicates, env: this.options.env ?? process.env };
     const tracing = start.redact ? this.#tracing.redacting(start.redact) : this.#tracing;
-    const session = new Session(above?.ledger ?? this.ledger, policy, opening, tracing, means);
+    const outer = above && Run.sessionOf(above);
+    const session = new Session(outer?.ledger ?? this.ledger, policy, opening, tracing, means, outer);
     try {
       await session.open();
       if (predicates) await this.#declare(session, predicates);

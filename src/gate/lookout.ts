@@ -76,9 +76,10 @@ export class Lookout {
 
   #hear(latch: Latch | undefined): void {
     const swept = latch && [...this.#runs].map((run) => run.sweep(latch)).every(Boolean);
-    // With every run halted there is no hurry, and a whole fleet does not ask at once: the next tick will.
-    if (swept) this.#signals++;
-    else void this.refresh();
+    if (!swept) return void this.refresh();
+    // Every run has halted, and any other news has a signal of its own, so a whole fleet need not ask at once.
+    if (this.#seen === this.#signals) this.#seen++;
+    this.#signals++;
   }
 
   #tell(standings: readonly Standing[]): void {

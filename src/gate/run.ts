@@ -6,6 +6,7 @@ import type { Ledger } from "../ledger/ledger.js";
 import type { Step } from "../loops/step.js";
 import type { Budget, Labels, Policy } from "../policy/policy.js";
 import { resultRuleFor } from "../policy/result-rules.js";
+import { clipped } from "../text/clipped.js";
 import { withFields } from "../text/record.js";
 import type { Trace } from "../traces/trace.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "./action.js";
@@ -49,6 +50,10 @@ export class Run {
     this.signal = session.signal;
   }
 
+  static sessionOf(run: Run): Session {
+    return run.#session;
+  }
+
   get policy(): Policy {
     return this.#session.policy;
   }
@@ -73,7 +78,7 @@ export class Run {
 
   /** It only observes, and nothing enforces for it, so it may go on without the ledger. */
   get lenient(): boolean {
-    return this.#session.claimant?.opened.lenient ?? this.policy.mode === "observe";
+    return this.#session.lenient;
   }
 
   get halted(): Halted | undefined {
@@ -154,7 +159,7 @@ export class Run {
     }
     let result: T;
     try {
-      result = await this.#unlessHalted(this.enter(() => work(this.signal), ticket.id));
+      result = await this.unlessHalted(this.enter(() => work(this.signal), ticket.id));
     } catch (error) {
       await this.settle(ticket, this.halted ? { status: "unknown" } : { status: "error", result: messageOf(error) });
       if (this.halted) throw this.halted;
@@ -166,7 +171,8 @@ export class Run {
     return this.released(action, result);
   }
 
-  #unlessHalted<T>(pending: T | Promise<T>): T | Promise<T> {
+  /** Ends with `pending`, or as soon as the run halts, even if the work takes no notice of its signal. */
+  unlessHalted<T>(pending: T | Promise<T>): T | Promise<T> {
     if (typeof (pending as Promise<T> | undefined)?.then !== "function") return pending;
     return new Promise<T>((resolve, reject) => {
       const halt = (): void => reject(this.halted);
@@ -187,7 +193,7 @@ export class Run {
   /** Shows loop detection a step that was no action. */
   async see(step: Step): Promise<void> {
     const sketch = this.#session.claimant?.sketch(step);
-    const name = (step.kind === "call" ? step.name : (step.actor ?? step.kind)).slice(0, 256);
+    const name = clipped(step.kind === "call" ? step.name : (step.actor ?? step.kind));
     if (sketch) await send(this.#session, this.#notes, { action: 0, name, status: "ok", sketch });
   }
 
@@ -223,9 +229,13 @@ export class Run {
   async end(state: Ending["state"], grounds?: Grounds): Promise<void> {
     if (this.ended) return;
     this.ended = true;
+    if (this.#session.claimant) return this.#close(state, grounds);
+    this.#session.onceOpen = () => this.#close(state, grounds);
+  }
+
+  async #close(state: Ending["state"], grounds: Grounds | undefined): Promise<void> {
     const session = this.#session;
     session.lookout.release(session);
-    if (!session.claimant) return;
     const why = grounds ?? (state === "halted" ? this.halted : undefined);
     const plain = why && { cause: why.cause, rule: why.rule, reason: why.reason };
     const lastSpan = session.traced?.finish();

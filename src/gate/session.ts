@@ -28,11 +28,14 @@ export class Session implements Watched {
   halted: Halted | undefined;
   /** Its trace, if it has needed one. */
   traced: Trace | undefined;
+  /** Records the end of a run that ended before it had reached its ledger. */
+  onceOpen: (() => Promise<void>) | undefined;
   readonly #abort = new AbortController();
   readonly #listeners = new Set<(standing: Standing) => void>();
   #unsent: Settlement[] = [];
   #beaten = performance.now();
   #warned = false;
+  #opening: Promise<Claimant> | undefined;
 
   constructor(
     readonly ledger: Ledger,
@@ -40,6 +43,8 @@ export class Session implements Watched {
     readonly opening: Opening,
     readonly tracing: Tracing,
     readonly means: Means,
+    /** Its parent's, if that is in this process. */
+    private readonly above?: Session,
   ) {
     this.id = opening.id;
     this.lookout = Lookout.of(ledger);
@@ -64,10 +69,26 @@ export class Session implements Watched {
     return this.#abort.signal;
   }
 
-  async open(): Promise<Claimant> {
+  /** It only observes, and nothing enforces for it. Of a parent in another process, only the ledger can say that. */
+  get lenient(): boolean {
+    if (this.claimant) return this.claimant.opened.lenient;
+    const { terms, parent } = this.opening;
+    return terms.observe && (this.above?.lenient ?? !parent) && !terms.budgets.some(({ flag }) => flag);
+  }
+
+  open(): Promise<Claimant> {
+    this.#opening ??= this.#open().finally(() => {
+      this.#opening = undefined;
+    });
+    return this.#opening;
+  }
+
+  async #open(): Promise<Claimant> {
+    if (this.above && !this.above.claimant) await this.above.open();
     const opened = await this.lookout.watch(this, () => this.ledger.openRun(this.opening));
     const claimant = this.#adopt(opened);
     if (opened.latch) this.hold(opened.latch);
+    await this.onceOpen?.();
     return claimant;
   }
 
@@ -92,10 +113,7 @@ export class Session implements Watched {
 
   /** Whether the run goes on in spite of this error, because it only observes. It says so once. */
   shrugsOff(error: unknown): boolean {
-    const { terms, parent } = this.opening;
-    const lenient =
-      this.claimant?.opened.lenient ?? (terms.observe && !parent && !terms.budgets.some(({ flag }) => flag));
-    if (!lenient || !(error instanceof Unavailable)) return false;
+    if (!this.lenient || !(error instanceof Unavailable)) return false;
     if (!this.#warned)
       process.emitWarning(
         printable(`${error.reason} The policy only observes, so the run goes on.`),

@@ -2,8 +2,8 @@ import { InputError, messageOf } from "../errors.js";
 import type { Estimate } from "../gate/action.js";
 import type { Run } from "../gate/run.js";
 import type { Usage } from "../prices/price.js";
-import type { SpanStart } from "../traces/trace.js";
-import { type SpanCall, span } from "./span.js";
+import { checkOptions } from "./check-options.js";
+import { type SpanCall, type SpanKind, span } from "./span.js";
 
 /** What a model call is handed once it has been admitted. */
 export interface ModelCall {
@@ -29,12 +29,12 @@ export interface AgentRun {
   /** Reserves the estimate, runs `fn`, and charges what it reports. It throws as `tool` does. */
   model<T>(name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>): Promise<T>;
   /** Times `fn` as a step in the run's trace. It is not judged or charged: use `tool` or `model` for that. */
-  span<T>(kind: SpanStart["kind"], name: string, input: unknown, fn: (call: SpanCall) => T | Promise<T>): Promise<T>;
+  span<T>(kind: SpanKind, name: string, input: unknown, fn: (call: SpanCall) => T | Promise<T>): Promise<T>;
   /**
    * Gives the gate what the user or the system prompt said, for `from_user`. Never pass a tool's result. A `fresh`
    * message, which is the default, also clears the loop window.
    */
-  hear(words: string | readonly string[], options?: { fresh?: boolean }): Promise<void>;
+  hear(words: string | readonly string[], options?: { readonly fresh?: boolean }): Promise<void>;
   /** Takes the nudges and warnings that the model should read. Append them to the next result that it gets. */
   notes(): string[];
 }
@@ -53,16 +53,6 @@ function hasCounts(counts: Usage | Estimate | undefined): boolean {
   return Object.entries(counts).every(([key, count]) => !key.endsWith("Tokens") || isCount(count ?? 0));
 }
 
-/** Ends with `work`, or as soon as `signal` aborts, even if the work takes no notice of it. */
-function unlessAborted<T>(signal: AbortSignal, work: () => T | Promise<T>): Promise<T> {
-  const abort = new AbortController();
-  return new Promise<T>((resolve, reject) => {
-    signal.throwIfAborted();
-    signal.addEventListener("abort", () => reject(signal.reason), { signal: abort.signal });
-    Promise.resolve(work()).then(resolve, reject);
-  }).finally(() => abort.abort());
-}
-
 async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>) {
   checkCall("model", name, fn);
   if (!hasCounts(estimate)) {
@@ -72,6 +62,10 @@ async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: M
   if (admission.kind === "deny") throw admission.error;
   if (admission.kind !== "allow") throw new Error(`A model call was answered with "${admission.kind}".`);
   const { ticket } = admission;
+  if (run.halted) {
+    await run.settle(ticket, { status: "not-run" });
+    throw run.halted;
+  }
   let usage: Usage | undefined;
   const call: ModelCall = {
     signal: run.signal,
@@ -84,7 +78,7 @@ async function meter<T>(run: Run, name: string, estimate: Estimate, fn: (call: M
   };
   let result: T;
   try {
-    result = await unlessAborted(run.signal, () => run.enter(() => fn(call), ticket.id));
+    result = await run.unlessHalted(run.enter(() => fn(call), ticket.id));
   } catch (error) {
     // A call that was cut off has used more than it had reported by then, so its reservation stands.
     const halted = run.halted;
@@ -107,7 +101,8 @@ export function agentRun(run: Run): AgentRun {
     },
     model: (name, estimate, fn) => meter(run, name, estimate, fn),
     span: (kind, name, input, fn) => span(run, { kind, name, input }, fn),
-    async hear(words, { fresh = true } = {}) {
+    async hear(words, options = {}) {
+      const { fresh = true } = checkOptions("run.hear", options, ["fresh"]);
       const texts = [words].flat();
       if (texts.some((text) => typeof text !== "string"))
         throw new InputError("run.hear needs text, or a list of texts.");

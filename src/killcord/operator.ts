@@ -1,10 +1,11 @@
 import type { Level } from "../decision.js";
-import { InputError } from "../errors.js";
+import { InputError, messageOf } from "../errors.js";
 import type { Effect, Review } from "../ledger/entities.js";
 import type { Act, Aim, Ledger } from "../ledger/ledger.js";
 import type { Example } from "../ledger/memory.js";
 import type { Assignment, Post, PublishedPolicy } from "../ledger/published.js";
 import type { Pruned } from "../ledger/retention.js";
+import type { Verification } from "../ledger/verification.js";
 import { decide, forget, resolve } from "../operations/decisions.js";
 import { durationOf, momentOf } from "../operations/durations.js";
 import type { EventFeed } from "../operations/event-feed.js";
@@ -19,13 +20,23 @@ import { type Report, reportOn } from "../operations/report.js";
 import { type Reset, reset } from "../operations/reset.js";
 import { resolveRun, resolveTarget } from "../operations/target.js";
 import { type ToppedUp, topup } from "../operations/topup.js";
+import { verify } from "../operations/verify.js";
 import type { KillReport } from "../supervisor/kill.js";
-import type { RollbackOptions, RollbackReport } from "../supervisor/workspace/rollback.js";
+import type { RollbackReport } from "../supervisor/workspace/rollback.js";
+import { isRecord } from "../text/record.js";
 import { checkOptions } from "./check-options.js";
-import type { ActOptions, AssignOptions, KillOptions, LatchOptions, LogOptions, TopupOptions } from "./options.js";
+import type {
+  ActOptions,
+  AssignOptions,
+  KillOptions,
+  LatchOptions,
+  LogOptions,
+  RollbackOptions,
+  TopupOptions,
+} from "./options.js";
 import { type Status, status } from "./status.js";
 
-export interface Connection {
+interface Connection {
   readonly ledger: Ledger;
   readonly feed: EventFeed;
   /** The policy's agent, if there is a policy. */
@@ -33,16 +44,15 @@ export interface Connection {
   readonly env: NodeJS.ProcessEnv;
 }
 
-export interface Verification {
-  runs: number;
-  records: number;
-  faults: { run: string; fault: string }[];
-}
-
 function postIn(options: AssignOptions): Post {
   const post = postOf(options.for, options.node);
   if (!post) throw new InputError('Say where: { for: "all" }, or { for: "agent:NAME" }, with a node or without.');
   return post;
+}
+
+function toolsIn(method: string, tools: string | readonly string[]): readonly string[] {
+  if (isRecord(tools)) throw new InputError(`${method} takes its options third: ${method}(agent, [], options).`);
+  return [tools].flat();
 }
 
 /** The operator's commands, as methods. A target is written as on the command line. */
@@ -72,7 +82,7 @@ export abstract class Operator {
 
   /** Checks the hash chains. The log is intact when `faults` is empty. */
   async verify(target?: string): Promise<Verification> {
-    return this.#connection.ledger.verify(await this.#filter(target));
+    return verify(this.#connection.ledger, await this.#filter(target));
   }
 
   pause(target: string, options: LatchOptions = {}): Promise<Latched> {
@@ -94,7 +104,7 @@ export abstract class Operator {
   }
 
   /** Puts back the files that a supervised run changed. Check `complete` in the report. */
-  async rollback(target: string, options: Omit<RollbackOptions, "env"> = {}): Promise<RollbackReport> {
+  async rollback(target: string, options: RollbackOptions = {}): Promise<RollbackReport> {
     const { dryRun } = checkOptions("rollback", options, ["dryRun", "undo", "force", "overwrite"]);
     const { ledger, env } = this.#connection;
     if (!dryRun) refuseInsideRun("rollback", env);
@@ -129,7 +139,7 @@ export abstract class Operator {
     options: ActOptions = {},
   ): Promise<GrantsChanged> {
     checkOptions("revoke", options, ["reason"]);
-    return this.#act((ledger, act) => revoke(ledger, { agent, tools: [tools].flat(), ...act }), options);
+    return this.#act((ledger, act) => revoke(ledger, { agent, tools: toolsIn("revoke", tools), ...act }), options);
   }
 
   async grant(
@@ -138,7 +148,7 @@ export abstract class Operator {
     options: ActOptions & { readonly expires?: string } = {},
   ): Promise<GrantsChanged> {
     checkOptions("grant", options, ["expires", "reason"]);
-    const request = { agent, tools: [tools].flat(), expires: durationOf("expires", options.expires) };
+    const request = { agent, tools: toolsIn("grant", tools), expires: durationOf("expires", options.expires) };
     return this.#loosen("grant", (ledger, act) => grant(ledger, { ...request, ...act }), options);
   }
 
@@ -225,7 +235,9 @@ export abstract class Operator {
   }
 
   async #act<T>(operation: (ledger: Ledger, act: Act) => Promise<T>, { reason }: ActOptions): Promise<T> {
-    const outcome = await operation(this.#connection.ledger, { by: operatorName(), reason });
+    // A stop must not fail for its reason, which an app may well give as the error that it caught.
+    const act = { by: operatorName(), reason: reason === undefined || reason === null ? undefined : messageOf(reason) };
+    const outcome = await operation(this.#connection.ledger, act);
     await this.#connection.feed.deliver();
     return outcome;
   }

@@ -37,6 +37,17 @@ export interface KillOptions extends LatchOptions {
   readonly rollback?: boolean;
 }
 
+export interface RollbackOptions {
+  /** Report what would be put back, and change nothing. */
+  readonly dryRun?: boolean;
+  /** Put back what the rollback changed. */
+  readonly undo?: boolean;
+  /** Also roll back changes that may not be this run's. */
+  readonly force?: boolean;
+  /** Also roll back files that the run changed, and that were changed again after it. */
+  readonly overwrite?: boolean;
+}
+
 export interface WatchOptions {
   /** The folder that the process works in. */
   readonly cwd?: string;

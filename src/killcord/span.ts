@@ -3,7 +3,9 @@ import type { Run } from "../gate/run.js";
 import type { Usage } from "../prices/price.js";
 import type { SpanStart } from "../traces/trace.js";
 
-const KINDS: readonly SpanStart["kind"][] = ["model", "tool", "retriever", "chain"];
+export type SpanKind = "model" | "tool" | "retriever" | "chain";
+
+const KINDS: readonly SpanKind[] = ["model", "tool", "retriever", "chain"];
 
 /** What a span's function is handed. */
 export interface SpanCall {

@@ -37,7 +37,7 @@ export interface RunEntry {
   readonly usd: number;
   /** The process whose death makes the run lost. */
   readonly process?: ProcessIdentity;
-  /** What its door says about it. `pid` is the one that a `pid:N` target means. */
+  /** What its door says about it. `pid` is the one that a `pid:N` target means, and `cwd` its folder. */
   readonly details: Readonly<Record<string, unknown>>;
 }
 

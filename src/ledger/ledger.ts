@@ -17,6 +17,7 @@ import type { OutboxRequests } from "./outbox.js";
 import type { PublishedAgentRequests, PublishedOperatorRequests } from "./published.js";
 import type { RetentionRequests } from "./retention.js";
 import type { TraceAgentRequests, TraceOperatorRequests } from "./traces.js";
+import type { VerificationRequests } from "./verification.js";
 
 /** Who did it, and why. */
 export interface Act {
@@ -62,7 +63,8 @@ export interface OperatorRequests
   extends TraceOperatorRequests,
     PublishedOperatorRequests,
     MemoryRequests,
-    RetentionRequests {
+    RetentionRequests,
+    VerificationRequests {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch(request: Aim & Act & { level: Level; dryRun?: boolean } & Pick<Latch, "order">): {
     latches: Latch[];
@@ -102,8 +104,6 @@ export interface OperatorRequests
   reviews(request: Listing & { id?: string; state?: Review["state"]; before?: string }): Review[];
   /** The agents and threads of that name, and the runs whose id starts with it. */
   find(request: { name: string }): Aim[];
-  /** Checks the chains of the target's runs, and of their agents' seals. */
-  verify(request: Partial<Aim>): { runs: number; records: number; faults: { run: string; fault: string }[] };
 }
 
 export type Requests = AgentRequests & OperatorRequests;

@@ -19,6 +19,12 @@ export function memoryLedger(): Promise<Ledger> {
 export async function openLedger(options: { env?: NodeJS.ProcessEnv; require?: "server" } = {}): Promise<Ledger> {
   const { env = process.env } = options;
   if (env.KILLCORD_URL) return (await import("./http/client.js")).httpLedger(env);
+  // On a ledger of its own, the agent would miss its fleet's stop.
+  if (env.KILLCORD_KEY) {
+    throw new InputError(
+      "KILLCORD_KEY is set, so KILLCORD_URL must name its server. For the local ledger, unset the key.",
+    );
+  }
   if (options.require === "server") {
     throw new InputError("The policy says `ledger: server`, but KILLCORD_URL is not set. Set it, and KILLCORD_KEY.");
   }

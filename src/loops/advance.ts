@@ -6,8 +6,6 @@ import type { Sketch } from "./sketch.js";
 import type { Finding } from "./step.js";
 import { type Lane, type LoopWindow, MEMORY, type Stretch } from "./window.js";
 
-export type { LoopWindow };
-
 export interface Advanced {
   readonly window: LoopWindow;
   /** The number that this step was given. Findings refer to it. */

@@ -1,4 +1,5 @@
 // What can be told of a call from its name and arguments. Every guess here decides only how much patience it gets.
+import { remembering } from "../text/remembering.js";
 import { VOLATILE_KEY } from "./mask.js";
 import { wordsOf } from "./similarity.js";
 
@@ -59,13 +60,16 @@ export function fieldsOf(args: unknown): Field[] {
   return lasting.length > 0 ? lasting : fields;
 }
 
+/** The same few names come with every call. */
+const wordsOfTool = remembering((tool) => [...wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))]);
+
 export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
   const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
   if ((SLEEPING_TOOL.test(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
   if (tool === "write_stdin" && !fields.some(([key, value]) => key === "chars" && value)) return "poll";
   if (WATCHING_TOOL.test(tool) || (has(SCRIPTED_STDIN) && !has(SCRIPTED_KEYS))) return "poll";
   if (THINKING_TOOL.test(tool)) return "think";
-  const words = [...wordsOf(tool.replace(/(?<=[a-z])(?=[A-Z])/g, " "))];
+  const words = wordsOfTool(tool);
   const verb = words.find((word) => SENDS.has(word) || READS.has(word));
   if (verb && SENDS.has(verb)) return "send";
   if (words.some((word) => WRITES.has(word)) || has(WRITING_COMMAND)) return "write";
@@ -82,10 +86,12 @@ const NAMES_A_THING = /[\w*][/@]\w|^\/\w|\w\.[a-z]{1,4}$|\d\d|[a-z][_-]?\d/i;
  * Two look-ups with different subjects ask different questions, however alike they are.
  */
 export function subjectOf(fields: readonly Field[]): string[] {
-  return fields.flatMap(([key, value]) => {
-    if (!SEARCH_KEY.test(key) && !/\s/.test(value)) return [value];
-    return value.split(/[\s"'`(),;=]+/).filter((token) => NAMES_A_THING.test(token));
-  });
+  const subject: string[] = [];
+  for (const [key, value] of fields) {
+    if (!SEARCH_KEY.test(key) && !/\s/.test(value)) subject.push(value);
+    else for (const token of value.split(/[\s"'`(),;=]+/)) if (NAMES_A_THING.test(token)) subject.push(token);
+  }
+  return subject;
 }
 
 /** How many words a call has. Working through a list changes a word and keeps their number. */

@@ -108,7 +108,7 @@ export function climb(
     level: stuck ? "stop" : "nudge",
     detector,
     reason: stuck ? found : `${found} ${rung.advice}`,
-    steps,
+    steps: [...steps],
     similarity: Math.round((100 * stretch.likeness) / stretch.weight) / 100,
   };
   return { stretch: stuck ? stretch : { ...stretch, nudged: reply }, finding };

@@ -11,26 +11,27 @@ const SPANS =
 export const VOLATILE_KEY = new RegExp(`^(?:(?:x-)?${TRACING}|${TIMES}|${SPANS}|nonce|idempotency[_-]?key)$`, "i");
 
 /** One of these fields with its value, in JSON (escaped or not) or in prose. */
-const field = (names: string) => String.raw`\b(?:${names})\\?["']?\s?[:=]\s{0,2}\\?["']?[\w.:+@<>/=-]{1,80}`;
-const anyOf = (...patterns: string[]) => new RegExp(patterns.join("|"), "gi");
+const field = (names: string) => String.raw`(?:${names})\\?["']?\s?[:=]\s{0,2}\\?["']?[\w.:+@<>/=-]{1,80}`;
+/** Each starts a word. Saying so once, and first, lets the engine pass over most of a text. */
+const anyOf = (...patterns: string[]) => new RegExp(String.raw`\b(?=\w)(?:${patterns.join("|")})`, "gi");
 
 const CLOCKS = anyOf(
   field(`${TIMES}|${SPANS}|${TRACING}|p?pid|nonce`),
-  String.raw`\b(?:${TRACING}|p?pid|process|request|attempt|retry) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
+  String.raw`(?:${TRACING}|p?pid|process|request|attempt|retry) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
   // A time, with its date if it has one. A date alone is data.
-  String.raw`\b(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`,
-  String.raw`\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
-  String.raw`\b1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
-  String.raw`\b0x[\da-f]{8,16}\b`,
-  String.raw`\b(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[m\u00b5un]?s|secs?|(?:milli)?seconds?)\b`,
+  String.raw`(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?`,
+  String.raw`\d{4}-\d\d-\d\d[T ]\d\d:\d\d`,
+  String.raw`1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
+  String.raw`0x[\da-f]{8,16}\b`,
+  String.raw`(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[m\u00b5un]?s|secs?|(?:milli)?seconds?)\b`,
 );
 
 const IDS = anyOf(
   field(`${RECEIPT}|id`),
-  String.raw`\b(?:${RECEIPT}|id) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
-  String.raw`\b(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
-  String.raw`\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
-  String.raw`\b(?=\d{0,63}[a-f])(?=[a-f]{0,63}\d)[\da-f]{8,64}\b`,
+  String.raw`(?:${RECEIPT}|id) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
+  String.raw`(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
+  String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
+  String.raw`[\da-f]{8,64}\b(?<!\b\d+|\b[a-f]+)`,
 );
 
 /** With more ids than this, a text is a list of things, and its ids are the data. */

@@ -1,5 +1,22 @@
 import { fitsGlob } from "../text/glob.js";
 
+/** The thresholds that a tool may have its own of. `false` turns one off. */
+export interface ToolThresholds {
+  readonly nudge: number | false;
+  readonly repeats: number | false;
+  readonly polls: number | false;
+  readonly errors: number | false;
+  readonly rewordings: number | false;
+  readonly deadlock: number | false;
+  readonly iterations: number | false;
+  readonly reworded: number;
+}
+
+export interface Thresholds extends ToolThresholds {
+  readonly chatter: number | false;
+  readonly restated: number;
+}
+
 export interface Threshold {
   readonly default: number | false;
   readonly min: number;
@@ -16,7 +33,7 @@ const count = { min: 2, max: 1_000_000, integer: true, off: true, perTool: true 
 const share = { min: 0, max: 1, integer: false, off: false, perTool: true } as const;
 
 /** Every number that `loops:` takes. The policy's schema is made from this table. */
-export const THRESHOLDS = {
+export const THRESHOLDS: Readonly<Record<keyof Thresholds, Threshold>> = {
   nudge: { ...count, default: 3, meaning: "Fruitless steps in a row at which the model is told to change course." },
   repeats: { ...count, default: 5, meaning: "Times in a row that a call may get the same result, or a state recur." },
   polls: { ...count, default: 20, meaning: "The same, for an agent that sleeps between its tries." },
@@ -32,10 +49,6 @@ export const THRESHOLDS = {
     perTool: false,
     meaning: "How alike two messages must be for one to restate the other.",
   },
-} as const satisfies Record<string, Threshold>;
-
-export type Thresholds = {
-  readonly [Name in keyof typeof THRESHOLDS]: (typeof THRESHOLDS)[Name]["off"] extends true ? number | false : number;
 };
 
 /** The policy's `loops:`, with its defaults filled in. It is plain data: the ledger stores it with the run. */
@@ -44,14 +57,14 @@ export interface LoopSettings extends Thresholds {
   /** Globs over the names of tools that are never looked at. */
   readonly ignore: readonly string[];
   /** Other thresholds for some tools, by a glob over their names. An exact name wins, then the first glob that fits. */
-  readonly tools: Readonly<Record<string, Partial<Thresholds>>>;
+  readonly tools: Readonly<Record<string, Partial<ToolThresholds>>>;
 }
 
 export const DEFAULT_LOOPS: LoopSettings = {
   then: "stop",
   ignore: [],
   tools: {},
-  ...(Object.fromEntries(Object.entries(THRESHOLDS).map(([name, row]) => [name, row.default])) as Thresholds),
+  ...(Object.fromEntries(Object.entries(THRESHOLDS).map(([name, row]) => [name, row.default])) as object as Thresholds),
 };
 
 /** The key of `tools` that covers this tool, if any. */

@@ -12,7 +12,7 @@ function scramble(value: number): number {
 
 interface Cipher {
   readonly key: string;
-  readonly alphabet: readonly string[];
+  readonly alphabet: string;
   readonly shifts: Uint8Array;
 }
 
@@ -29,25 +29,29 @@ function cipherOf(key: string): Cipher {
     .digest();
   const rest = [...ALPHABET];
   const alphabet = [...noise.subarray(0, ALPHABET.length)].flatMap((draw) => rest.splice(draw % rest.length, 1));
-  latest = { key, alphabet, shifts: noise.subarray(ALPHABET.length) };
+  latest = { key, alphabet: alphabet.join(""), shifts: noise.subarray(ALPHABET.length) };
   return latest;
 }
 
+// Making a typed array costs more than filling one.
+const least = new Int32Array(LONGEST);
+const letters = Buffer.alloc(LONGEST);
+
 export function signatureOf(words: Iterable<string>, length: 32 | 64, key: string): string {
-  const least = new Int32Array(length).fill(0x7fffffff);
+  least.fill(0x7fffffff);
   for (const word of words) {
-    let hash = 0x811c9dc5;
+    let hash = 0x811c9dc5 | 0;
     for (let at = 0; at < word.length; at++) hash = Math.imul(hash ^ word.charCodeAt(at), 0x01000193);
     for (let place = 0; place < length; place++) {
-      const value = scramble((hash + Math.imul(place, 0x9e3779b9)) | 0);
+      const value = scramble(hash);
       if (value < (least[place] as number)) least[place] = value;
+      hash = (hash + (0x9e3779b9 | 0)) | 0;
     }
   }
   const { alphabet, shifts } = cipherOf(key);
-  let signature = "";
   for (let place = 0; place < length; place++)
-    signature += alphabet[((least[place] as number) + (shifts[place] as number)) & 63];
-  return signature;
+    letters[place] = alphabet.charCodeAt(((least[place] as number) + (shifts[place] as number)) & 63);
+  return letters.toString("latin1", 0, length);
 }
 
 export function agreement(a: string, b: string): number {

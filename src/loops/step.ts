@@ -18,7 +18,7 @@ export interface Finding {
   readonly detector: string;
   /** A sentence for the model, or for the operator once the run is stopped. */
   readonly reason: string;
-  /** The evidence: the numbers that `advance` gave to the steps. */
+  /** The evidence: the numbers of the steps, counted from 1. */
   readonly steps: readonly number[];
   /** How alike those steps are, from 0 to 1. */
   readonly similarity: number;

@@ -2,13 +2,20 @@ import { randomUUID } from "node:crypto";
 import { InputError } from "../errors.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
-import { advance, cleared, type LoopWindow } from "./advance.js";
-import { DEFAULT_LOOPS, type LoopSettings, THRESHOLDS, type Threshold } from "./settings.js";
+import { isRecord } from "../text/record.js";
+import { advance, cleared } from "./advance.js";
+import { DEFAULT_LOOPS, type LoopSettings, THRESHOLDS, type Thresholds, type ToolThresholds } from "./settings.js";
 import { sketch } from "./sketch.js";
 import type { Finding, Step } from "./step.js";
+import type { LoopWindow } from "./window.js";
 
 /** The policy's `loops:` without `then`, and with `false` for `off`. */
-export type WatchdogOptions = Partial<Omit<LoopSettings, "then">>;
+export interface WatchdogOptions extends Partial<Thresholds> {
+  /** Globs over the names of tools that are never looked at. */
+  readonly ignore?: readonly string[];
+  /** Other thresholds for some tools. An exact name wins, then the first glob that fits. */
+  readonly tools?: Readonly<Record<string, Partial<ToolThresholds>>>;
+}
 
 export interface WatchdogReport {
   /** The steps looked at so far. Findings number them from 1. */
@@ -22,7 +29,7 @@ const MOST_FINDINGS = 100;
 
 function checkThresholds(given: object, tool?: string): void {
   const place = tool === undefined ? "" : `tools["${printable(tool)}"].`;
-  const known = Object.entries<Threshold>(THRESHOLDS).filter(([, row]) => row.perTool || tool === undefined);
+  const known = Object.entries(THRESHOLDS).filter(([, row]) => row.perTool || tool === undefined);
   for (const [name, value] of Object.entries(given)) {
     const row = known.find(([key]) => key === name)?.[1];
     if (!row) {
@@ -44,6 +51,9 @@ const defined = <T extends object>(given: T) =>
 function settingsFrom({ ignore = [], tools = {}, ...given }: WatchdogOptions): LoopSettings {
   if (!Array.isArray(ignore) || ignore.some((glob) => typeof glob !== "string")) {
     throw new InputError(`The watchdog's ignore must be a list of tools' names, such as ["wait_for_job"].`);
+  }
+  if (!isRecord(tools) || !Object.values(tools).every(isRecord)) {
+    throw new InputError(`The watchdog's tools must give thresholds by name, such as { "poll_*": { repeats: 60 } }.`);
   }
   const thresholds = defined(given);
   const perTool = Object.entries(tools).map(([glob, own]) => [glob, defined(own)] as const);

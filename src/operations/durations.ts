@@ -15,7 +15,8 @@ export function durationOf(what: string, typed: string | undefined, least = 1): 
 export function momentOf(what: string, typed: string | Date | undefined): number | undefined {
   if (typed === undefined) return undefined;
   if (typeof typed === "string" && !/^\d{4}-\d\d-\d\d/.test(typed)) return Date.now() - (durationOf(what, typed) ?? 0);
-  const moment = new Date(typed).getTime();
+  // JavaScript reads a date with no time as UTC, and the log shows local times.
+  const moment = new Date(typeof typed === "string" && typed.length === 10 ? `${typed}T00:00` : typed).getTime();
   if (Number.isNaN(moment)) throw new InputError(`${what} needs a duration such as "2h", or a date like 2030-01-31.`);
   return moment;
 }

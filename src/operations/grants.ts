@@ -1,6 +1,7 @@
 import { InputError } from "../errors.js";
 import type { Grant, RunEntry } from "../ledger/entities.js";
 import type { Act, Ledger } from "../ledger/ledger.js";
+import { printable } from "../text/printable.js";
 import { type Holds, holdsOn } from "./holds.js";
 import { liveRuns } from "./live-runs.js";
 
@@ -31,6 +32,13 @@ async function change<Request extends GrantChange>(
   }
   if (/^(all$|last$|run:|thread:|pid:)/.test(request.agent)) {
     throw new InputError("A grant belongs to one agent, so give an agent's name. To halt anything else, use stop.");
+  }
+  // It would match no tool, while the operator is told that it is revoked.
+  const garbled = request.tools.find((tool) => /[,;|?^{}]|^\s|\s$/.test(tool));
+  if (garbled !== undefined) {
+    throw new InputError(
+      `"${printable(garbled)}" is not one tool's name. Give each by itself. The only wildcard is "*".`,
+    );
   }
   const agent = request.agent.replace(/^agent:/, "");
   const tools = request.tools.length > 0 ? request.tools : ["*"];

@@ -10,6 +10,8 @@ export interface Moment {
   readonly at: number;
   readonly name: string;
   readonly scope?: Scope;
+  /** It is the judging of a call's result, not the call. */
+  readonly on?: "result";
   readonly decision?: "allow" | "repeat" | "deny" | "review" | "halt";
   /** Under `mode: observe`: it went ahead despite the decision. */
   readonly observed?: true;
@@ -58,8 +60,8 @@ function timelineOf(records: readonly LedgerRecord[]): Moment[] {
   for (const record of records) {
     const { run, at, seq } = record;
     if (record.kind === "action") {
-      const { name, scope, decision, observed, rule, reason } = record;
-      moments.set(`${seq} ${run}`, { run, at, name, scope, decision, observed, rule, reason, tokens: 0, usd: 0 });
+      const { name, scope, on, decision, observed, rule, reason } = record;
+      moments.set(`${seq} ${run}`, { run, at, name, scope, on, decision, observed, rule, reason, tokens: 0, usd: 0 });
     } else if (record.kind === "outcome") {
       const { name, status, ms, usage, usd = 0, step, finding } = record;
       const action = moments.get(`${record.action} ${run}`);
@@ -91,7 +93,7 @@ export async function reportOn(ledger: Ledger, run: RunEntry): Promise<Report> {
   const found =
     timeline.findLast(({ finding }) => finding?.level === "stop") ?? timeline.findLast(({ finding }) => finding);
   const inside = found?.finding ? loopIn(timeline, found, found.finding.steps[0] ?? 0) : [];
-  const spent = sum(inside.map(({ decision, tokens, usd }) => ({ steps: decision ? 1 : 0, tokens, usd })));
+  const spent = sum(inside.map(({ decision, on, tokens, usd }) => ({ steps: decision && !on ? 1 : 0, tokens, usd })));
   const marked = new Set(inside);
   const [standing] = run.state === "running" ? await ledger.standing({ runs: [run.id] }) : [];
   const grounds = run.grounds ?? standing?.latch;

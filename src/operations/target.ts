@@ -1,4 +1,5 @@
 import { InputError } from "../errors.js";
+import { nearHere } from "../host/near.js";
 import type { RunEntry, Target } from "../ledger/entities.js";
 import type { Aim, Ledger } from "../ledger/ledger.js";
 import { printable } from "../text/printable.js";
@@ -6,6 +7,8 @@ import { shellWord } from "../text/shell-word.js";
 
 /** The most entries that the ledger lists at once. */
 export const MOST_LISTED = 10_000;
+
+const MOST_SEARCHED_FOR_HERE = 1000;
 
 export interface Narrowing {
   /** Whose thread is meant, when several agents have one of that id. */
@@ -52,12 +55,20 @@ async function liveWithPid(ledger: Ledger, pid: number, { door }: Narrowing): Pr
   return fitting.filter((run) => !fitting.some(({ id }) => id === run.parent));
 }
 
-async function newest(ledger: Ledger, fits: (run: RunEntry) => boolean): Promise<RunEntry[]> {
-  for (const limit of [20, MOST_LISTED]) {
+async function newest(ledger: Ledger, fits: (run: RunEntry) => boolean, among = MOST_LISTED): Promise<RunEntry[]> {
+  for (const limit of [20, among]) {
     const found = (await ledger.runs({ limit })).find(fits);
     if (found) return [found];
   }
   return [];
+}
+
+/** Someone with agents at work in two projects means the one that they stand in. */
+async function last(ledger: Ledger, { door }: Narrowing): Promise<RunEntry[]> {
+  const isNear = nearHere();
+  const fits = (run: RunEntry): boolean => (door === undefined ? !run.parent : run.door === door);
+  const here = await newest(ledger, (run) => fits(run) && isNear(run.details.cwd), MOST_SEARCHED_FOR_HERE);
+  return here.length > 0 ? here : newest(ledger, fits);
 }
 
 async function byPid(ledger: Ledger, digits: string, narrowing: Narrowing): Promise<Aim[]> {
@@ -88,6 +99,8 @@ async function byName(ledger: Ledger, name: string, narrowing: Narrowing): Promi
   for (const aim of await ledger.find({ name })) {
     found.push(...(aim.target.startsWith("thread:") ? await threadsAt(ledger, aim.target, narrowing) : [aim]));
   }
+  const { agent } = narrowing;
+  if (agent !== undefined) return found.filter((aim) => aim.agent === agent || aim.target === `agent:${agent}`);
   const whole = found.filter(({ target }) => splitTarget(target).name === name);
   if (/^\d+$/.test(name)) whole.push(...(await liveWithPid(ledger, Number(name), narrowing)).map(aimAt));
   return whole.length > 0 ? whole : found;
@@ -95,10 +108,7 @@ async function byName(ledger: Ledger, name: string, narrowing: Narrowing): Promi
 
 async function candidates(ledger: Ledger, typed: string, narrowing: Narrowing): Promise<Aim[]> {
   if (typed === "all") return [{ target: "all" }];
-  if (typed === "last") {
-    const { door } = narrowing;
-    return (await newest(ledger, (run) => (door === undefined ? !run.parent : run.door === door))).map(aimAt);
-  }
+  if (typed === "last") return (await last(ledger, narrowing)).map(aimAt);
   const [, kind, name = ""] = /^(run|thread|agent|pid):(.*)$/s.exec(typed) ?? [];
   if (typed === "" || (kind && name === "")) throw new InputError(`The target "${typed}" names nothing. ${FORMS}`);
   switch (kind) {
@@ -117,12 +127,22 @@ async function candidates(ledger: Ledger, typed: string, narrowing: Narrowing): 
   }
 }
 
+/** `--agent` narrows only a thread. Passed over beside another target, it would let `kill all --agent A` reach everyone. */
+export function checkAgentFlag(typed: string, agent: string | undefined): void {
+  if (agent === "") throw new InputError("--agent is empty. Give the agent's name, or leave it out.");
+  if (agent === undefined || typed === `agent:${agent}` || !/^(all$|last$|run:|agent:|pid:)/.test(typed)) return;
+  throw new InputError(
+    `--agent says whose thread is meant, and does not narrow "${printable(typed)}". Leave it out, or make the target ${shellWord(`agent:${agent}`)}.`,
+  );
+}
+
 /**
  * Turns what an operator typed into one target, or throws `InputError`. `agent:` and `thread:` are taken at their
  * word, since a latch may be set before the first run.
  */
 export async function resolveTarget(ledger: Ledger, typed: string, narrowing: Narrowing = {}): Promise<Aim> {
   if (typeof typed !== "string") throw new InputError(`The target must be text. ${FORMS}`);
+  checkAgentFlag(typed, narrowing.agent);
   return only(typed, await candidates(ledger, typed, narrowing), ledger);
 }
 

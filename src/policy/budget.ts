@@ -1,8 +1,9 @@
 import type { Scope } from "../decision.js";
 import { InputError } from "../errors.js";
 import { fitsAnyGlob } from "../text/glob.js";
-import { type Base, readExpression, valuer } from "./cel/expression.js";
+import { readExpression, valuer } from "./cel/expression.js";
 import { BadExpression } from "./cel/tree.js";
+import type { Base } from "./cel/values.js";
 import { BY_GIVES, SUM_GIVES, type WrittenBudget } from "./format/budgets.js";
 import type { Budget, BudgetTerms, Measure } from "./policy.js";
 

@@ -1,4 +1,5 @@
 import { fitsAnyGlob } from "../text/glob.js";
+import { nearest } from "../text/nearest.js";
 import type { CompiledPolicy } from "./compiled.js";
 
 /** The parts of a valid policy that do nothing, or not what their author is likely to think. */
@@ -18,7 +19,14 @@ export function doubtsAbout({ document, mayAllow }: CompiledPolicy): string[] {
     if (when?.uses.includes("state") && !scopes.includes("node")) {
       doubts.push(`The rule ${id} reads state, which only a node has. Add scope: node.`);
     }
+    if (when && when.source !== when.source.normalize()) {
+      const fix = "Text is compared exactly, so it will not match the usual form. Type the accented letters again.";
+      doubts.push(`The rule ${id} has an accent that is stored apart from its letter. ${fix}`);
+    }
     for (const name of names) {
+      const meant =
+        kind === "deny" && !on && (when || check) && forTools && isUnknown(name) && nearest(name, permitted);
+      if (meant) doubts.push(`The rule ${id} restricts ${name}, which no rule allows. Did you mean ${meant}?`);
       if (/(^|_)\.\*/.test(name))
         doubts.push(`In the rule ${id}, ${name} is a glob, so its dot is a dot. Take it out.`);
       if (/\s/.test(name) && forTools)

@@ -1,9 +1,9 @@
 // What one rule finds in one action.
-import { type Base, type Expression, evaluator, failureOf } from "./cel/expression.js";
-import { Broken } from "./cel/values.js";
+import { evaluator } from "./cel/expression.js";
+import { type Base, Broken, Failed } from "./cel/values.js";
 import type { Check } from "./format/checks.js";
 import type { Rule } from "./format/rules.js";
-import { type Answer, type Evaluation, Failed } from "./inquiry.js";
+import type { Answer, Evaluation } from "./inquiry.js";
 import type { Subject } from "./policy.js";
 
 /** Whether the rule matches, or the objection that a predicate makes, or why there is no telling. */
@@ -21,22 +21,11 @@ export interface Entry {
 
 const UNASKED = new Failed("its check cannot be asked here");
 
-function valuer(expression: Expression, folder: Base): (subject: Subject) => unknown {
-  const evaluate = evaluator(expression, folder);
-  return (subject) => {
-    try {
-      return evaluate(subject);
-    } catch (error) {
-      return new Failed(failureOf(error));
-    }
-  };
-}
-
 const contentOf = ({ on, result, state, args }: Subject) => (on ? (result ?? null) : (state ?? args));
 
 /** A check that has yet to answer is taken to have no objection. The inquiry then asks it, if that could matter. */
 function asker(rule: Rule, check: Check, folder: Base): (subject: Subject) => Answer | Broken {
-  const show = check.type === "judge" && check.about ? valuer(check.about, folder) : contentOf;
+  const show = check.type === "judge" && check.about ? evaluator(check.about, folder) : contentOf;
   return (subject) => {
     const shown = show(subject);
     if (shown instanceof Broken || shown instanceof Failed) return shown;
@@ -52,7 +41,7 @@ function outcomeOf(finding: Finding): Evaluation["outcome"] {
 
 export function entriesOf(rule: Rule, place: number, folder: Base): Entry[] {
   const { kind, check, kinds = [] } = rule;
-  const when = (rule.when ? valuer(rule.when, folder) : () => true) as Entry["test"];
+  const when = (rule.when ? evaluator(rule.when, folder) : () => true) as Entry["test"];
   const ask = check && asker(rule, check, folder);
   const entry = (shelf: Shelf, test: Entry["test"]): Entry => ({ rule, place, shelf, test });
   const witnessed = (subject: Subject, finding: Finding): Finding => {

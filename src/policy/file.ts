@@ -1,5 +1,5 @@
 import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { codeOf, InputError, messageOf } from "../errors.js";
 import { printable } from "../text/printable.js";
 
@@ -12,6 +12,11 @@ export function findPolicy(folder: string): string | undefined {
   const [found, other] = POLICY_NAMES.map((name) => join(resolve(folder), name)).filter((path) => existsSync(path));
   if (other) throw new InputError(`There are two policies, ${found} and ${other}. Remove one, or name the one to use.`);
   return found;
+}
+
+/** The policy file in `folder`, or in the nearest folder above it that has one. */
+export function findPolicyAbove(folder: string): string | undefined {
+  return findPolicy(folder) ?? (folder === dirname(folder) ? undefined : findPolicyAbove(dirname(folder)));
 }
 
 /** Windows tools write a BOM, and PowerShell's `>` writes UTF-16. */

@@ -3,16 +3,11 @@
 import type { Decision } from "../decision.js";
 import { formatDuration } from "../text/duration.js";
 import { failureOf } from "./cel/expression.js";
-import { CheckFailed } from "./cel/values.js";
+import { CheckFailed, Failed } from "./cel/values.js";
 import { askPredicate, type Checked, type Predicates } from "./checks/predicates.js";
 import type { Check } from "./format/checks.js";
 import type { Rule } from "./format/rules.js";
 import type { Policy, Subject } from "./policy.js";
-
-/** A check could not be made. */
-export class Failed {
-  constructor(readonly reason: string) {}
-}
 
 export type Answer = boolean | "review" | Failed;
 

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { InputError } from "../errors.js";
 import { printable } from "../text/printable.js";
 import { CompiledPolicy } from "./compiled.js";
-import { findPolicy, readPolicyFile } from "./file.js";
+import { findPolicy, findPolicyAbove, readPolicyFile } from "./file.js";
 import { type Document, readDocument } from "./format/document.js";
 import { Mistakes } from "./format/shape.js";
 import { readText, reportOf } from "./format/yaml.js";
@@ -36,7 +36,9 @@ export function loadPolicy(source?: string | object): CompiledPolicy {
   if (source !== undefined) return new CompiledPolicy(fromObject(source));
   const found = findPolicy(process.cwd());
   if (found) return fromFile(found);
-  throw new InputError(`There is no killcord.yaml in ${printable(process.cwd())}. Write one with: killcord init`);
+  const above = findPolicyAbove(process.cwd());
+  const fix = above ? `Start from the folder of ${above}, or name that file.` : "Write one with: killcord init";
+  throw new InputError(printable(`There is no killcord.yaml in ${process.cwd()}. ${fix}`));
 }
 
 /** Every tool allowed, loop detection at its defaults, and no budget. */

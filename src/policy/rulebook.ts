@@ -1,24 +1,23 @@
 import type { Decision, Objection, Scope } from "../decision.js";
 import { fitsGlob } from "../text/glob.js";
-import type { Base } from "./cel/expression.js";
-import { Broken } from "./cel/values.js";
+import { remembering } from "../text/remembering.js";
+import { type Base, Broken, Failed } from "./cel/values.js";
 import { type Entry, entriesOf, type Finding, type Shelf } from "./entries.js";
 import type { Rule } from "./format/rules.js";
-import { costOf, Failed } from "./inquiry.js";
+import { costOf } from "./inquiry.js";
 import type { Subject } from "./policy.js";
 import * as reasons from "./reasons.js";
 
 /** What a denial names as its rule when no rule spoke of the tool. */
 const DEFAULT_DENY = "default-deny";
 
-/** The model chooses names, so what is remembered about them is bounded. */
-const MOST_NAMES = 4096;
-const LONGEST_NAME = 256;
-
 const PASS: Decision = { kind: "allow" };
 
 /** The rules that cover one name in one scope: the cheap ones first, and otherwise in the policy's order. */
-type Page = Readonly<Record<Shelf, readonly Entry[]>>;
+interface Page extends Readonly<Record<Shelf, readonly Entry[]>> {
+  /** Those that could let it through. */
+  readonly letting: readonly Rule[];
+}
 
 function objection(rule: Rule, name: string, finding: Exclude<Finding, false>): Objection {
   const { id } = rule;
@@ -52,7 +51,7 @@ export class Rulebook {
   readonly #rules: readonly Rule[];
   readonly #exact = new Map<string, Entry[]>();
   readonly #globbed: (readonly [glob: string, entry: Entry])[] = [];
-  readonly #pages: Partial<Record<Scope, Map<string, Page>>> = {};
+  readonly #pages: Partial<Record<Scope, (name: string) => Page>> = {};
   readonly #offered: Partial<Record<Scope, string[]>> = {};
 
   constructor(rules: readonly Rule[], folder: Base) {
@@ -87,16 +86,15 @@ export class Rulebook {
   }
 
   mayAllow(scope: Scope, name: string): boolean {
-    const { halt, deny, other, allow } = this.#page(scope, name);
+    const { halt, deny, letting } = this.#page(scope, name);
     if ([...halt, ...deny].some(({ rule }) => !rule.when && !rule.check)) return false;
-    return !needsAllowing(scope) || allow.length + other.length > 0;
+    return !needsAllowing(scope) || letting.length > 0;
   }
 
-  #byDefault(page: Page, { scope, name }: Subject, broken?: Broken): Objection {
-    const unmet = [...new Set([...page.allow, ...page.other].map(({ rule }) => rule))];
-    const [nearest] = unmet;
+  #byDefault({ letting }: Page, { scope, name }: Subject, broken?: Broken): Objection {
+    const [nearest] = letting;
     if (nearest)
-      return { kind: "deny", cause: "rule", rule: nearest.id, reason: reasons.unmet(unmet, name, broken?.reason) };
+      return { kind: "deny", cause: "rule", rule: nearest.id, reason: reasons.unmet(letting, name, broken?.reason) };
     this.#offered[scope] ??= [
       ...new Set(this.#rules.flatMap((rule) => (rule.kind === "allow" || rule.kind === "review" ? rule.names : []))),
     ].filter((offer) => this.mayAllow(scope, offer));
@@ -104,19 +102,18 @@ export class Rulebook {
   }
 
   #page(scope: Scope, name: string): Page {
-    this.#pages[scope] ??= new Map();
-    const pages = this.#pages[scope];
-    const known = pages.get(name);
-    if (known) return known;
+    this.#pages[scope] ??= remembering((name) => this.#gather(scope, name));
+    return this.#pages[scope](name);
+  }
 
+  #gather(scope: Scope, name: string): Page {
     const globbed = this.#globbed.filter(([glob]) => fitsGlob(glob, name)).map(([, entry]) => entry);
     const entries = [...new Set([...(this.#exact.get(name) ?? []), ...globbed])].sort(
       (a, b) => costOf(a.rule) - costOf(b.rule) || a.place - b.place,
     );
-    const page: Record<Shelf, Entry[]> = { halt: [], deny: [], other: [], allow: [] };
-    for (const entry of entries) if (entry.rule.scopes.includes(scope)) page[entry.shelf].push(entry);
-    if (pages.size >= MOST_NAMES) pages.clear();
-    if (name.length <= LONGEST_NAME) pages.set(name, page);
-    return page;
+    const shelves: Record<Shelf, Entry[]> = { halt: [], deny: [], other: [], allow: [] };
+    for (const entry of entries) if (entry.rule.scopes.includes(scope)) shelves[entry.shelf].push(entry);
+    const { halt, deny, other, allow } = shelves;
+    return { halt, deny, other, allow, letting: [...new Set([...allow, ...other].map(({ rule }) => rule))] };
   }
 }

@@ -1,14 +1,15 @@
 import type * as Table from "@pydantic/genai-prices";
+import { LONGEST_NAME } from "../text/clipped.js";
 import { fitsGlob } from "../text/glob.js";
+import { Recent } from "../text/recent.js";
 import type { Price, Tariff } from "./price.js";
 import { type Rates, tariffFrom } from "./rates.js";
 
 /** Some prices change by the date or the hour, so an answer is kept only this long. */
 const KEPT_MS = 60_000;
 const MOST_KEPT = 500;
-const LONGEST_NAME = 256;
 
-const kept = new Map<string, { readonly until: number; readonly tariff: Tariff | undefined }>();
+const kept = new Recent<string, { readonly until: number; readonly tariff: Tariff | undefined }>(MOST_KEPT);
 
 /** The exact name wins, then the longest glob that fits. */
 function overrideFor(model: string, prices: Readonly<Record<string, Price>>): Price | undefined {
@@ -64,7 +65,6 @@ export async function tariffOf(
   if (known && known.until > Date.now()) return known.tariff;
   const rates = lookUp(await import("@pydantic/genai-prices"), model, provider);
   const tariff = rates && tariffFrom(rates);
-  if (kept.size >= MOST_KEPT) kept.clear();
   kept.set(key, { until: Date.now() + KEPT_MS, tariff });
   return tariff;
 }

@@ -1,27 +1,46 @@
 // Who is asking. A program sends a key. A browser sends a cookie, which counts only from the server's own pages.
 import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
+import { Unavailable } from "../errors.js";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Holder, ServerKeyring } from "../ledger/keys.js";
 import { SESSION_LASTS } from "../ledger/rules/keys.js";
 import { digest } from "../text/fingerprint.js";
+import { printable } from "../text/printable.js";
 
 /** How long a key is believed without asking the ledger, and so how long another server's revocation can take. */
 const BELIEVED_FOR = 1000;
 const MOST_BELIEVED = 20_000;
+const BETWEEN_WARNINGS = 60_000;
 
 type Credential = readonly [secret: string, kind: "key" | "session"];
 
 export class Authenticator {
   readonly #believed = new Map<string, { until: number; holder: ReturnType<ServerKeyring["holderOf"]> }>();
   readonly #urls: readonly URL[];
+  #nextWarning = 0;
 
   /** `urls` are the addresses, besides an IP address and localhost, at which it may be reached. */
   constructor(
     private readonly keyring: ServerKeyring,
     urls: readonly string[],
+    private readonly warn: (text: string) => void,
   ) {
     this.#urls = urls.map((url) => new URL(url));
+  }
+
+  /** For what is asked of the database on behalf of anyone. Where it is, and why it failed, goes only to the log. */
+  async discreetly<T>(asking: Promise<T>): Promise<T> {
+    try {
+      return await asking;
+    } catch (error) {
+      if (!(error instanceof Unavailable)) throw error;
+      if (performance.now() >= this.#nextWarning) {
+        this.#nextWarning = performance.now() + BETWEEN_WARNINGS;
+        this.warn(printable(error.reason));
+      }
+      throw new Unavailable("The server cannot reach its database. Its log says why.");
+    }
   }
 
   /** A name that is not the server's own is how a page elsewhere would reach it through DNS. */
@@ -76,7 +95,7 @@ export class Authenticator {
     let belief = this.#believed.get(id);
     if (!belief || belief.until < now) {
       if (this.#believed.size >= MOST_BELIEVED) this.forget();
-      belief = { until: now + BELIEVED_FOR, holder: this.keyring.holderOf(secret, kind) };
+      belief = { until: now + BELIEVED_FOR, holder: this.discreetly(this.keyring.holderOf(secret, kind)) };
       this.#believed.set(id, belief);
       belief.holder.catch(() => this.#believed.delete(id));
     }

@@ -7,10 +7,20 @@ const failure = z.object({ error: z.object({ message: z.string(), grounds: groun
 
 const FAILURES =
   "400: the request is wrong. 401: no working key. 403: not for this key. 404: no such thing. " +
-  "409: the ledger refused it. 413: too large. 503: the database cannot be reached.";
+  "405: not with this method. 409: the ledger refused it. 413: too large. 503: the database cannot be reached.";
+
+const BOUNDS = ["minimum", "maximum", "minLength", "maxLength", "maxItems", "pattern"] as const;
+
+/** An answer promises its fields and their types. A limit on what may be sent can be raised, and a field can be added. */
+function answerSchema(shape: z.ZodType): object {
+  return jsonSchema(shape, ({ jsonSchema: part }) => {
+    for (const bound of BOUNDS) delete part[bound];
+    if (part.additionalProperties === false) delete part.additionalProperties;
+  });
+}
 
 function operationOf(route: Route): object {
-  const input = jsonSchema(route.input, "input");
+  const input = jsonSchema(route.input);
   const inPath = (name: string): boolean => route.path.includes(`{${name}}`);
   const fields = Object.entries(input.properties ?? {});
   const parameters = fields
@@ -39,8 +49,7 @@ function operationOf(route: Route): object {
     parameters,
     ...(hasBody(route) && { requestBody: { required: true, ...content(body) } }),
     responses: {
-      // As input, an object is open, which leaves a later version room to add a field.
-      200: { description: "Done.", ...content(jsonSchema(route.output, "input"), route.writes) },
+      200: { description: "Done.", ...content(answerSchema(route.output), route.writes) },
       default: { description: FAILURES, ...content({ $ref: "#/components/schemas/Failure" }) },
     },
   };
@@ -56,13 +65,15 @@ export function openApi(routes: readonly Route[]): Record<string, unknown> {
     info: {
       title: "killcord",
       version: "1",
-      description: "Times are milliseconds since 1970, by the server's clock. Dollars are counted in millionths.",
+      description:
+        "Times are milliseconds since 1970, by the server's clock. Dollars are counted in millionths. " +
+        "A later release may add a field to an answer, or a value to one of its enums.",
     },
     security: [{ key: [] }],
     paths,
     components: {
       securitySchemes: { key: { type: "http", scheme: "bearer" } },
-      schemas: { Failure: jsonSchema(failure, "input") },
+      schemas: { Failure: answerSchema(failure) },
     },
   };
 }

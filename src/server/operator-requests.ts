@@ -1,5 +1,6 @@
 // Who may make each of the ledger's requests for operators, and what an agent's key may have of it.
 import { z } from "zod";
+import { plain } from "../ledger/http/fields.js";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Role } from "../ledger/keys.js";
 import type { Aim, OperatorRequests } from "../ledger/ledger.js";
@@ -19,20 +20,19 @@ export interface OperatorRow<K extends keyof OperatorRequests> {
   /** Without `by`, which the server adds from the key. */
   readonly input: z.ZodType<Asked<K>>;
   readonly output: z.ZodType;
-  readonly largest?: number;
+  /** It can only hold agents back, so it goes ahead even with a field that this server does not know. */
+  readonly tightens?: true;
   /** How it is answered for an agent's key. Without this, an agent is refused. */
   agent?(request: Asked<K>, ask: (request: Asked<K>) => Answer<K>, call: Call): Answer<K>;
 }
 
 const { aim, count, name, reason } = shape;
-const text = z
-  .string()
-  .max(512)
-  .regex(/^[^\0]*$/, "must hold no NUL");
+const text = plain(512);
 const listing = aim.partial().extend({ limit: count.optional() });
 const tools = z.array(name).max(1000);
 const list = z.array;
 const bookmark = z.object({ stage: count, at: count, n: count, told: z.boolean() });
+const reached = z.object({ agent: name.optional(), n: count, seq: count, owner: text });
 
 /** The same request, about the calling agent alone. */
 async function narrowed<Request extends Partial<Aim>>(request: Request, { own, caller }: Call): Promise<Request> {
@@ -58,6 +58,7 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
   latch: {
     role: "operator",
     summary: "Pause, stop or kill a target. An agent may latch itself",
+    tightens: true,
     input: aim.extend({ level: shape.level, reason, dryRun: z.boolean().optional(), order: shape.order.optional() }),
     output: z.object({ latches: list(shape.latch), reached: list(shape.run) }),
     async agent(request, ask, call) {
@@ -82,6 +83,7 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
   revoke: {
     role: "operator",
     summary: "Take tools or models away from an agent. An agent may give up its own",
+    tightens: true,
     input: z.object({ agent: name, tools, reason }),
     output: list(shape.grant),
     agent(request, ask, { own }) {
@@ -186,8 +188,13 @@ export const OPERATOR_TABLE: { readonly [K in keyof OperatorRequests]: OperatorR
   },
   verify: {
     role: "viewer",
-    summary: "Check the chains of a target's records",
-    input: aim.partial(),
-    output: z.object({ runs: count, records: count, faults: list(z.object({ run: z.string(), fault: z.string() })) }),
+    summary: "One step of checking the chains of a target's records. Ask again from `next` until there is none",
+    input: aim.extend({ from: reached }).partial(),
+    output: z.object({
+      runs: count,
+      records: count,
+      faults: list(z.object({ run: z.string(), fault: z.string() })),
+      next: reached.optional(),
+    }),
   },
 };

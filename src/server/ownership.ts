@@ -58,6 +58,11 @@ export class Ownership {
     return row?.agent;
   }
 
+  /** A run that has ended is seldom asked about again. */
+  forget(run: string): void {
+    this.#agents.delete(run);
+  }
+
   async #isOnThread(agent: string, thread: string): Promise<boolean> {
     return (await this.store.transact("read", () => one(ON_THREAD, thread, agent))) !== undefined;
   }

@@ -16,15 +16,23 @@ export interface Match {
 
 export const hasBody = ({ method }: Route): boolean => method === "POST" || method === "PUT";
 
-export function jsonSchema(shape: z.ZodType, io: "input" | "output"): z.core.JSONSchema.BaseSchema {
-  const { $schema: _, ...schema } = z.toJSONSchema(shape, { io, unrepresentable: "any" });
-  return schema;
+export function jsonSchema(shape: z.ZodType, override?: z.core.ToJSONSchemaParams["override"]) {
+  const { $schema: _, ...schema } = z.toJSONSchema(shape, { io: "input", unrepresentable: "any", override });
+  return schema as z.core.JSONSchema.BaseSchema;
+}
+
+const bare = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
+
+interface Fields {
+  readonly properties: NonNullable<z.core.JSONSchema.BaseSchema["properties"]>;
+  /** Each field's name, by its bare form. */
+  readonly spellings: ReadonlyMap<string, string>;
 }
 
 export class Router {
   readonly #fixed = new Map<string, Match[]>();
   readonly #patterns: { route: Route; pattern: RegExp }[] = [];
-  readonly #schemas = new Map<Route, z.core.JSONSchema.BaseSchema>();
+  readonly #fields = new Map<Route, Fields>();
 
   constructor(routes: readonly Route[]) {
     const seen = new Set<string>();
@@ -60,25 +68,28 @@ export class Router {
     return pairs.length > 0 ? { ...body, ...this.#typed(route, pairs) } : body;
   }
 
-  #propertiesOf(route: Route): NonNullable<z.core.JSONSchema.BaseSchema["properties"]> {
-    const schema = this.#schemas.get(route) ?? jsonSchema(route.input, "input");
-    this.#schemas.set(route, schema);
-    return schema.properties ?? {};
+  #fieldsOf(route: Route): Fields {
+    let fields = this.#fields.get(route);
+    if (!fields) {
+      const { properties = {} } = jsonSchema(route.input);
+      fields = { properties, spellings: new Map(Object.keys(properties).map((name) => [bare(name), name])) };
+      this.#fields.set(route, fields);
+    }
+    return fields;
   }
 
-  /** A field that a newer client sends is passed over, so that its stop still stops. But `dry_run` must not be. */
+  /** A stop passes over a field that a newer client sends, so that it still stops. But not over `dry_run`. */
   #checkSpelling(route: Route, body: object): void {
-    const properties = this.#propertiesOf(route);
-    const bare = (name: string): string => name.replace(/[-_]/g, "").toLowerCase();
+    const { properties, spellings } = this.#fieldsOf(route);
     for (const name in body) {
-      const meant = name in properties ? undefined : Object.keys(properties).find((each) => bare(each) === bare(name));
+      const meant = name in properties ? undefined : spellings.get(bare(name));
       if (meant) throw new InputError(`There is no field "${name}". Spell it "${meant}".`);
     }
   }
 
   /** A URL holds only text. A filter that is misspelt must not pass for no filter. */
   #typed(route: Route, pairs: readonly (readonly [string, string])[]): object {
-    const properties = this.#propertiesOf(route);
+    const { properties } = this.#fieldsOf(route);
     const input: Record<string, unknown> = {};
     for (const [name, text] of pairs) {
       const property = Object.hasOwn(properties, name) ? properties[name] : undefined;

@@ -76,7 +76,7 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   const news = new News(ledger);
   const services: Services = {
     ...{ ledger, store, keyring, routes, env, url: urls[0] ?? address, closing: closing.signal },
-    authenticator: new Authenticator(keyring, urls),
+    authenticator: new Authenticator(keyring, urls, warn),
     ownership: new Ownership(store),
     news,
     signals: new Signals(ledger, news),

@@ -1,21 +1,18 @@
 // What the API's routes share: the ledger's entities as they are sent, and the parts of requests.
 import { z } from "zod";
 import type { Target } from "../ledger/entities.js";
-import { count, level, name } from "../ledger/http/shapes.js";
+import { cause, count, level, measure, name, plain } from "../ledger/http/fields.js";
 import { ROLES } from "../ledger/keys.js";
 import { MOST_LISTED } from "../operations/target.js";
 
-export { count, level, name };
+export { cause, count, level, name };
 
 const text = z.string();
 const number = z.number();
 const anything = z.record(text, z.unknown());
 
 export const nothing = z.object({});
-export const reason = text
-  .max(2000)
-  .regex(/^[^\0]*$/, "must hold no NUL")
-  .optional();
+export const reason = plain(2000).optional();
 export const target = text
   .max(520)
   .regex(/^(all|(agent|thread|run):[^\0]+)$/, "must be all, agent:NAME, thread:ID or run:ID") as z.ZodType<Target>;
@@ -28,6 +25,12 @@ export const paging = z.object({
   limit: z.int().min(1).max(MOST_LISTED).default(100),
 });
 
+/** The cursor of a list whose items are numbered. It is text, as every `next` is. */
+export const numberedCursor = text.regex(/^\d{1,15}$/, "must be the `next` of the page before").transform(Number);
+
+/** What actions add up to. Each amount has a maximum, and their sum has none. */
+export const spent = z.object({ steps: number, tokens: number, usd: number });
+
 /** The output of a list. `next` is null on the last page. */
 export const page = <Item extends z.ZodType>(item: Item) => z.object({ items: z.array(item), next: text.nullable() });
 
@@ -36,10 +39,6 @@ export function pageOf<Item>(items: readonly Item[], limit: number, cursorOf: (l
   return { items, next: last === undefined ? null : String(cursorOf(last)) };
 }
 
-export const cause = z.enum([
-  ...(["rule", "grant", "budget", "effect", "review", "loop"] as const),
-  ...(["children", "operator", "timeout", "stall", "memory", "unavailable"] as const),
-]);
 export const grounds = z.object({ cause, rule: text.optional(), reason: text });
 export const runState = z.enum(["running", "completed", "failed", "paused", "blocked", "halted", "lost"]);
 export const effectState = z.enum(["running", "done", "unknown", "not-run"]);
@@ -53,7 +52,7 @@ export const run = z.object({
   state: runState,
   grounds: grounds.optional(),
   ...{ started: number, ended: number.optional(), active: number },
-  ...{ steps: number, refused: number, tokens: number, usd: number },
+  ...{ ...spent.shape, refused: number },
   process: z.object({ host: text, space: text, pid: number, started: text }).optional(),
   details: anything,
 });
@@ -72,7 +71,7 @@ export const latch = grounds.extend({
 
 export const total = z.object({
   ...{ id: text, budget: text, target, agent: text.optional(), group: text.optional() },
-  measure: z.enum(["calls", "steps", "tokens", "usd", "time", "sum"]),
+  measure,
   window: z.union([number, z.enum(["day", "month"])]).optional(),
   ...{ limit: number, spent: number, reserved: number, exhausted: z.boolean() },
 });

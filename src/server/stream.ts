@@ -6,6 +6,8 @@ const MOST_UNREAD = 4 * 1024 * 1024;
 export interface Stream {
   /** Writes one whole server-sent event. */
   send(text: string): void;
+  /** Resolves once the reader has taken what was sent, or has gone. */
+  drained(): Promise<void>;
   readonly open: boolean;
   onClose(listener: () => void): void;
 }
@@ -19,13 +21,19 @@ export function openStream(
   kind: "signals" | "events",
   { every, beat, lingers }: { every: number; beat(): string; lingers?: boolean },
 ): Stream {
-  const listeners: (() => void)[] = [];
+  let wake = (): void => {};
+  const listeners = [() => wake()];
   const stream = {
     open: true,
     send(text: string): void {
       if (response.writableLength > MOST_UNREAD) end();
       else if (stream.open) response.write(text);
     },
+    drained: () =>
+      new Promise<void>((resolve) => {
+        if (stream.open && response.writableNeedDrain) wake = resolve;
+        else resolve();
+      }),
     onClose: (listener: () => void): void => void (stream.open ? listeners.push(listener) : listener()),
   };
   const timer = setInterval(
@@ -43,7 +51,7 @@ export function openStream(
   }
   server.metrics.streams[kind]++;
   server.closing.addEventListener("abort", end);
-  response.on("close", end);
+  response.on("close", end).on("drain", () => wake());
   response.writeHead(200, {
     "content-type": "text/event-stream",
     "cache-control": "no-store",

@@ -1,5 +1,6 @@
 // The ledger's requests that read traces, as the API has them.
 import { z } from "zod";
+import { status } from "../ledger/http/fields.js";
 import { content, graph } from "../ledger/http/trace-shapes.js";
 import type { TraceOperatorRequests } from "../ledger/traces.js";
 import type { OperatorRow } from "./operator-requests.js";
@@ -14,7 +15,7 @@ const marked = content.extend({ id: text.optional().describe("Under which its va
 
 const end = z.object({
   id: text,
-  status: z.enum(["ok", "error", "unknown", "not-run"]),
+  status,
   ms: number.optional(),
   usage: z.object({ inputTokens: count, outputTokens: count }).optional().describe("Absent unless it was reported."),
   usd: count.optional().describe("Millionths of a dollar."),

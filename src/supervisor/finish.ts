@@ -93,6 +93,8 @@ export async function finish(finishing: Finishing, verdict: Verdict): Promise<Fi
   const exit = verdict.kind === "exited" ? verdict.exit : undefined;
   const order = finishing.stopping ?? (exit && (await stopBehind(run, exit)));
   if (order) return stopTree(finishing, { kind: "ordered", order, ours: true });
+  // Should this process die from here on, the work of a run that was not stopped is not the switch's to undo.
+  station.update({ rollback: false });
 
   const left = tree.members();
   const keep = !exit || finishing.leftovers === "keep";

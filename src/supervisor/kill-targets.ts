@@ -1,6 +1,8 @@
 // Which processes a kill reaches.
+
 import { hostname } from "node:os";
 import { InputError } from "../errors.js";
+import { nearHere } from "../host/near.js";
 import { isAlive } from "../host/process-identity.js";
 import type { Latch, RunEntry } from "../ledger/entities.js";
 import type { Aim } from "../ledger/ledger.js";
@@ -30,7 +32,10 @@ export function postsUnder(posts: readonly Post[], aim: Aim): Post[] {
 /** What was typed, read against the roster alone, for when the ledger cannot say what it means. */
 export function postsNamed(posts: readonly Post[], typed: string): Post[] {
   if (typed === "all") return [...posts];
-  if (typed === "last") return posts.filter((post) => post.supervisor).slice(0, 1);
+  if (typed === "last") {
+    const [live, isNear] = [posts.filter((post) => post.supervisor), nearHere()];
+    return [...live.filter((post) => isNear(post.folder)), ...live].slice(0, 1);
+  }
   const [, kind, name = typed] = /^(run|thread|agent|pid):(.+)$/s.exec(typed) ?? [];
   const readings = {
     run: posts.filter((post) => post.run === name),

@@ -9,7 +9,7 @@ import { type Counted, censusOf } from "./census.js";
 import type { Incident } from "./incident.js";
 import { postsNamed, postsReached, postsUnder, type Spared } from "./kill-targets.js";
 import { hearFrom, hostOf, type RemoteTree } from "./remote.js";
-import { type Post, Roster } from "./roster.js";
+import { type Order, type Post, Roster } from "./roster.js";
 import { Strike } from "./strike.js";
 import { DEFAULT_GRACE } from "./tree/end.js";
 import { Tree } from "./tree/tree.js";
@@ -69,12 +69,12 @@ export interface KillReport {
   readonly unrecorded: readonly string[];
 }
 
-async function foresee(post: Post, options: KillOptions): Promise<KilledTree> {
+async function foresee(post: Post, order: Order, env: NodeJS.ProcessEnv): Promise<KilledTree> {
   const { processes } = censusOf(new Tree(post.handle).members());
   const tree = { run: post.run, pid: post.root.pid, processes, survivors: [] };
-  if (!post.rollback && !options.rollback) return tree;
+  if (!post.rollback && !order.rollback) return tree;
   const { rollback } = await import("./workspace/rollback.js");
-  return rollback(post.run, { env: options.env, dryRun: true }).then(
+  return rollback(post.run, { env, dryRun: true }).then(
     (report) => ({ ...tree, rollback: report }),
     (error) => ({ ...tree, problem: `Nothing could be rolled back: ${messageOf(error)}` }),
   );
@@ -93,6 +93,12 @@ export async function kill(
   const chain = options.chain ?? env.KILLCORD_CHAIN;
   const grounds = { cause: "operator", reason: reason ?? `Killed by ${by}.` } as const;
   const order = { grounds, by, grace, rollback, chain: chain ? resolve(chain) : undefined };
+  let aim: Aim | undefined;
+  // A run that ended last week and left a server behind is no part of the emergency, unless it is the one named.
+  const orderFor = (post: Post): Order => {
+    const named = post.run.startsWith((aim?.target ?? target).replace(/^run:/, ""));
+    return post.ended && !named ? { ...order, rollback: false } : order;
+  };
   const roster = new Roster(env);
   const hit = new Map<string, Post>();
   const strikes: Strike[] = [];
@@ -100,7 +106,7 @@ export async function kill(
     for (const post of posts.filter(({ run }) => !hit.has(run))) {
       hit.set(post.run, post);
       if (dryRun) continue;
-      const one = new Strike(post, order, env);
+      const one = new Strike(post, orderFor(post), env);
       strikes.push(one);
       // A supervisor that was told first would end this process before it had set the latch.
       if (!one.delegated) one.begin(options.force);
@@ -108,12 +114,11 @@ export async function kill(
   };
 
   const strikeNamed = () => {
-    const whose = (post: Post) => !target.startsWith("thread:") || (options.agent ?? post.agent) === post.agent;
+    const whose = (post: Post) => (options.agent ?? post.agent) === post.agent;
     strike(postsNamed(roster.list().filter(whose), target));
   };
 
   let ledger: Ledger | undefined;
-  let aim: Aim | undefined;
   let latched: { latches: Latch[]; reached: RunEntry[] } = { latches: [], reached: [] };
   const unrecorded: string[] = [];
   const impatience = setTimeout(() => {
@@ -151,7 +156,7 @@ export async function kill(
   for (const one of strikes) if (one.delegated) one.begin();
 
   const trees = dryRun
-    ? await Promise.all([...hit.values()].map((post) => foresee(post, options)))
+    ? await Promise.all([...hit.values()].map((post) => foresee(post, orderFor(post), env)))
     : await Promise.all(
         strikes.map(async (one): Promise<KilledTree> => {
           const killed = await one.outcome(ledger);

@@ -60,10 +60,10 @@ export class Output {
   }
 
   /** Call it once the command has been started with `stdio`. */
-  connect(child: ChildProcess): void {
+  connect(child: ChildProcess | undefined): void {
     for (const [descriptor, pipe] of this.pipes) {
       if (pipe) closeSync(pipe.writer);
-      const reader = pipe?.reader ?? (child.stdio[descriptor] as Readable | null);
+      const reader = pipe?.reader ?? (child?.stdio[descriptor] as Readable | null | undefined);
       if (reader) this.relays.push(this.relay(reader, descriptor));
     }
   }

@@ -19,10 +19,12 @@ export interface Post {
   readonly agent: string;
   readonly thread: string;
   readonly began: number;
+  readonly folder?: string;
   /** Where its pids have their meaning. */
   readonly space: string;
-  /** Absent once the run has ended and left processes behind. */
   readonly supervisor?: ProcessId;
+  /** The run is over, and has left processes behind. It has no supervisor any more. */
+  readonly ended?: true;
   /** The process was running before its supervisor was. */
   readonly adopted?: boolean;
   readonly root: ProcessId;

@@ -13,6 +13,7 @@ export interface Duty {
   readonly rollback: boolean;
   readonly chain?: string;
   readonly adopted?: boolean;
+  readonly folder?: string;
   readonly env: NodeJS.ProcessEnv;
   readonly say: (line: string) => void;
 }
@@ -42,6 +43,7 @@ export class Station {
       agent: run.agent,
       thread: run.thread,
       began: Date.now(),
+      folder: duty.folder,
       space: thisSpace(),
       supervisor: idOf(self),
       adopted,
@@ -92,7 +94,7 @@ export class Station {
       this.roster.remove(this.post.run);
       return;
     }
-    this.update({ handle, supervisor: undefined, rollback: false });
+    this.update({ handle, supervisor: undefined, ended: true, rollback: false });
     // Clears away the posts and cgroups of earlier leftovers that have ended, so that they cannot pile up.
     this.roster.list();
   }

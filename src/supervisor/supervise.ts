@@ -6,7 +6,7 @@ import type { Limits } from "./limits.js";
 import { writeAll } from "./notice.js";
 import { type Duty, Station } from "./station.js";
 import { type Exit, launch, meansFrom } from "./tree/launch.js";
-import { isRunning, thisSystem } from "./tree/this-system.js";
+import { thisSystem } from "./tree/this-system.js";
 import type { Means } from "./tree/tree.js";
 import { Watchdog } from "./watchdog.js";
 
@@ -29,8 +29,8 @@ export interface Supervision extends Omit<Duty, "adopted"> {
   readonly limits: Limits;
   /** Unless told, they are kept only after a command with no limits has exited by itself. */
   readonly leftovers?: "keep" | "end";
-  /** The command is a wrapper that ignores signals, so they go to its whole tree. */
-  readonly wrapped?: boolean;
+  /** How many processes of a sandbox stand above the user's command, which is the one that signals are meant for. */
+  readonly wrappers?: number;
   readonly onStart: (started: { pid: number; means: Means }) => void;
   /** Called once the tree is dead, before the run is ended. */
   readonly close: () => Promise<void>;
@@ -84,8 +84,12 @@ export async function supervise(supervision: Supervision): Promise<Supervised> {
     }
     // What was typed has reached the command already, and a second Ctrl-C means more to it than a first.
     if (typed) return;
-    const entry = isRunning(root) ? thisSystem.find(root.pid) : undefined;
-    tree.system.signal(supervision.wrapped ? tree.members() : entry ? [entry] : [], signal);
+    const members = tree.members();
+    let entry = members.find(({ pid, started }) => pid === root.pid && started === root.started);
+    for (let depth = 0; depth < (supervision.wrappers ?? 0); depth++) {
+      entry = members.find(({ parent }) => parent === entry?.pid) ?? entry;
+    }
+    if (entry) tree.system.signal([entry], signal);
   };
   for (const signal of PASSED_ON) process.on(signal, onSignal);
   if (root.pid > 0) supervision.onStart({ pid: root.pid, means: tree.means });

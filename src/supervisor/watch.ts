@@ -102,7 +102,7 @@ export async function watchProcess(gate: Gate, pid: number, options: WatchOption
   let station: Station;
   try {
     await snapshotFor(run, { folder: folder ?? process.cwd(), snapshot: snapshot && !!folder, rollback, env, say });
-    station = new Station(run, { grace, rollback, chain: options.chain, adopted: true, env, say });
+    station = new Station(run, { grace, rollback, chain: options.chain, adopted: true, folder, env, say });
   } catch (error) {
     await abandon(run, error, env);
     throw error;

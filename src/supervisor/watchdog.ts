@@ -74,7 +74,7 @@ export class Watchdog {
     try {
       for (let waited = false; ; ) {
         const members = this.look();
-        const verdict = this.verdict ?? this.orders() ?? this.ending(members) ?? (await this.latches());
+        const verdict = this.verdict ?? this.orders() ?? this.ending(members) ?? (await this.latches(members));
         if (verdict) return verdict;
         const grounds = this.stop ? undefined : await keeper.check(waited, members);
         if (grounds && !this.exit) return { kind: "ordered", order: { grounds }, ours: true, trip: true };
@@ -107,7 +107,7 @@ export class Watchdog {
       const { user, system } = process.cpuUsage(cpu);
       const cost = CHEAP_TO_FIND ? (user + system) / 1000 : performance.now() - began;
       const longest = weighed && CHEAP_TO_FIND ? LONGEST_UNWEIGHED_MS : LONGEST_UNLOOKED_MS;
-      const needed = weighed || tree.means === "lineage";
+      const needed = weighed || this.paused || tree.means === "lineage";
       this.nextLook = performance.now() + (needed ? Math.min(cost * LOOK_SPACING, longest) : longest);
       station.update({ handle: tree.handle });
       return members;
@@ -130,7 +130,13 @@ export class Watchdog {
     if (this.exit && !("lost" in this.exit)) return { kind: "exited", exit: this.exit };
     const told = exit !== undefined && this.exit === undefined;
     if ((told && !onSuspended) || (!CHEAP_TO_FIND && !members)) return undefined;
-    const entry = members ? members.find(({ pid }) => pid === root.pid) : tree.system.find(root.pid);
+    let entry: ProcessEntry | undefined;
+    try {
+      entry = members ? members.find(({ pid }) => pid === root.pid) : tree.system.find(root.pid);
+    } catch {
+      // As with a look, the next tick tries again.
+      return undefined;
+    }
     if (entry?.started !== root.started) return told ? undefined : { kind: "exited", exit: { lost: true } };
     // Seen twice, since another process's `kill` stops the tree for a moment too.
     const stopped = entry.stopped && !this.paused;
@@ -139,7 +145,7 @@ export class Watchdog {
     return undefined;
   }
 
-  private async latches(): Promise<Verdict | undefined> {
+  private async latches(members: readonly ProcessEntry[] | undefined): Promise<Verdict | undefined> {
     const { run, tree, grace, say } = this.watched;
     const { latch } = run.standing;
     const held = latch && latch.level !== "pause" ? latch : run.halted;
@@ -154,14 +160,19 @@ export class Watchdog {
       const order = { grounds, by, ...latch?.order };
       return performance.now() >= deadline ? { kind: "ordered", order, ours: true } : undefined;
     }
-    if (latch && !this.paused) {
+    // Only a cgroup stays frozen through a SIGCONT, which a shell's `fg` sends to the whole group.
+    const woken = tree.means !== "cgroup" && tree.system.suspends && members?.some(({ stopped }) => !stopped);
+    if (latch && (!this.paused || woken)) {
+      const told = this.paused;
       // A process frozen while it holds the write lock would block every other, and the reset too.
       const freeze = () => {
         tree.freeze();
         this.paused = true;
+        if (!told) this.nextLook = 0;
       };
       await run.ledger.whileLocked(freeze).catch(() => {});
-      if (this.paused) say(`Paused. ${printable(latch.reason)} To continue: killcord reset ${printable(latch.target)}`);
+      if (this.paused && !told)
+        say(`Paused. ${printable(latch.reason)} To continue: killcord reset ${printable(latch.target)}`);
     } else if (!latch && this.paused) {
       tree.thaw();
       this.paused = false;

@@ -46,6 +46,8 @@ export class Spool {
   readonly #folder: string;
   readonly #path: string;
   #file: number | undefined;
+  /** Files that were taken over and are still there, as on a full disk. Taken again, they would be sent for ever. */
+  readonly #taken = new Set<string>();
   #broken = false;
   #warned = false;
 
@@ -104,15 +106,18 @@ export class Spool {
       return;
     }
     for (const path of names.map((name) => join(this.#folder, name))) {
-      if (held.has(path) || path === this.#path) continue;
+      if (held.has(path) || this.#taken.has(path) || path === this.#path) continue;
       try {
         const stale = Date.now() - statSync(path).mtimeMs > ABANDONED_AFTER;
         const [first = "", ...lines] = readFileSync(path, "utf8").split("\n");
         const owner = jsonIn<ProcessIdentity>(first);
         const alive = typeof owner?.pid === "number" ? isAlive(owner) : undefined;
         if (!(alive === undefined ? stale : !alive || owner?.pid === process.pid)) continue;
-        const whole = lines.filter(isEvent);
-        if (take(whole) && !this.#broken) rmSync(path, { force: true });
+        if (!take(lines.filter(isEvent))) continue;
+        this.#taken.add(path);
+        if (this.#broken) continue;
+        rmSync(path, { force: true });
+        this.#taken.delete(path);
       } catch {
         // Another process took it first.
       }

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { Halted } from "killcord";
+import { ground } from "../supervisor/ground.js";
 import { CLI, killcord, startNode } from "../support/processes.js";
 import { until } from "../support/until.js";
-import { tryTool, workplace } from "../support/workplace.js";
+import { policyOf, tryTool, workplace } from "../support/workplace.js";
 
 test("reset all brings back all but an agent with a stop of its own, and says so", async (t) => {
   const place = workplace(t);
@@ -175,4 +176,31 @@ test("log --verify exits 1 once a record has been edited", async (t) => {
   database.exec("UPDATE records SET body = replace(body, 'refund', 'search')");
   database.close();
   assert.equal((await place.cli("log", "--verify")).code, 1);
+});
+
+test("kill all and reset all do not reach every agent when --agent names one", async (t) => {
+  const place = ground(t);
+  const healthy = place.run(["--agent", "support"], "for i in $(seq 1200); do [ -e done ] && exit; sleep 0.05; done");
+  await healthy.id();
+  const ledger = await place.ledger();
+  const killed = await place.cli("kill", "all", "--agent", "billing", "--grace", "0");
+  writeFileSync(join(place.cwd, "done"), "");
+  assert.equal((await healthy.done).code, 0);
+  assert.equal(killed.code, 2);
+  assert.match(killed.stderr, /make the target agent:billing/);
+
+  await ledger.latch({ target: "all", level: "stop", by: "ada" });
+  assert.equal((await place.cli("reset", "all", "--agent", "billing", "--yes")).code, 2);
+  assert.equal((await ledger.latches({})).length, 1);
+});
+
+test("policy check lists the rules and budgets, and prints no alert's address or secret", async (t) => {
+  const place = workplace(t);
+  const rules = [{ id: "funded", allow: "pay", when: "args.cents > 0", predicate: "has_funds@2" }];
+  const alerts = [{ url: "http://127.0.0.1:9/hook/private-path", secret: "private-secret" }];
+  place.write("killcord.json", policyOf({ rules, budgets: [{ id: "few", calls: 3 }], alerts }));
+  const [text, json] = await Promise.all([place.ok("policy", "check"), place.ok("policy", "check", "--json")]);
+  assert.match(text, /funded +allow pay +args.cents > 0 and has_funds@2\n[\s\S]*few +3 calls per thread +stop/);
+  assert.deepEqual(Object.keys(json), ["path", "version", "agent", "mode", "rules", "budgets", "effects", "warnings"]);
+  assert.doesNotMatch(text + JSON.stringify(json), /private-/);
 });

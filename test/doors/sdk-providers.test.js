@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { createOpenAI } from "@ai-sdk/openai";
 import { Agent, OpenAIProvider, Runner } from "@openai/agents";
 import * as ai from "ai";
+import { MockLanguageModelV3 } from "ai/test";
 import * as aiDoor from "killcord/ai-sdk";
 import * as agentsDoor from "killcord/openai-agents";
 import { cordFor } from "../support/cord.js";
@@ -69,10 +70,32 @@ for (const [way, play] of Object.entries(WAYS)) {
 test("idle guards show on their server as connected", async (t) => {
   const server = await testServer(t);
   Object.assign(process.env, await server.envOf("agent:support"));
-  t.after(() => delete process.env.KILLCORD_URL);
+  t.after(() => ["KILLCORD_URL", "KILLCORD_KEY"].map((name) => Reflect.deleteProperty(process.env, name)));
   const policy = { version: 1, agent: "support" };
   const guards = [aiDoor.guard(ai.generateText, { policy }), agentsDoor.guard(new Runner(), { policy })];
   const connected = async () => (await server.ok("viewer", "GET", "connections")).items.filter((one) => one.connected);
   await until("both heartbeats come", async () => (await connected()).length === guards.length);
   assert.deepEqual((await connected()).map(({ door }) => door).sort(), ["ai-sdk", "openai-agents"]);
+});
+
+test("a provider's own tool that is offered in call after call is no loop", async (t) => {
+  const cord = await cordFor(t, { rules: [{ allow: "*" }] });
+  const openai = createOpenAI(clientOf(await startUpstream(t, Array(8).fill({ text: "A chapter." }))));
+  const generate = aiDoor.guard(ai.generateText, { cord, thread: "t1" });
+  const messages = [{ role: "user", content: "Write a book." }];
+  for (let chapter = 0; chapter < 8; chapter++) {
+    const { text } = await generate({ model: openai("gpt-4o"), tools: { search: openai.tools.webSearch() }, messages });
+    messages.push({ role: "assistant", content: text });
+  }
+  assert.equal(messages.length, 9);
+});
+
+test("Anthropic's cache writes are charged by how long they last", async (t) => {
+  const cord = await cordFor(t, { budgets: [{ usd: 5 }] });
+  const raw = { cache_creation: { ephemeral_1h_input_tokens: 6000 } };
+  const usage = { inputTokens: { total: 10_000, cacheWrite: 10_000 }, outputTokens: { total: 0 }, raw };
+  const doGenerate = { content: [], finishReason: { unified: "stop" }, usage, warnings: [] };
+  const model = new MockLanguageModelV3({ modelId: "claude-sonnet-4-5", doGenerate });
+  await aiDoor.guard(ai.generateText, { cord })({ model, prompt: "Go." });
+  assert.equal((await cord.status()).recent[0].usd, 4000 * 3.75 + 6000 * 6);
 });

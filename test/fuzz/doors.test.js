@@ -1,15 +1,20 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { PassThrough, Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { runHook } from "../../dist/doors/hooks/hook.js";
 import { Settings } from "../../dist/doors/hooks/settings.js";
+import { HttpUpstream } from "../../dist/doors/mcp/http-upstream.js";
 import { serveProxy } from "../../dist/doors/mcp/proxy.js";
 import { recordingsIn } from "../../dist/doors/replay/file.js";
 import { replay } from "../../dist/doors/replay/replay.js";
 import { InputError, Unavailable } from "../../dist/errors.js";
 import { loadPolicy } from "../../dist/policy/load.js";
+import { CURRENT } from "../doors/mcp/rig.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { fuzz } from "./fuzzer.js";
 
@@ -128,5 +133,76 @@ fuzz(
     const calls = reached.filter(({ method }) => method === "tools/call");
     assert.deepEqual([...new Set(calls.map(({ params }) => params.name))], ["search"]);
     assert.ok(calls.some(({ id }) => id === "last"));
+  },
+);
+
+const mirrored = { properties: { q: { type: "string", "x-mcp-header": "Query" } } };
+const current = { _meta: { "io.modelcontextprotocol/protocolVersion": CURRENT } };
+/** A session's requests, each with the result that a sound server gives. */
+const SESSION = [
+  ["initialize", {}, { protocolVersion: "2025-11-25" }],
+  ["tools/list", {}, { tools: [{ name: "search", inputSchema: mirrored }, { name: "erase" }] }],
+  ["tools/call", { name: "search", arguments: { q: "é" }, ...current }, { content: [{ type: "text", text: "a" }] }],
+  ["tools/call", { name: "erase" }, {}],
+  ["ping", {}, {}],
+];
+
+/** One HTTP response to request `id`, damaged in its message, its framing or its status. */
+function damagedReply(dice, id) {
+  const result = SESSION[id][2];
+  const json = dice.pick([
+    () => `{"jsonrpc":"2.0","id":${id},"result":${dice.json(result)}}`,
+    () => dice.json({ jsonrpc: "2.0", id, result }),
+    () => dice.json({ jsonrpc: "2.0", id, error: { code: -32000, message: "No." } }),
+  ])();
+  const events = `id: 1\n\nevent: message\ndata: {"jsonrpc":"2.0","method":"notifications/progress"}\n\ndata: ${json}\n\n`;
+  const [type, body] = dice.pick([
+    ["application/json", json],
+    ["text/event-stream", `retry: 0\n${events}`],
+    ["text/event-stream", `retry: 0\n${dice.text([events])}`],
+  ]);
+  return { status: dice.pick([200, 200, 200, 200, 202, 307, 400, 500]), type, body, cut: dice.below(8) === 0 };
+}
+
+async function remoteServer(t) {
+  const remote = { ...project(t) };
+  const server = createServer((incoming, response) => remote.handle(incoming, response));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return Object.assign(remote, { url: new URL(`http://127.0.0.1:${server.address().port}/mcp`) });
+}
+
+fuzz(
+  "the MCP proxy answers each request once, and sends none twice, however damaged the replies over HTTP",
+  { rounds: 15, prepare: remoteServer, make: (dice) => SESSION.map((_, id) => damagedReply(dice, id)) },
+  async (replies, dice, remote) => {
+    const [posted, answered, troubles] = [[], [], []];
+    remote.handle = async (incoming, response) => {
+      if (incoming.method !== "POST") return response.writeHead(405).end();
+      const { id } = JSON.parse(Buffer.concat(await incoming.toArray()));
+      const { status, type, body, cut } = replies[id];
+      posted.push(id);
+      response.writeHead(status, { "content-type": type, "mcp-session-id": "s1" });
+      for (const chunk of dice.chunks(Buffer.from(body))) await new Promise((sent) => response.write(chunk, sent));
+      cut ? response.destroy() : response.end();
+    };
+    const [input, output] = [new PassThrough(), new PassThrough()];
+    const connect = async (receive) => new HttpUpstream(remote.url, {}, receive);
+    const tell = (line) => troubles.push(line);
+    const ended = serveProxy({ policy, env: remote.env, wait: 0, connect, input, output, tell });
+    const lines = createInterface(output).on("line", (line) => {
+      const { id, method } = JSON.parse(line);
+      if (!method && Number.isInteger(id)) answered.push(id);
+    });
+    try {
+      for (const [id, [method, params]] of SESSION.entries()) {
+        input.write(`${JSON.stringify(request(id, method, params))}\n`);
+        while (!answered.includes(id)) await once(lines, "line", { signal: AbortSignal.timeout(20_000) });
+      }
+    } finally {
+      input.end();
+      await ended;
+    }
+    assert.deepEqual({ answered, posted, troubles }, { answered: [0, 1, 2, 3, 4], posted: [0, 1, 2, 4], troubles: [] });
   },
 );

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Gateway } from "../../dist/doors/gateway/gateway.js";
-import { stringOf } from "../../dist/doors/gateway/json.js";
+import { stringOf } from "../../dist/doors/json.js";
 import { openGate } from "../../dist/gate/gate.js";
 import { startUpstream } from "../support/upstream.js";
 import { render } from "../support/upstream-replies.js";

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import Ajv from "ajv/dist/2020.js";
 import { WebSocket } from "ws";
 import { REQUESTS } from "../../dist/doors/remote/requests.js";
 import { GATE_PATH } from "../../dist/doors/remote/upgrades.js";
 import { openGate } from "../../dist/gate/gate.js";
+import { openApi } from "../../dist/server/openapi.js";
 import { rolesOf } from "../../dist/server/route.js";
 import { hasBody, jsonSchema } from "../../dist/server/router.js";
 import { ROUTES } from "../../dist/server/table.js";
@@ -52,9 +54,11 @@ async function prepare(t) {
   return { server, known };
 }
 
+const ajv = new Ajv({ strict: false });
+const { paths } = openApi(ROUTES);
 const ANSWERING = ROUTES.filter(({ writes }) => writes !== "text/event-stream").map((route) => ({
   route,
-  schema: jsonSchema(route.input, "input"),
+  schema: jsonSchema(route.input),
 }));
 const spelt = (value) =>
   encodeURIComponent((typeof value === "string" ? value : JSON.stringify(value ?? "a")).toWellFormed().slice(0, 2000));
@@ -68,18 +72,25 @@ function make(dice, { known }) {
   const path = route.path.replace(/\{(\w+)\}/g, (_, name) => spelt(input[name]));
   const role = rolesOf(route).includes("admin") ? "admin" : "agent:support";
   if (hasBody(route))
-    return { method: route.method, role, path, body: damaged ? dice.json(sample) : JSON.stringify(sample) };
+    return {
+      method: route.method,
+      role,
+      at: route.path,
+      path,
+      body: damaged ? dice.json(sample) : JSON.stringify(sample),
+    };
   return {
     method: route.method,
     role,
+    at: route.path,
     path: `${path}?${query.map((name) => `${name}=${spelt(input[name])}`).join("&")}`,
   };
 }
 
 fuzz(
-  "no request to any route is the server's fault",
+  "no request to any route is the server's fault, and each answer is what the OpenAPI document promises",
   { rounds: 100, prepare, make },
-  async ({ method, role, path, body }, _, { server }) => {
+  async ({ method, role, at, path, body }, _, { server }) => {
     const response = await fetch(server.url + path, {
       method,
       body,
@@ -87,10 +98,12 @@ fuzz(
     });
     const text = await response.text();
     assert.ok(response.status < 500, `${method} ${path.slice(0, 60)}: ${text}`);
+    const answer = paths[at][method.toLowerCase()].responses[200].content["application/json"]?.schema;
+    if (response.ok && answer) assert.ok(ajv.validate(answer, JSON.parse(text)), `${path}: ${ajv.errorsText()}`);
   },
 );
 
-const OPS = Object.entries(REQUESTS).map(([op, shape]) => ({ op, schema: jsonSchema(shape, "input") }));
+const OPS = Object.entries(REQUESTS).map(([op, shape]) => ({ op, schema: jsonSchema(shape) }));
 const ORIGIN = { source: "app", cwd: "/project", home: "/home/app", separator: "/", env: {} };
 const DOCUMENT = { agent: "support", rules: [{ allow: "search" }], loops: "off", capture: true };
 

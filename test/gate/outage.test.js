@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { RemoteRun } from "../../dist/doors/remote/remote-run.js";
-import { Unavailable } from "../../dist/errors.js";
+import { InputError, Unavailable } from "../../dist/errors.js";
 import { openGate } from "../../dist/gate/gate.js";
 import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
@@ -56,6 +56,48 @@ test("a run whose opening was recorded and never answered does not stay open", a
   skip(t, 31_000);
   await until("the run has ended", async () => (await ledger.runs({}))[0].state === "failed");
   assert.equal((await ledger.runs({ id: "joined" }))[0].state, "running");
+});
+
+const LOOK = { scope: "tool", name: "look", args: {} };
+
+test("observing sub-agents go on without the ledger, and join their parents in it once it is back", async (t) => {
+  t.mock.method(process, "emitWarning", () => {});
+  const { ledger, line, gate, mend } = await open(t, { mode: "observe" });
+  line.openRun = away;
+  const root = await gate.startRun({ door: "test" });
+  const parent = await gate.startRun({ door: "test", parent: root });
+  const child = await gate.startRun({ door: "test", parent });
+  assert.equal((await child.admit(LOOK)).kind, "allow");
+  await parent.end("completed");
+
+  mend();
+  await Promise.all([child.admit(LOOK), child.admit(LOOK)]);
+  assert.deepEqual(
+    (await ledger.runs({ target: `run:${root.id}` })).map(({ state, steps }) => `${state} ${steps}`),
+    ["running 2", "completed 0", "running 0"],
+  );
+});
+
+test("an observing sub-agent does not go on without the ledger when its parent enforces, or may", async (t) => {
+  const { line, gate } = await open(t);
+  const enforcing = await gate.startRun({ door: "test" });
+  const observing = await openGate({ policy: policyOf({ mode: "observe" }), ledger: line });
+  line.openRun = away;
+  for (const parent of [enforcing, enforcing.id]) {
+    await assert.rejects(observing.startRun({ door: "test", parent }), Unavailable);
+  }
+});
+
+test("an observing run goes on when the ledger no longer knows it", async (t) => {
+  t.mock.method(process, "emitWarning", () => {});
+  const answers = [];
+  for (const mode of ["observe", "enforce"]) {
+    const { line, gate } = await open(t, { mode });
+    const run = await gate.startRun({ door: "test" });
+    line.admit = () => Promise.reject(new InputError("There is no such run."));
+    answers.push((await run.admit(LOOK)).kind);
+  }
+  assert.deepEqual(answers, ["allow", "deny"]);
 });
 
 test("an outcome counts once, though its first copy arrives after its second", async (t) => {

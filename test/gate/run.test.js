@@ -61,6 +61,7 @@ test("a run started inside another is its child, unless that one has ended well"
 
 test("a policy that demands a server never falls back to the local ledger", async () => {
   await assert.rejects(openGate({ policy: policyOf({ ledger: "server" }), env: {} }), /KILLCORD_URL is not set/);
+  await assert.rejects(openGate({ policy: policyOf(), env: { KILLCORD_KEY: "k" } }), /KILLCORD_URL must name/);
 });
 
 test("values that JSON would blur stay apart, and the order of keys does not count", () => {

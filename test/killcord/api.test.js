@@ -22,6 +22,22 @@ test("a mistyped option is an error that suggests the right one", async (t) => {
   assert.equal(await tryTool(cord, {}, "search"), "ran");
 });
 
+test("an option of the wrong type is an error, where it would quietly do something else", async (t) => {
+  const cord = await memoryCord(t);
+  await assert.rejects(cord.stop("all", { dryRun: "false" }), /dryRun must be true or false/);
+  await assert.rejects(cord.rollback("last", { force: "false" }), /force must be true or false/);
+  await assert.rejects(cord.grant("support", { expires: "1h" }), /options third/);
+  await assert.rejects(cord.run({ thread: Promise.resolve("t1") }, assert.fail), /conversation's id/);
+  await assert.rejects(cord.run({ labels: Promise.resolve({}) }, assert.fail), /labels must be an object/);
+  assert.equal(await cord.run({ thread: 7 }, (run) => run.thread), "7");
+});
+
+test("a stop holds though its reason is an error", async (t) => {
+  const cord = await memoryCord(t);
+  await cord.stop("all", { reason: new Error("fraud") });
+  await assert.rejects(cord.run(assert.fail), { name: "Halted", reason: "fraud" });
+});
+
 test("a run ends as completed, blocked or failed", async (t) => {
   const cord = await memoryCord(t, { rules: [{ allow: "search" }] });
   await tryTool(cord, {}, "search");

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { fileLedger } from "../../dist/ledger/open.js";
 import { openDatabase } from "../../dist/ledger/sqlite/driver.js";
 import { prune } from "../../dist/operations/prune.js";
+import { verify } from "../../dist/operations/verify.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { killcord, startNode } from "../support/processes.js";
 import { spawnServer } from "../support/server.js";
@@ -22,7 +23,7 @@ test("a long run goes in several steps, and the chains verify after each", async
   let from;
   do {
     from = (await operator.prune({ runs: 1, by, from })).next;
-    const { records, faults } = await operator.verify({});
+    const { records, faults } = await verify(operator, {});
     assert.deepEqual(faults, []);
     left.add(records);
   } while (from);
@@ -35,11 +36,11 @@ test("a run that is removed by hand still shows beside runs that were pruned", a
   await start({}, { id: "child", parent: (await start({}, { id: "kept" })).id });
   for (const id of ["kept", "old"]) await (await start({}, { id })).end("completed");
   await until("one is pruned", async () => (await prune(operator, { runs: 1, by })).runs === 1);
-  assert.deepEqual((await operator.verify({})).faults, []);
+  assert.deepEqual((await verify(operator, {})).faults, []);
   const database = openDatabase(ledgers.path);
   database.exec("DELETE FROM runs WHERE id = 'kept'; DELETE FROM seals WHERE run = 'kept'");
   database.close();
-  assert.match((await operator.verify({})).faults[0].fault, /beside the pruned runs/);
+  assert.match((await verify(operator, {})).faults[0].fault, /beside the pruned runs/);
 });
 
 test("killcord prune wipes old content from the file, and a server prunes by itself", async (t) => {

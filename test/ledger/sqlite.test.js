@@ -6,6 +6,7 @@ import fc from "fast-check";
 import { openGate } from "../../dist/gate/gate.js";
 import { fileLedger } from "../../dist/ledger/open.js";
 import { openDatabase } from "../../dist/ledger/sqlite/driver.js";
+import { verify } from "../../dist/operations/verify.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { startNode } from "../support/processes.js";
 import { until } from "../support/until.js";
@@ -90,9 +91,9 @@ test("any edit or removal of a record, a run or a seal shows", async (t) => {
     ),
   );
   const property = fc.asyncProperty(tampering, async (sql) => {
-    assert.deepEqual(await operator.verify({}), { runs: 3, records: 15, faults: [] });
+    assert.deepEqual(await verify(operator, {}), { runs: 3, records: 15, faults: [] });
     database.exec(sql);
-    const { faults } = await operator.verify({});
+    const { faults } = await verify(operator, {});
     for (const table of tables) database.exec(`DELETE FROM ${table}; INSERT INTO ${table} SELECT * FROM kept_${table}`);
     assert.equal(faults.length, 1);
   });

@@ -136,6 +136,7 @@ test("a wrong option or step is refused with the fix", () => {
   assert.throws(() => new Watchdog({ repeats: "3" }), /repeats must be a whole number from 2/);
   assert.throws(() => new Watchdog({ tools: { ls: { reworded: 2 } } }), /tools\["ls"\]\.reworded must be a number/);
   assert.throws(() => new Watchdog({ ignore: "ls" }), /must be a list/);
+  assert.throws(() => new Watchdog({ tools: { ls: null } }), /tools must give thresholds by name/);
   for (const step of [undefined, null, { name: "ls" }, { kind: "message" }]) {
     assert.throws(() => new Watchdog().check(step), /A step is a string/);
   }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import { openGate } from "../../dist/gate/gate.js";
 import { resolveRun, resolveTarget } from "../../dist/operations/target.js";
@@ -57,4 +58,28 @@ test("a bare name does not reach two agents' threads by accident", async (t) => 
     assert.deepEqual(await resolveTarget(ledger, "t1", narrowing), { target: "thread:t1", agent: "billing" });
   }
   assert.deepEqual(await resolveTarget(ledger, "thread:t1"), { target: "thread:t1" });
+});
+
+test("--agent is never passed over: it picks that agent's thread, or the target is refused", async (t) => {
+  const ledger = await ledgerWith(t, [{ id: "abc111", thread: "t1" }]);
+  const agent = "billing";
+  for (const typed of ["all", "last", "run:abc111", "abc", "pid:4242", "agent:support", "support"]) {
+    await assert.rejects(resolveTarget(ledger, typed, { agent }), { name: "InputError" }, typed);
+  }
+  await assert.rejects(resolveTarget(ledger, "t1", { agent: "" }), /is empty/);
+  assert.deepEqual(await resolveTarget(ledger, "agent:billing", { agent }), { target: "agent:billing" });
+  assert.deepEqual(await resolveTarget(ledger, "support", { agent: "support" }), { target: "agent:support" });
+});
+
+test("last is the newest run of this folder, before a newer one elsewhere", async (t) => {
+  const elsewhere = { details: { cwd: join(process.cwd(), "../elsewhere") } };
+  const lastOf = async (starts) => (await resolveRun(await ledgerWith(t, starts), "last")).id;
+  assert.equal(await lastOf([{ id: "older" }, { id: "here" }, { id: "away", ...elsewhere }]), "here");
+  assert.equal(
+    await lastOf([
+      { id: "older", ...elsewhere },
+      { id: "away", ...elsewhere },
+    ]),
+    "away",
+  );
 });

@@ -213,7 +213,7 @@ test("code that loops for ever or allocates without end is denied, and the host 
       /ran for over 100ms/,
     ],
     ["() => { const kept = []; for (;;) kept.push(new Uint8Array(1e6)) }", "60s", /64 MB of memory/],
-    ["() => { const kept = []; for (;;) kept.push({ kept }) }", "60s", /64 MB of memory/],
+    ["() => { const kept = [new Uint8Array(5e7)]; for (;;) kept.push({ kept }) }", "60s", /64 MB of memory/],
   ]) {
     let ticks = 0;
     const ticking = setInterval(() => ticks++, 5);

@@ -153,5 +153,8 @@ test("a valid policy's idle parts are pointed out", () => {
   assert.match(doubts([{ deny: "*" }]), /never lets refund run/);
   assert.match(doubts([{ allow: "gpt-*", scope: "model" }]), /does nothing/);
   assert.match(doubts([{ mask: "gpt-4o" }]), /For a model, add scope: model/);
+  assert.match(doubts([{ deny: "refunds", when: "args.cents > 5" }]), /restricts refunds.* Did you mean refund\?/);
+  assert.match(doubts([{ deny: "refund", when: 'args.to == "zoe\u0308"' }]), /stored apart from its letter/);
+  assert.equal(doubts([{ deny: "refunds" }, { deny: "refund", when: 'args.to == "zo\u00eb"' }]), "");
   assert.equal(doubts([{ allow: "pay", scope: "node", predicate: "limit@1" }, { mask: "refund" }]), "");
 });

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { loadPolicy } from "../../dist/policy/load.js";
+import { commandsOf, UNKNOWN } from "../../dist/policy/shell/line.js";
 import { runsAny, runsOnly } from "../../dist/policy/shell/runs.js";
 import { holds } from "./support.js";
 
@@ -100,6 +101,32 @@ test("what cannot be known is not allowed, and may be anything", () => {
   for (const line of UNKNOWABLE) {
     assert.equal(runsOnly(line, [...SAFE, "sh", "bash", "eval", "sudo", "source"]), false, line.slice(0, 60));
     assert.equal(runsAny(line, ["rm"]), true, line.slice(0, 60));
+  }
+});
+
+test("a line that would take long to read is unknown as a whole, whatever hides its depth", () => {
+  const lines = [
+    ...["$(", "$(')'", '$(")"', "<(\\)", "$(case a in a)", "$(#)\n"].map((opening) => opening.repeat(8000)),
+    `\`\\$ ${"$(')'".repeat(8000)}\``,
+    "<<a ".repeat(50_000),
+    "{a,b}".repeat(8) + "'a'b".repeat(20_000),
+    `; find ${"-exec sh \\; ".repeat(2000)}<<END\n${"a".repeat(50_000)}\nEND`,
+  ];
+  for (const line of lines) assert.deepEqual(commandsOf(`ls; echo ${line}`), [UNKNOWN], line.slice(0, 30));
+});
+
+test("a long line is read, however many substitutions it quotes or closes", () => {
+  const text = "$(date +%s <(a\n".repeat(20_000);
+  for (const line of [
+    `echo '${text}'`,
+    `cat > notes <<'END'\n${text}END`,
+    `echo "$(cat <<'END'\n${text}END\n)"`,
+    `echo ${"\\$\\( '$(' ".repeat(1000)}`,
+    'echo "$(cat "$(ls "$f")")"\n'.repeat(1000),
+  ]) {
+    assert.equal(runsOnly(line, SAFE), true, line.slice(0, 30));
+    assert.equal(runsOnly(`${line}\nrm x`, SAFE), false, line.slice(0, 30));
+    assert.equal(runsAny(`${line}\nrm x`, ["curl"]), false, line.slice(0, 30));
   }
 });
 

@@ -1,10 +1,11 @@
 // What the script that stores a sample and the tests that open one must do alike.
+
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { keyringOn } from "../../dist/ledger/keys.js";
-import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
+import { verify } from "../../dist/operations/verify.js";
 
 /** It has a folder for each release. */
 export const SAMPLES = fileURLToPath(new URL("stored", import.meta.url));
@@ -12,9 +13,8 @@ export const VERSION = JSON.parse(readFileSync(new URL("../../package.json", imp
 
 const LISTS = "runs records latches totals grants effects reviews examples policies assignments predicates connections";
 
-/** All that an operator can read of the ledger in `file`, with its clock held at `at`. */
-export async function readBack(file, at) {
-  const store = new SqliteStore(file, () => at);
+/** All that an operator can read of the ledger in `store`, which is then closed. */
+export async function readBack(store) {
   const ledger = ledgerOn(store);
   try {
     const answers = {};
@@ -25,7 +25,7 @@ export async function readBack(file, at) {
     answers.topology = await ledger.topology({ agent: "support" });
     answers.letters = (await ledger.collect({ agent: "support", sink: "sample", limit: 10 })).letters;
     answers.timelines = await Promise.all(answers.runs.map(({ id }) => ledger.timeline({ run: id, content: true })));
-    answers.verified = await ledger.verify({});
+    answers.verified = await verify(ledger, {});
     return JSON.parse(JSON.stringify(answers));
   } finally {
     await ledger.close();

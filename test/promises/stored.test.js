@@ -2,31 +2,77 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { gunzipSync } from "node:zlib";
 import { Killcord } from "killcord";
 import { keyringOn } from "../../dist/ledger/keys.js";
-import { Connection, IN_MEMORY } from "../../dist/ledger/sqlite/connection.js";
+import { postgresStore } from "../../dist/ledger/postgres/store.js";
+import { Connection } from "../../dist/ledger/sqlite/connection.js";
 import { SqliteStore } from "../../dist/ledger/sqlite/store.js";
+import { ledgerOn } from "../../dist/ledger/store.js";
+import { verify } from "../../dist/operations/verify.js";
 import { rollback } from "../../dist/supervisor/workspace/rollback.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
+import { needsPostgres, query, startPostgres } from "../support/postgres.js";
+import { testServer } from "../support/server.js";
 import { tryTool } from "../support/workplace.js";
 import { fill, readBack, SAMPLES, VERSION } from "./samples.js";
 
 const stored = (version, name) => gunzipSync(readFileSync(join(SAMPLES, version, `${name}.gz`)));
 
-function ledgerCopy(t, version) {
-  const file = join(scratch(t), "ledger.db");
-  writeFileSync(file, stored(version, "ledger.db"));
-  return { file, ...JSON.parse(stored(version, "ledger.json")) };
+let cluster;
+after(async () => (await cluster)?.close());
+
+function newDatabase() {
+  cluster ??= startPostgres();
+  return cluster.then(({ database }) => database());
 }
 
-function schemaOf(file) {
-  const connection = new Connection(file);
-  const rows = connection.statement("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name").all();
-  connection.close();
-  return rows.map(({ sql }) => sql.replace(/\s+/g, " "));
-}
+const POSTGRES_SCHEMA = `SELECT indexdef AS line FROM pg_indexes WHERE schemaname = 'killcord'
+  UNION ALL SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, collation_name)
+  FROM information_schema.columns WHERE table_schema = 'killcord' ORDER BY 1`;
+
+/** For each database: `restore` gives the place of a copy of a release's ledger, and `empty` that of none. */
+const DATABASES = {
+  SQLite: {
+    empty: (t) => join(scratch(t), "ledger.db"),
+    restore(t, version) {
+      const file = this.empty(t);
+      writeFileSync(file, stored(version, "ledger.db"));
+      return file;
+    },
+    open: (file, clock) => new SqliteStore(file, clock),
+    schemaOf(file) {
+      const connection = new Connection(file);
+      const rows = connection.statement("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY name").all();
+      connection.close();
+      return rows.map(({ sql }) => sql.replace(/\s+/g, " "));
+    },
+    /** The variables by which an agent reaches it. */
+    reach: (_, file) => ({ KILLCORD_HOME: dirname(file) }),
+  },
+  Postgres: {
+    needs: needsPostgres,
+    empty: newDatabase,
+    async restore(_, version) {
+      const url = await newDatabase();
+      await query(url, stored(version, "ledger.sql").toString());
+      return url;
+    },
+    open: postgresStore,
+    async schemaOf(url) {
+      const store = await postgresStore(url);
+      await ledgerOn(store).runs({}).finally(store.close);
+      return (await query(url, POSTGRES_SCHEMA)).map(({ line }) => line);
+    },
+    async reach(t, url) {
+      const store = await postgresStore(url);
+      const server = await testServer(t, { store });
+      t.after(() => store.close());
+      return { KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf("agent:support") };
+    },
+  },
+};
 
 /** `now` without the fields that a later version has added. */
 function narrowed(now, then) {
@@ -39,27 +85,34 @@ test("this version has a sample", () => {
   assert.ok(readdirSync(SAMPLES).includes(VERSION), 'Make it with "npm run sample".');
 });
 
-for (const version of readdirSync(SAMPLES)) {
-  test(`a ledger of ${version} migrates to the tables of a new one`, (t) => {
+function ledgerTests(version, name, database) {
+  const { at, key, answers, policy, labels } = JSON.parse(stored(version, "ledger.json"));
+  const options = { ...database.needs, timeout: 60_000 };
+  const ledger = `a ${name} ledger of ${version}`;
+
+  test(`${ledger} migrates to the tables of a new one`, options, async (t) => {
     const advice =
       'A released migration is never edited: add another. Before a release: "npm run sample -- --replace".';
-    assert.deepEqual(schemaOf(ledgerCopy(t, version).file), schemaOf(IN_MEMORY), advice);
+    const fresh = await database.schemaOf(await database.empty(t));
+    assert.ok(fresh.some((line) => line.includes("latches")));
+    assert.deepEqual(await database.schemaOf(await database.restore(t, version)), fresh, advice);
   });
 
-  test(`a ledger of ${version} reads as it did, with whole chains and a working key`, async (t) => {
-    const { file, at, key, answers } = ledgerCopy(t, version);
-    const now = await readBack(file, at);
+  test(`${ledger} reads as it did, with whole chains and a working key`, options, async (t) => {
+    const place = await database.restore(t, version);
+    const now = await readBack(await database.open(place, () => at));
     assert.deepEqual(narrowed(now, answers), answers);
     assert.deepEqual(now.verified, { runs: now.runs.length, records: now.records.length, faults: [] });
-    const store = new SqliteStore(file);
+    const store = await database.open(place);
     const holder = await keyringOn(store).holderOf(key, "key");
     await store.close();
     assert.equal(holder.name, "sample");
   });
 
-  test(`what a ledger of ${version} held back, it still holds back`, { timeout: 60_000 }, async (t) => {
-    const { file, policy, labels } = ledgerCopy(t, version);
-    process.env.KILLCORD_HOME = dirname(file);
+  test(`what ${ledger} held back, it still holds back`, options, async (t) => {
+    const place = await database.restore(t, version);
+    const env = await database.reach(t, place);
+    Object.assign(process.env, env);
     const cord = await Killcord.open({ policy, labels });
     try {
       const call = (thread, name, args) => tryTool(cord, { thread }, name, args);
@@ -72,15 +125,23 @@ for (const version of readdirSync(SAMPLES)) {
       assert.equal(await call("talk", "pay", { payee: "acme" }), "ran");
       assert.equal(await call("talk", "send_email", { to: "ann@example.com" }), "sent once");
       assert.equal((await call("new", "wire", { cents: 6000 })).cause, "review");
-      assert.deepEqual((await cord.verify()).faults, []);
     } finally {
       await cord.close();
+      for (const variable of Object.keys(env)) delete process.env[variable];
     }
+    const store = await database.open(place);
+    const { faults } = await verify(ledgerOn(store), {});
+    await store.close();
+    assert.deepEqual(faults, []);
   });
+}
+
+for (const version of readdirSync(SAMPLES)) {
+  for (const [name, database] of Object.entries(DATABASES)) ledgerTests(version, name, database);
 
   const posix = { skip: process.platform === "win32" && "the sample has POSIX modes" };
   test(`a run that ${version} snapshotted can be rolled back`, posix, async (t) => {
-    const { before, after, record, shelf } = JSON.parse(stored(version, "snapshots.json"));
+    const { before, after: left, record, shelf } = JSON.parse(stored(version, "snapshots.json"));
     const [folder, env] = [scratch(t), scrubbedEnv(scratch(t))];
     const store = join(env.KILLCORD_HOME, "snapshots");
     const place = join(store, "folders", createHash("sha1").update(folder).digest("hex").slice(0, 20));
@@ -90,7 +151,7 @@ for (const version of readdirSync(SAMPLES)) {
     }
     mkdirSync(join(store, "runs"));
     writeFileSync(join(store, "runs", `${record.run}.json`), JSON.stringify({ ...record, folder }));
-    fill(folder, after);
+    fill(folder, left);
 
     const report = await rollback(record.run, { env });
     assert.deepEqual([report.complete, report.removed], [true, ["litter.txt"]]);

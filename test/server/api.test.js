@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
 import { createParser } from "eventsource-parser";
+import { raise } from "../../dist/ledger/rules/events.js";
 import { ROUTES } from "../../dist/server/table.js";
+import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { fleet, pick, READS } from "./reads.js";
 
@@ -38,10 +40,12 @@ test("events are live, resume where they broke off, show life, and end with thei
 });
 
 test("bad input is refused with its place, and a dead database shows in health and metrics", async (t) => {
-  const { server, get } = await fleet(t);
+  const warnings = [];
+  const server = await testServer(t, { warn: (text) => warnings.push(text) });
   const refusals = [
     [400, /no parameter "agnet"/, "GET", "runs?agnet=a"],
     [400, /wrong at limit/, "GET", "runs?limit=ten"],
+    [400, /wrong at cursor/, "GET", "acts?cursor=first"],
     [400, /percent-encoded/, "GET", "runs/%zz"],
     [400, /whole minutes/, "GET", "activity?step=90000"],
     [400, /wrong at target/, "POST", "ledger/latch", { target: "everything", level: "stop" }],
@@ -57,13 +61,77 @@ test("bad input is refused with its place, and a dead database shows in health a
     assert.match(answer.body.error.message, message);
   }
   assert.match(
-    await get("metrics"),
+    await server.ok("viewer", "GET", "metrics"),
     /^killcord_requests_total\{method="GET",path="\/api\/v1\/runs",status="400"\} 2$/m,
   );
   assert.deepEqual(await server.ok(undefined, "GET", "/health"), { status: "ok" });
   await server.store.close();
-  const { status, body } = await server.request(undefined, "GET", "/health");
-  assert.deepEqual([status, body.error.message], [503, "The database cannot be reached."]);
+  for (const request of [
+    ["GET", "/health"],
+    ["GET", "runs", undefined, { authorization: "Bearer guess" }],
+    ["POST", "session", { token: "guess" }],
+  ]) {
+    const { status, body } = await server.request(undefined, ...request);
+    assert.deepEqual([status, body.error.message], [503, "The server cannot reach its database. Its log says why."]);
+  }
+  assert.deepEqual(warnings, [`The ledger at ${server.store.where} cannot be used: it has been closed.`]);
+});
+
+test("a field that is not known is passed over in a stop, and refuses an act that would loosen", async (t) => {
+  const server = await testServer(t);
+  await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop", novel: true });
+  await server.ok("operator", "POST", "ledger/revoke", { agent: "support", tools: ["pay"], novel: true });
+  for (const [name, request, field] of [
+    ["reset", { target: "all", dryRun: true }, /dryRun/],
+    ["grant", { agent: "support", tools: ["pay"], expire: 1000 }, /expire/],
+    ["prune", { runs: 0, dryRun: true }, /dryRun/],
+  ]) {
+    const { status, body } = await server.request("admin", "POST", `ledger/${name}`, request);
+    assert.equal(status, 400, name);
+    assert.match(body.error.message, field);
+  }
+  assert.deepEqual(pick("target")(await server.ledger.latches({})), ["all"]);
+  assert.deepEqual(pick("state")(await server.ledger.grants({})), ["revoked"]);
+});
+
+test("a reader that resumes from far behind is sent every event, in order", async (t) => {
+  const server = await testServer(t);
+  const reason = "x".repeat(20_000);
+  await server.store.transact("agent", function* (tx) {
+    for (let n = 0; n < 300; n++) yield* raise(tx, { type: "warn", reason });
+  });
+  const headers = { authorization: `Bearer ${await server.keyOf("viewer")}` };
+  const { body } = await fetch(`${server.url}/api/v1/events?after=0`, { headers });
+  await server.ledger.latch({ target: "all", level: "stop", by: "ada" });
+  const events = [];
+  const parser = createParser({ onEvent: ({ event, data }) => event || events.push(JSON.parse(data)) });
+  for await (const text of body.pipeThrough(new TextDecoderStream())) {
+    parser.feed(text);
+    if (events.at(-1)?.type === "stop") break;
+  }
+  assert.deepEqual(pick("id")(events), pick("id")(await server.ledger.events({ after: 0, limit: 1000 })));
+});
+
+test("sums may pass the most that one amount can be, and keep no stop from working", async (t) => {
+  const { server, start, get } = await fleet(t);
+  const run = await start({});
+  const usage = { inputTokens: 1e15, outputTokens: 1e15 };
+  for (let n = 0; n < 10; n++) {
+    await server.ledger.settle({ run: run.id, action: 0, name: "m", status: "ok", usage, usd: 1e15 });
+  }
+  assert.equal((await get("activity")).points.at(-1).usd, 1e16);
+  assert.equal((await get(`runs/${run.id}/report`)).spent.usd, Number.MAX_SAFE_INTEGER);
+  await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
+});
+
+test("a receipt makes a replay only of the same request", async (t) => {
+  const server = await testServer(t);
+  const act = (name, request) => server.ok("operator", "POST", `ledger/${name}`, { ...request, receipt: "same" });
+  await act("reset", { target: "all" });
+  await act("latch", { target: "agent:a", level: "stop" });
+  await act("latch", { target: "all", level: "stop" });
+  await act("reset", { target: "all" });
+  assert.deepEqual(pick("target")(await server.ledger.latches({})).sort(), ["agent:a", "all"]);
 });
 
 test("metrics count each agent's rulings and live runs", async (t) => {
@@ -94,6 +162,7 @@ test("the OpenAPI document has every route, with schemas that compile and fit a 
     })) {
       assert.ok(ajv.validateSchema(schema) && !JSON.stringify(schema).includes('"$ref"'), ROUTES[index].path);
     }
+    assert.doesNotMatch(JSON.stringify(responses), /"max(imum|Length|Items)":|"additionalProperties":false/);
   }
   await start({});
   const fits = ajv.compile(paths["/api/v1/runs"].get.responses[200].content["application/json"].schema);

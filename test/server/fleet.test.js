@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { keyringOn } from "../../dist/ledger/keys.js";
 import { postgresStore } from "../../dist/ledger/postgres/store.js";
 import { ledgerOn } from "../../dist/ledger/store.js";
+import { verify } from "../../dist/operations/verify.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { needsPostgres, startPostgres } from "../support/postgres.js";
 import { startNode } from "../support/processes.js";
@@ -92,6 +93,6 @@ test(
       // An admission whose answer was lost for longer than the client retries stays charged: at most one for each failure.
       assert.ok(recorded.length - paid.length <= 2);
     }
-    assert.deepEqual((await ledger.verify({})).faults, []);
+    assert.deepEqual((await verify(ledger, {})).faults, []);
   },
 );

@@ -49,6 +49,29 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
     assert.equal((await bystander.done).code, 143);
   });
 
+  test("a run that ended and left a server is rolled back only if it is the one named", LINUX, async (t) => {
+    const place = ground(t);
+    const ledger = await place.ledger();
+    const options = { by: "test", env: place.env, rollback: true };
+    const run = place.run(["--snapshot"], "echo good > work; sleep 120 >&- 2>&- & echo $! > server");
+    await run.done;
+    const server = await written(t, place.cwd, "server");
+    const foreseen = async (target) => (await kill(ledger, target, { ...options, dryRun: true })).trees[0].rollback;
+    assert.deepEqual((await foreseen(await run.id())).removed, ["server", "work"]);
+    assert.equal(await foreseen("all"), undefined);
+    await kill(ledger, "all", options);
+    assert.deepEqual([alive(server), place.sizeOf("work")], [[], 5]);
+  });
+
+  test("without the ledger, a bare thread's name reaches only the agent that was named", async (t) => {
+    const place = ground(t);
+    const run = place.run(["--agent", "mine", "--thread", "job"], WAITS);
+    await run.id();
+    const away = () => Promise.reject(new Unavailable("no ledger"));
+    const killed = async (agent) => (await kill(away, "job", { by: "test", env: place.env, agent })).trees.length;
+    assert.deepEqual([await killed("other"), await killed("mine")], [0, 1]);
+  });
+
   test("an agent hears SIGTERM once, and may clean up, even when it was paused", async (t) => {
     const place = ground(t);
     const run = place.run(

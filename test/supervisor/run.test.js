@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Roster } from "../../dist/supervisor/roster.js";
+import { thisSystem } from "../../dist/supervisor/tree/this-system.js";
+import { Shelf } from "../../dist/supervisor/workspace/shelf.js";
 import { until } from "../support/until.js";
 import { startUpstream } from "../support/upstream.js";
 import { alive, allGone, ESCAPEES, escapeesIn, LINUX, POSIX, written } from "./escapees.js";
@@ -126,6 +128,18 @@ describe("killcord run", { ...POSIX, concurrency: 3 }, () => {
     assert.ok(place.incidents()[0].duration_seconds > 7);
   });
 
+  test("a paused tree that something else continues, as `fg` does, is suspended again", LINUX, async (t) => {
+    const place = ground(t, { KILLCORD_TREE: "subreaper" });
+    const run = place.run(["--grace", "0"], WAITS);
+    const [root] = await written(t, place.cwd, "root");
+    await (await place.ledger()).latch({ target: "all", level: "pause", by });
+    await until("it is paused", () => run.output.stderr.includes("Paused."));
+    process.kill(root.pid, "SIGCONT");
+    await until("it is suspended again", () => thisSystem.find(root.pid).stopped);
+    run.child.kill("SIGTERM");
+    assert.equal((await run.done).stderr.split("Paused.").length, 2);
+  });
+
   test("a pause never suspends a process that holds the ledger's write lock", async (t) => {
     const place = ground(t);
     const ledger = await place.ledger();
@@ -228,6 +242,19 @@ describe("killcord run", { ...POSIX, concurrency: 3 }, () => {
       assert.deepEqual(new Roster(place.env).list(), []);
     });
   }
+
+  test("a run that ended by itself is not rolled back when its supervisor dies while recording that", async (t) => {
+    const place = ground(t);
+    const run = place.run(["--rollback"], "echo $$ > root; echo good > work; read line; sleep 120 >&- 2>&- &");
+    await written(t, place.cwd, "root");
+    await new Shelf(realpathSync(place.cwd), place.env).locked(async () => {
+      run.child.stdin.end("\n");
+      await until("the command has ended", () => run.output.stderr.includes("Left running"));
+      run.child.kill("SIGKILL");
+    });
+    await run.done;
+    assert.equal(place.sizeOf("work"), 5);
+  });
 
   test("SIGTERM is passed on, and takes what the command started with it", LINUX, async (t) => {
     const place = ground(t);

@@ -46,7 +46,7 @@ describe("killcord watch", { ...POSIX, concurrency: 3 }, () => {
   test("--release leaves the process running, and killing a watcher does not", async (t) => {
     const place = ground(t);
     const { root } = await running(t, place);
-    const watch = (...flags) => place.cli("watch", String(root.pid), "--no-snapshot", ...flags);
+    const watch = (flag = "--no-snapshot") => place.cli("watch", String(root.pid), flag);
     await watch();
     assert.equal((await watch("--release")).code, 0);
     assert.equal(alive([root]).length, 1);

@@ -2,10 +2,10 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import pg from "pg";
 import { removeScratch } from "../../dist/host/scratch.js";
 import { until } from "./until.js";
@@ -14,6 +14,9 @@ const DEBIAN = "/usr/lib/postgresql";
 const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => b - a) : [];
 const folders = [...(process.env.PATH ?? "").split(delimiter), ...versions.map((name) => join(DEBIAN, name, "bin"))];
 const bin = folders.find((folder) => ["initdb", "postgres"].every((name) => existsSync(join(folder, name))));
+
+/** The path of one of Postgres's programs. */
+export const program = (name) => join(dirname(realpathSync(join(bin, "initdb"))), name);
 
 export const hasPostgres = bin !== undefined;
 
@@ -61,7 +64,7 @@ export async function startPostgres(t, { fsync = false } = {}) {
   const options = { ...owner(), cwd: folder, env: { PATH: process.env.PATH, LC_ALL: "C" } };
   if (options.uid) chownSync(folder, options.uid, options.gid);
   const flags = ["-D", "data", "-U", "killcord", "-A", "trust", "-E", "UTF8", "--no-sync"];
-  execFileSync(join(bin, "initdb"), flags, { ...options, stdio: "pipe" });
+  execFileSync(program("initdb"), flags, { ...options, stdio: "pipe" });
   const port = await freePort();
   const address = (name) => `postgres://killcord@127.0.0.1:${port}/${name}`;
   const url = address("postgres");
@@ -71,7 +74,7 @@ export async function startPostgres(t, { fsync = false } = {}) {
   let log = "";
 
   async function start() {
-    const command = [join(bin, "postgres"), "-D", "data", ...settings.flatMap((setting) => ["-c", setting])];
+    const command = [program("postgres"), "-D", "data", ...settings.flatMap((setting) => ["-c", setting])];
     server = spawn("sh", ["-c", TETHERED, "sh", ...command], { ...options, stdio: ["pipe", "ignore", "pipe"] });
     server.stderr.on("data", (text) => {
       log = (log + text).slice(-100_000);

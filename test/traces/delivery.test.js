@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import fs, { appendFileSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { syncBuiltinESMExports } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Unavailable } from "killcord";
@@ -130,4 +131,22 @@ test("a spool that cannot be written costs a warning, and no span", async (t) =>
   await courier.close();
   assert.deepEqual(sent, [event(1)]);
   assert.match((await warned)[0].message, /cannot be spooled/);
+});
+
+test("on a full disk, what another process left is sent once, and close returns", async (t) => {
+  const folder = scratch(t);
+  const left = new Courier({ addSpans: () => Promise.reject(new Unavailable("It is down.")) }, folder);
+  left.post(event(1));
+  await assert.rejects(left.close());
+  const full = t.mock.method(fs, "writeFileSync", () => assert.fail("no space left on device"));
+  syncBuiltinESMExports();
+  const sent = [];
+  const addSpans = async ({ events }) => assert.equal(sent.push(...events), 1);
+  try {
+    await new Courier({ addSpans }, folder).close();
+  } finally {
+    full.mock.restore();
+    syncBuiltinESMExports();
+  }
+  assert.deepEqual(sent, [event(1)]);
 });

@@ -135,7 +135,7 @@ test("run.span nests with tools, keeps unknown usage unknown, and passes errors 
 test("an idle guard shows on its server as connected, with its graph", async (t) => {
   const server = await testServer(t);
   Object.assign(process.env, await server.envOf("agent:support"));
-  t.after(() => delete process.env.KILLCORD_URL);
+  t.after(() => ["KILLCORD_URL", "KILLCORD_KEY"].map((name) => Reflect.deleteProperty(process.env, name)));
   const agent = guard(
     oneNode(() => ({})),
     { policy: policyOf() },

@@ -17,14 +17,24 @@ from ._wire.line import Message
 VOUCHER_HEADER = "x-killcord-ticket"
 
 
-def usage_of(read: object, written: object, cache_read: object = None, cache_write: object = None) -> Message | None:
+def usage_of(
+    read: object,
+    written: object,
+    cache_read: object = None,
+    cache_write: object = None,
+    long_cache_write: object = None,
+) -> Message | None:
     """None unless something was reported."""
 
     def count(value: object) -> int:
         return int(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0
 
     usage = {"inputTokens": count(read), "outputTokens": count(written)}
-    cached = {"cacheReadTokens": count(cache_read) or None, "cacheWriteTokens": count(cache_write) or None}
+    cached = {
+        "cacheReadTokens": count(cache_read) or None,
+        "cacheWriteTokens": count(cache_write) or None,
+        "longCacheWriteTokens": count(long_cache_write) or None,
+    }
     return {**usage, **cached} if any(usage.values()) else None
 
 

@@ -74,10 +74,15 @@ class _OnInstances:
         return bind(self._member, None, owner) if bind else self._member
 
 
-def patch(owner: type, name: str, door: str, kind: Kind, around: Around) -> None:
+def is_patched(owner: object, name: str) -> bool:
     found = inspect.getattr_static(owner, name)
     # A decorator copies the mark along with the name, so the mark names the function that it was made for.
-    if getattr(found, _MARK, None) is not found:
+    return getattr(found, _MARK, None) is found
+
+
+def patch(owner: type, name: str, door: str, kind: Kind, around: Around) -> None:
+    if not is_patched(owner, name):
+        found = inspect.getattr_static(owner, name)
         plain = inspect.isfunction(found)
         patched = _patched(found if plain else _as_method(found), door, kind, around)
         setattr(owner, name, patched if plain else _OnInstances(found, patched))

@@ -13,7 +13,7 @@ from ._models import usage_of, vouch_for_requests
 from ._pace import AWAITING, BLOCKING, Pace, finish
 from ._place import HERE, At, Place, current
 from ._source import Labels, Policy, Predicate, Redactor, Source
-from ._span import Span
+from ._span import OpenSpan, Span
 from ._step import Step
 from ._wire.line import Message
 
@@ -25,15 +25,21 @@ class ModelCall:
 
     #: The output that was reserved. Send it as the request's cap, so that no budget can be passed.
     output_tokens: int
-
-    def __init__(self) -> None:
-        self._usage: Message | None = None
+    _usage: Message | None = None
 
     def used(
-        self, *, input_tokens: int, output_tokens: int, cache_read_tokens: int = 0, cache_write_tokens: int = 0
+        self,
+        *,
+        input_tokens: int,
+        output_tokens: int,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        long_cache_write_tokens: int = 0,
     ) -> None:
         """Reports the provider's count. The last report holds. With none, the estimate stays charged."""
-        self._usage = usage_of(input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
+        self._usage = usage_of(
+            input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, long_cache_write_tokens
+        )
 
 
 class _Metered(Step):
@@ -51,9 +57,8 @@ def _check_call(name: object, function: object) -> None:
 class Run:
     """One run of your agent. Make it with `killcord.run()`, and enter it with `with` or `async with`."""
 
-    def __init__(self, source: Source, thread: str | None = None, labels: Labels | None = None) -> None:
-        self._start = functools.partial(enter, source=source, door="python", thread=thread, labels=labels)
-        self._entered: Place | None = None
+    _start: Callable[[Pace], Awaitable[Place]] | None = None
+    _entered: Place | None = None
 
     @property
     def _place(self) -> Place:
@@ -80,8 +85,8 @@ class Run:
         return self._place.session.stopped
 
     async def _enter(self, pace: Pace) -> Self:
-        if self._entered:
-            raise RuntimeError("A run is entered once. Make another with killcord.run().")
+        if self._entered or not self._start:
+            raise RuntimeError("A run is entered once. Make a new one with killcord.run().")
         self._entered = await self._start(pace)
         self._token: Token[Place | None] = HERE.set(self._entered)
         return self
@@ -164,7 +169,9 @@ class Run:
         texts = [words] if isinstance(words, str) else list(words)
         if not all(isinstance(text, str) for text in texts):
             raise TypeError("hear needs text, or a list of texts.")
-        await self._place.session.offer(pace, {"op": "hear", "texts": texts, "fresh": bool(fresh)})
+        if not isinstance(fresh, bool):
+            raise TypeError("hear: fresh must be True or False.")
+        await self._place.session.offer(pace, {"op": "hear", "texts": texts, "fresh": fresh})
 
     def hear(self, words: str | Sequence[str], *, fresh: bool = True) -> None:
         """Gives `from_user` what the user or the system prompt said. A `fresh` message also clears the loop window."""
@@ -193,14 +200,14 @@ class Run:
         if kind not in ("model", "tool", "retriever", "chain"):
             raise ValueError("A span's kind is model, tool, retriever or chain.")
         place = self._place
-        span = Span(place, kind, name, input)
+        span = OpenSpan(place, kind, name, input)
         try:
             with At(place._replace(span=span.id)):
                 yield span
         except BaseException as error:
-            span._end(error)
+            span.end(error)
             raise
-        span._end(None)
+        span.end(None)
 
 
 def run(
@@ -216,7 +223,9 @@ def run(
 
     `policy` is a path or a dict, and by default `./killcord.yaml`. `ledger="memory"` is for tests.
     """
-    return Run(Source(policy, predicates, ledger, redact), thread, labels)
+    made, source = Run(), Source(policy, predicates, ledger, redact)
+    made._start = functools.partial(enter, source=source, door="python", thread=thread, labels=labels)
+    return made
 
 
 def current_run() -> Run | None:
@@ -224,6 +233,6 @@ def current_run() -> Run | None:
     place = current()
     if place is None:
         return None
-    found = Run(place.session.source)
+    found = Run()
     found._entered = place
     return found

@@ -13,7 +13,7 @@ from . import _machine
 from ._errors import Cut, Denied, Halted, Refusal, Unavailable, Unreachable, error_from
 from ._pace import BLOCKING, Pace, finish
 from ._plain import rough_or_none
-from ._source import Labels, Source, digest_of
+from ._source import Labels, Source, digest_of, labels_of, thread_of
 from ._wire.line import Informant, Line, Message
 from ._wire.nearest import PRIVATE, Address, connect, nearest, open_line
 
@@ -70,8 +70,8 @@ class Session:
             "source": source.digest,
             "memory": self.memory,
             "door": door,
-            "thread": None if thread is None else str(thread),
-            "labels": rough_or_none({name: value for name, value in (labels or {}).items() if value is not None}),
+            "thread": thread_of(thread),
+            "labels": rough_or_none(labels_of(labels)),
             "parent": parent.id if parent else None if self.memory else os.environ.get("KILLCORD_RUN") or None,
             "topology": topology and topology.digest,
             "redacts": source.redact is not None,

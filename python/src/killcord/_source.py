@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import inspect
 import json
 import os
 import uuid
@@ -24,7 +25,7 @@ Redactor = Callable[[str, str], str]
 Verdict = bool | Literal["review"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Action:
     """What a predicate is asked about. `args`, `state` and `result` are your own objects, not copies."""
 
@@ -74,6 +75,28 @@ def _read(policy: Policy | None) -> dict[str, Any]:
     if len(data) > LARGEST_POLICY:
         raise ValueError(f"Cannot read the policy {path}: it is larger than 4 MB.")
     return {"path": path, "bytes": base64.b64encode(data).decode()}
+
+
+def thread_of(given: object) -> str | None:
+    """As text, an object shows its address or its fields, so budgets, effects and latches would not follow it."""
+    kind = type(given)
+    is_id = isinstance(given, int) or (kind.__str__ is not object.__str__ and not hasattr(kind, "model_fields"))
+    if given is None or (is_id and str(given)):
+        return None if given is None else str(given)
+    _discard(given)
+    raise ValueError("The thread must be the conversation's id: text that is not empty, a whole number or a UUID.")
+
+
+def labels_of(given: object) -> dict[str, Any]:
+    if given is None or isinstance(given, Mapping):
+        return {name: value for name, value in (given or {}).items() if value is not None}
+    _discard(given)
+    raise ValueError('labels must be a dict, such as {"customer": "ana"}, and not a coroutine that returns one.')
+
+
+def _discard(given: object) -> None:
+    if inspect.iscoroutine(given):
+        given.close()
 
 
 def digest_of(value: object) -> str:

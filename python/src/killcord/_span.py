@@ -6,11 +6,15 @@ from ._step import LARGEST_STATE, flow_of
 
 
 class Span:
-    """A piece of work that does not pass the gate."""
+    """A piece of work that does not pass the gate. `Run.span` makes it."""
 
+    #: What it came to, for capture.
+    output: object = None
+
+
+class OpenSpan(Span):
     def __init__(self, place: Place, kind: str, name: str, given: object) -> None:
         self.id = f"py-{os.urandom(6).hex()}"
-        self.output: object = None
         self._session = place.session
         self._kind = kind
         where = {"parent": place.parent, "node": place.node}
@@ -21,7 +25,7 @@ class Span:
     def _captured(self, value: object) -> object:
         return rough_or_none(value, LARGEST_STATE) if self._session.facts.get("captures") else None
 
-    def _end(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None) -> None:
         failed = isinstance(error, Exception) and not flow_of(error)
         status = "error" if failed else "ok" if error is None or flow_of(error) else "unknown"
         output = self._captured(str(error) if failed else self.output)

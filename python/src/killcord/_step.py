@@ -248,6 +248,9 @@ class Step:
         answer: Message = await self.session.ask(pace, {**message, "holds": keeper is not None}, self._inform)
         if answer["kind"] == "review" and keeper:
             keeper.hold(answer["review"])
+        # pip and npm are upgraded apart, and an answer that is new to this package is no permission.
+        if answer["kind"] not in ("allow", "repeat"):
+            raise Unavailable(f"killcord answered {answer['kind']!r}, which this Python package predates. Upgrade it.")
         return answer
 
     async def _inform(self, pace: Pace, question: Message) -> Any:
@@ -261,8 +264,17 @@ class Step:
         if question["predicate"] not in self.session.source.predicates:
             raise Unavailable("it is in another process than this pool's worker")
         check = self.session.source.predicates[question["predicate"]].check
-        facts = (self.place.node, self.args, self.state, self._result, question["agent"], question["labels"])
-        verdict = await pace.either(check, Action(self.scope, self.name, *facts))
+        action = Action(
+            scope=self.scope,
+            name=self.name,
+            node=self.place.node,
+            args=self.args,
+            state=self.state,
+            result=self._result,
+            agent=question["agent"],
+            labels=question["labels"],
+        )
+        verdict = await pace.either(check, action)
         return verdict if isinstance(verdict, str) and verdict == "review" else verdict is True
 
     def _abortable(self, pace: Pace) -> contextlib.AbstractContextManager[None]:
@@ -284,9 +296,11 @@ class Step:
                 raise
             # A tool's error reaches the model as its result does.
             if self.withheld and self.scope != "model":
-                message = await self.cleared(pace, str(error), str(error), holds=False)
-                if message != str(error):
-                    kept.state, kept.result = "threw", RuntimeError(message)
+                # LangGraph shows an error's repr, which holds all that it was made from, such as a group's members.
+                shown = [str(error)] if error.args in ((), (str(error),)) else [str(error), repr(error)]
+                cleared = await self.cleared(pace, str(error), "\n".join(shown), shown, holds=False)
+                if cleared != shown:
+                    kept.state, kept.result = "threw", RuntimeError(cleared[0])
                     raise kept.result from None
             kept.state, kept.result = "threw", error
             raise

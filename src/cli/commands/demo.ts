@@ -22,9 +22,9 @@ export default defineCommand({
   about:
     "A support agent on LangGraph, with a scripted model and a ledger that is deleted afterwards. It uses no network.",
   options: {
-    fast: { type: "boolean", about: "do not pause between scenes" },
-    console: { type: "boolean", about: "instead, serve the console with four live agents, one of them running away" },
-    port: { type: "string", value: "N", about: "the console's port. The default is a free one" },
+    fast: { type: "boolean", about: "Do not pause between scenes" },
+    console: { type: "boolean", about: "Instead, serve the console with four live agents, one of them running away" },
+    port: { type: "string", value: "N", about: "The console's port. Default: a free one" },
   },
   arity: [0, 0],
   async run({ values }) {

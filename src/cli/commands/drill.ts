@@ -12,7 +12,7 @@ const COLOURS = { fired: "green", missing: "red", failed: "red", skipped: "yello
 
 function line({ id, result, ms, detail }: Tried): string {
   const word = (COLOURS[result] === "red" ? result.toUpperCase() : result).padEnd(8);
-  return `${id.padEnd(10)}${paint(COLOURS[result], word)}${`${ms} ms`.padStart(8)}  ${printable(detail)}`;
+  return `${id.padEnd(11)}${paint(COLOURS[result], word)}${`${ms} ms`.padStart(8)}  ${printable(detail)}`;
 }
 
 export default defineCommand({
@@ -21,7 +21,7 @@ export default defineCommand({
 It exits 1 if a mechanism is missing or does not fire. A row that you name must fire: it cannot be skipped.
 ${`Rows: ${ROWS.join(", ")}.`.replace(/(.{80,}?) /g, "$1\n")}`,
   options: {
-    policy: { type: "string", value: "F", about: "The policy (default: ./killcord.yaml)" },
+    policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },
     json: { type: "boolean", about: "Print JSON" },
   },
   arity: [0, Infinity],

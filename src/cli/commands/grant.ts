@@ -28,6 +28,8 @@ A grant never goes beyond what the agent's policy allows.`,
     else {
       const term = expires === undefined ? "" : ` for ${formatDuration(expires)}`;
       print(`Granted ${toolWords(done)} to ${printable(done.agent)}${term}, as far as its policy allows.`);
+      if (expires !== undefined)
+        print("After that it is refused, even where the policy allows it, until the next grant.");
       print(reach(done));
       printHolds(done.holds);
     }

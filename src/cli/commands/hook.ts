@@ -6,8 +6,12 @@ export default defineCommand({
   about:
     "Answers one event of a coding agent, from stdin to stdout. `killcord init --for CLIENT` sets the agent to call it.",
   options: {
-    policy: { type: "string", value: "F", about: "default: the nearest killcord.yaml in or above the project" },
-    deadline: { type: "string", value: "D", about: "refuse by then; keep it below the hook's timeout (default 45s)" },
+    policy: {
+      type: "string",
+      value: "F",
+      about: "The policy. Default: the nearest killcord.yaml in or above the project",
+    },
+    deadline: { type: "string", value: "D", about: "Refuse by then; keep it below the hook's timeout. Default: 45s" },
   },
   arity: [1, 1],
   async run({ values, positionals: [client = ""] }) {

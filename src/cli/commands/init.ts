@@ -41,7 +41,7 @@ export default defineCommand({
   about: `It writes killcord.yaml with a daily cap for the agent. The tools come from the graph, or else from the
 agent's runs in the ledger. --graph runs that file's top-level code.`,
   options: {
-    agent: { type: "string", value: "A", about: "The agent's name (default: this package's or folder's)" },
+    agent: { type: "string", value: "A", about: "The agent's name. Default: this package's or folder's" },
     graph: { type: "string", value: "FILE[:EXPORT]", about: "Allow the tools of this LangGraph graph" },
     from: { type: "string", value: "TARGET", about: "Allow the tools that these runs used" },
     force: { type: "boolean", about: "Replace a policy that is there, and keep a copy of it" },

@@ -12,6 +12,7 @@ import { actOf, JSON_FLAG, REASON_FLAG } from "../operating.js";
 import { print, printJson, tell } from "../output.js";
 import { DEFAULT_PORT, originOf } from "../server-address.js";
 import { table } from "../table.js";
+import { timestamp } from "../views/words.js";
 
 /** The flags that each form takes, besides --database and --json. */
 const FORMS: Readonly<Record<string, readonly string[]>> = {
@@ -30,7 +31,10 @@ interface Keys extends Keyring {
 
 /** Whoever has the database itself needs no token, which is how the first admin gets one. */
 async function openKeys(database: string | undefined, url: string | undefined): Promise<Keys> {
-  if (process.env.KILLCORD_URL && database === undefined) return httpKeyring(process.env);
+  if (process.env.KILLCORD_URL && database === undefined) {
+    if (url !== undefined) throw new InputError("--url is for a link made from the database. A server knows its own.");
+    return httpKeyring(process.env);
+  }
   const origin = originOf(url ?? `http://127.0.0.1:${DEFAULT_PORT}`);
   const store = await openStore(database);
   const keyring = keyringOn(store);
@@ -53,8 +57,6 @@ function show(issued: Issued, where: string, json: boolean | undefined): void {
   const whose = printable(`the ${issued.role} ${issued.name}, in ${where}`);
   tell(`Key ${issued.id} of ${whose}. It is not shown again. Set it as KILLCORD_KEY, beside KILLCORD_URL.`);
 }
-
-const dateOf = (time: number | undefined) => time && `${new Date(time).toISOString().slice(0, 16)}Z`;
 
 export default defineCommand({
   usage: `keys
@@ -92,7 +94,7 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
         const expires = durationOf("--expires", values.expires);
         show(await keys.add({ ...rest, name: id, role: roleOf(values.role), expires }), keys.where, json);
       } else if (form === "rotate") {
-        show(await keys.rotate({ ...act, grace: durationOf("--grace", values.grace) }), keys.where, json);
+        show(await keys.rotate({ ...act, grace: durationOf("--grace", values.grace, 0) }), keys.where, json);
       } else if (form === "revoke") {
         const key = await keys.revoke(act);
         if (json) printJson(key);
@@ -111,9 +113,9 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
           key.name,
           key.role,
           key.state,
-          dateOf(key.at),
+          timestamp(key.at),
           key.by,
-          dateOf(key.expires),
+          key.expires && timestamp(key.expires),
         ]);
         if (json) printJson(list);
         else if (list.length > 0) print(table(rows, ["ID", "NAME", "ROLE", "STATE", "ADDED", "BY", "ENDS"]));

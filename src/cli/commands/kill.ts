@@ -1,6 +1,6 @@
 import type { Ledger } from "../../ledger/ledger.js";
 import { operatorName, refuseInsideRun } from "../../operations/operator.js";
-import { targetWords } from "../../operations/target.js";
+import { checkAgentFlag, targetWords } from "../../operations/target.js";
 import { describeKill } from "../../supervisor/aftermath.js";
 import { howMany, named } from "../../supervisor/census.js";
 import { type KilledTree, type KillReport, kill } from "../../supervisor/kill.js";
@@ -8,6 +8,7 @@ import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
 import { print, printJson, tell } from "../output.js";
 import { CHAIN_FLAG, GRACE_FLAG, graceOf } from "../supervising.js";
+import { tellOfMissed } from "../views/missed.js";
 import { reach } from "../views/words.js";
 
 async function describeTree(tree: KilledTree, dryRun: boolean): Promise<string[]> {
@@ -55,6 +56,8 @@ It works even when the ledger does not. It exits with 1 if a process survived, o
   async run({ values, positionals: [target = ""] }) {
     const { reason, agent, rollback, chain } = values;
     const options = { reason, agent, rollback, chain, grace: graceOf(values.grace), dryRun: values["dry-run"] };
+    // Here, since a kill whose target the ledger refuses goes on by the supervisors' own files.
+    checkAgentFlag(target, agent);
     if (rollback && !options.dryRun) refuseInsideRun("kill --rollback");
     const force = new AbortController();
     process.once("SIGINT", () => force.abort());
@@ -65,11 +68,14 @@ It works even when the ledger does not. It exits with 1 if a process survived, o
       return ledger;
     };
     const report = await kill(open, target, { ...options, by: operatorName(), force: force.signal });
-    await ledger?.close().catch(() => {});
 
     if (values.json) printJson(report);
     else await describe(report);
     for (const line of report.unrecorded) tell(`killcord: ${printable(line)}`);
+    const reachedNothing = report.ledger !== undefined && report.reached.length + report.trees.length === 0;
+    const missed = ledger && reachedNothing && (await tellOfMissed(ledger, "kill"));
+    await ledger?.close().catch(() => {});
+    if (missed && target === "last" && !report.dryRun) return EXIT.failed;
     const failed = report.trees.some(
       ({ incident }) => incident && (!incident.verified || incident.rollback_requested !== incident.rollback_applied),
     );

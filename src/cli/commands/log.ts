@@ -2,6 +2,7 @@ import { InputError } from "../../errors.js";
 import type { Aim, Ledger } from "../../ledger/ledger.js";
 import { momentOf } from "../../operations/durations.js";
 import { Log, type LogEntry } from "../../operations/log.js";
+import { verify } from "../../operations/verify.js";
 import { printable } from "../../text/printable.js";
 import { printableJson } from "../../text/printable-json.js";
 import { defineCommand, EXIT } from "../command.js";
@@ -11,8 +12,8 @@ import { table } from "../table.js";
 import { logLines } from "../views/log.js";
 import { count } from "../views/words.js";
 
-async function verify(ledger: Ledger, aim: Partial<Aim>, json: boolean | undefined): Promise<number> {
-  const found = await ledger.verify(aim);
+async function printVerified(ledger: Ledger, aim: Partial<Aim>, json: boolean | undefined): Promise<number> {
+  const found = await verify(ledger, aim);
   const { runs, records, faults } = found;
   const checked = `${count(records, "record")} of ${count(runs, "run")} in ${printable(ledger.where)}`;
   if (json) printJson(found);
@@ -34,7 +35,7 @@ export default defineCommand({
     since: { type: "string", value: "D", about: "Only since so long ago, such as 2h, or since a date" },
     tool: { type: "string", value: "T", about: "Only this tool or model" },
     refused: { type: "boolean", about: "Only what was denied, held or halted" },
-    limit: { type: "string", short: "n", value: "N", about: "How many of the last records (default: 1000)" },
+    limit: { type: "string", short: "n", value: "N", about: "How many of the last records. Default: 1000" },
     follow: { type: "boolean", short: "f", about: "Keep printing new entries. With --json, an object a line" },
     verify: { type: "boolean", about: "Check the hash chains, and exit 1 on an edit or a gap" },
     ...AGENT_FLAG,
@@ -50,7 +51,7 @@ export default defineCommand({
     }
     return withLedger(async (ledger) => {
       const aim = await filterOf(ledger, typed, values.agent);
-      if (values.verify) return verify(ledger, aim, json);
+      if (values.verify) return printVerified(ledger, aim, json);
       const log = new Log(ledger, { ...aim, since, tool, refused, limit });
       const past = await log.past();
       if (json && !follow) printJson(past);

@@ -10,17 +10,22 @@ export default defineCommand({
   usage: "mcp [--policy F] [--agent A] [--thread T] [--wait D] -- CMD\nmcp --url URL [--header H] …",
   about: "Name this command in an MCP client's settings, in place of the server's. It speaks MCP on stdin and stdout.",
   options: {
-    policy: { type: "string", value: "F", about: "default: ./killcord.yaml" },
-    agent: { type: "string", value: "A", about: "default: the policy's" },
-    thread: { type: "string", value: "T", about: "keeps budgets, effects and stops across restarts" },
-    wait: { type: "string", value: "D", default: "50s", about: "how long a call waits for a review or a reset" },
-    url: { type: "string", value: "URL", about: "a Streamable HTTP server, instead of a command" },
-    header: { type: "string", value: "H", multiple: true, about: "sent to it, such as 'Authorization: Bearer $TOKEN'" },
+    policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },
+    agent: { type: "string", value: "A", about: "The agent's name. Default: the policy's" },
+    thread: { type: "string", value: "T", about: "Keeps budgets, effects and stops across restarts" },
+    wait: {
+      type: "string",
+      value: "D",
+      default: "50s",
+      about: "How long a call waits for a review or a reset. Default: 50s",
+    },
+    url: { type: "string", value: "URL", about: "A Streamable HTTP server, instead of a command" },
+    header: { type: "string", value: "H", multiple: true, about: "Sent to it, such as 'Authorization: Bearer $TOKEN'" },
   },
   async run({ values, positionals, rest }) {
     const { env } = process;
     if (positionals.length > 0) throw new InputError('Put "--" before the server\'s command: killcord mcp -- CMD');
-    const wait = values.wait === "0" ? 0 : parseDuration(values.wait);
+    const wait = parseDuration(values.wait);
     if (wait === undefined || wait > 86_400_000)
       throw new InputError("--wait must be a time such as 50s, up to a day.");
     const connect = await upstreamFor(rest, values.url, values.header ?? []);

@@ -25,7 +25,7 @@ export default defineCommand({
           const decided = `${approved ? "approved" : "rejected"} by ${by}, ${ago(at)}`;
           return [id, agent, node, rule, decided, `${name} ${briefly(args)}`];
         });
-        print(table(rows, ["id", "agent", "node", "rule", "decided", "action"]));
+        print(table(rows, ["ID", "AGENT", "NODE", "RULE", "DECIDED", "ACTION"]));
         tell("\nTo delete one: killcord forget ID");
       }
       return EXIT.fine;

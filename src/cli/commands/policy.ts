@@ -49,6 +49,7 @@ from the next action, beside the agent's own file: a call must pass both.`,
   arity: [1, 2],
   async run({ values, positionals: [typed = "", subject = values.policy] }) {
     const verb = verbOf(typed, values);
+    if (subject !== (values.policy ?? subject)) throw new InputError("Name one file: as FILE, or with --policy.");
     if (verb === "check") return (await import("../policy/checking.js")).check(subject, values.json === true);
     if (verb === "test") return (await import("../policy/testing.js")).test(subject, values);
     if (verb === "list" && subject) throw new InputError("killcord policy list takes no name. Try: --for agent:NAME");

@@ -31,7 +31,7 @@ export default defineCommand({
     'It may be gzipped, and "-" is stdin. No tool is run, and your ledger is not touched.',
   ].join("\n"),
   options: {
-    policy: { type: "string", value: "F", about: "The policy (default: allow every tool, and detect loops)" },
+    policy: { type: "string", value: "F", about: "The policy. Default: allow every tool, and detect loops" },
     json: { type: "boolean", about: "Print an object a line for each run, and the summary on stderr" },
   },
   arity: [1, Infinity],

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline";
 import { InputError } from "../../errors.js";
 import type { Aim, Ledger } from "../../ledger/ledger.js";
 import { refuseInsideRun } from "../../operations/operator.js";
@@ -6,6 +5,7 @@ import { reset } from "../../operations/reset.js";
 import { resolveTarget, targetWords } from "../../operations/target.js";
 import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
+import { confirm } from "../confirm.js";
 import { AGENT_FLAG, actOf, JSON_FLAG, REASON_FLAG, withLedger } from "../operating.js";
 import { print, printJson, tell } from "../output.js";
 import { levelCell, printHolds, shortTable } from "../views/holds.js";
@@ -17,11 +17,7 @@ async function confirmed(ledger: Ledger, aim: Aim): Promise<boolean> {
   }
   const own = (await ledger.latches(aim)).filter(({ target }) => target === aim.target);
   if (own.length > 0) tell(shortTable(own.map((latch) => [latch.level, ago(latch.at), latch.by, latch.reason])));
-  process.stderr.write(`Clear ${count(own.length, "latch", "latches")} on ${printable(aim.target)}? [y/N] `);
-  const lines = createInterface({ input: process.stdin, terminal: false });
-  const answer = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return /^y(es)?$/i.test(answer.value?.trim() ?? "");
+  return confirm(`Clear ${count(own.length, "latch", "latches")} on ${printable(aim.target)}?`);
 }
 
 export default defineCommand({

@@ -17,7 +17,7 @@ async function threadOf(
   typed: string,
   agent: string | undefined,
 ): Promise<{ thread: string; agent: string }> {
-  if (typed === "last" || typed.startsWith("run:")) return resolveRun(ledger, typed, { door: "langgraph" });
+  if (typed === "last" || typed.startsWith("run:")) return resolveRun(ledger, typed, { agent, door: "langgraph" });
   const thread = typed.replace(/^thread:/, "");
   const target = `thread:${thread}` as const;
   const runs = await ledger.runs({ target, agent, limit: MOST_LISTED });

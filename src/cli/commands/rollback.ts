@@ -1,9 +1,13 @@
+import { nearHere } from "../../host/near.js";
 import { refuseInsideRun } from "../../operations/operator.js";
 import { describeRollback } from "../../supervisor/workspace/describe.js";
 import { findRun } from "../../supervisor/workspace/find-run.js";
+import { readRecord } from "../../supervisor/workspace/records.js";
 import { rollback } from "../../supervisor/workspace/rollback.js";
+import { printable } from "../../text/printable.js";
 import { defineCommand, EXIT } from "../command.js";
-import { print, printJson } from "../output.js";
+import { confirm } from "../confirm.js";
+import { print, printJson, tell } from "../output.js";
 
 /** The snapshot store knows runs by id, so only the other kinds of target need a ledger that works. */
 async function runMeant(target: string): Promise<string> {
@@ -28,11 +32,18 @@ async function runMeant(target: string): Promise<string> {
   }
 }
 
+/** A person who types "last" in the wrong folder must not lose the work of a run in another. */
+async function mayGoAhead(target: string, run: string): Promise<boolean> {
+  const folder = target === "last" && process.stdin.isTTY ? readRecord(run, process.env)?.folder : undefined;
+  if (folder === undefined || nearHere()(folder)) return true;
+  return confirm(`No run has worked in this folder. The last was in ${printable(folder)}. Change the files there?`);
+}
+
 export default defineCommand({
   usage: "rollback RUN [--dry-run] [--force] [--overwrite] [--json]\nrollback RUN --undo [--dry-run] [--json]",
   about:
     "Puts back the files that changed while RUN was going, and leaves alone those that have changed since. " +
-    'RUN is an id, the start of one, or "last": the newest run in this folder, or else the newest anywhere.',
+    'RUN is an id, the start of one, or "last": the newest run in this folder, or else, after asking, the newest anywhere.',
   options: {
     "dry-run": { type: "boolean", about: "Only say what would change" },
     undo: { type: "boolean", about: "Reverse the rollback" },
@@ -44,7 +55,12 @@ export default defineCommand({
   async run({ values, positionals: [target = ""] }) {
     const { "dry-run": dryRun, undo, force, overwrite } = values;
     if (!dryRun) refuseInsideRun("rollback");
-    const report = await rollback(await runMeant(target), { dryRun, undo, force, overwrite });
+    const run = await runMeant(target);
+    if (!dryRun && !(await mayGoAhead(target, run))) {
+      tell("Nothing was changed.");
+      return EXIT.failed;
+    }
+    const report = await rollback(run, { dryRun, undo, force, overwrite });
     if (values.json) printJson(report);
     else print(describeRollback(report).join("\n"));
     return report.complete ? EXIT.fine : EXIT.failed;

@@ -14,7 +14,7 @@ export default defineCommand({
   about: `An agent, its supervisor or a server sends these by itself. This is for what is left when none of them runs.
 It retries for 30 seconds, and exits 1 if something could not be sent.`,
   options: {
-    policy: { type: "string", value: "F", about: "The policy (default: ./killcord.yaml)" },
+    policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },
     agent: { type: "string", value: "A", about: "Instead of the policy's" },
     ...JSON_FLAG,
   },

@@ -24,7 +24,7 @@ It clears no latch and gives back no grant.`,
   async run({ values, positionals: [budget = "", amount = ""] }) {
     refuseInsideRun("topup");
     const done = await withLedger(async (ledger) => {
-      const typed = values.for ?? (values.agent && `agent:${values.agent}`);
+      const typed = values.for ?? (values.agent === undefined ? undefined : `agent:${values.agent}`);
       const aim = typed === undefined ? undefined : await resolveTarget(ledger, typed, { agent: values.agent });
       return topup(ledger, { budget, amount, aim, group: values.by, ...actOf(values.reason) });
     });

@@ -39,7 +39,7 @@ async function release(pid: number, json: boolean | undefined): Promise<number> 
   for (const deadline = Date.now() + RELEASE_MS; roster.read(post.run)?.supervisor; await sleep(20)) {
     if (Date.now() > deadline) throw new Unavailable(`The watcher of process ${pid} has not answered.`);
   }
-  if (json) printJson({ run: post.run, pid });
+  if (json) printJson({ id: post.run, run: post.run, pid });
   else print(`No longer watching process ${pid} (run ${post.run}).`);
   return EXIT.fine;
 }
@@ -59,6 +59,8 @@ If that supervisor is killed, so is the process. To stop watching, use --release
     const pid = Number(/^(?:pid:)?(\d{1,10})$/.exec(typed)?.[1]);
     if (!(pid > 0))
       throw new InputError(`"${printable(typed)}" is not a pid. Give a number, as in: killcord watch 4242`);
+    const stray = values.release && Object.keys(values).find((flag) => flag !== "release" && flag !== "json");
+    if (stray) throw new InputError(`--release does not go with --${stray}.`);
     if (values.release) return release(pid, values.json);
     const options = { ...supervisorSettings(values), cwd: values.cwd && resolve(values.cwd) };
     const answer = await startWatcher({ pid, policy: values.policy, options });

@@ -8,11 +8,11 @@ import { linkTo } from "../../ledger/keys.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { localStore } from "../../ledger/open.js";
 import { startServer } from "../../server/server.js";
+import { bareEnv } from "../bare-env.js";
 import { paint, print, tell } from "../output.js";
 
 const CLI = fileURLToPath(new URL("../main.js", import.meta.url));
 const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
-const KEPT = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG)$/i;
 const LAST_WORDS = 5000;
 const by = "demo";
 
@@ -48,15 +48,13 @@ async function end(child: ChildProcess): Promise<void> {
 }
 
 /** Resolves once the user has interrupted it, and all that it started has ended. */
-export async function showConsole(home: string, port: number): Promise<void> {
+export async function showConsole(root: string, port: number): Promise<void> {
   const interrupted = new Promise((resolve) => {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, resolve);
   });
-  // Neither the server nor an agent is given a key of the user's.
-  const kept = Object.entries(process.env).filter(([name]) => KEPT.test(name));
-  const env = { ...Object.fromEntries(kept), HOME: home, USERPROFILE: home, KILLCORD_HOME: join(home, "state") };
-  const project = join(home, "project");
-  mkdirSync(project);
+  const env = bareEnv(root);
+  const project = join(root, "project");
+  for (const folder of [project, join(root, "home")]) mkdirSync(folder);
   writeFileSync(join(project, "README.md"), "Written by a person.\n");
 
   const store = localStore(env);

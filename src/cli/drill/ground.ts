@@ -4,18 +4,18 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { type Gate, openGate } from "../../gate/gate.js";
+import { type Gate, type GateOptions, openGate } from "../../gate/gate.js";
 import { removeScratch } from "../../host/scratch.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
 import { loadPolicy } from "../../policy/load.js";
 import type { Policy } from "../../policy/policy.js";
+import { bareEnv } from "../bare-env.js";
 
 /** The longest that a row waits for anything. */
 export const PATIENCE_MS = 20_000;
 
-const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
-const INHERITED = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG)$/i;
+export const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
 
 export interface Started {
   kill(signal: NodeJS.Signals): void;
@@ -50,25 +50,23 @@ export class Ground {
 
   static async open(policy: Policy): Promise<Ground> {
     const root = realpathSync(mkdtempSync(join(tmpdir(), "killcord-drill-")));
-    const home = join(root, "home");
     for (const folder of ["home", "workspace", "state"]) mkdirSync(join(root, folder), { mode: 0o700 });
-    const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
-    const env = { ...inherited, HOME: home, USERPROFILE: home, KILLCORD_HOME: join(root, "state"), NO_COLOR: "1" };
+    const env = bareEnv(root);
     return new Ground(policy, await openLedger({ env }), root, env);
   }
 
   /** A gate under the user's policy, with the `changes` that a stand-in needs to reach the mechanism on trial. */
-  async gate(changes: Partial<Policy> = {}): Promise<Gate> {
+  async gate(changes: Partial<Policy>, options: GateOptions = {}): Promise<Gate> {
     const policy: Policy = { ...this.policy, ledger: "auto", ...changes };
-    const gate = await openGate({ policy, ledger: this.ledger, env: this.env });
+    const gate = await openGate({ policy, ledger: this.ledger, env: this.env, ...options });
     this.defer(() => gate.close());
     return gate;
   }
 
   /** A gate under a policy of the drill's own, in the user's mode. It is for a mechanism that a policy may do without. */
-  gateWith(fields: object): Promise<Gate> {
+  gateWith(fields: object, options?: GateOptions): Promise<Gate> {
     const { agent, mode } = this.policy;
-    return this.gate(loadPolicy(this.write("killcord.json", { agent, mode, loops: "off", ...fields })));
+    return this.gate(loadPolicy(this.write("killcord.json", { agent, mode, loops: "off", ...fields })), options);
   }
 
   /** Writes a file in the workspace, and returns its path. */
@@ -117,7 +115,11 @@ export class Ground {
   }
 
   async #clearUp(): Promise<void> {
-    for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
+    // One that fails, as a broken mechanism's may, must leave no process of the others' running.
+    for (const cleanup of this.#cleanups.splice(0).reverse())
+      await Promise.resolve()
+        .then(cleanup)
+        .catch(() => {});
     await this.ledger.close();
     removeScratch(this.root);
   }

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import { identify, isAlive, type ProcessIdentity } from "../../host/process-identity.js";
 import { eventually, type Ground, PATIENCE_MS, type Started } from "./ground.js";
 
-// It blocks its event loop without using the processor, and ends by itself if nothing ends it.
+/** Blocks the event loop without using the processor, and ends by itself if nothing ends it. */
+export const HANG = `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 5})`;
+
 const SCRIPT = `
 const { spawn } = require("node:child_process");
 const { renameSync, writeFileSync } = require("node:fs");
@@ -17,7 +19,7 @@ if (role === "middle") {
   process.on("SIGTERM", () => {}).on("SIGINT", () => {});
   writeFileSync(__filename + role, String(process.pid));
   renameSync(__filename + role, __filename + role + ".pid");
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 5});
+  ${HANG};
 }
 `;
 

@@ -1,14 +1,14 @@
 import type { Cause } from "../../decision.js";
 import { thisSystem } from "../../supervisor/tree/this-system.js";
-import { eventually, PATIENCE_MS } from "./ground.js";
+import { eventually } from "./ground.js";
+import { HANG } from "./hung-agent.js";
 import { failed, fired, type Row } from "./row.js";
 
 /** The row for one of the supervisor's limits, which a silent, hung process passes at once. */
 export function overstaying(cause: Cause, value: string, what: string): Row {
   return async (ground) => {
-    const hung = `Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${PATIENCE_MS * 2})`;
     const flags = [`--${cause}`, value, "--grace", "0", "--no-snapshot"];
-    const supervisor = ground.killcord("run", ...flags, "--", process.execPath, "-e", hung);
+    const supervisor = ground.killcord("run", ...flags, "--", process.execPath, "-e", HANG);
     let over = false;
     void supervisor.exited.then(() => {
       over = true;

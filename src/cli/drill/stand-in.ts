@@ -3,7 +3,7 @@ import type { Action, Outcome } from "../../gate/action.js";
 import type { Gate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
 import type { Labels, Policy } from "../../policy/policy.js";
-import { PATIENCE_MS } from "./ground.js";
+import { eventually, PATIENCE_MS } from "./ground.js";
 
 export const STAND_IN = "killcord_drill";
 export const THREAD = "drill";
@@ -55,4 +55,28 @@ export async function attempt(run: Run, action: Action, outcome: Partial<Outcome
     clearTimeout(timer);
     unsubscribe();
   }
+}
+
+/** Whether the stand-in tool gets to run with these arguments. */
+export async function runs(run: Run, args: object = {}, changes: Partial<Action> = {}): Promise<boolean> {
+  return (await attempt(run, { ...CALL, args, ...changes })).ran;
+}
+
+/** Starts a call that goes on until it is aborted. Resolves with its signal, if it got to start. */
+export async function callInFlight(run: Run): Promise<AbortSignal | undefined> {
+  let inFlight: AbortSignal | undefined;
+  const work = (signal: AbortSignal) => {
+    inFlight = signal;
+    return new Promise((resolve) => signal.addEventListener("abort", resolve));
+  };
+  run.perform(CALL, work).catch(() => {});
+  await eventually(() => inFlight);
+  return inFlight;
+}
+
+export function rejects(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => false,
+    () => true,
+  );
 }

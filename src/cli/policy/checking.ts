@@ -8,7 +8,7 @@ import { formatDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
 import { EXIT } from "../command.js";
 import { holesIn } from "../drill/holes.js";
-import { paint, print, printJson, tell } from "../output.js";
+import { print, printJson, tell, warn } from "../output.js";
 import { table } from "../table.js";
 import { count } from "../views/words.js";
 
@@ -25,44 +25,43 @@ function limitOf({ measure, limit, sum, tools, per, by, window }: BudgetTerms): 
   return [...parts, span].filter(Boolean).join(" ");
 }
 
-function reportOn(policy: CompiledPolicy) {
-  const { digest, rules, budgets, effects, ...settings } = policy.document;
+/** It leaves out the alerts and exporters, whose addresses and secrets may be written in the file. */
+function summaryOf(policy: CompiledPolicy) {
+  const { rules, budgets, effects } = policy.document;
+  const { path, version, agent, mode } = policy;
   return {
-    path: policy.path,
-    version: digest,
-    ...settings,
-    rules: rules.map((rule) => ({
-      ...rule,
-      when: rule.when?.source,
-      check: rule.check?.type === "judge" ? { ...rule.check, about: rule.check.about?.source } : rule.check,
+    ...{ path, version, agent, mode },
+    rules: rules.map(({ id, kind, names, scopes, on, when, check }) => ({
+      ...{ id, kind, names, scopes, on },
+      when: when?.source,
+      check: check?.type,
+      predicate: check?.type === "predicate" ? `${check.name}@${check.version}` : undefined,
     })),
     budgets: budgets.map(({ terms }) => terms),
-    effects: effects.map((effect) => ({ ...effect, key: effect.key?.source })),
+    effects: effects.map(({ tools, key, per, window }) => ({ tools, key: key?.source, per, window })),
     warnings: [...doubtsAbout(policy), ...holesIn(policy).map(({ detail }) => detail)],
   };
 }
 
 export function check(file: string | undefined, json: boolean): number {
-  const report = reportOn(loadPolicy(file));
+  const summary = summaryOf(loadPolicy(file));
   if (json) {
-    printJson(report);
+    printJson(summary);
     return EXIT.fine;
   }
-  const { path = "", agent, version, rules, budgets, effects, warnings } = report;
+  const { path = "", agent, version, rules, budgets, effects, warnings } = summary;
   const parts = [count(rules.length, "rule"), count(budgets.length, "budget"), count(effects.length, "effect")];
   print(printable(`${path} is valid: agent ${agent}, version ${version}, ${parts.join(", ")}.`));
-  const ruleRows = rules.map(({ id, kind, names, on, when, check }) => [
+  const ruleRows = rules.map(({ id, kind, names, on, when, check, predicate }) => [
     id,
     `${kind} ${on ? "results of " : ""}${names.join(", ")}`,
-    [when, check && (check.type === "predicate" ? `${check.name}@${check.version}` : `(${check.type})`)]
-      .filter(Boolean)
-      .join(" and "),
+    [when, predicate ?? (check && `(${check})`)].filter(Boolean).join(" and "),
   ]);
-  if (rules.length > 0) print(`\n${table(ruleRows, ["rule", "does", "when"])}`);
+  if (rules.length > 0) print(`\n${table(ruleRows, ["RULE", "DOES", "WHEN"])}`);
   const budgetRows = budgets.map((terms) => [terms.id, limitOf(terms), terms.then]);
-  if (budgets.length > 0) print(`\n${table(budgetRows, ["budget", "limit", "then"])}`);
+  if (budgets.length > 0) print(`\n${table(budgetRows, ["BUDGET", "LIMIT", "THEN"])}`);
   tell();
-  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
+  warnings.forEach(warn);
   tell("To see each mechanism fire: killcord drill");
   return EXIT.fine;
 }

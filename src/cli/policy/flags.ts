@@ -2,7 +2,7 @@ import { InputError } from "../../errors.js";
 import type { Invocation } from "../command.js";
 
 export const FLAGS = {
-  policy: { type: "string", value: "F", about: "The same as FILE (default: ./killcord.yaml)" },
+  policy: { type: "string", value: "F", about: "The same as FILE. Default: ./killcord.yaml" },
   name: { type: "string", value: "N", about: "The name to publish it under, or to test it as published under" },
   for: { type: "string", value: "WHOM", about: "all, or agent:NAME" },
   node: { type: "string", value: "N", about: "One node of that agent's graph" },
@@ -13,11 +13,11 @@ export const FLAGS = {
   scope: { type: "string", multiple: true, value: "S", about: "Assign it to these scopes only" },
   only: { type: "string", multiple: true, value: "GLOB", about: "Assign it to actions of these names only" },
   position: { type: "string", value: "N", about: "Its place in the order, from 1" },
-  cases: { type: "string", value: "F", about: "The cases (default: FILE's name, ending in .test.yaml)" },
+  cases: { type: "string", value: "F", about: "The cases. Default: FILE's name, ending in .test.yaml" },
   predicates: { type: "string", value: "F", about: "A module that exports the app's predicates" },
   history: { type: "boolean", about: "Show what it would have changed on past runs" },
   since: { type: "string", value: "D", about: "Only runs of the last D, such as 7d" },
-  runs: { type: "string", value: "N", about: "How many of the newest runs (default: 100)" },
+  runs: { type: "string", value: "N", about: "How many of the newest runs. Default: 100" },
   reason: { type: "string", value: "R", about: "Why, for the record" },
   json: { type: "boolean", about: "Print JSON" },
 } as const;

@@ -11,7 +11,7 @@ import { lockoutsBy } from "../../operations/policies/lockouts.js";
 import * as publishing from "../../operations/policies/publishing.js";
 import { printable } from "../../text/printable.js";
 import { actOf, withLedger } from "../operating.js";
-import { paint, print, printJson, tell } from "../output.js";
+import { paint, print, printJson, tell, warn } from "../output.js";
 import { table } from "../table.js";
 import { ago, reach, timestamp } from "../views/words.js";
 import { type Flags, wholeNumber } from "./flags.js";
@@ -50,10 +50,6 @@ async function reportReach(ledger: Ledger, posts: readonly Post[]): Promise<void
   }
 }
 
-function warn(warnings: readonly string[]): void {
-  for (const warning of warnings) tell(`${paint("yellow", "Warning:", process.stderr)} ${printable(warning)}`);
-}
-
 async function reportPush(ledger: Ledger, pushed: publishing.Pushed, { json }: Flags) {
   if (json) return printJson(pushed);
   const { name, version, changed, diff, mandatory, assignments, warnings } = pushed;
@@ -68,7 +64,7 @@ async function reportPush(ledger: Ledger, pushed: publishing.Pushed, { json }: F
     if (!pinned) posts.push(assignment);
   }
   await reportReach(ledger, posts);
-  warn(warnings);
+  warnings.forEach(warn);
   if (!mandatory && assignments.length === 0)
     tell(`It holds nowhere yet. Next: killcord policy assign ${name} --for all`);
   else if (changed && version > 1) {
@@ -119,7 +115,7 @@ export function assign(typed: string | undefined, flags: Flags): Promise<void> {
   return withLedger(async (ledger) => {
     const assignment = await publishing.place(ledger, post, placement, actOf(flags.reason), position);
     await reportAssignment(ledger, assignment, flags);
-    warn(await lockoutsBy(ledger, policy));
+    (await lockoutsBy(ledger, policy)).forEach(warn);
   });
 }
 
@@ -147,7 +143,7 @@ async function listFor(ledger: Ledger, post: Post, { json }: Flags): Promise<voi
     [narrowing(it), it.exceptNodes && `outside ${it.exceptNodes.join(", ")}`].filter(Boolean).join(", "),
     it.observe ? "observe" : "",
   ]);
-  print(table(rows, ["policy", "from", "only", "mode"]));
+  print(table(rows, ["POLICY", "FROM", "ONLY", "MODE"]));
 }
 
 export function list(_: string | undefined, flags: Flags): Promise<void> {
@@ -169,7 +165,7 @@ export function list(_: string | undefined, flags: Flags): Promise<void> {
       const posts = [...(mandatory ? [`${mandatory} (mandatory)`] : []), ...assigned.map(postName)];
       return [`${name}@${version}`, group, `${by}, ${ago(at)}`, posts.join("; ") || "nowhere"];
     });
-    print(table(rows, ["policy", "group", "by", "holds for"]));
+    print(table(rows, ["POLICY", "GROUP", "BY", "HOLDS FOR"]));
   });
 }
 

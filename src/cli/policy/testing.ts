@@ -5,7 +5,7 @@ import { InputError, messageOf } from "../../errors.js";
 import { momentOf } from "../../operations/durations.js";
 import { casesBeside, readCases, runCases } from "../../operations/policies/cases.js";
 import { policyFile } from "../../operations/policies/file.js";
-import { tryHistory } from "../../operations/policies/history.js";
+import { MOST_RUNS, tryHistory } from "../../operations/policies/history.js";
 import { postOf } from "../../operations/policies/publishing.js";
 import { asPublished } from "../../operations/policies/trial.js";
 import { listPredicates, type Predicates } from "../../policy/checks/predicates.js";
@@ -52,6 +52,7 @@ async function testCases(policy: CompiledPolicy, file: string, flags: Flags, mea
 async function testHistory(policy: CompiledPolicy, flags: Flags, means: Means): Promise<number> {
   const post = postOf(flags.for, flags.node) ?? (flags.name === undefined ? { agent: policy.agent } : {});
   const span = { since: momentOf("--since", flags.since), runs: wholeNumber("runs", flags.runs, 1) };
+  if (span.runs !== undefined && span.runs > MOST_RUNS) throw new InputError(`--runs can be ${MOST_RUNS} at most.`);
   const history = await withLedger((ledger) =>
     tryHistory(ledger, policy, { name: flags.name, ...post, ...span }, means),
   );
@@ -61,7 +62,7 @@ async function testHistory(policy: CompiledPolicy, flags: Flags, means: Means): 
   }
   const { runs, actions, unjudged, changed, changes, complete } = history;
   const rows = changes.map((it) => [timestamp(it.at), it.run, it.name, it.was, it.now, it.rule, briefly(it.args)]);
-  if (rows.length > 0) print(`${table(rows, ["when", "run", "action", "was", "would be", "rule", "arguments"])}\n`);
+  if (rows.length > 0) print(`${table(rows, ["WHEN", "RUN", "ACTION", "WAS", "WOULD BE", "RULE", "ARGUMENTS"])}\n`);
   const whose = post.agent === undefined ? "" : ` of ${printable(post.agent)}`;
   print(`It would have changed ${changed} of ${count(actions, "action")} in ${count(runs, "run")}${whose}.`);
   if (unjudged > 0) print(`${unjudged} could not be judged: a rule needs what was not captured, or a check failed.`);

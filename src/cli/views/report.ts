@@ -22,7 +22,7 @@ function rowOf(moment: Moment, report: Report): Cell[] {
     run === report.id ? undefined : run,
     step,
     inLoop && "loop",
-    scope ? `${scope} ${name}` : name,
+    scope ? `${moment.on ? "result of " : ""}${scope} ${name}` : name,
     objected ? { text: `${decision}${observed ? " (observed)" : ""}`, colour: "yellow" } : status,
     tokens || undefined,
     usd ? formatAmount("usd", usd) : undefined,

@@ -27,13 +27,14 @@ export function withApprovals(
   started: Promise<Guarding>,
 ): Pick<Settings, "tools" | "toolApproval"> {
   async function weigh(theirs: Approval, name: string, args: unknown, use: ToolUse): Promise<Approval> {
-    const { invocation, tools: calls, agent } = await started;
+    const { invocation, agent } = await started;
     if (typeOf(theirs) === "denied") return theirs;
     if (isResumed(use)) return "user-approval";
     if (typeOf(theirs) !== "user-approval") {
       const runs = Object.hasOwn(tools, name) && tools[name]?.execute;
       const action = { scope: "tool", name, args } as const;
-      if (!runs || !(await calls.needsReview(use.toolCallId, action, invocation.place(agent)))) return theirs;
+      if (!runs || !(await invocation.tools.needsReview(use.toolCallId, action, invocation.place(agent))))
+        return theirs;
     }
     invocation.paused = true;
     return typeOf(theirs) === "user-approval" ? theirs : "user-approval";

@@ -43,7 +43,8 @@ function cover(settings: Settings, running: Promise<Guarding>): Settings {
       async prepareStep(step) {
         // It gets the model itself, so that one it wraps and returns is not guarded twice.
         const prepared = await own({ ...step, model });
-        return prepared?.model ? { ...prepared, model: guardModel(prepared.model, settings.tools, started) } : prepared;
+        if (!prepared?.model) return prepared;
+        return { ...prepared, model: guardModel(resolved(prepared.model), settings.tools, started) };
       },
     }),
   };

@@ -1,7 +1,6 @@
 import { currentRun, type Run } from "../../gate/run.js";
 import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
-import { ModelCalls } from "../sdk/model-calls.js";
-import { ToolCalls } from "../sdk/tool-calls.js";
+import type { ToolCalls } from "../sdk/tool-calls.js";
 import type { Source } from "../source.js";
 
 /** What the caller passed to `generateText`, `streamText`, or an agent's `generate` or `stream`. */
@@ -11,8 +10,6 @@ export type Call = Readonly<Record<string, any>>;
 /** One call of the SDK, once its run has started. */
 export interface Guarding {
   readonly invocation: Invocation;
-  readonly models: ModelCalls;
-  readonly tools: ToolCalls;
   /** The `id` of the agent that was called, if it has one. */
   readonly agent: string | undefined;
 }
@@ -30,9 +27,8 @@ export async function startGuarding(
   const above = parent && toolsOf.get(parent);
   if (above) above.delegates = true;
   const run = await source.startRun(call, { door: "ai-sdk", thread });
-  const invocation = new Invocation(source, run, [call.abortSignal]);
   // A sub-agent's request for approval would go to the tool that called it, which only wants its text.
-  const tools = new ToolCalls(invocation, above === undefined && run.thread !== run.id);
-  toolsOf.set(run, tools);
-  return { invocation, models: new ModelCalls(invocation), tools, agent };
+  const invocation = new Invocation(source, run, call.abortSignal, above === undefined && run.thread !== run.id);
+  toolsOf.set(run, invocation.tools);
+  return { invocation, agent };
 }

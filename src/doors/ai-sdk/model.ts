@@ -1,9 +1,10 @@
 import { gateway } from "ai";
 import { InputError } from "../../errors.js";
+import type { Action } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import type { ModelCall } from "../sdk/model-calls.js";
 import type { Guarding } from "./guarding.js";
-import type { Model, ModelRequest, Part, Reported, Settings } from "./shapes.js";
+import type { Model, ModelRequest, OfferedTool, Part, Reported, Settings } from "./shapes.js";
 
 /** The start of the SDK's names for providers, where the price table has its own. Any other is left to the model's name. */
 const PROVIDERS: Readonly<Record<string, string>> = {
@@ -16,13 +17,14 @@ const PROVIDERS: Readonly<Record<string, string>> = {
 };
 
 function usageOf(reported: Reported | undefined): Usage {
-  const { inputTokens = 0, outputTokens = 0, cachedInputTokens } = reported ?? {};
+  const { inputTokens = 0, outputTokens = 0, cachedInputTokens, raw } = reported ?? {};
   const input = typeof inputTokens === "number" ? { total: inputTokens, cacheRead: cachedInputTokens } : inputTokens;
   return {
     inputTokens: input.total ?? 0,
     outputTokens: typeof outputTokens === "number" ? outputTokens : (outputTokens.total ?? 0),
     cacheReadTokens: input.cacheRead || undefined,
     cacheWriteTokens: ("cacheWrite" in input && input.cacheWrite) || undefined,
+    longCacheWriteTokens: raw?.cache_creation?.ephemeral_1h_input_tokens || undefined,
   };
 }
 
@@ -79,24 +81,20 @@ function streamOf(parts: AsyncGenerator<Part>): ReadableStream<Part> {
 }
 
 /** A model whose every request, a retry too, passes the gate. */
-export function guardModel(given: Model | string, tools: Settings["tools"], started: Promise<Guarding>): Model {
-  const model = resolved(given);
+export function guardModel(model: Model, declared: Settings["tools"], started: Promise<Guarding>): Model {
+  function hosted({ type, name, args }: OfferedTool): Action | undefined {
+    const own = declared?.[name];
+    const remote = type !== "function" && !own?.execute && own?.isProviderExecuted !== false;
+    return remote ? { scope: "tool", name, args: args ?? {} } : undefined;
+  }
 
   async function admit(request: ModelRequest): Promise<[ModelCall, ModelRequest]> {
-    const { invocation, models, tools: calls, agent } = await started;
-    await calls.forgetUnused();
+    const { invocation, agent } = await started;
     const place = invocation.place(agent, request.abortSignal);
-    const offered = [];
-    for (const tool of request.tools ?? []) {
-      const own = tools?.[tool.name];
-      const hosted = tool.type !== "function" && !own?.execute && own?.isProviderExecuted !== false;
-      const action = { scope: "tool", name: tool.name, args: tool.args ?? {} } as const;
-      if (!hosted || (await models.mayOffer(action, place))) offered.push(tool);
-    }
-    const { prompt, maxOutputTokens: maxTokens } = request;
+    const { prompt, tools = [], maxOutputTokens: maxTokens } = request;
     const provider = PROVIDERS[model.provider.split(".")[0] ?? ""];
-    const call = await models.admit(
-      { model: model.modelId, provider, input: [prompt, offered], messages: prompt, maxTokens },
+    const { call, tools: offered } = await invocation.models.admit(
+      { model: model.modelId, provider, input: [prompt], messages: prompt, maxTokens, tools, hosted },
       place,
     );
     const notes = call.notes ? [{ role: "user", content: [{ type: "text", text: call.notes }] }] : [];

@@ -23,11 +23,19 @@ export interface Reported {
     | { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number };
   readonly outputTokens?: number | { readonly total?: number };
   readonly cachedInputTokens?: number;
+  /** As the provider sent it. */
+  readonly raw?: { readonly cache_creation?: { readonly ephemeral_1h_input_tokens?: number } };
+}
+
+export interface OfferedTool {
+  readonly type: string;
+  readonly name: string;
+  readonly args?: unknown;
 }
 
 export interface ModelRequest {
   readonly prompt: readonly Message[];
-  readonly tools?: readonly { readonly type: string; readonly name: string; readonly args?: unknown }[];
+  readonly tools?: readonly OfferedTool[];
   readonly maxOutputTokens?: number;
   readonly abortSignal?: AbortSignal;
 }

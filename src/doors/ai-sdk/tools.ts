@@ -19,13 +19,13 @@ async function lastOf(result: unknown): Promise<unknown> {
 
 /** A refusal is thrown, which the SDK gives to the model as the call's error. */
 async function admit(
-  { invocation, tools, agent }: Guarding,
+  { invocation, agent }: Guarding,
   name: string,
   args: unknown,
   use: ToolUse,
 ): Promise<{ ticket: Ticket; place: Place } | { recorded: unknown }> {
   const place = invocation.place(agent, use.abortSignal);
-  const answer = await tools.admit(use.toolCallId, { scope: "tool", name, args }, place);
+  const answer = await invocation.tools.admit(use.toolCallId, { scope: "tool", name, args }, place);
   if (answer.kind === "deny") throw answer.error;
   if (answer.kind === "allow") return { ticket: answer.ticket, place };
   invocation.passage.tell(answer.note);
@@ -38,7 +38,9 @@ function guardExecute(name: string, execute: Execute, started: Promise<Guarding>
     const admitted = await admit(guarding, name, input, use);
     if ("recorded" in admitted) return admitted.recorded;
     const { ticket, place } = admitted;
-    return guarding.tools.perform(ticket, place, () => lastOf(execute(input, { ...use, abortSignal: place.signal })));
+    return guarding.invocation.tools.perform(ticket, place, () =>
+      lastOf(execute(input, { ...use, abortSignal: place.signal })),
+    );
   };
 }
 
@@ -49,7 +51,7 @@ function guardGenerator(name: string, execute: Execute, started: Promise<Guardin
     const admitted = await admit(guarding, name, input, use);
     if ("recorded" in admitted) return yield admitted.recorded;
     const { ticket, place } = admitted;
-    const { run, passage } = guarding.invocation;
+    const { run, passage, tools } = guarding.invocation;
     const values = execute(input, { ...use, abortSignal: place.signal }) as AsyncGenerator<unknown>;
     const withheld = run.withholds("tool", name);
     let last: unknown;
@@ -61,11 +63,11 @@ function guardGenerator(name: string, execute: Execute, started: Promise<Guardin
         if (!withheld) yield value;
       }
     } catch (error) {
-      throw await guarding.tools.threw(ticket, place, error);
+      throw await tools.threw(ticket, place, error);
     } finally {
       values.return(undefined).catch(() => {});
     }
-    const cleared = await guarding.tools.returned(ticket, place, last);
+    const cleared = await tools.returned(ticket, place, last);
     if (withheld) yield cleared;
   };
 }

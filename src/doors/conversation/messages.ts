@@ -71,11 +71,15 @@ export function readMessage(value: unknown): Message | undefined {
 
 export const readMessages = (list: readonly unknown[]): Message[] => list.flatMap((item) => readMessage(item) ?? []);
 
+const TEXT_BLOCKS = new Set<unknown>(["text", "input_text", "output_text"]);
+
+export const isText = (block: { readonly type?: unknown } | null | undefined): boolean => TEXT_BLOCKS.has(block?.type);
+
 /** The words in a message's content. Attachments, and tool results in a user's turn, are not among them. */
 export function textOf(content: unknown): string {
   if (typeof content === "string") return content;
   if (!Array.isArray(content)) return "";
-  return content.flatMap((block) => (block?.type === "text" ? String(block.text) : [])).join("\n");
+  return content.flatMap((block) => (isText(block) ? String(block.text) : [])).join("\n");
 }
 
 export const isCommand = (value: unknown): value is { update?: unknown } =>
@@ -111,6 +115,3 @@ export function contentOf(result: unknown, paired: boolean): unknown {
   const message = typeof carried === "object" && !Array.isArray(carried) ? readMessage(carried) : undefined;
   return message?.role === "tool" ? message.content : content;
 }
-
-export const asText = (content: unknown): string =>
-  typeof content === "string" ? content : (JSON.stringify(content) ?? "");

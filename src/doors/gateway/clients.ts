@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { fieldsOf } from "../../text/record.js";
-import { parseFields } from "./json.js";
+import { parseFields } from "../json.js";
 
 const LAUNCHERS =
   /^(npx|bunx|pnpx|npm|pnpm|yarn|bun|node|env|exec|dlx|x|time|timeout|nice|nohup|caffeinate|[\d.]+[smhd]?|-.*|\w+=.*)$/;

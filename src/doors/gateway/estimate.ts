@@ -3,8 +3,8 @@ import type { Estimate } from "../../gate/action.js";
 import type { Usage } from "../../prices/price.js";
 import { Recent } from "../../text/recent.js";
 import { isRecord } from "../../text/record.js";
+import { type Fields, listOf, stringOf } from "../json.js";
 import type { Dialogue } from "./formats/format.js";
-import { type Fields, listOf, stringOf } from "./json.js";
 
 /** Prose has about four. No tokenizer goes below one. */
 const BYTES_PER_TOKEN = 2;
@@ -22,8 +22,15 @@ const CEILINGS: readonly (readonly [RegExp, number])[] = [
 ];
 const HIGHEST_CEILING = 128_000;
 
-const ATTACHED = new Set<unknown>(["image", "image_url", "input_image", "computer_screenshot"]);
-const DOCUMENTS = new Set<unknown>(["file", "input_file", "document"]);
+const ATTACHED = new Set<unknown>([
+  "image",
+  "image_url",
+  "input_image",
+  "computer_screenshot",
+  "image_generation_call",
+]);
+/** These cost more the longer they are. */
+const DOCUMENTS = new Set<unknown>(["file", "input_file", "document", "input_audio", "audio_url", "video_url"]);
 
 function isEncoded(part: Fields): boolean {
   return !isRecord(part.source) || (part.source.type !== "text" && part.source.type !== "content");

@@ -5,11 +5,11 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { InputError, messageOf } from "../../errors.js";
 import type { Run } from "../../gate/run.js";
+import { parseFields } from "../json.js";
 import { BYPASSED } from "./advice.js";
 import { BODY_LIMIT, readRequest, tooLarge } from "./body.js";
 import { Desk } from "./desk.js";
 import { authorize, Forwarder } from "./forward.js";
-import { parseFields } from "./json.js";
 import { ModelCall } from "./model-call.js";
 import { makeOtherCall } from "./other-call.js";
 import { routeOf } from "./paths.js";
@@ -162,6 +162,7 @@ export class Gateway {
   /** Cuts what is in flight and settles it. The keys that were given out are worth nothing afterwards. */
   async close(): Promise<void> {
     this.server.close();
+    await this.succession?.catch(() => {});
     await this.desk.close();
     this.server.closeAllConnections();
     await this.forwarder.close();

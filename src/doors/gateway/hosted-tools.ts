@@ -1,7 +1,7 @@
 import type { Ticket } from "../../gate/action.js";
 import { printable } from "../../text/printable.js";
+import { refundable } from "../refundable.js";
 import type { HostedTool } from "./formats/format.js";
-import { refundable } from "./tool-calls.js";
 import type { Visit } from "./visit.js";
 
 /**
@@ -9,7 +9,6 @@ import type { Visit } from "./visit.js";
  * others are added to `tickets`. Resolves with whether the request changed.
  */
 export async function admitHosted(tools: readonly HostedTool[], { desk, signal }: Visit, tickets: Ticket[]) {
-  if (desk.open) return false;
   let changed = false;
   for (const { scope, name, args, withdraw } of tools) {
     const key = JSON.stringify([scope, name, args]);

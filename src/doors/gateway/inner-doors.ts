@@ -1,6 +1,6 @@
 import { Recent } from "../../text/recent.js";
 import { fieldsOf } from "../../text/record.js";
-import { type Fields, stringOf } from "./json.js";
+import { type Fields, stringOf } from "../json.js";
 
 /** A shorter id could stand in a request by chance. */
 const SHORTEST_SESSION = 8;

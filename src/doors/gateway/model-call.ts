@@ -6,17 +6,17 @@ import { Denied, Halted, messageOf } from "../../errors.js";
 import type { Action, Outcome, Ticket } from "../../gate/action.js";
 import { overgrown } from "../../text/overgrown.js";
 import { withFields } from "../../text/record.js";
+import { type Fields, parseFields, stringOf } from "../json.js";
 import { readVoucher, VOUCHER_HEADER, writeVoucher } from "../vouch.js";
 import { explained, UNCAPPED } from "./advice.js";
 import { collect, decoded } from "./body.js";
 import { writtenIn } from "./estimate.js";
 import { dialogueOf } from "./formats/dialogue.js";
-import type { Dialogue, Judge, Reading, StreamEvent } from "./formats/format.js";
+import type { Dialogue, Emit, Judge, Reading, StreamFilter } from "./formats/format.js";
 import { NoAnswer } from "./forward.js";
 import { conversationOf, SUBAGENT_HEADERS } from "./hearing.js";
 import { admitHosted } from "./hosted-tools.js";
 import { sessionMarks } from "./inner-doors.js";
-import { type Fields, parseFields, stringOf } from "./json.js";
 import { Fault } from "./refusal.js";
 import { relayEvents, relayFailure, relayWhole } from "./relay.js";
 import { holding, type Screen } from "./releases.js";
@@ -34,7 +34,8 @@ export class ModelCall {
   private rewritten: boolean;
   /** The provider may have done work that it bills. */
   private billable = false;
-  private delivered = false;
+  /** How many of `passed` a stream may have given to the client. */
+  private delivered = 0;
 
   constructor(private readonly visit: Visit) {
     const text = visit.bytes.toString();
@@ -115,9 +116,9 @@ export class ModelCall {
       }
     } finally {
       const status = this.billable && (reading.usedHosted || !finish) ? (finish ? "ok" : "unknown") : "not-run";
-      // What a hosted tool found is not seen. What led to it tells one use from the next.
-      for (const ticket of hosted) await run.settle(ticket, { status, result: dialogue.turns.at(-1)?.content });
-      if (!this.delivered && (!finish || signal.aborted)) await calls.drop(this.passed, "not-run");
+      // What a hosted tool found is not seen, so its use says nothing of a loop.
+      for (const ticket of hosted) await run.settle(ticket, { status, step: null });
+      if (!finish || signal.aborted) await calls.drop(this.passed.slice(this.delivered), "not-run");
     }
     signal.throwIfAborted();
     if (this.billable) desk.hearing.answered(actor);
@@ -172,9 +173,7 @@ export class ModelCall {
     const type = reply.headers["content-type"] ?? "";
     try {
       if (type.includes("event-stream") || (this.body.stream && !type.includes("json"))) {
-        this.delivered = true;
-        const filterTo = (emit: (event: StreamEvent) => void) => dialogue.stream(judge, reading, emit);
-        await relayEvents(reply, response, signal, screen ? (emit) => holding(screen, emit, filterTo) : filterTo);
+        await relayEvents(reply, response, signal, (write) => this.filter(judge, screen, write));
         return () => {};
       }
       const bytes = await collect(await decoded(reply), 502);
@@ -188,6 +187,15 @@ export class ModelCall {
       if (error instanceof Fault || error instanceof Halted || error instanceof Denied) throw error;
       throw new Fault(502, `the reply from ${upstream.base.origin} could not be judged: ${messageOf(error)}.`);
     }
+  }
+
+  private filter(judge: Judge, screen: Screen | undefined, write: Emit): StreamFilter {
+    const emit: Emit = (event) => {
+      this.delivered = this.passed.length;
+      write(event);
+    };
+    const filterTo = (to: Emit) => this.dialogue.stream(judge, this.reading, to);
+    return screen ? holding(screen, emit, filterTo) : filterTo(emit);
   }
 
   /**

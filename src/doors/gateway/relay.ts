@@ -2,10 +2,10 @@
 import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
+import { parseFields } from "../json.js";
 import { BODY_LIMIT, collect, decoded, tooLarge } from "./body.js";
-import type { StreamEvent, StreamFilter } from "./formats/format.js";
+import type { Emit, StreamEvent, StreamFilter } from "./formats/format.js";
 import { endToEnd } from "./forward.js";
-import { parseFields } from "./json.js";
 import { Fault } from "./refusal.js";
 import { SHORTEST_SECRET, type Upstream } from "./upstreams.js";
 
@@ -49,7 +49,7 @@ export async function relayEvents(
   reply: IncomingMessage,
   response: ServerResponse,
   signal: AbortSignal,
-  filterTo: (emit: (event: StreamEvent) => void) => StreamFilter,
+  filterTo: (emit: Emit) => StreamFilter,
 ): Promise<void> {
   sse ??= import("eventsource-parser");
   const { createParser } = await sse;

@@ -3,11 +3,11 @@ import type { Action } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { digest } from "../../text/fingerprint.js";
 import { Recent } from "../../text/recent.js";
+import { type Fields, parseFields } from "../json.js";
 import { AnswerTexts } from "./formats/answer-texts.js";
 import { type CarriedResult, carriedResults } from "./formats/carried-results.js";
 import { plain } from "./formats/content.js";
-import type { StreamEvent, StreamFilter, ToolCall } from "./formats/format.js";
-import { type Fields, parseFields } from "./json.js";
+import type { Emit, StreamEvent, StreamFilter, ToolCall } from "./formats/format.js";
 
 const MOST_REMEMBERED = 10_000;
 const WITHHELD = "[withheld]";
@@ -89,11 +89,7 @@ export class Releases {
 }
 
 /** A filter that lets nothing out until the stream has ended and `screen` has seen all of it. */
-export function holding(
-  screen: Screen,
-  emit: (event: StreamEvent) => void,
-  filterTo: (emit: (event: StreamEvent) => void) => StreamFilter,
-): StreamFilter {
+export function holding(screen: Screen, emit: Emit, filterTo: (emit: Emit) => StreamFilter): StreamFilter {
   const held: StreamEvent[] = [];
   const filter = filterTo((event) => held.push(event));
   return {

@@ -1,16 +1,17 @@
 // The tool calls that a reply asks for: admitted as they pass, and settled by the results in a later request.
 
-import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { Action, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
 import { fieldsOf } from "../../text/record.js";
+import { asText } from "../as-text.js";
+import { type Fields, stringOf } from "../json.js";
 import { withPatchedPaths } from "../patch.js";
+import { refundable } from "../refundable.js";
 import { plain } from "./formats/content.js";
 import type { ToolCall, ToolResult, Turn } from "./formats/format.js";
 import { InnerDoors, isPrefixed } from "./inner-doors.js";
-import { type Fields, stringOf } from "./json.js";
 
 const MOST_OUTSTANDING = 10_000;
 /** A call that has had no result for this long is taken not to be running. */
@@ -21,9 +22,6 @@ const UNREADABLE = {
   cause: "rule",
   reason: "The call's arguments are not a whole JSON object, so it could not be judged. Make the call again.",
 } as const;
-
-/** The gate gives a tool's charge back only if the call has an id, and the provider's ids need not be unique. */
-export const refundable = (action: Action): Action => ({ ...action, call: randomUUID() });
 
 /** Codex's `exec` runs a script that calls other tools. Its hooks see those, under ids of their own, and not the script. */
 const isScript = ({ name, args }: Action) => name === "exec" && typeof fieldsOf(args).input === "string";
@@ -82,7 +80,7 @@ export class ToolCalls {
       const call = `The call to ${name} was not made.`;
       if (admission.kind === "deny") return `${call} ${admission.error.message}`;
       if (admission.kind === "review") return `${call} ${admission.reason}`;
-      if (admission.kind === "repeat") return `${call} ${admission.note}\n${textOf(admission.result)}`;
+      if (admission.kind === "repeat") return `${call} ${admission.note}\n${asText(admission.result)}`;
       ticket = admission.ticket;
     }
     const call = { id, action, at: Date.now(), ticket };
@@ -110,7 +108,7 @@ export class ToolCalls {
   /** The call was left to a hook or proxy that never saw it. */
   private async admitLate(action: Action, { failed, content }: ToolResult): Promise<Ticket | undefined> {
     // Claude Code answers so for a call that it rejected itself, before any hook.
-    if (failed && textOf(plain(content)).startsWith("<tool_use_error>")) return undefined;
+    if (failed && asText(plain(content)).startsWith("<tool_use_error>")) return undefined;
     if (!isScript(action) && this.doors.miss(action.name)) {
       const name = printable(action.name);
       this.warn(`A call to ${name} did not pass killcord's hook or MCP proxy. The gateway judges ${name} from now on.`);
@@ -157,5 +155,3 @@ export class ToolCalls {
     }
   }
 }
-
-const textOf = (result: unknown) => (typeof result === "string" ? result : (JSON.stringify(result) ?? ""));

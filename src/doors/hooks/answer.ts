@@ -1,6 +1,6 @@
 // One event of a coding agent's session, put to the gate. The session is a thread, and its run outlives each hook.
 
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Objection } from "../../decision.js";
 import { Halted, InputError } from "../../errors.js";
 import { Exporting } from "../../exporters/exporting.js";
@@ -8,11 +8,11 @@ import { openGate } from "../../gate/gate.js";
 import type { Run } from "../../gate/run.js";
 import { homeFolder } from "../../host/home.js";
 import { loadCachedPolicy } from "../../policy/cache.js";
-import { findPolicy } from "../../policy/load.js";
+import { findPolicyAbove } from "../../policy/file.js";
 import type { Policy } from "../../policy/policy.js";
 import { haltText, reviewText } from "../refusals.js";
 import type { Answer, Client } from "./clients.js";
-import { digest, type HookEvent } from "./event.js";
+import { type HookEvent, idOf } from "./event.js";
 import { handOver } from "./hand-over.js";
 
 export interface Hearing {
@@ -53,11 +53,8 @@ function refuseResultRules({ resultRules, mode, path }: Policy, env: NodeJS.Proc
 /** The search starts where the client did. The event's own folder is the model's choice. */
 function projectPolicy({ client, env }: Hearing): string {
   const start = resolve((client.projectVariable && env[client.projectVariable]) || ".");
-  for (let folder = start; ; folder = dirname(folder)) {
-    const file = findPolicy(folder);
-    if (file) return file;
-    if (folder === dirname(folder)) break;
-  }
+  const file = findPolicyAbove(start);
+  if (file) return file;
   throw new InputError(`There is no killcord.yaml in or above ${start}. Run: killcord init --for ${client.id}`);
 }
 
@@ -81,7 +78,7 @@ async function answerUnder(policy: Policy, hearing: Hearing): Promise<Answer> {
     const run = await gate.startRun({
       door: "hooks",
       // A session that is resumed under another supervisor is that one's child.
-      id: digest([client.id, policy.agent, event.session, env.KILLCORD_RUN]),
+      id: idOf([client.id, policy.agent, event.session, env.KILLCORD_RUN]),
       thread: event.session,
       lease: LEASE_MS,
       details: { client: client.id },

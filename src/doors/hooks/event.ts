@@ -1,11 +1,12 @@
 // Reads what a client writes to a hook's stdin.
 
-import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { InputError } from "../../errors.js";
 import type { Action, Outcome } from "../../gate/action.js";
+import { digest } from "../../text/fingerprint.js";
 import { overgrown } from "../../text/overgrown.js";
 import { isRecord } from "../../text/record.js";
+import { type Fields, parseFields } from "../json.js";
 import { withPatchedPaths } from "../patch.js";
 import type { Client, Moment } from "./clients.js";
 
@@ -13,7 +14,7 @@ import type { Client, Moment } from "./clients.js";
 export interface Envelope {
   readonly name: string;
   readonly moment: Moment;
-  readonly fields: Readonly<Record<string, unknown>>;
+  readonly fields: Fields;
 }
 
 export type ToolAction = Action & { readonly call: string };
@@ -31,15 +32,10 @@ const PROCESS_GROUP = /^Process Group PGID: \d+$/m;
 
 /** Undefined for an event that is none of our business. */
 export function readEnvelope(client: Client, input: string): Envelope | undefined {
-  const excess = overgrown(input);
-  if (excess) throw new InputError(`The event ${excess}.`);
-  let fields: unknown;
-  try {
-    fields = JSON.parse(input.replace(/^\ufeff/, ""));
-  } catch {
-    // The parser's message would quote the input, which may hold a secret.
-  }
-  if (!isRecord(fields) || typeof fields.hook_event_name !== "string") {
+  const fields = parseFields(input.replace(/^\ufeff/, ""));
+  if (typeof fields?.hook_event_name !== "string") {
+    const excess = overgrown(input);
+    if (excess) throw new InputError(`The event ${excess}.`);
     throw new InputError(`stdin must hold one of ${client.title}'s events: a JSON object with "hook_event_name".`);
   }
   const name = fields.hook_event_name;
@@ -72,7 +68,7 @@ export function readEvent({ name, moment, fields }: Envelope): HookEvent {
     args,
     cwd: resolve(optional("cwd") ?? ".", folderOf(tool, args)),
     actor: optional("agent_id"),
-    call: id ?? digest([tool, args]),
+    call: id ?? idOf([tool, args]),
   };
   if (moment === "before") return { session, kind: "call", action, id, mode: optional("permission_mode") };
   return { session, kind: "result", action, outcome: outcomeOf(moment, fields) };
@@ -83,7 +79,7 @@ function folderOf(tool: string, args: unknown): string {
   return tool === "run_shell_command" && isRecord(args) && typeof args.dir_path === "string" ? args.dir_path : ".";
 }
 
-function outcomeOf(moment: Moment, fields: Envelope["fields"]): Outcome {
+function outcomeOf(moment: Moment, fields: Fields): Outcome {
   if (moment === "failure") return { status: fields.is_interrupt ? "unknown" : "error", result: fields.error };
   const response = fields.tool_response;
   if (!isRecord(response)) return { status: "ok", result: response };
@@ -93,6 +89,5 @@ function outcomeOf(moment: Moment, fields: Envelope["fields"]): Outcome {
   return { status: error || isError ? "error" : "ok", result };
 }
 
-export function digest(parts: readonly unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
-}
+/** The same in each hook's process. */
+export const idOf = (parts: readonly unknown[]): string => digest(JSON.stringify(parts)).slice(0, 16);

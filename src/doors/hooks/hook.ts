@@ -1,8 +1,9 @@
 // A hook's process, from stdin to stdout. The clients run a call whose hook fails, so every failure is a refusal here.
 import type { Readable } from "node:stream";
-import { Denied, InputError, messageOf, Unavailable } from "../../errors.js";
+import { InputError, messageOf } from "../../errors.js";
 import { formatDuration, parseDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
+import { refusalText } from "../refusals.js";
 import { answerEvent } from "./answer.js";
 import { type Answer, type Client, clientNamed } from "./clients.js";
 import { type Envelope, readEnvelope, readEvent } from "./event.js";
@@ -76,8 +77,7 @@ function readAll(input: Readable): Promise<string> {
 /** Only a call is held back. The user may still talk to the agent, and a result that exists is not hidden. */
 function failed({ moment }: Envelope, error: unknown): Answer {
   if (moment !== "before") return { kind: "pass", warning: `killcord: ${messageOf(error)}` };
-  const denied = error instanceof Denied ? error : new Unavailable(`The call could not be judged. ${messageOf(error)}`);
-  return { kind: "refuse", reason: denied.message };
+  return { kind: "refuse", reason: refusalText(error) };
 }
 
 function printed(client: Client, { name, moment }: Envelope, answer: Answer): HookOutput {

@@ -1,7 +1,7 @@
 // A model's answer that a rule judges before anyone sees it.
 import type { ChatGeneration, Generation, LLMResult } from "@langchain/core/outputs";
 import type { Action } from "../../gate/action.js";
-import { textOf } from "../conversation/messages.js";
+import { isText, textOf } from "../conversation/messages.js";
 import type { Passage, Place } from "../passage.js";
 
 type Mask = (part: unknown) => unknown;
@@ -19,7 +19,7 @@ function maskIn(generation: Generation, mask: Mask): void {
   const { content, response_metadata, additional_kwargs, lc_kwargs } = generation.message;
   const { parsed } = additional_kwargs;
   const fields = {
-    content: typeof content === "string" ? mask(content) : content.map((it) => (it.type === "text" ? mask(it) : it)),
+    content: typeof content === "string" ? mask(content) : content.map((it) => (isText(it) ? mask(it) : it)),
     response_metadata: elsewhere(response_metadata),
     additional_kwargs: parsed ? { ...additional_kwargs, parsed: mask(parsed) } : additional_kwargs,
   };

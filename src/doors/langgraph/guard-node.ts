@@ -2,12 +2,14 @@ import { SCOPES, type Scope } from "../../decision.js";
 import { InputError, messageOf } from "../../errors.js";
 import type { Action } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
+import { checkOptions } from "../../killcord/check-options.js";
 import { Passage } from "../passage.js";
+import { SOURCE_OPTIONS } from "../source.js";
 import type { GuardOptions } from "./options.js";
 import { OwnRuns } from "./own-run.js";
 import { interceptorOf, placed } from "./seam/context.js";
 import type { Config } from "./seam/interceptor.js";
-import { canInterrupt, controlFlowOf, nodeOf, rootCheckpoint } from "./seam/task.js";
+import { canInterrupt, controlFlowOf, isResumed, nodeOf, rootCheckpoint } from "./seam/task.js";
 import { Task } from "./task.js";
 
 export interface GuardNodeOptions extends GuardOptions {
@@ -26,10 +28,11 @@ export function guardNode<Args extends unknown[], Update>(
   fn: (...args: Args) => Update,
   options: GuardNodeOptions = {},
 ): (...args: Args) => Promise<Awaited<Update>> {
-  if (typeof name !== "string" || name === "" || typeof fn !== "function" || typeof options !== "object" || !options) {
+  if (typeof name !== "string" || name === "" || typeof fn !== "function") {
     throw new InputError('guardNode() takes a name, a function and options, as in guardNode("refund", refund, {}).');
   }
-  const { operation = name, scope = "node", ...rest } = options;
+  const known = [...SOURCE_OPTIONS, "operation", "scope"] as const;
+  const { operation = name, scope = "node", ...rest } = checkOptions("guardNode()", options, known);
   if (typeof operation !== "string" || operation === "") throw new InputError("guardNode(): operation must be a name.");
   if (!SCOPES.includes(scope)) throw new InputError(`guardNode(): scope must be one of ${SCOPES.join(", ")}.`);
   const runs = new OwnRuns(rest, "guardNode()");
@@ -60,13 +63,9 @@ async function pass(
   const hold = canInterrupt(config) ? (review: string) => task.hold(review, config) : undefined;
   const place = { node, actor: node, checkpoint: rootCheckpoint(config), signal, hold };
   // Nothing keeps the update across an interrupt, so its review is waited for.
-  const released = async (result: unknown) => {
-    const release = await passage.release(action, result, { ...place, hold: undefined });
-    if (release.kind === "deny") throw release.error;
-    return release.result;
-  };
+  const waiting = { ...place, hold: undefined };
   try {
-    await task.resume();
+    if (isResumed(config)) await task.resume();
     const admission = await passage.admit(action, place);
     if (admission.kind === "deny") throw admission.error;
     if (admission.kind === "repeat") return admission.result;
@@ -76,12 +75,10 @@ async function pass(
         const flow = controlFlowOf(error);
         const status = flow === "pause" ? "not-run" : flow ? "ok" : signal.aborted ? "unknown" : "error";
         await passage.settle(admission.ticket, { status, result: flow ? undefined : messageOf(error) });
-        if (status !== "error" || !run.withholds(action.scope, action.name)) throw error;
-        const message = await released(messageOf(error));
-        throw message === messageOf(error) ? error : new Error(String(message));
+        throw status === "error" ? await passage.releasedError(action, error, waiting) : error;
       });
     await passage.settle(admission.ticket, { status: "ok", result });
-    return run.withholds(action.scope, action.name) ? await released(result) : result;
+    return await passage.released(action, result, waiting);
   } finally {
     await passage.close();
   }

@@ -1,14 +1,14 @@
 // One invocation of a guarded graph: the run that it is, and what becomes of each of its actions.
 
 import type { LLMResult } from "@langchain/core/outputs";
-import type { Grounds } from "../../decision.js";
-import { Denied, messageOf } from "../../errors.js";
+import { messageOf } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { withFields } from "../../text/record.js";
 import { isFirstReply, Steps } from "../conversation/steps.js";
 import { answeredTurn, type Words } from "../conversation/words.js";
 import type { Passage, Place } from "../passage.js";
 import { Branches } from "./branches.js";
+import { finishBy } from "./finish.js";
 import { Models } from "./model.js";
 import type { Chains } from "./seam/chains.js";
 import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./seam/interceptor.js";
@@ -17,6 +17,7 @@ import {
   canInterrupt,
   controlFlowOf,
   isOpening,
+  isResumed,
   nodeOf,
   rootCheckpoint,
   taskId,
@@ -59,10 +60,12 @@ export class Invocation implements Interceptor {
   node(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
     const running = this.#runNode(state, config, go);
     this.#nodes.add(running);
-    return running.finally(() => {
+    const leave = () => {
       this.#nodes.delete(running);
       this.#branches.leave(config);
-    });
+    };
+    running.then(leave, leave);
+    return running;
   }
 
   async #runNode(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown> {
@@ -77,7 +80,7 @@ export class Invocation implements Interceptor {
     let ticket: Ticket | undefined;
     let update: unknown;
     try {
-      await task.resume();
+      if (isResumed(config)) await task.resume();
       ticket = await this.passage.require({ scope: "node", name, state, attempt: tries && tries + 1 }, place);
       update = await this.passage.race(go, ticket);
     } catch (error) {
@@ -134,7 +137,7 @@ export class Invocation implements Interceptor {
   async model(use: ModelUse, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
     this.#asked++;
     if (this.#words) await this.#hearPrompt(use, this.#words);
-    return this.#models.call(
+    return await this.#models.call(
       use,
       this.#place(use.config, use.options.signal),
       go,
@@ -159,21 +162,18 @@ export class Invocation implements Interceptor {
     this.#calls++;
     const place = this.#place(config);
     const ticket = await this.passage.require({ scope: "rag", name, args: { query }, withholds: true }, place);
+    const { passage } = this;
+    let result: unknown;
     try {
-      const result = await this.passage.race(go, ticket);
-      const step = { kind: "call", actor: place.actor, name, args: { query }, result } as const;
-      await this.passage.settle(ticket, { status: "ok", result, step });
-      if (!this.passage.run.withholds("rag", name)) return result;
-      const release = await this.passage.release(ticket.action, result, place);
-      if (release.kind === "deny") throw release.error;
-      return release.result;
+      result = await passage.race(go, ticket);
     } catch (error) {
-      await this.passage.settle(ticket, {
-        status: place.signal.aborted ? "unknown" : "error",
-        result: messageOf(error),
-      });
-      throw error;
+      const cut = place.signal.aborted;
+      await passage.settle(ticket, { status: cut ? "unknown" : "error", result: messageOf(error) });
+      throw cut || controlFlowOf(error) ? error : await passage.releasedError(ticket.action, error, place);
     }
+    const step = { kind: "call", actor: place.actor, name, args: { query }, result } as const;
+    await passage.settle(ticket, { status: "ok", result, step });
+    return passage.released(ticket.action, result, place);
   }
 
   rested(finished: boolean): void {
@@ -182,21 +182,9 @@ export class Invocation implements Interceptor {
 
   /** Ends the run, by the error that ended the graph if there was one. Only the first call counts. */
   end(failure?: { error: unknown }): Promise<void> {
-    this.#ending ??= (async () => {
-      if (failure && !controlFlowOf(failure.error)) this.passage.abort(failure.error);
-      await this.passage.close(() => Promise.allSettled(this.#nodes));
-      await this.passage.run.end(...this.#endState(failure));
-    })();
+    const finish = failure ? finishBy(failure.error) : this.#finished ? "completed" : "paused";
+    this.#ending ??= this.passage.end(finish, () => Promise.allSettled(this.#nodes));
     return this.#ending;
-  }
-
-  #endState(failure?: { error: unknown }): ["completed" | "failed" | "paused" | "blocked" | "halted", Grounds?] {
-    if (this.passage.halted) return ["halted", this.passage.halted];
-    if (!failure) return [this.#finished ? "completed" : "paused"];
-    const flow = controlFlowOf(failure.error);
-    if (flow) return [flow === "pause" ? "paused" : "completed"];
-    const denial = denialIn(failure.error, 8);
-    return denial ? ["blocked", denial] : ["failed"];
   }
 
   #adopt(config: Config, task: Task): void {
@@ -244,11 +232,4 @@ export class Invocation implements Interceptor {
     for (const text of texts) this.#heard.add(text);
     if (texts.length > 0) await this.passage.run.hear(texts, { fresh: false });
   }
-}
-
-/** Middleware wraps the errors that pass through it, and LangGraph gathers those of parallel nodes. */
-function denialIn(error: unknown, depth: number): Denied | undefined {
-  if (error instanceof Denied) return error;
-  if (!(error instanceof Error) || depth === 0) return undefined;
-  return denialIn(error instanceof AggregateError ? error.errors[0] : error.cause, depth - 1);
 }

@@ -1,6 +1,6 @@
 // A stop or a review leaves tool calls without results, and model APIs refuse a history like that.
+import { asText } from "../as-text.js";
 import {
-  asText,
   type Call,
   contentOf,
   conversationKey,

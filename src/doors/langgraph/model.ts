@@ -10,12 +10,12 @@ import { vouch } from "../vouch.js";
 import { releaseAnswer } from "./answers.js";
 import type { Ask, ModelUse } from "./seam/interceptor.js";
 import type { Answer, Task } from "./task.js";
-import { type Reported, sumOf, usageOf } from "./usage.js";
+import { type Reported, type Reporting, reportIn, sumOf, usageOf } from "./usage.js";
 
 /** A chunk of a model's stream, or an event of its `streamEvents`. */
 interface Piece {
   text?: string;
-  message?: { usage_metadata?: Reported; tool_call_chunks?: unknown[] };
+  message?: Reporting & { tool_call_chunks?: unknown[] };
   delta?: { text?: string };
   usage?: Reported;
 }
@@ -146,7 +146,8 @@ export class Models {
         if (this.#captures) asked.push(...(piece.message?.tool_call_chunks ?? []));
         // An event's usage is the total so far, where a chunk's is its own share.
         if (piece.usage) reports[0] = piece.usage;
-        if (piece.message?.usage_metadata) reports.push(piece.message.usage_metadata);
+        const share = reportIn(piece.message);
+        if (share) reports.push(share);
         yield value;
       }
       await this.#settle(use, ticket, sumOf(reports), () => tokensIn(text) + calls, [

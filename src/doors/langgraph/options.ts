@@ -11,7 +11,6 @@ export type GuardOptions = SourceOptions<Call>;
 /** Where a guarded graph's runs come from. */
 export class Source extends AnySource<Call> {
   start(config: Config): Promise<Run> {
-    const thread = config.configurable?.thread_id;
-    return this.startRun(config, { door: "langgraph", thread: thread == null ? undefined : String(thread) });
+    return this.startRun(config, { door: "langgraph", thread: config.configurable?.thread_id });
   }
 }

@@ -1,9 +1,9 @@
 // The run of a tool or a node that is guarded by itself.
-import { Denied, Halted } from "../../errors.js";
 import { currentRun, type Run } from "../../gate/run.js";
+import { endRun } from "../../killcord/end-run.js";
+import { finishBy } from "./finish.js";
 import { type GuardOptions, Source } from "./options.js";
 import type { Config } from "./seam/interceptor.js";
-import { controlFlowOf } from "./seam/task.js";
 
 export class OwnRuns {
   /** The options bring rules of their own, so a call does not join the run that it is made in. */
@@ -27,13 +27,10 @@ export class OwnRuns {
     const run = await this.#source.start(config);
     try {
       const result = await run.enter(() => work(run));
-      await run.end(run.halted ? "halted" : "completed", run.halted);
+      await endRun(run, "completed");
       return result;
     } catch (error) {
-      const flow = controlFlowOf(error);
-      if (error instanceof Halted) await run.end("halted", error);
-      else if (error instanceof Denied) await run.end("blocked", error);
-      else await run.end(flow === "pause" ? "paused" : flow ? "completed" : "failed");
+      await endRun(run, finishBy(error));
       throw error;
     } finally {
       await this.#source.deliver();

@@ -1,5 +1,6 @@
 import type { StateSnapshot } from "@langchain/langgraph";
 import { InputError } from "../../errors.js";
+import { checkOptions, checkThread } from "../../killcord/check-options.js";
 import type { Killcord } from "../../killcord.js";
 import type { Effect } from "../../ledger/entities.js";
 import type { Ledger } from "../../ledger/ledger.js";
@@ -39,6 +40,7 @@ const idOf = (config: StateSnapshot["config"] | undefined): string | undefined =
  */
 export async function rewind(graph: Graph, thread: string, options: RewindOptions = {}): Promise<Rewound> {
   const pregel = pregelOf(graph, "rewind()");
+  checkOptions("rewind()", options, ["to", "safe", "cord"]);
   const source = options.cord ? new Source({ cord: options.cord }, "rewind()") : sourceOf(pregel);
   const gate = (await source?.open())?.gate;
   if (gate) return rewindOn(gate.ledger, gate.policy.agent, pregel, thread, options);
@@ -57,6 +59,8 @@ export async function rewindOn(
   thread: string,
   options: RewindOptions,
 ): Promise<Rewound> {
+  // Asked for no thread, a checkpointer lists every one, and the newest conversation of anyone's would be rewound.
+  if (checkThread("rewind", thread) === undefined) throw new InputError("rewind needs the thread's id.");
   if (options.to !== undefined && options.safe)
     throw new InputError("Name a checkpoint or give a condition, not both.");
   if (typeof graph.checkpointer !== "object") {

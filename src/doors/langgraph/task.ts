@@ -13,7 +13,6 @@ import {
   controlFlowOf,
   discardAnswer,
   interruptTask,
-  isResumed,
   memosIn,
   pendingWrites,
   saveMemo,
@@ -109,9 +108,8 @@ export class Task {
     this.config = config;
   }
 
-  /** Reads what an earlier run of this task left behind. */
+  /** Reads what an earlier run of this task left behind, when it `isResumed`. */
   async resume(): Promise<void> {
-    if (!isResumed(this.config)) return;
     const writes = await pendingWrites(this.config);
     discardAnswer(this.config, writes, isReviewRequest);
     const memos = (memosIn(writes) as Memo[]).filter((memo) => memo.task === taskId(this.config));

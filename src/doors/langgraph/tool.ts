@@ -1,5 +1,6 @@
 import { type Denied, messageOf } from "../../errors.js";
-import { asText, contentOf, conversationOf, isCommand, readMessage } from "../conversation/messages.js";
+import { asText } from "../as-text.js";
+import { contentOf, conversationOf, isCommand, readMessage } from "../conversation/messages.js";
 import type { Passage, Place } from "../passage.js";
 import type { ToolUse } from "./seam/interceptor.js";
 import { controlFlowOf } from "./seam/task.js";

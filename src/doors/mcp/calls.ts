@@ -1,13 +1,13 @@
 // The life of a `tools/call`: admitted, sent on, and settled by its answer, its cancellation or a stop.
 
 import { isDeepStrictEqual } from "node:util";
-import { Denied, Halted, messageOf, Unavailable } from "../../errors.js";
 import type { Action, Admission, Outcome, Patience, Release, Ticket } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { printable } from "../../text/printable.js";
 import { fieldsOf } from "../../text/record.js";
 import { announce } from "../announce.js";
-import { haltText, reviewText } from "../refusals.js";
+import { refundableIfCharged } from "../refundable.js";
+import { haltText, refusalText, reviewText } from "../refusals.js";
 import {
   CANCELLED,
   CODE,
@@ -17,6 +17,7 @@ import {
   messageFrom,
   protocolError,
   type Request,
+  revisionOf,
   toolError,
   toolResult,
 } from "./message.js";
@@ -59,8 +60,6 @@ export class Calls {
   readonly #calls = new Map<Id, Call>();
   /** Calls whose server asked for input. The client makes each again, with the input, and that is the same action. */
   readonly #awaitingInput: (Admitted & { readonly state: unknown })[] = [];
-  /** Ids whose answer, should it still come, is not for the client. */
-  readonly #unwanted = new Set<Id>();
   readonly #admitting = new Set<Promise<void>>();
   /** Calls that have been answered, and whose results the rules have yet to release. */
   readonly #releasing = new Map<Id, AbortController>();
@@ -90,7 +89,6 @@ export class Calls {
     }
     const call: Call = { request, patience: new AbortController() };
     this.#calls.set(id, call);
-    this.#unwanted.delete(id);
     const work = this.#admit(call, {
       scope: "mcp",
       name: params.name,
@@ -108,24 +106,23 @@ export class Calls {
     this.#releasing.delete(id);
     const call = this.#calls.get(id);
     if (!call) return;
-    this.#drop(call);
+    this.#calls.delete(id);
     call.patience.abort();
     await call.sent?.run.settle(call.sent.ticket, { status: "unknown" });
   }
 
-  /** Takes a response of the server's. Resolves with false if it is not to a call. */
-  async settle(response: Message, id: Id): Promise<boolean> {
+  async settle(response: Message, id: Id): Promise<void> {
     const call = this.#calls.get(id);
-    if (!call?.sent) return this.#unwanted.delete(id) || this.has(id);
+    if (!call?.sent) return;
     const { run, ticket } = call.sent;
     const { _meta, ...result } = fieldsOf(response.body.result);
     this.#calls.delete(id);
     this.#active = Date.now();
-    if (result.resultType === "input_required") {
+    // A client of an older revision knows no such type, and would show the content.
+    if (result.resultType === "input_required" && revisionOf(call.request)) {
       this.#awaitingInput.push({ ...call.sent, state: result.requestState });
       await this.#giveUpOnInput(MOST_IN_FLIGHT);
-      await this.ends.toClient(response);
-      return true;
+      return this.ends.toClient(response);
     }
     const withheld = run.withholds("mcp", ticket.action.name);
     const tasks = withheld ? new Tasks() : this.#tasks;
@@ -138,7 +135,6 @@ export class Calls {
     await run.settle(ticket, outcome);
     if (withheld) this.#release(call.request, call.sent, response);
     else await this.#deliver(call.request, run, response);
-    return true;
   }
 
   #deliver(request: Request, run: Run, response: Message): Promise<void> {
@@ -207,7 +203,7 @@ export class Calls {
     const silent = this.#calls.size === 1 && Date.now() - this.#active > NEW_TURN_MS;
     this.#active = Date.now();
     if (silent) await run.hear([], { fresh: true });
-    return this.#patiently(printable(action.name), patience, (how) => run.admit(action, how));
+    return this.#patiently(printable(action.name), patience, (how) => run.admit(refundableIfCharged(run, action), how));
   }
 
   /** Puts a question to the gate, and waits for its review for as long as a call may wait. */
@@ -249,10 +245,7 @@ export class Calls {
   }
 
   #cancel(tasks: Tasks): void {
-    for (const cancellation of tasks.cancellations()) {
-      this.#disown(cancellation.id);
-      void this.ends.toServer(cancellation);
-    }
+    for (const cancellation of tasks.cancellations()) void this.ends.toServer(cancellation);
   }
 
   async #halt(): Promise<void> {
@@ -268,7 +261,7 @@ export class Calls {
   }
 
   async #cutShort(call: Call, why: string): Promise<void> {
-    this.#drop(call);
+    this.#calls.delete(call.request.id);
     call.patience.abort();
     const outcome = call.sent ? "The call was under way, and its outcome is unknown." : "The call did not run.";
     const answered = this.ends.toClient(toolError(call.request, `${why}\n${outcome}`));
@@ -277,24 +270,7 @@ export class Calls {
 
   async #answer(call: Call, response: Message): Promise<void> {
     if (this.#calls.get(call.request.id) !== call) return;
-    this.#drop(call);
+    this.#calls.delete(call.request.id);
     await this.ends.toClient(response);
   }
-
-  #drop({ request, sent }: Call): void {
-    this.#calls.delete(request.id);
-    if (sent) this.#disown(request.id);
-  }
-
-  #disown(id: Id): void {
-    this.#unwanted.add(id);
-    const [oldest = id] = this.#unwanted;
-    if (this.#unwanted.size > 10 * MOST_IN_FLIGHT) this.#unwanted.delete(oldest);
-  }
-}
-
-function refusalText(error: unknown): string {
-  if (error instanceof Halted) return haltText(error);
-  return (error instanceof Denied ? error : new Unavailable(`The call could not be judged. ${messageOf(error)}`))
-    .message;
 }

@@ -21,7 +21,9 @@ export function commandUpstream(command: readonly string[], env: NodeJS.ProcessE
       detached: false,
       means: meansFrom(env),
     });
-    const { stdin, stdout } = child;
+    // This throws, with the reason.
+    if (!child) exitCodeOf(await exit.finally(() => tree.dissolve()), command[0] ?? "");
+    const { stdin, stdout } = child ?? {};
     if (!stdin || !stdout) throw new Error("The server was started without its pipes.");
     stdin.on("error", () => {});
 

@@ -9,7 +9,11 @@ export interface Cursor {
   retryMs: number;
 }
 
+/** The server sent what cannot be read. Unlike a broken connection, that is not mended by asking again. */
+export class Garbled extends Error {}
+
 const OVER_LIMIT = "it sent a message over the limit of 64 MiB";
+const [SHORTEST_RETRY_MS, LONGEST_RETRY_MS] = [50, 60_000];
 
 export async function* textsOf(response: IncomingMessage, cursor: Cursor): AsyncGenerator<string> {
   response.setEncoding("utf8");
@@ -17,7 +21,7 @@ export async function* textsOf(response: IncomingMessage, cursor: Cursor): Async
     let text = "";
     for await (const chunk of response) {
       text += chunk;
-      if (text.length > MOST_MESSAGE_BYTES) throw new Error(OVER_LIMIT);
+      if (text.length > MOST_MESSAGE_BYTES) throw new Garbled(OVER_LIMIT);
     }
     if (text.trim()) yield text.trim();
     return;
@@ -30,10 +34,10 @@ export async function* textsOf(response: IncomingMessage, cursor: Cursor): Async
       if (event === "message" && data) texts.push(data);
     },
     onRetry(ms) {
-      cursor.retryMs = Math.min(ms, 60_000);
+      cursor.retryMs = Math.min(Math.max(ms, SHORTEST_RETRY_MS), LONGEST_RETRY_MS);
     },
     onError({ type }) {
-      if (type === "max-buffer-size-exceeded") throw new Error(OVER_LIMIT);
+      if (type === "max-buffer-size-exceeded") throw new Garbled(OVER_LIMIT);
     },
   });
   for await (const chunk of response) {

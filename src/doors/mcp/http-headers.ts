@@ -1,6 +1,8 @@
 // From revision 2026-07-28 on, HTTP repeats parts of a request in headers, and a server refuses one that lacks them.
+import { Recent } from "../../text/recent.js";
 import { fieldsOf } from "../../text/record.js";
-import { type Fields, type Message, revisionOf } from "./message.js";
+import { type Fields, listOf } from "../json.js";
+import { type Message, revisionOf } from "./message.js";
 
 interface Mirror {
   readonly header: string;
@@ -10,13 +12,14 @@ interface Mirror {
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const PLAIN = /^[!-~](?:[\t -~]*[!-~])?$/;
 const MOST_DEPTH = 32;
+const MOST_TOOLS = 100_000;
 
 /** A client on stdio sends no headers, so the proxy learns from the list of tools which arguments they carry. */
 export class MirroredHeaders {
-  readonly #byTool = new Map<unknown, Mirror[]>();
+  readonly #byTool = new Recent<unknown, Mirror[]>(MOST_TOOLS);
 
   learn(tools: unknown): void {
-    for (const tool of Array.isArray(tools) ? tools.map(fieldsOf) : []) {
+    for (const tool of listOf(tools)) {
       this.#byTool.set(tool.name, mirrorsIn(fieldsOf(tool.inputSchema), []));
     }
   }

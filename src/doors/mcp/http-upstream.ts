@@ -5,7 +5,7 @@ import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../errors.js";
 import { fieldsOf } from "../../text/record.js";
-import { type Cursor, textsOf } from "./http-body.js";
+import { type Cursor, Garbled, textsOf } from "./http-body.js";
 import { MirroredHeaders } from "./http-headers.js";
 import {
   CANCELLED,
@@ -31,6 +31,8 @@ interface Exchange {
   answered: boolean;
 }
 
+/** Other text could not stand in a header, and would fail every later request. */
+const REVISION = /^[!-~]{1,64}$/;
 const RETRY_MS = 1000;
 /** How often in a row a stream is taken up again to no avail. */
 const MOST_RETRIES = 5;
@@ -101,12 +103,14 @@ export class HttpUpstream implements Upstream {
       if (!isSuccess(response)) return await this.#relayFailure(request, response);
       const session = response.headers["mcp-session-id"];
       if (request.method === "initialize" && typeof session === "string") this.#session["mcp-session-id"] = session;
-      await this.#relay(response, cursor, exchange);
+      await this.#relay(response, cursor, exchange).catch((error) => {
+        if (error instanceof Garbled || !cursor.lastEvent) throw error;
+      });
+      // A POST is never sent twice: the tool may have run. Only its answer is asked for again.
+      if (cursor.lastEvent) await this.#follow(cursor, signal, exchange);
     } catch (error) {
       fault = messageOf(error) || String(fieldsOf(error).code);
     } finally {
-      // A POST is never sent twice: the tool may have run. Only its answer is asked for again.
-      if (cursor.lastEvent && !exchange.answered) await this.#follow(cursor, signal, exchange);
       this.#exchanges.delete(request.id);
     }
     if (!exchange.answered && !signal.aborted) await this.#refuse(request, fault);
@@ -135,8 +139,9 @@ export class HttpUpstream implements Upstream {
         if (!isSuccess(response)) return void response.destroy();
         retries = 0;
         await this.#relay(response, cursor, exchange);
-      } catch {
-        // The next round takes it up.
+      } catch (error) {
+        // What could not be read may have been the answer. After any other fault, the next round takes it up.
+        if (exchange && error instanceof Garbled) throw error;
       }
     }
   }
@@ -144,13 +149,14 @@ export class HttpUpstream implements Upstream {
   async #relay(response: IncomingMessage, cursor: Cursor, exchange?: Exchange): Promise<void> {
     for await (const text of textsOf(response, cursor)) {
       const read = readMessages(text);
-      if (!read) throw new Error("it sent something that is not JSON-RPC");
+      if (!read) throw new Garbled("it sent something that is not JSON-RPC");
       const answer = exchange && read.messages.find(({ id, method }) => !method && id === exchange.request.id);
       if (answer) {
         exchange.answered = true;
         const { protocolVersion, tools } = fieldsOf(answer.body.result);
         if (exchange.request.method === "tools/list") this.#mirrored.learn(tools);
-        if (exchange.request.method === "initialize") this.#session["mcp-protocol-version"] = String(protocolVersion);
+        const named = typeof protocolVersion === "string" && REVISION.test(protocolVersion);
+        if (exchange.request.method === "initialize" && named) this.#session["mcp-protocol-version"] = protocolVersion;
       }
       await this.receive(text);
       // A server need not close a stream that it has answered on.

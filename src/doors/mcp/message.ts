@@ -1,9 +1,9 @@
 // JSON-RPC as it is on the wire. A message keeps its text, so that what the proxy does not change passes byte for byte.
 import { overgrown } from "../../text/overgrown.js";
 import { fieldsOf, isRecord } from "../../text/record.js";
+import type { Fields } from "../json.js";
 
 export type Id = string | number;
-export type Fields = Record<string, unknown>;
 
 export interface Message {
   readonly text: string;

@@ -4,6 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { messageOf, Unavailable } from "../../errors.js";
 import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
+import { Recent } from "../../text/recent.js";
 import { fieldsOf } from "../../text/record.js";
 import { announce } from "../announce.js";
 import { Batches } from "./batches.js";
@@ -17,7 +18,6 @@ import {
   isAmbiguous,
   isRequest,
   type Message,
-  MOST_IN_FLIGHT,
   messageFrom,
   protocolError,
   readMessages,
@@ -36,6 +36,7 @@ export interface ProxyOptions extends CallOptions {
 export type Ending = { readonly halted: boolean; readonly code: number };
 
 const FLUSH_MS = 5000;
+const MOST_ASKED = 10_000;
 
 /** Resolves once the client has left, the server has ended or the run is killed. */
 export function serveProxy(options: ProxyOptions): Promise<Ending> {
@@ -45,7 +46,8 @@ export function serveProxy(options: ProxyOptions): Promise<Ending> {
 class McpProxy {
   readonly #calls: Calls;
   readonly #batches = new Batches();
-  readonly #listings = new Set<Id>();
+  /** The methods of the requests that await an answer, other than calls. */
+  readonly #asked = new Recent<Id, string>(MOST_ASKED);
   #upstream: Upstream | undefined;
 
   constructor(private readonly options: ProxyOptions) {
@@ -121,10 +123,11 @@ class McpProxy {
     if (fault) return this.#toClient(protocolError(message.id, CODE.request, `Refused by killcord: ${fault}`));
     if (isRequest(message)) {
       if (message.method === "tools/call") return this.#calls.begin(message);
-      if (message.method === "tools/list") this.#listings.add(message.id);
+      this.#asked.set(message.id, message.method);
     }
     const cancelled = message.method === CANCELLED ? idOf(message.params.requestId) : undefined;
     if (cancelled === undefined) return this.#upstream?.send(message);
+    this.#asked.delete(cancelled);
     await Promise.all([this.#calls.cancel(cancelled), this.#upstream?.send(message)]);
     await this.#write(this.#batches.line(cancelled));
   }
@@ -134,28 +137,42 @@ class McpProxy {
     if (isAmbiguous(message)) return "the message has a key twice, or in the wrong case.";
     if (body.method !== undefined && method === undefined) return "its method must be text.";
     if (method === "tools/call" && id === undefined) return "tools/call needs an id.";
-    if (method && id !== undefined && this.#calls.has(id)) return "a call in flight has the same id.";
-    if (method === "tools/list" && this.#listings.size >= MOST_IN_FLIGHT) return "too many listings are unanswered.";
+    if (method && id !== undefined && this.#awaits(id)) return "a request in flight has the same id.";
     return undefined;
+  }
+
+  #awaits(id: Id): boolean {
+    return this.#calls.has(id) || this.#asked.has(id);
   }
 
   async #fromServer(text: string): Promise<void> {
     const read = readMessages(text);
     if (!read) return this.#passUnread(text);
     for (const message of read.messages) {
-      const { id, method } = message;
-      if (method !== undefined || id === undefined) await this.#toClient(message);
-      else if (this.#listings.delete(id)) await this.#toClient(await this.#listed(message));
-      else if (!(await this.#calls.settle(message, id))) await this.#toClient(message);
+      const { id, method, body } = message;
+      if (method || (id === undefined && !("result" in body))) await this.#toClient(message);
+      else if (id !== undefined) await this.#answered(message, id);
     }
+  }
+
+  /**
+   * Clients match ids loosely: the official ones take "1" for 1. So an answer passes only under the very id that was
+   * asked, and one that nothing awaits is dropped, or it could bring a result past its rule or after a stop.
+   */
+  async #answered(given: Message, givenId: Id): Promise<void> {
+    const id = this.#awaits(givenId) ? givenId : Number(givenId);
+    const response = id === givenId ? given : messageFrom({ ...given.body, id });
+    const method = this.#asked.get(id);
+    if (!this.#asked.delete(id)) return this.#calls.settle(response, id);
+    return this.#toClient(method === "tools/list" ? await this.#listed(response) : response);
   }
 
   /** Some servers print a banner. What to make of it is the client's business, unless it could be a result in disguise. */
   async #passUnread(text: string): Promise<void> {
-    const { resultRules, mode } = this.options.policy;
+    const { resultRules } = this.#calls.session.policy;
     // A laxer parser than ours reads NaN, for one.
     const judged =
-      mode === "enforce" && resultRules.some(({ scopes }) => scopes.includes("mcp")) && /^[[\s]*\{/.test(text);
+      resultRules.some(({ scopes, observed }) => !observed && scopes.includes("mcp")) && /^[[\s]*\{/.test(text);
     const fault =
       overgrown(text) ?? (judged ? "is not valid JSON, so the rules on results cannot judge it" : undefined);
     // Which request it answers cannot be known, so that one would wait for ever.

@@ -3,10 +3,11 @@
 import type { Action, Patience, Release } from "../../gate/action.js";
 import type { Run } from "../../gate/run.js";
 import { fieldsOf } from "../../text/record.js";
+import type { Fields } from "../json.js";
 import { type Message, messageFrom, type Request, toolError } from "./message.js";
 
 /** The work of a task ends later, and its result is fetched by other requests. */
-const isTask = (fields: Record<string, unknown>): boolean => fields.task !== undefined || fields.resultType === "task";
+const isTask = (fields: Fields): boolean => fields.task !== undefined || fields.resultType === "task";
 
 const TASK_TEXT =
   "Refused by killcord: A rule judges this tool's result, and the result of a task cannot be held back. The task was cancelled.";

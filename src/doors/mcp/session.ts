@@ -15,7 +15,7 @@ export interface SessionOptions {
 }
 
 export class Session {
-  readonly id = randomBytes(8).toString("hex");
+  readonly #id = randomBytes(8).toString("hex");
   /** Resolves with the latch's grounds once one at the level `kill` holds the run. */
   readonly killed: Promise<Grounds>;
   #onKill: (grounds: Grounds) => void = () => {};
@@ -30,6 +30,11 @@ export class Session {
     this.killed = new Promise((resolve) => {
       this.#onKill = resolve;
     });
+  }
+
+  /** With the published rules that the run has heard of. */
+  get policy(): Policy {
+    return this.#run?.policy ?? this.options.policy;
   }
 
   /** A halted run is joined afresh, and the ledger says whether its latch still holds. */
@@ -54,7 +59,7 @@ export class Session {
     const { policy, env, agent, thread } = this.options;
     this.#gate ??= await openGate({ policy, env, escort: new Exporting({ env }) });
     await this.#run?.leave();
-    const run = await this.#gate.startRun({ door: "mcp", id: this.id, agent, thread, details: { pid: process.pid } });
+    const run = await this.#gate.startRun({ door: "mcp", id: this.#id, agent, thread, details: { pid: process.pid } });
     this.#run = run;
     const watch = ({ latch }: Run["standing"]) => {
       if (latch?.level === "kill") this.#onKill(latch);

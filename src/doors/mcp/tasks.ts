@@ -2,7 +2,8 @@
 
 import { randomUUID } from "node:crypto";
 import { fieldsOf } from "../../text/record.js";
-import { type Fields, MOST_IN_FLIGHT, messageFrom, type Request, revisionOf } from "./message.js";
+import type { Fields } from "../json.js";
+import { type Message, MOST_IN_FLIGHT, messageFrom, type Request, revisionOf } from "./message.js";
 
 export class Tasks {
   /** The parameters of each one's `tasks/cancel`, oldest first. Cancelling a task that has ended does no harm. */
@@ -16,10 +17,9 @@ export class Tasks {
     if (this.#started.length > MOST_IN_FLIGHT) this.#started.shift();
   }
 
-  cancellations(): Request[] {
-    return this.#started.splice(0).map((params) => {
-      const head = { id: `killcord-${randomUUID()}`, method: "tasks/cancel" };
-      return { ...messageFrom({ jsonrpc: "2.0", ...head, params }), ...head };
-    });
+  cancellations(): Message[] {
+    return this.#started
+      .splice(0)
+      .map((params) => messageFrom({ jsonrpc: "2.0", id: `killcord-${randomUUID()}`, method: "tasks/cancel", params }));
   }
 }

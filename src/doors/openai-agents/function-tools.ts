@@ -2,6 +2,7 @@
 import { Denied, messageOf } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import { isRecord } from "../../text/record.js";
+import { asText } from "../as-text.js";
 import type { Guarding } from "./guarding.js";
 import { overlay } from "./overlay.js";
 import type { Guardrail, GuardrailUse, Reply, Tool } from "./shapes.js";
@@ -39,8 +40,6 @@ const actionOf = (tool: Tool, args: unknown): Action => ({
   args,
 });
 
-const textOf = (result: unknown): string => (typeof result === "string" ? result : (JSON.stringify(result) ?? ""));
-
 function parsed(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -57,29 +56,30 @@ export function garbledIn({ output }: Reply): string[] {
 
 async function before(tool: Tool, guarding: Guarding, { context, agent, toolCall }: GuardrailUse) {
   const { callId } = toolCall;
-  const { invocation, tools, resumed, checksFirst } = guarding;
+  const { invocation, resumed, checksFirst } = guarding;
   const known = callsOf(context).get(callId);
   // The look that comes before a request for approval runs nothing.
   if (checksFirst && known?.heldBy === guarding && !resumed.has(callId)) return ALLOW;
   callsOf(context).delete(callId);
   const current = known && !known.ticket && (known.heldBy === undefined || resumed.has(callId));
   const args = current ? known.args : parsed(toolCall.arguments);
-  const answer = await tools.admit(callId, actionOf(tool, args), invocation.place(agent.name));
+  const answer = await invocation.tools.admit(callId, actionOf(tool, args), invocation.place(agent.name));
   if (answer.kind === "deny") return rejection(answer.error.message);
-  if (answer.kind === "repeat") return rejection(`${textOf(answer.result)}\n\n${answer.note}`.trim());
+  if (answer.kind === "repeat") return rejection(`${asText(answer.result)}\n\n${answer.note}`.trim());
   callsOf(context).set(callId, { args, ticket: answer.ticket });
   return ALLOW;
 }
 
-async function after({ invocation, tools }: Guarding, { context, toolCall, output }: GuardrailUse) {
+async function after({ invocation }: Guarding, { context, toolCall, output }: GuardrailUse) {
   const ticket = callsOf(context).get(toolCall.callId)?.ticket;
   callsOf(context).delete(toolCall.callId);
   if (!ticket) return ALLOW;
+  const { tools } = invocation;
   const place = invocation.place(ticket.action.node);
   try {
     const threw = typeof output === "string" && THREW.test(output);
     const cleared = await (threw ? tools.threw(ticket, place, output) : tools.returned(ticket, place, output));
-    return Object.is(cleared, output) ? ALLOW : rejection(threw ? messageOf(cleared) : textOf(cleared));
+    return Object.is(cleared, output) ? ALLOW : rejection(threw ? messageOf(cleared) : asText(cleared));
   } catch (error) {
     if (error instanceof Denied) return rejection(error.message);
     throw error;
@@ -91,14 +91,14 @@ const others = (guardrails: readonly Guardrail[] = []) => guardrails.filter(({ n
 
 function reviewing(tool: Tool, own: Tool["needsApproval"], guarding: Guarding): Tool["needsApproval"] {
   return async (context, args, callId) => {
-    const { invocation, tools, resumed, agent } = guarding;
+    const { invocation, resumed, agent } = guarding;
     const call: Call = { args };
     callsOf(context).set(callId, call);
     // On a resume the SDK may ask again, and then goes by the answer that the app gave.
     const held =
       (await own?.(context, args, callId)) ||
       resumed.has(callId) ||
-      (await tools.needsReview(callId, actionOf(tool, args), invocation.place(agent)));
+      (await invocation.tools.needsReview(callId, actionOf(tool, args), invocation.place(agent)));
     if (held) call.heldBy = guarding;
     return held;
   };

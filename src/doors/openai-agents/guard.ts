@@ -1,8 +1,6 @@
 import { InputError } from "../../errors.js";
 import { hearInput } from "../sdk/hearing.js";
 import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
-import { ModelCalls } from "../sdk/model-calls.js";
-import { ToolCalls } from "../sdk/tool-calls.js";
 import { Source } from "../source.js";
 import { coverAgents, coverPending } from "./agents.js";
 import type { Guarding } from "./guarding.js";
@@ -52,21 +50,19 @@ async function invoke(
   coverProvider(runner.config.modelProvider);
   coverModel(runner.config.model);
   const run = await source.startRun(call, { door: "openai-agents", thread });
-  const invocation = new Invocation(source, run, [options.signal]);
-  const { passage } = invocation;
   // The SDK passes an agent tool's request for approval up to the caller, but a tool that calls `run` would drop it.
   const resumable = run.thread !== run.id && (thread !== undefined || options.context !== undefined);
+  const invocation = new Invocation(source, run, options.signal, resumable);
+  const { passage } = invocation;
   const guarding: Guarding = {
     invocation,
-    models: new ModelCalls(invocation),
-    tools: new ToolCalls(invocation, resumable),
     resumed: new Set(state?.getInterruptions().map(({ rawItem }) => rawItem.callId)),
     checksFirst: (options.toolExecution ?? runner.config.toolExecution)?.preApprovalInputGuardrails === true,
     covered: new Set(),
     garbled: [],
     agent: (state?._currentAgent ?? agent).name,
     delegate(...request) {
-      guarding.tools.delegates = true;
+      invocation.tools.delegates = true;
       return invoke(source, undefined, call, request);
     },
   };

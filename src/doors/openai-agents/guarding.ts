@@ -1,13 +1,9 @@
 import type { Invocation } from "../sdk/invocation.js";
-import type { ModelCalls } from "../sdk/model-calls.js";
-import type { ToolCalls } from "../sdk/tool-calls.js";
 import type { Agent, Result, Runner, RunOptions } from "./shapes.js";
 
 /** One call of `Runner.run`, once its run has started. */
 export interface Guarding {
   readonly invocation: Invocation;
-  readonly models: ModelCalls;
-  readonly tools: ToolCalls;
   /** The calls that the run was interrupted at, if this is a resume. */
   readonly resumed: ReadonlySet<string | undefined>;
   /** The SDK is set to run a tool's guardrails once more, before it asks for approval. */

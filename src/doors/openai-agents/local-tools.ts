@@ -12,20 +12,22 @@ function argsOf(input: unknown): unknown {
 }
 
 async function pass(tool: Tool, guarding: Guarding, input: object, work: () => Promise<unknown>): Promise<unknown> {
-  const { invocation, tools, agent } = guarding;
+  const { invocation, agent } = guarding;
   const place = invocation.place(agent);
-  const answer = await tools.admit(input, { scope: "tool", name: tool.name, args: argsOf(input) }, place);
+  const answer = await invocation.tools.admit(input, { scope: "tool", name: tool.name, args: argsOf(input) }, place);
   if (answer.kind === "deny") throw answer.error;
-  if (answer.kind === "allow") return tools.perform(answer.ticket, place, work);
+  if (answer.kind === "allow") return invocation.tools.perform(answer.ticket, place, work);
   if (answer.result === undefined) throw new Denied({ cause: "effect", reason: answer.note });
   invocation.passage.tell(answer.note);
   return answer.result;
 }
 
 export function coverLocalTool(tool: Tool): void {
-  overlay(tool, "needsApproval", (own, { invocation, tools, agent }) => async (context, input, callId) => {
+  overlay(tool, "needsApproval", (own, { invocation, agent }) => async (context, input, callId) => {
     const action = { scope: "tool", name: tool.name, args: argsOf(input) } as const;
-    return (await own?.(context, input, callId)) || tools.needsReview(input, action, invocation.place(agent));
+    return (
+      (await own?.(context, input, callId)) || invocation.tools.needsReview(input, action, invocation.place(agent))
+    );
   });
   overlay(
     tool,

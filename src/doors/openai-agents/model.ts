@@ -35,23 +35,22 @@ function hosted({ type, name, environment, providerData }: OfferedTool): Action 
 }
 
 async function admit(guarding: Guarding, model: Model, request: ModelRequest): Promise<[ModelCall, ModelRequest]> {
-  const { invocation, models, covered, agent } = guarding;
+  const { invocation, covered, agent } = guarding;
+  const stray = request.tools.find((tool) => !hosted(tool) && !covered.has(tool.name));
+  if (stray) throw new Unavailable(`The tool "${stray.name}" cannot be guarded. List it in its agent's \`tools\`.`);
   const place = invocation.place(agent, request.signal);
-  await guarding.tools.forgetUnused();
-  const tools = [];
-  for (const tool of request.tools) {
-    const action = hosted(tool);
-    if (!action && !covered.has(tool.name)) {
-      throw new Unavailable(`The tool "${tool.name}" cannot be guarded. List it in its agent's \`tools\`.`);
-    }
-    if (!action || (await models.mayOffer(action, place))) tools.push(tool);
-  }
   const { systemInstructions, input, handoffs, modelSettings } = request;
-  const read = [systemInstructions, input, tools, handoffs];
   const items = typeof input === "string" ? [{ role: "user", content: input }] : input;
   const messages = systemInstructions ? [{ role: "system", content: systemInstructions }, ...items] : items;
-  const call = await models.admit(
-    { model: nameOf(model), input: read, messages, maxTokens: modelSettings.maxTokens },
+  const { call, tools } = await invocation.models.admit(
+    {
+      model: nameOf(model),
+      input: [systemInstructions, input, handoffs],
+      messages,
+      maxTokens: modelSettings.maxTokens,
+      tools: request.tools,
+      hosted,
+    },
     place,
   );
   return [

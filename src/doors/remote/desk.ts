@@ -19,7 +19,7 @@ export class Desk {
   readonly #gates: Gates;
   readonly #runs = new Map<string, Promise<RemoteRun>>();
   readonly #routers = new Routers();
-  #turn: Promise<void> | undefined;
+  #turn: Promise<unknown> | undefined;
 
   constructor(
     private readonly host: Host,
@@ -50,9 +50,9 @@ export class Desk {
   };
 
   async answer(op: Op, message: object, ask: Ask, id: number): Promise<unknown> {
-    if (this.host.vouch) await this.#inTurn(this.host.vouch());
     const handle = this.#handlers[op] as (request: unknown, ask: Ask, id: number) => unknown;
-    return handle(checked<unknown>(REQUESTS[op], message), ask, id);
+    const take = () => handle(checked<unknown>(REQUESTS[op], message), ask, id);
+    return this.host.vouch ? this.#inTurn(this.host.vouch(), take) : take();
   }
 
   async close(): Promise<void> {
@@ -63,11 +63,13 @@ export class Desk {
     await this.#gates.close();
   }
 
-  /** A key's check may overtake an earlier one, and requests must be taken in the order that they came. */
-  async #inTurn(check: Promise<unknown>): Promise<void> {
-    this.#turn = Promise.allSettled([this.#turn, check]).then(() => {});
-    await this.#turn;
-    await check;
+  /** A key's check may overtake an earlier one, and requests must be taken in the order that they came, and before a close. */
+  async #inTurn(check: Promise<unknown>, take: () => unknown): Promise<unknown> {
+    const taken = Promise.allSettled([this.#turn, check])
+      .then(() => check)
+      .then(() => ({ answer: take() }));
+    this.#turn = Promise.allSettled([taken]).then(() => {});
+    return (await taken).answer;
   }
 
   async #of({ run: id }: { readonly run: string }): Promise<RemoteRun> {
@@ -104,7 +106,7 @@ export class Desk {
     const run = await opened.gate.startRun({
       ...{ id, door, thread, process, labels: labels as Labels, topology: topology?.digest },
       parent: (above ? above.run : parent) ?? this.host.parent ?? null,
-      details: { language: "python" },
+      details: { language: "python", cwd: request.cwd },
       redact: redactions?.redact,
     });
     void opened.gate.announce({ door, topology, process });

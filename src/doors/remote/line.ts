@@ -8,7 +8,7 @@ import { checked } from "../../ledger/http/exchange.js";
 import { LARGEST_BODY } from "../../ledger/http/protocol.js";
 import { CheckFailed } from "../../policy/cel/values.js";
 import { overgrown } from "../../text/overgrown.js";
-import { isRecord } from "../../text/record.js";
+import { type Fields, parseFields } from "../json.js";
 import { Desk } from "./desk.js";
 import type { Host } from "./host.js";
 import { ANSWERS, type Answer, type Ask, isOp, unknownOp } from "./requests.js";
@@ -73,19 +73,14 @@ class Line {
   }
 
   #receive(text: string): void {
-    let message: unknown;
-    try {
-      if (!overgrown(text)) message = JSON.parse(text);
-    } catch {
-      // It is refused below.
-    }
-    if (!isRecord(message)) this.socket.close(1007, `A message ${overgrown(text) ?? "must be a JSON object"}`);
+    const message = parseFields(text);
+    if (!message) this.socket.close(1007, `A message ${overgrown(text) ?? "must be a JSON object"}`);
     else if (message.op !== "answer") void this.#serve(message);
     else if (typeof message.failure !== "string") this.#questions.get(message.question)?.resolve(message.value);
     else this.#questions.get(message.question)?.reject(new CheckFailed(message.failure.slice(0, 300)));
   }
 
-  async #serve(message: Record<string, unknown>): Promise<void> {
+  async #serve(message: Fields): Promise<void> {
     const id = typeof message.id === "number" ? message.id : 0;
     const asked: number[] = [];
     const ask: Ask = async (about, details) => {

@@ -6,6 +6,7 @@ import type { Run } from "../../gate/run.js";
 import { FIELDS, type Field } from "../../policy/capture.js";
 import { enforcedOnResult } from "../../policy/result-rules.js";
 import { estimateOf, tokensIn } from "../conversation/estimate.js";
+import { refundableIfCharged } from "../refundable.js";
 import { writeVoucher } from "../vouch.js";
 import { Distant } from "./afar.js";
 import { asking, type Opened } from "./gates.js";
@@ -52,6 +53,8 @@ export class RemoteRun {
     const within = typeof request.parent === "number" ? this.#open.get(request.parent)?.node : undefined;
     const node = this.#graph.begin(request, within) ?? within;
     const action = this.#actionOf(request, ask);
+    // In place, since a large state is filled in later. A plain function that is admitted runs at once.
+    if (request.node ?? request.reply) Object.assign(action, refundableIfCharged(run, action));
     const { admission, signal } = await this.#deciding(id, request, ask, async (patience) => {
       if (this.settling) await this.settling;
       if (request.model && node) await this.#graph.prompt(request.model.prompts, node);

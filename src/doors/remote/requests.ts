@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { SCOPES } from "../../decision.js";
 import { InputError } from "../../errors.js";
-import { count, name, sentence } from "../../ledger/http/shapes.js";
+import { count, name, sentence, spanKind } from "../../ledger/http/fields.js";
 
 const anything = z.unknown().optional();
 /** Clients write null for what they do not have. */
@@ -21,12 +21,12 @@ const path = z
 
 const scope = z.enum(SCOPES);
 const status = z.enum(["ok", "error", "unknown", "not-run"]);
-const spanKind = z.enum(["model", "tool", "retriever", "chain"]);
 const usage = z.object({
   inputTokens: count,
   outputTokens: count,
   cacheReadTokens: maybe(count),
   cacheWriteTokens: maybe(count),
+  longCacheWriteTokens: maybe(count),
 });
 const step = z.discriminatedUnion("kind", [
   z.object({

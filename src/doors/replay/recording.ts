@@ -5,6 +5,7 @@ import type { Labels } from "../../policy/policy.js";
 import { overgrown } from "../../text/overgrown.js";
 import { printable } from "../../text/printable.js";
 import { isRecord } from "../../text/record.js";
+import type { Fields } from "../json.js";
 
 export interface RecordedCall {
   readonly id?: string;
@@ -28,7 +29,6 @@ export interface Recording {
   readonly messages: readonly Message[];
 }
 
-type Fields = Readonly<Record<string, unknown>>;
 type Fault = (what: string) => InputError;
 
 const ROLES = new Map<unknown, Message["role"]>([

@@ -2,15 +2,7 @@
 import type { Run } from "../../gate/run.js";
 import { turnOf } from "../../loops/turns.js";
 import { isRecord } from "../../text/record.js";
-
-const TEXT_PARTS = ["text", "input_text", "output_text"];
-
-function textOf(content: unknown): string {
-  if (!Array.isArray(content)) return typeof content === "string" ? content : "";
-  return content
-    .flatMap((part) => (isRecord(part) && TEXT_PARTS.includes(String(part.type)) ? part.text : []))
-    .join("\n");
-}
+import { textOf } from "../conversation/messages.js";
 
 /** `input` is a text or a list of messages, in the shape that both SDKs share. A new request clears the loop window. */
 export async function hearInput(run: Run, system: unknown, input: unknown): Promise<void> {

@@ -5,19 +5,22 @@ import type { Usage } from "../../prices/price.js";
 import { OUTPUT_TOKENS, tokensIn } from "../conversation/estimate.js";
 import type { Passage, Place } from "../passage.js";
 import { vouch } from "../vouch.js";
-import type { Invocation } from "./invocation.js";
+import type { ToolCalls } from "./tool-calls.js";
 
 /** A call is refused when less than this is left for its output. */
 const LEAST_OUTPUT_TOKENS = 256;
 
-export interface Request {
+interface Request<Tool> {
   readonly model: string;
   readonly provider?: string;
-  /** All that the model will read. */
-  readonly input: unknown;
+  /** All that the model will read, but for its tools. */
+  readonly input: readonly unknown[];
   /** The conversation alone, for rules. */
   readonly messages: readonly unknown[];
   readonly maxTokens: number | undefined;
+  readonly tools: readonly Tool[];
+  /** The action for a tool that the provider runs. */
+  hosted(tool: Tool): Action | undefined;
 }
 
 export class ModelCall {
@@ -27,20 +30,18 @@ export class ModelCall {
   readonly notes: string;
   /** A rule judges the answer, so no part of it may be passed on before `finish`. */
   readonly withheld: boolean;
-  private readonly passage: Passage;
   #began = false;
 
   constructor(
-    private readonly invocation: Invocation,
+    private readonly passage: Passage,
     private readonly ticket: Ticket,
     private readonly place: Place,
     own: number | undefined,
   ) {
     const lowered = (ticket.outputTokens ?? 0) < (ticket.action.estimate?.outputTokens ?? 0);
     this.maxTokens = lowered ? ticket.outputTokens : own;
-    this.passage = invocation.passage;
-    this.notes = this.passage.notes().join("\n\n");
-    this.withheld = invocation.run.withholds("model", ticket.action.name);
+    this.notes = passage.notes().join("\n\n");
+    this.withheld = passage.run.withholds("model", ticket.action.name);
   }
 
   /** Awaits the reply, or its next piece. A failure before any answer gives the reservation back. */
@@ -67,7 +68,7 @@ export class ModelCall {
       ? { inputTokens: action.estimate?.inputTokens ?? 0, outputTokens: tokensIn(written) }
       : reported;
     await this.passage.settle(this.ticket, { status: "ok", usage, estimated, result: written });
-    return text === "" ? text : this.invocation.released(action, text, this.place);
+    return text === "" ? text : this.passage.released(action, text, this.place);
   }
 
   /** The stream ended before its usage came, so the reservation stays. After `finish`, it does nothing. */
@@ -77,28 +78,35 @@ export class ModelCall {
 }
 
 export class ModelCalls {
+  /** How many times a model has been asked. */
+  turns = 0;
   readonly #offered = new Map<string, Promise<boolean>>();
 
-  private readonly passage: Passage;
+  constructor(
+    private readonly passage: Passage,
+    private readonly calls: ToolCalls,
+  ) {}
 
-  constructor(private readonly invocation: Invocation) {
-    this.passage = invocation.passage;
-  }
-
-  async admit({ model, provider, input, messages, maxTokens }: Request, place: Place): Promise<ModelCall> {
+  /** Resolves with the call, and with those of the request's tools that the model may be offered. */
+  async admit<Tool>(request: Request<Tool>, place: Place): Promise<{ call: ModelCall; tools: Tool[] }> {
+    await this.calls.forgetUnused();
+    const tools = [];
+    for (const tool of request.tools) {
+      const action = request.hosted(tool);
+      if (!action || (await this.#mayOffer(action, place))) tools.push(tool);
+    }
+    const { model, provider, messages, maxTokens } = request;
+    const prompt = [...request.input, tools];
     const outputTokens = maxTokens ?? OUTPUT_TOKENS;
     const leastOutputTokens = Math.min(outputTokens, LEAST_OUTPUT_TOKENS);
-    const estimate = { provider, inputTokens: tokensIn(input), outputTokens, leastOutputTokens };
-    this.invocation.turns++;
-    const ticket = await this.passage.require(
-      { scope: "model", name: model, args: { messages }, estimate, prompt: input, withholds: true },
-      place,
-    );
-    return new ModelCall(this.invocation, ticket, place, maxTokens);
+    const estimate = { provider, inputTokens: tokensIn(prompt), outputTokens, leastOutputTokens };
+    this.turns++;
+    const action = { scope: "model", name: model, args: { messages }, estimate, prompt, withholds: true } as const;
+    return { call: new ModelCall(this.passage, await this.passage.require(action, place), place, maxTokens), tools };
   }
 
   /** A tool that the provider runs can only be judged as it is offered. Once in a run, or refusals would be a loop. */
-  mayOffer(tool: Action, place: Place): Promise<boolean> {
+  #mayOffer(tool: Action, place: Place): Promise<boolean> {
     const key = JSON.stringify(tool);
     const judged = this.#offered.get(key) ?? this.#judge(tool, place);
     this.#offered.set(key, judged);
@@ -107,7 +115,8 @@ export class ModelCalls {
 
   async #judge(tool: Action, place: Place): Promise<boolean> {
     const admission = await this.passage.admit(tool, place);
-    if (admission.kind === "allow") await this.passage.settle(admission.ticket, { status: "ok" });
+    // An offer has no result, so it says nothing of a loop.
+    if (admission.kind === "allow") await this.passage.settle(admission.ticket, { status: "ok", step: null });
     if (admission.kind === "deny") this.passage.tell(`The tool ${tool.name} is left out. ${admission.error.message}`);
     return admission.kind === "allow";
   }

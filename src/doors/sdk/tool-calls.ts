@@ -1,14 +1,13 @@
 // An SDK asks whether a call needs approval some time before it runs the call. Only the ledger knows, so the call is
 // admitted at that question, and its admission is kept until it runs.
-import { randomUUID } from "node:crypto";
 import { Denied, messageOf } from "../../errors.js";
-import type { Action, Admission, Ticket } from "../../gate/action.js";
+import type { Action, Admission, Outcome, Ticket } from "../../gate/action.js";
 import { canonical } from "../../gate/canonical.js";
 import { onlyWaits } from "../../loops/phrases.js";
-import type { Place } from "../passage.js";
-import type { Invocation } from "./invocation.js";
+import type { Passage, Place } from "../passage.js";
+import { refundable } from "../refundable.js";
 
-export type Answer = Exclude<Admission, { kind: "review" }>;
+type Answer = Exclude<Admission, { kind: "review" }>;
 
 /** A refusal that lasts only until someone decides. */
 class Unapproved extends Denied {
@@ -26,18 +25,37 @@ function identityOf({ scope, name, args }: Action): string | undefined {
   }
 }
 
+/** A call that has been answered, and has yet to run. */
+interface Early {
+  readonly name: string;
+  readonly identity: string | undefined;
+  readonly answer: Answer;
+  /** How many events there had been when it was asked about. */
+  readonly events: number;
+  /** Another call has ended since, so the SDK kept this one waiting its turn. */
+  queued: boolean;
+}
+
 export class ToolCalls {
   /** A tool of this run has started another agent. */
   delegates = false;
-  readonly #invocation: Invocation;
+  readonly #passage: Passage;
   readonly #resumable: boolean;
-  readonly #early = new Map<unknown, { name: string; identity: string | undefined; answer: Answer }>();
+  readonly #early = new Map<unknown, Early>();
+  readonly #unsubscribe: () => void;
+  /** How often the ledger has signalled an event, such as a grant revoked or a policy published. */
+  #events = 0;
 
   /** A review goes back to the caller only if the call that resumes will be on the same thread. Otherwise it waits. */
-  constructor(invocation: Invocation, resumable: boolean) {
-    this.#invocation = invocation;
+  constructor(passage: Passage, resumable: boolean) {
+    this.#passage = passage;
     this.#resumable = resumable;
-    invocation.beforeEnd(() => this.forgetUnused());
+    this.#unsubscribe = passage.run.ledger.subscribe(() => this.#events++);
+  }
+
+  close(): Promise<void> {
+    this.#unsubscribe();
+    return this.forgetUnused();
   }
 
   /** Gives back the calls that were admitted and that the SDK then did not run. Their turn is over. */
@@ -53,28 +71,17 @@ export class ToolCalls {
       ({ name, answer }) => name === action.name && answer.kind === "allow" && answer.ticket.effect,
     );
     if (!this.#resumable || twin) return false;
-    const identity = identityOf(action);
+    const [identity, events] = [identityOf(action), this.#events];
     const answer = await this.#ask(action, place);
     if (answer.kind === "deny" && answer.error instanceof Unapproved) return true;
-    this.#early.set(key, { name: action.name, identity, answer });
+    this.#early.set(key, { name: action.name, identity, answer, events, queued: false });
     return false;
   }
 
   /** The last word before a call runs. The SDK's own approval counts for nothing here: a browser may have sent it. */
   async admit(key: unknown, action: Action, place: Place): Promise<Answer> {
-    const answer = await this.#answer(key, action, place);
-    if (answer.kind !== "repeat") return answer;
-    try {
-      return { ...answer, result: await this.#invocation.released(action, answer.result, place) };
-    } catch (error) {
-      if (error instanceof Denied) return { kind: "deny", error };
-      throw error;
-    }
-  }
-
-  async #answer(key: unknown, action: Action, place: Place): Promise<Answer> {
     const early = this.#early.get(key);
-    if (early?.identity !== undefined && early.identity === identityOf(action) && !place.signal.aborted) {
+    if (early && this.#stands(early, action, place)) {
       this.#early.delete(key);
       return early.answer;
     }
@@ -82,11 +89,17 @@ export class ToolCalls {
     return this.#ask(action, place);
   }
 
+  /** Asking again costs a step, and any approval that the call has spent, so it is done only for a reason. */
+  #stands({ identity, events, queued }: Early, action: Action, place: Place): boolean {
+    if (place.signal.aborted || this.#passage.run.standing.latch || (queued && events !== this.#events)) return false;
+    return identity !== undefined && identity === identityOf(action);
+  }
+
   /** Runs an admitted call, and settles it. Resolves with what may be passed on of its result. */
   async perform<T>(ticket: Ticket, place: Place, work: () => Promise<T>): Promise<T> {
     let result: T;
     try {
-      result = await this.#invocation.passage.race(work, ticket);
+      result = await this.#passage.race(work, ticket);
     } catch (error) {
       throw await this.threw(ticket, place, error);
     }
@@ -97,17 +110,19 @@ export class ToolCalls {
     // A sub-agent that answers only that it waits for another is taking a turn in a deadlock.
     const waits = this.delegates && typeof result === "string" && onlyWaits(result);
     const step = waits ? ({ kind: "message", actor: ticket.action.name, text: result } as const) : undefined;
-    await this.#invocation.passage.settle(ticket, { status: "ok", result, step });
-    return this.#invocation.released(ticket.action, result, place);
+    await this.#settle(ticket, { status: "ok", result, step });
+    return this.#passage.released(ticket.action, result, place);
   }
 
-  /** Resolves with the error to pass on, since the model reads its message too. */
+  /** Resolves with the error to pass on. */
   async threw(ticket: Ticket, place: Place, error: unknown): Promise<unknown> {
-    const result = messageOf(error);
-    await this.#invocation.passage.settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result });
-    if (place.signal.aborted) return error;
-    const cleared = await this.#invocation.released(ticket.action, result, place);
-    return cleared === result ? error : new Error(cleared);
+    await this.#settle(ticket, { status: place.signal.aborted ? "unknown" : "error", result: messageOf(error) });
+    return place.signal.aborted ? error : this.#passage.releasedError(ticket.action, error, place);
+  }
+
+  #settle(ticket: Ticket, outcome: Outcome): Promise<void> {
+    for (const early of this.#early.values()) early.queued = true;
+    return this.#passage.settle(ticket, outcome);
   }
 
   async #ask(action: Action, place: Place): Promise<Answer> {
@@ -115,9 +130,8 @@ export class ToolCalls {
       throw new Unapproved(review);
     };
     try {
-      // With `call`, one that never runs gets its charges back.
-      const refundable = { ...action, call: randomUUID(), withholds: true };
-      return await this.#invocation.passage.admit(refundable, { ...place, hold: this.#resumable ? refuse : undefined });
+      const hold = this.#resumable ? refuse : undefined;
+      return await this.#passage.admit(refundable({ ...action, withholds: true }), { ...place, hold });
     } catch (error) {
       if (error instanceof Unapproved) return { kind: "deny", error };
       throw error;
@@ -127,6 +141,6 @@ export class ToolCalls {
   async #forget(key: unknown): Promise<void> {
     const answer = this.#early.get(key)?.answer;
     this.#early.delete(key);
-    if (answer?.kind === "allow") await this.#invocation.passage.settle(answer.ticket, { status: "not-run" });
+    if (answer?.kind === "allow") await this.#passage.settle(answer.ticket, { status: "not-run" });
   }
 }

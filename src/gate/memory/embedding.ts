@@ -1,6 +1,7 @@
 // Asks an embedding model at an OpenAI-compatible endpoint, which Ollama has too.
 import { messageOf } from "../../errors.js";
 import type { Recall } from "../../ledger/memory.js";
+import { textUpTo } from "../../text/body.js";
 import { printable } from "../../text/printable.js";
 
 const OLLAMA = "http://127.0.0.1:11434/v1";
@@ -13,15 +14,10 @@ const LONGEST_TEXT = 1000;
 let warned = false;
 
 async function bodyOf(response: Response): Promise<unknown> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > LONGEST_ANSWER) throw new Error("its answer is too long");
-    chunks.push(chunk);
-  }
+  const text = await textUpTo(LONGEST_ANSWER, response);
+  if (text === undefined) throw new Error("its answer is too long");
   try {
-    return JSON.parse(Buffer.concat(chunks).toString());
+    return JSON.parse(text);
   } catch {
     throw new Error("its answer is not JSON");
   }

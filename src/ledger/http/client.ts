@@ -42,10 +42,14 @@ export async function httpLedger(env: NodeJS.ProcessEnv): Promise<Ledger> {
     throw new Unavailable(`The ledger at ${where} cannot be used: it has been closed.`);
   }
 
-  const methods = Object.entries({ ...AGENT_REQUESTS, ...OPERATOR_REQUESTS }).map(([name, writes]) => [
-    name,
-    (request: object) => ask(name, writes, request),
-  ]);
+  const methods = [
+    ...Object.entries(AGENT_REQUESTS).map(([name, writes]) => [name, (request: object) => ask(name, writes, request)]),
+    // The server takes who acts from the key.
+    ...Object.entries(OPERATOR_REQUESTS).map(([name, writes]) => [
+      name,
+      ({ by: _, ...request }: { by?: string }) => ask(name, writes, request),
+    ]),
+  ];
   return {
     ...Object.fromEntries(methods),
     where,

@@ -1,4 +1,5 @@
 // What a client may do with an agent's requests, once they are known to be well formed.
+import { setImmediate as breathe } from "node:timers/promises";
 import type { Claim, Opening } from "../claims.js";
 import type { LedgerEvent } from "../entities.js";
 import type { AgentRequests, Ledger } from "../ledger.js";
@@ -89,6 +90,8 @@ async function eventsFor(
     const seen: LedgerEvent[] = [];
     for (const event of events) if (await confinement.sees(event)) seen.push(event);
     if (seen.length > 0) return seen;
+    // However many are about others, a stop does not wait behind them.
+    await breathe();
     events = await ledger.events({ ...request, after: last.id });
   }
   return [];

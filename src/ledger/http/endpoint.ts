@@ -1,5 +1,13 @@
 // Where an HTTP ledger is, and how to talk to it.
-import { type Agent, type ClientRequest, Agent as HttpAgent, type IncomingMessage, request } from "node:http";
+import {
+  type Agent,
+  type ClientRequest,
+  Agent as HttpAgent,
+  type IncomingMessage,
+  type RequestOptions,
+  request,
+} from "node:http";
+import { urlToHttpOptions } from "node:url";
 import { InputError } from "../../errors.js";
 import { type Failure, LARGEST_BODY } from "./protocol.js";
 
@@ -24,9 +32,8 @@ function urlOf(text: string, env: NodeJS.ProcessEnv): URL {
 export class Endpoint {
   /** Its address, without credentials. */
   readonly where: string;
-  readonly #socketPath: string | undefined;
   readonly #base: string;
-  readonly #key: string;
+  readonly #options: RequestOptions;
   readonly #agent: Agent;
 
   static async from(env: NodeJS.ProcessEnv): Promise<Endpoint> {
@@ -40,21 +47,17 @@ export class Endpoint {
   }
 
   private constructor(url: URL, socketPath: string | undefined, key: string, agent: Agent) {
-    this.#base = url.origin + url.pathname.replace(/\/+$/, "");
-    this.where = socketPath === undefined ? this.#base : `unix:${socketPath}`;
-    this.#socketPath = socketPath;
-    this.#key = key;
+    this.#base = url.pathname.replace(/\/+$/, "");
+    this.where = socketPath === undefined ? url.origin + this.#base : `unix:${socketPath}`;
+    const { protocol, hostname, port } = urlToHttpOptions(url);
+    const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
+    this.#options = { method: "", path: "", protocol, hostname, port, socketPath, headers, agent };
     this.#agent = agent;
   }
 
   /** Begins a request. It follows no redirect, so the key goes nowhere else. */
   begin(method: string, path: string, onResponse: (response: IncomingMessage) => void): ClientRequest {
-    const headers = { authorization: `Bearer ${this.#key}`, "content-type": "application/json" };
-    return request(
-      this.#base + path,
-      { method, headers, agent: this.#agent, socketPath: this.#socketPath },
-      onResponse,
-    );
+    return request({ ...this.#options, method, path: this.#base + path }, onResponse);
   }
 
   /** One exchange of JSON. It rejects only when no whole answer came. */

@@ -2,12 +2,8 @@
 import { z } from "zod";
 import { ALERT_TOPICS } from "../../policy/sinks.js";
 import type { OutboxRequests } from "../outbox.js";
+import { name } from "./fields.js";
 
-const name = z
-  .string()
-  .min(1)
-  .max(512)
-  .regex(/^[^\0]*$/, "must hold no NUL");
 const own = z.object({ agent: name, sink: name });
 
 export const OUTBOX_SHAPES: { readonly [K in keyof OutboxRequests]: z.ZodType<Parameters<OutboxRequests[K]>[0]> } = {

@@ -1,20 +1,15 @@
 // The shapes of the requests about published policies and decision memory.
 
 import { z } from "zod";
-import { SCOPES } from "../../decision.js";
 import { LONGEST_TEXT } from "../../policy/published/draft.js";
 import type { Agents } from "../published.js";
-
-const plain = (longest: number) =>
-  z
-    .string()
-    .max(longest)
-    .regex(/^[^\0]*$/, "must hold no NUL");
-const name = plain(512).min(1);
-const count = z.int().min(0).max(1e15);
+import { count, name, plain, scope } from "./fields.js";
 
 export const policyText = z.string().max(LONGEST_TEXT);
-export const agents = z.union([z.literal("all"), name.regex(/^agent:./)]) as z.ZodType<Agents>;
+export const agents = z
+  .string()
+  .max(512)
+  .regex(/^(all|agent:[^\0]+)$/, "must be all or agent:NAME") as z.ZodType<Agents>;
 export const publishing = z.object({
   name,
   text: policyText.optional(),
@@ -24,7 +19,7 @@ export const publishing = z.object({
 export const placement = z.strictObject({
   policy: name,
   version: count.optional(),
-  scopes: z.array(z.enum(SCOPES)).max(5).optional(),
+  scopes: z.array(scope).max(5).optional(),
   names: z.array(name).max(100).optional(),
 });
 export const assigning = z.object({

@@ -1,39 +1,25 @@
 // What an agent may send. A client is believed about its verdicts and amounts, but no amount can lower a total.
 
 import { z } from "zod";
-import { SCOPES } from "../../decision.js";
 import { type LoopSettings, THRESHOLDS } from "../../loops/settings.js";
 import type { Sketch } from "../../loops/sketch.js";
 import type { AgentRequests } from "../ledger.js";
+import { cause, count, level, measure, name, plain, scope, sentence, status, usage } from "./fields.js";
 import { OUTBOX_SHAPES } from "./outbox-shapes.js";
 import { declaring, recall } from "./published-shapes.js";
 import { content, serial, TRACE_SHAPES } from "./trace-shapes.js";
 
-const plain = (longest: number) =>
-  z
-    .string()
-    .max(longest)
-    .regex(/^[^\0]*$/, "must hold no NUL");
-export const name = plain(512).min(1);
-export const sentence = z.string().max(20_000);
-export const count = z.int().min(0).max(1e15);
 const amount = z.number().min(0).max(1e300);
 const details = z.record(z.string(), z.unknown());
 
-const scope = z.enum(SCOPES);
-export const level = z.enum(["pause", "stop", "kill"]);
 const per = z.enum(["run", "thread", "agent", "all"]);
 const window = z.union([z.number().positive(), z.enum(["day", "month"])]);
 // Not `operator`: only an operator's own request may say so.
-const cause = z.enum([
-  ...(["rule", "grant", "budget", "effect", "review", "loop"] as const),
-  ...(["children", "timeout", "stall", "memory", "unavailable"] as const),
-]);
-const grounds = z.object({ cause, rule: plain(2000).optional(), reason: sentence });
+const grounds = z.object({ cause: cause.exclude(["operator"]), rule: plain(2000).optional(), reason: sentence });
 
 const budget = z.object({
   id: plain(2000),
-  measure: z.enum(["calls", "steps", "tokens", "usd", "time", "sum"]),
+  measure,
   limit: amount,
   tools: z.array(name).max(1000).optional(),
   sum: sentence.optional(),
@@ -62,9 +48,9 @@ const charges = z
 const settlement = z.object({
   action: z.union([count, plain(512)]),
   name: plain(512),
-  status: z.enum(["ok", "error", "unknown", "not-run"]),
+  status,
   ms: z.number().optional(),
-  usage: z.object({ inputTokens: count, outputTokens: count }).catchall(count).optional(),
+  usage: usage.optional(),
   usd: count.optional(),
   result: z.string().refine(isJson, "must be JSON").optional(),
   sketch: (sketch as unknown as z.ZodType<Sketch>).optional(),
@@ -154,7 +140,7 @@ export const AGENT_SHAPES: { readonly [K in keyof AgentRequests]: z.ZodType<Para
   endRun: pulse.extend({
     lastSpan: serial.optional(),
     state: z.enum(["completed", "failed", "paused", "blocked", "halted"]),
-    grounds: grounds.extend({ cause: z.union([cause, z.literal("operator")]) }).optional(),
+    grounds: grounds.extend({ cause }).optional(),
   }),
   declare: declaring,
   abandon: z.object({ thread: name, agent: name.optional(), kept: z.array(name), by: name.optional() }),

@@ -3,13 +3,9 @@ import { z } from "zod";
 import { LARGEST_CAPTURE } from "../../policy/capture.js";
 import { MOST_EDGES, MOST_EVENTS, MOST_NODES } from "../trace-limits.js";
 import type { TraceAgentRequests } from "../traces.js";
+import { count, name, plain, spanKind, status, usage } from "./fields.js";
 
-const text = z
-  .string()
-  .max(512)
-  .regex(/^[^\0]*$/, "must hold no NUL");
-const name = text.min(1);
-const count = z.int().min(0).max(1e15);
+const text = plain(512);
 const ms = z.number().min(0).max(1e15);
 
 export const content = z.object({
@@ -24,13 +20,16 @@ export const serial = z.object({ source: name, n: count.min(1) });
 
 const event = serial.extend({ run: name, at: ms });
 /** Digits alone are an action's id. */
-const spanId = name.regex(/\D/, "must not be a number");
+const spanId = z
+  .string()
+  .max(512)
+  .regex(/^\d*[^\d\0][^\0]*$/, "must hold no NUL, and not be a number");
 
 const spanEvent = z.discriminatedUnion("type", [
   event.extend({
     type: z.literal("begin"),
     id: spanId,
-    kind: z.enum(["model", "tool", "retriever", "chain"]),
+    kind: spanKind,
     name: text,
     parent: name.optional(),
     node: text.optional(),
@@ -39,9 +38,9 @@ const spanEvent = z.discriminatedUnion("type", [
   event.extend({
     type: z.literal("end"),
     id: spanId,
-    status: z.enum(["ok", "error", "unknown", "not-run"]),
+    status,
     ms,
-    usage: z.object({ inputTokens: count, outputTokens: count }).catchall(count).optional(),
+    usage: usage.optional(),
     captured: content.optional(),
   }),
   event.extend({

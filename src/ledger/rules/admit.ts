@@ -3,13 +3,13 @@ import type { Grounds } from "../../decision.js";
 import type { Claim, Ruling } from "../claims.js";
 import type { Latch, RecordBody } from "../entities.js";
 import { charge, closeLines, crowded, exceeded, type Line, openLines, shareOf } from "./budgets.js";
-import { type Context, SUPERVISOR } from "./context.js";
+import { type Context, isLenient, SUPERVISOR } from "./context.js";
 import { adopt, beginEffect, type Precedent, precedentOf } from "./effects.js";
 import { grantsOf, ungranted } from "./grants.js";
 import { calledIn, noteCalled } from "./history.js";
 import { holding, latchesOver } from "./latches.js";
 import { decisionOf, enforce, gravest, type Obstacle, refuses } from "./obstacles.js";
-import { openPending, takeOver } from "./pending.js";
+import { closePending, openPending, takeOver } from "./pending.js";
 import { chargesOwed, publishedObstacles } from "./published/compliance.js";
 import { record } from "./records.js";
 import { consult, joined, spendApproval, standingQuestions } from "./reviews.js";
@@ -21,6 +21,8 @@ import { beginWait, endWaits } from "./waiting.js";
 
 /** A paused action asks again well within this time. */
 const PAUSE_NOTICE = 5000;
+
+const ENDED: Grounds = { cause: "unavailable", reason: "Its run has ended. Start a new run for new work." };
 
 type ActionBody = Extract<RecordBody, { kind: "action" }>;
 
@@ -54,9 +56,8 @@ function* rule(it: Case): Work<Ruling> {
   const latch = yield* holding(run.context);
   if (latch) return yield* held(it, latch);
   if (claim.policy !== run.policy) return { kind: "outdated" };
-  if (run.state !== "running") {
-    return yield* deny(it, { cause: "unavailable", reason: "Its run has ended. Start a new run for new work." });
-  }
+  const ended = run.state !== "running";
+  if (ended && !isLenient(run.context)) return yield* deny(it, ENDED);
   if (claim.published?.stamp !== run.context.published?.inForce.stamp) {
     return { kind: "outdated", renewal: yield* renewalFor(run.context) };
   }
@@ -65,14 +66,17 @@ function* rule(it: Case): Work<Ruling> {
     if (called.length !== claim.called) return { kind: "stale", called };
   }
   const obstacles = yield* objections(it);
+  if (ended) obstacles.push({ then: "deny", grounds: ENDED, enforced: false });
   const { effect } = claim;
   const precedent: Precedent =
     effect && !obstacles.some(refuses) ? yield* precedentOf(tx, run.context, { ...claim, effect }) : { kind: "none" };
   const counted = claim.takes ? yield* takeOver(tx, run.context, claim) : undefined;
-  const lines = yield* openLines(tx, run, claim.charges);
+  const lines = yield* openLines(tx, run, claim.charges, ended ? "still" : "action");
   const due = counted ? lines.filter((line) => !counted.has(line.total.id)) : lines;
   const ruling = yield* weigh(it, obstacles, precedent, due);
   const warnings = yield* closeLines(tx, run, lines);
+  // No end is to come that would close what the action leaves open.
+  if (ended) yield* closePending(tx, run);
   return ruling.kind === "allow" ? { ...ruling, warnings } : ruling;
 }
 

@@ -4,17 +4,24 @@ import type { BudgetTerms } from "../../policy/policy.js";
 import { formatAmount } from "../../text/amount.js";
 import { formatDuration } from "../../text/duration.js";
 import type { Charge, Warning } from "../claims.js";
-import type { Held } from "./context.js";
+import { type Held, SUPERVISOR } from "./context.js";
 import { raise, whose } from "./events.js";
 import type { Obstacle } from "./obstacles.js";
+import { isInherited, ownTime } from "./own-time.js";
 import type { Hold } from "./pending.js";
 import type { RunRow } from "./run-row.js";
 import { add, createTotal, findTotal, read, rounded, saveTotal, type TotalRow } from "./totals.js";
-import { lock, type Transaction, type Work } from "./transaction.js";
+import { execute, lock, type Transaction, type Work } from "./transaction.js";
 import { awaitsPerson } from "./waiting.js";
 
-/** The longest silence that counts as time spent by a run with no process of its own, such as a hook's session. */
+/**
+ * The longest silence that counts as time spent by a run with no process of its own, such as a hook's session, or by a
+ * supervisor, which is silent only while its machine sleeps. Any other run may be busy, with its event loop blocked.
+ */
 const LONGEST_SILENCE = 60_000;
+
+/** A run with a `time` budget sends a pulse this often, unless its process is busy. */
+const BETWEEN_PULSES = 250;
 
 /** One charge, with its budget's reading of its total. */
 export interface Line {
@@ -33,8 +40,11 @@ function viewOf(terms: BudgetTerms): string {
   return views.get(terms) as string;
 }
 
+/** When `still`, the run's time does not count. */
+type Moment = "action" | "pulse" | "still";
+
 /** Reads the totals that the charges draw on, and brings the run's time up to date. Invalid charges have no line. */
-export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charge[], paused = false): Work<Line[]> {
+export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charge[], moment: Moment): Work<Line[]> {
   const { budgets } = run.context;
   const valid: { charge: Charge; held: Held; id: string }[] = [];
   for (const charge of charges) {
@@ -56,13 +66,18 @@ export function* openLines(tx: Transaction, run: RunRow, charges: readonly Charg
     const { spent, limit } = yield* read(tx, total, held.terms);
     lines.push({ charge, held, total, spent, limit });
   }
-  // A child's time is part of its parent's, so only the outermost run that draws on a total is charged.
-  const owns = (held: Held): boolean => budgets.find(({ total }) => total === held.total)?.owner === run.context.id;
-  const timed = lines.filter(({ held }) => held.terms.measure === "time" && owns(held));
-  if (timed.length > 0 && !paused && !(yield* awaitsPerson(tx, run.context))) {
-    const elapsed = Math.max(0, Math.min(tx.now - run.clock, run.context.leased ? LONGEST_SILENCE : Infinity));
+  const clocks = lines.filter(({ held }) => held.terms.measure === "time");
+  // Whose time it is takes a read of the runs above, which an action leaves to the next pulse.
+  const recent = moment === "action" && tx.now - run.clock < BETWEEN_PULSES;
+  if (recent && clocks.some(({ held }) => isInherited(run.context, held))) return lines;
+  const { timed, lost } = clocks.length > 0 ? yield* ownTime(run.context, clocks) : { timed: clocks, lost: [] };
+  if (timed.length > 0 && moment !== "still" && !(yield* awaitsPerson(tx, run.context))) {
+    const longest = run.context.leased || run.context.door === SUPERVISOR ? LONGEST_SILENCE : Infinity;
+    const elapsed = Math.max(0, Math.min(tx.now - run.clock, longest));
     for (const total of new Set(timed.map((line) => line.total))) yield* add(tx, total, "spent", elapsed);
     for (const line of timed) line.spent += elapsed;
+    // Should one of them be revived, it is not charged for this time again.
+    for (const id of lost) yield* execute("UPDATE runs SET clock = clock + ? WHERE id = ?", elapsed, id);
   }
   run.clock = Math.max(run.clock, tx.now);
   return lines;

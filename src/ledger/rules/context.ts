@@ -66,6 +66,10 @@ export const observesLoops = ({ terms, published }: Context): boolean => terms.o
 
 export const lineageOf = (context: Context): readonly Member[] => [context, ...context.ancestors];
 
+/** It only observes, and nothing above it enforces. */
+export const isLenient = (context: Context): boolean =>
+  lineageOf(context).every((member) => member.observe) && !context.budgets.some((held) => held.enforced);
+
 export const threadPlace = (agent: string, thread: string): string => digest(JSON.stringify([agent, thread]));
 
 /** What `per` means for this run, and a string that is the same for all the runs that share it. */

@@ -51,10 +51,15 @@ export function* decide(tx: Transaction, request: Act & { id: string; approve: b
   return reviewOf(tx, { ...row, state, expires, author: by, note });
 }
 
+const OPEN = "state IN ('pending', 'approved')";
+
 function inState(tx: Transaction, state: Review["state"] | undefined): Clause | undefined {
   if (state === undefined) return undefined;
-  if (state === "expired") return { sql: "state IN ('pending', 'approved') AND expires <= ?", values: [tx.now] };
-  if (state === "pending" || state === "approved") return { sql: "state = ? AND expires > ?", values: [state, tx.now] };
+  if (state === "expired") return { sql: `${OPEN} AND expires <= ?`, values: [tx.now] };
+  if (state === "pending" || state === "approved") {
+    // In a query of its own, the index of open reviews is used, whatever the order that is asked for.
+    return { sql: `state = ? AND n IN (SELECT n FROM reviews WHERE ${OPEN} AND expires > ?)`, values: [state, tx.now] };
+  }
   return { sql: "state = ?", values: [state] };
 }
 

@@ -24,10 +24,9 @@ export function partsOf(target: Target): { kind: "all" | "agent" | "thread" | "r
 export const when = (sql: string, value: Value | undefined): Clause | undefined =>
   value === undefined ? undefined : { sql, values: [value] };
 
+/** A range, so that an index serves it. Both databases compare text byte by byte. */
 export const startsWith = (column: string, start: string | undefined): Clause | undefined =>
-  start === undefined
-    ? undefined
-    : { sql: `substr(${column}, 1, CAST(? AS INTEGER)) = ?`, values: [[...start].length, start] };
+  start === undefined ? undefined : { sql: `${column} >= ? AND ${column} < ?`, values: [start, `${start}\u{10ffff}`] };
 
 export function where(...clauses: (Clause | undefined)[]): Clause {
   const given = clauses.filter((clause) => clause !== undefined);
@@ -37,9 +36,9 @@ export function where(...clauses: (Clause | undefined)[]): Clause {
   };
 }
 
-/** The ids of a run and of all below it. It takes the run's id as its value. */
+/** The ids of a run and of all below it. It takes the run's id as its value. UNION would end even a circle. */
 export const SUBTREE = `WITH RECURSIVE below (id) AS (
-  SELECT id FROM runs WHERE id = ? UNION ALL SELECT runs.id FROM runs JOIN below ON runs.parent = below.id
+  SELECT id FROM runs WHERE id = ? UNION SELECT runs.id FROM runs JOIN below ON runs.parent = below.id
 ) SELECT id FROM below`;
 
 /** The conditions for a target, on a table with `agent` and `thread`, whose column `run` holds a run's id. */

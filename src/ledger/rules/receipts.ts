@@ -1,5 +1,5 @@
 // A request that crosses a network may arrive twice. Its receipt makes the second a replay of the first answer.
-import { execute, lock, one, type Transaction, type Work } from "./transaction.js";
+import { execute, lock, one, type Query, type Transaction, type Work } from "./transaction.js";
 
 /** Far longer than any client goes on retrying. */
 const KEPT_FOR = 600_000;
@@ -13,9 +13,21 @@ export function* once<T>(
   replay?: (answer: T) => Work<T>,
 ): Work<T> {
   yield* lock(tx, [`receipt:${receipt}`]);
+  const steps = work();
+  let next = steps.next();
+  // The work's first locks and reads share the receipt's round trip. It is told nothing, and writes nothing, until then.
+  let foreseen: readonly Query[] = [];
+  for (; !next.done && (next.value.op === "lock" || next.value.op === "foresee"); next = steps.next()) {
+    if (next.value.op === "lock") yield next.value;
+    else foreseen = next.value.reads;
+  }
+  if (!next.done && "sql" in next.value && next.value.sql.startsWith("SELECT")) {
+    yield { op: "foresee", reads: [next.value, ...foreseen] };
+  }
   const known = yield* one<{ answer: string }>("SELECT answer FROM receipts WHERE id = ?", receipt);
   if (known) return replay ? yield* replay(JSON.parse(known.answer) as T) : (JSON.parse(known.answer) as T);
-  const answer = yield* work();
+  while (!next.done) next = steps.next(yield next.value);
+  const answer = next.value;
   yield* execute("INSERT INTO receipts (id, at, answer) VALUES (?, ?, ?)", receipt, tx.now, JSON.stringify(answer));
   return answer;
 }

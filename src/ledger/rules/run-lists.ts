@@ -19,8 +19,21 @@ export interface EntryRow
 export function entryOf(row: EntryRow): RunEntry {
   const { id, agent, thread, root, door, policy, state, started, active, steps, refused, tokens, usd } = row;
   return {
-    ...{ id, agent, thread, parent: row.parent ?? undefined, root, door, policy, state },
-    ...{ started, ended: row.ended ?? undefined, active, steps, refused, tokens, usd },
+    id,
+    agent,
+    thread,
+    parent: row.parent ?? undefined,
+    root,
+    door,
+    policy,
+    state,
+    started,
+    ended: row.ended ?? undefined,
+    active,
+    steps,
+    refused,
+    tokens,
+    usd,
     topology: row.topology ?? undefined,
     labels: JSON.parse(row.labels),
     grounds: parsed(row.grounds),

@@ -91,7 +91,7 @@ export function* contextOf(tx: Transaction, id: string): Work<Context> {
   return context;
 }
 
-const noSuchRun = (id: string): Error =>
+export const noSuchRun = (id: string): Error =>
   new InputError(`There is no run ${id} in this ledger. \`killcord status\` lists the runs.`);
 
 /** Locks all that the run shares with others, totals aside: its tree and its threads. */

@@ -1,6 +1,6 @@
 // A run's life: it opens, shows signs of life, and ends or is lost.
 import type { Grounds, Level } from "../../decision.js";
-import { Denied } from "../../errors.js";
+import { Denied, InputError } from "../../errors.js";
 import { isAlive, type ProcessIdentity } from "../../host/process-identity.js";
 import type { Labels } from "../../policy/policy.js";
 import type { Ending, Opened, Opening, Pulse, Renewal, Standing } from "../claims.js";
@@ -8,7 +8,7 @@ import type { Latch, RunState } from "../entities.js";
 import type { AgentRequests } from "../ledger.js";
 import { closeLines, exceeded, openLines } from "./budgets.js";
 import { checkConfined } from "./confined.js";
-import { type Context, checkChildLimits, contextFor, lineageOf, SUPERVISOR } from "./context.js";
+import { type Context, checkChildLimits, contextFor, isLenient, SUPERVISOR } from "./context.js";
 import { expireGrants } from "./grants.js";
 import { saidTo } from "./history.js";
 import { holding, tripRun } from "./latches.js";
@@ -54,6 +54,9 @@ export function* openRun(tx: Transaction, request: Opening): Work<Opened> {
   const labels = { ...parsed<Labels>(above?.labels ?? null), ...request.labels };
   const adopted = parent !== undefined && formerParent !== parent.id;
   if (adopted) {
+    if (existing && (yield* one(`${SUBTREE} WHERE id = ?`, id, parent.id))) {
+      throw new InputError(`The run ${id} cannot be a child of ${parent.id}, which is itself or a run below it.`);
+    }
     const edition = yield* currentEdition();
     checkChildLimits(edition === undefined ? context : yield* govern(context, edition), above?.children ?? 0);
     yield* execute("UPDATE runs SET children = children + 1 WHERE id = ?", parent.id);
@@ -105,7 +108,7 @@ export function* renewalFor(context: Context, readsUser = false): Work<Renewal> 
   return {
     budgets: budgets.map((held) => held.terms),
     said: readsUser || published?.inForce.readsUser ? yield* saidTo(context) : [],
-    lenient: lineageOf(context).every((member) => member.observe) && !budgets.some((held) => held.enforced),
+    lenient: isLenient(context),
     published: published?.inForce,
   };
 }
@@ -123,9 +126,11 @@ function* catchUp(tx: Transaction, run: RunRow, { charges, settled = [] }: Pulse
   if (run.state === "lost") yield* revive(run);
   for (const settlement of settled) yield* applySettlement(tx, run, settlement);
   const timed = timeOwed(run.context, charges);
+  // A time budget that is published later must not be charged for the time before it.
+  if (timed.length === 0) run.clock = Math.max(run.clock, tx.now);
   if (timed.length === 0 || run.state !== "running") return;
   const latch = yield* holding(run.context);
-  const lines = yield* openLines(tx, run, timed, latch?.level === "pause");
+  const lines = yield* openLines(tx, run, timed, latch?.level === "pause" ? "still" : "pulse");
   for (const obstacle of latch || ending ? [] : exceeded(lines)) {
     if (obstacle.enforced && decisionOf(obstacle) === "halt") yield* enforce(tx, run.context, obstacle);
   }
@@ -176,6 +181,8 @@ function* close(tx: Transaction, run: RunRow, state: RunState, grounds?: Grounds
   yield* saveRun(tx, run);
   const why = grounds ? JSON.stringify(grounds) : null;
   yield* execute("UPDATE runs SET state = ?, ended = ?, grounds = ? WHERE id = ?", state, tx.now, why, id);
+  // Any other run that ends on an open review may be resumed once a person has answered.
+  if (state === "halted" && run.awaits > 0) yield* execute("UPDATE runs SET awaits = 0 WHERE id = ?", id);
   yield* postEnd(tx, run, state, grounds);
   yield* seal(tx, run);
   // It is seldom asked for again.

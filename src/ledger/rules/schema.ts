@@ -25,7 +25,6 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE INDEX runs_of_thread ON runs (thread, n);
     CREATE INDEX runs_of_parent ON runs (parent) WHERE parent IS NOT NULL;
     CREATE INDEX runs_running ON runs (n) WHERE state = 'running';
-    CREATE INDEX runs_ended ON runs (ended) WHERE ended IS NOT NULL;
     CREATE INDEX runs_by_end ON runs (ended, n) WHERE ended IS NOT NULL;
     CREATE INDEX runs_awaiting ON runs (root) WHERE awaits > 0;
     CREATE TABLE contexts (run TEXT PRIMARY KEY, context TEXT NOT NULL);
@@ -88,6 +87,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       at BIGINT NOT NULL
     ) ${clustered};
     CREATE INDEX totals_of_target ON totals (target);
+    CREATE INDEX totals_of_agent ON totals (agent);
     CREATE TABLE marks (
       total TEXT NOT NULL, ends BIGINT NOT NULL, spent DOUBLE PRECISION NOT NULL, topped DOUBLE PRECISION NOT NULL,
       PRIMARY KEY (total, ends)
@@ -145,8 +145,10 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE TABLE said (n ${serial}, place TEXT NOT NULL, digest TEXT NOT NULL, tokens TEXT NOT NULL, UNIQUE (place, digest));
     CREATE TABLE windows (
       place TEXT PRIMARY KEY, agent TEXT NOT NULL, thread TEXT NOT NULL, forgotten INTEGER NOT NULL,
-      found INTEGER NOT NULL, steps TEXT NOT NULL
+      resets BIGINT NOT NULL, found INTEGER NOT NULL, steps TEXT NOT NULL
     );
+    CREATE INDEX windows_of_thread ON windows (thread);
+    CREATE TABLE resets (target TEXT PRIMARY KEY, n BIGINT NOT NULL) ${clustered};
     CREATE TABLE receipts (id TEXT PRIMARY KEY, at BIGINT NOT NULL, answer TEXT NOT NULL);
     CREATE INDEX receipts_by_age ON receipts (at);
   `,

@@ -30,8 +30,9 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
     if (action > 0) yield* openPending(run, action, undefined, SETTLED);
   }
   if (usage && !pending?.taken) {
-    run.tokens += usage.inputTokens + usage.outputTokens;
-    run.usd += usd ?? 0;
+    // SQLite's driver cannot read a larger integer, and a stop reads every live run.
+    run.tokens = Math.min(run.tokens + usage.inputTokens + usage.outputTokens, Number.MAX_SAFE_INTEGER);
+    run.usd = Math.min(run.usd + (usd ?? 0), Number.MAX_SAFE_INTEGER);
   }
   run.active = tx.now;
   const { step, finding, similarity } = (sketch && (yield* watchStep(tx, run.context, sketch))) ?? {};

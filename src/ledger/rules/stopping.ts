@@ -2,7 +2,7 @@
 import type { Level } from "../../decision.js";
 import type { Latch, RunEntry, Target } from "../entities.js";
 import type { Act, Aim, Listing } from "../ledger.js";
-import { type Context, lineageOf } from "./context.js";
+import { type Context, lineageOf, SUPERVISOR } from "./context.js";
 import { raise, whose } from "./events.js";
 import {
   clearLatches,
@@ -41,6 +41,16 @@ function* liveRuns(tx: Transaction): Work<Live[]> {
     .map((row) => ({ entry: entryOf(row), context: () => JSON.parse(row.context) as Context }));
 }
 
+/** The runs that a pause may hold. One that it has frozen is silent, and may have been taken for lost since. */
+function* openSince(at: number): Work<Context[]> {
+  const contexts = "SELECT context FROM runs JOIN contexts ON run = id";
+  const rows = yield* all<{ context: string }>(
+    `${contexts} WHERE state = 'running' UNION ALL ${contexts} WHERE ended >= ? AND state = 'lost'`,
+    at,
+  );
+  return rows.map(({ context }) => JSON.parse(context) as Context);
+}
+
 function* runAt(tx: Transaction, target: Target): Work<Context | undefined> {
   const { kind, name } = partsOf(target);
   return kind === "run" ? yield* contextOf(tx, name) : undefined;
@@ -54,7 +64,11 @@ export function* latch(
   const run = yield* runAt(tx, target);
   const aims: Aim[] = [{ target, agent: target.startsWith("thread:") ? request.agent : undefined }];
   // A retry must not escape. But a sub-agent's thread may be its parent's, which a latch never reaches.
-  if (run?.named && level !== "pause" && !run.ancestors.some((member) => member.place === run.place)) {
+  // The agent that a supervisor watches is the job itself, not a sub-agent of it.
+  const shared = run?.ancestors.some(
+    ({ place, door }) => place === run.place && (door !== SUPERVISOR || run.door === SUPERVISOR),
+  );
+  if (run?.named && level !== "pause" && !shared) {
     aims.push({ target: `thread:${run.thread}`, agent: run.agent });
   }
   const live = yield* liveRuns(tx);
@@ -98,8 +112,7 @@ export function* reset(tx: Transaction, request: Aim & Act): Work<Latch[]> {
   const cleared = yield* clearLatches([target, ...twin], agent);
   yield* run ? forgetWindow(run) : forgetWindows({ target, agent });
   const pauses = cleared.filter(({ level }) => level === "pause");
-  for (const live of pauses.length > 0 ? yield* liveRuns(tx) : []) {
-    const context = live.context();
+  for (const context of pauses.length > 0 ? yield* openSince(Math.min(...pauses.map(({ at }) => at))) : []) {
     if (pauses.some((pause) => reaches(pause, context))) yield* restartClocks(tx, context);
   }
   yield* raise(tx, { type: "reset", target, reason, by, ...(run ? whose(run) : subjectOf({ target, agent })) });

@@ -14,6 +14,7 @@ import { keptContents, recordContent, spanContent, unstubbed } from "./contents.
 import { limitOf } from "./listing.js";
 import type { Stored } from "./records.js";
 import { type EntryRow, entryOf } from "./run-lists.js";
+import { noSuchRun } from "./run-row.js";
 import { gapsIn, type StoredSpan } from "./spans.js";
 import { all, one, type Transaction, type Work } from "./transaction.js";
 
@@ -125,7 +126,7 @@ export function* timeline(
   const [seq, place] = positionOf(request.after);
   const limit = Math.max(1, Math.min(limitOf(request), content ? MOST_WITH_CONTENT : Infinity));
   const row = yield* one<EntryRow>("SELECT * FROM runs WHERE id = ?", id);
-  if (!row) throw new InputError(`There is no run ${id} in this ledger. \`killcord status\` lists the runs.`);
+  if (!row) throw noSuchRun(id);
   const laterRecords = yield* all<Row>(
     "SELECT seq AS place, at, body FROM records WHERE run = ? AND seq > ? ORDER BY seq LIMIT ?",
     ...[id, seq, limit + 1],

@@ -40,9 +40,15 @@ function* bearingOn(tx: Transaction, { target = "all", agent }: Listing): Work<C
   if (kind === "all") return when("agent = ? OR agent IS NULL", agent);
   if (kind === "agent") return when("agent = ? OR agent IS NULL", name);
   if (kind === "run") {
-    const starts = (yield* contextOf(tx, name)).budgets.map((held) => held.total);
+    const { budgets } = yield* contextOf(tx, name);
+    const targets = [...new Set(budgets.map((held) => held.target))];
+    const starts = budgets.map((held) => held.total);
+    // The targets only let an index narrow the search.
     return starts.length > 0
-      ? { sql: `substr(id, 1, 20) IN (${slots(starts)})`, values: starts }
+      ? {
+          sql: `target IN (${slots(targets)}) AND substr(id, 1, 20) IN (${slots(starts)})`,
+          values: [...targets, ...starts],
+        }
       : { sql: "1 = 0", values: [] };
   }
   const runs = where(when("thread = ?", name), when("agent = ?", agent));
@@ -77,6 +83,7 @@ export function* listTotals(tx: Transaction, request: Listing & { budget?: strin
 export function* topup(tx: Transaction, request: Act & { total: string; amount: number }): Work<Total[]> {
   const { amount, by } = request;
   if (!(amount > 0 && Number.isFinite(amount))) throw new InputError("A top-up must be a number above 0.");
+  if (amount > Number.MAX_SAFE_INTEGER) throw new InputError("That top-up is too large to add up. Give a smaller one.");
   const row = yield* one<Row>("SELECT * FROM totals WHERE id = ?", request.total);
   if (!row) throw new InputError(`There is no total ${request.total}. \`killcord status\` lists them.`);
   yield* add(tx, row, "topped", amount);

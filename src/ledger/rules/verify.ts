@@ -1,13 +1,24 @@
 // Walks the chains again, so that an edit or a gap shows.
 import { digest } from "../../text/fingerprint.js";
 import type { RecordBody } from "../entities.js";
-import type { Aim, OperatorRequests } from "../ledger.js";
-import { aimedAt, when, where } from "./listing.js";
+import type { Aim } from "../ledger.js";
+import type { Reached, Verification, VerificationRequests } from "../verification.js";
+import { aimedAt, partsOf, when, where } from "./listing.js";
 import { bridgeHash, columnsOf, recordHash, type Stored, sealHash } from "./records.js";
-import { all, type Transaction, type Work } from "./transaction.js";
+import { all, one, type Transaction, type Work } from "./transaction.js";
 
-const PAGE = 2000;
-const MOST_FAULTS = 1000;
+/** About the most rows that one step reads. */
+const STEP = 2000;
+
+type Verify = VerificationRequests["verify"];
+
+/** One step, as it goes. */
+interface Walk {
+  left: number;
+  runs: number;
+  records: number;
+  readonly faults: Verification["faults"];
+}
 
 interface Head {
   readonly n: number;
@@ -29,97 +40,120 @@ interface Link {
   readonly content: string | null;
 }
 
-function* faultOf(run: Head): Work<string | undefined> {
-  let [seq, head, owner] = [0, "", ""];
-  for (;;) {
-    const links = yield* all<Link>(
-      `SELECT records.*, contents.body AS content FROM records
-       LEFT JOIN contents ON contents.run = records.run AND contents.id = 'r' || seq
-       WHERE records.run = ? AND seq > ? ORDER BY seq LIMIT ${PAGE}`,
-      run.id,
-      seq,
-    );
-    for (const link of links) {
-      if (link.seq !== ++seq) return `record ${seq} is missing`;
-      head = recordHash(head, run.id, seq, link.at, link.body);
-      if (head !== link.hash) return `record ${seq} was changed`;
-      const body = JSON.parse(link.body) as Stored<RecordBody>;
-      if (link.content !== null && digest(link.content) !== body.captured?.digest) {
-        return `the content of record ${seq} was changed`;
-      }
-      const { name, refused } = columnsOf(body);
-      if (name !== link.name || refused !== link.refused) return `record ${seq} was changed`;
-      if (body.kind === "start") owner = JSON.stringify([body.agent, body.thread]);
+interface Seal {
+  readonly n: number;
+  readonly run: string;
+  readonly seq: number;
+  readonly head: string;
+  readonly hash: string;
+  readonly bridge: string | null;
+  readonly recorded: string | null;
+}
+
+const reached = (n: number, agent?: string): Reached => ({ agent, n, seq: 0, owner: "" });
+
+/** The run's fault, if it has one, or how far this step came in it. */
+function* faultOf(run: Head, from: Reached, walk: Walk): Work<string | Reached | undefined> {
+  // Pruning may have shortened it since the last step.
+  let seq = Math.min(from.seq, run.seq);
+  let { owner } = from;
+  const before = seq > 0 && (yield* one<Link>("SELECT hash FROM records WHERE run = ? AND seq = ?", run.id, seq));
+  let head = before ? before.hash : "";
+  const links = yield* all<Link>(
+    `SELECT records.*, contents.body AS content FROM records
+     LEFT JOIN contents ON contents.run = records.run AND contents.id = 'r' || seq
+     WHERE records.run = ? AND seq > ? ORDER BY seq LIMIT ${STEP}`,
+    run.id,
+    seq,
+  );
+  walk.left -= links.length + 1;
+  for (const link of links) {
+    if (link.seq !== ++seq) return `record ${seq} is missing`;
+    head = recordHash(head, run.id, seq, link.at, link.body);
+    if (head !== link.hash) return `record ${seq} was changed`;
+    const body = JSON.parse(link.body) as Stored<RecordBody>;
+    if (link.content !== null && digest(link.content) !== body.captured?.digest) {
+      return `the content of record ${seq} was changed`;
     }
-    if (links.length < PAGE) break;
+    const { name, refused } = columnsOf(body);
+    if (name !== link.name || refused !== link.refused) return `record ${seq} was changed`;
+    if (body.kind === "start") owner = digest(JSON.stringify([body.agent, body.thread]));
   }
+  if (links.length === STEP) return { n: run.n, seq, owner };
   if (seq < run.seq) return `record ${seq + 1} is missing`;
   if (head !== run.head) return "its records do not end where the run says";
-  return owner === JSON.stringify([run.agent, run.thread]) ? undefined : "its agent or thread was changed";
+  return owner === digest(JSON.stringify([run.agent, run.thread])) ? undefined : "its agent or thread was changed";
 }
 
-function* sealFaults(agent: string): Work<{ run: string; fault: string }[]> {
-  type Seal = {
-    n: number;
-    run: string;
-    seq: number;
-    head: string;
-    hash: string;
-    bridge: string | null;
-    recorded: string | null;
-  };
-  const faults: { run: string; fault: string }[] = [];
-  let last = { n: 0, hash: "" };
-  while (faults.length < MOST_FAULTS) {
-    const seals = yield* all<Seal>(
-      `SELECT seals.*, records.hash AS recorded FROM seals LEFT JOIN runs ON runs.id = seals.run
-       LEFT JOIN records ON records.run = runs.id AND records.seq = seals.seq
-       WHERE seals.agent = ? AND seals.n > ? ORDER BY seals.n LIMIT ${PAGE}`,
-      agent,
-      last.n,
-    );
-    for (const seal of seals) {
-      const { run } = seal;
-      if (seal.bridge !== null) {
-        const fault = `a seal beside the pruned runs in the chain of ${agent} was changed or removed`;
-        if (seal.bridge !== bridgeHash(last.hash, seal.hash)) faults.push({ run: run || "(pruned)", fault });
-      } else if (seal.hash !== sealHash(last.hash, agent, run, seal.seq, seal.head)) {
-        faults.push({ run, fault: `its seal, or the one before it in the chain of ${agent}, was changed or removed` });
-      } else if (seal.recorded !== seal.head) faults.push({ run, fault: "its records are not those that were sealed" });
-      last = seal;
-    }
-    if (seals.length < PAGE) break;
+function* checkRuns(aim: Partial<Aim>, from: Reached, walk: Walk): Work<Reached | undefined> {
+  const { sql, values } = where(...aimedAt(aim, "id"), when("n >= ?", from.n));
+  // Each run counts as a row, so the step ends before this list does, unless the list is the last.
+  const listed = `SELECT n, id, agent, thread, seq, head FROM runs ${sql} ORDER BY n LIMIT ${STEP + 1}`;
+  for (const run of yield* all<Head>(listed, ...values)) {
+    if (walk.left <= 0) return reached(run.n);
+    const fault = yield* faultOf(run, run.n === from.n ? from : reached(run.n), walk);
+    if (typeof fault === "object") return fault;
+    if (fault) walk.faults.push({ run: run.id, fault });
+    walk.runs++;
+    walk.records += run.seq;
   }
-  return faults;
+  return undefined;
 }
 
-export function* verify(_: Transaction, aim: Partial<Aim>): Work<ReturnType<OperatorRequests["verify"]>> {
-  const report = { runs: 0, records: 0, faults: [] as { run: string; fault: string }[] };
-  const agents = new Set<string>();
-  for (let after = 0; report.faults.length < MOST_FAULTS; ) {
-    const { sql, values } = where(...aimedAt(aim, "id"), when("n > ?", after));
-    const runs = yield* all<Head>(
-      `SELECT n, id, agent, thread, seq, head FROM runs ${sql} ORDER BY n LIMIT ${PAGE}`,
-      ...values,
-    );
-    for (const run of runs) {
-      const fault = yield* faultOf(run);
-      if (fault) report.faults.push({ run: run.id, fault });
-      report.runs++;
-      report.records += run.seq;
-      agents.add(run.agent);
-      after = run.n;
-    }
-    if (runs.length < PAGE) break;
+function sealFault(agent: string, seal: Seal, previous: string): string | undefined {
+  if (seal.bridge !== null) {
+    const holds = seal.bridge === bridgeHash(previous, seal.hash);
+    return holds ? undefined : `a seal beside the pruned runs in the chain of ${agent} was changed or removed`;
   }
-  // An agent whose runs were all removed is still known by its seals.
-  if (aim.target?.startsWith("agent:")) agents.add(aim.target.slice("agent:".length));
-  if ((aim.target ?? "all") === "all" && aim.agent === undefined) {
-    for (const { agent } of yield* all<{ agent: string }>("SELECT DISTINCT agent FROM seals")) agents.add(agent);
+  if (seal.hash !== sealHash(previous, agent, seal.run, seal.seq, seal.head)) {
+    return `its seal, or the one before it in the chain of ${agent}, was changed or removed`;
   }
-  for (const agent of agents) {
-    const known = new Set(report.faults.map(({ run }) => run));
-    report.faults.push(...(yield* sealFaults(agent)).filter(({ run }) => !known.has(run)));
+  return seal.recorded === seal.head ? undefined : "its records are not those that were sealed";
+}
+
+function* checkSeals(agent: string, after: number, walk: Walk): Work<Reached | undefined> {
+  // Pruning may have folded the last seal that was checked into a later one.
+  const before = "SELECT hash FROM seals WHERE agent = ? AND n <= ? ORDER BY n DESC LIMIT 1";
+  let previous = (yield* one<Seal>(before, agent, after))?.hash ?? "";
+  const seals = yield* all<Seal>(
+    `SELECT seals.*, records.hash AS recorded FROM seals LEFT JOIN runs ON runs.id = seals.run
+     LEFT JOIN records ON records.run = runs.id AND records.seq = seals.seq
+     WHERE seals.agent = ? AND seals.n > ? ORDER BY seals.n LIMIT ${STEP}`,
+    agent,
+    after,
+  );
+  walk.left -= seals.length + 1;
+  for (const seal of seals) {
+    const run = seal.run || "(pruned)";
+    const fault = sealFault(agent, seal, previous);
+    if (fault && !walk.faults.some((known) => known.run === run)) walk.faults.push({ run, fault });
+    previous = seal.hash;
   }
-  return report;
+  const last = seals[STEP - 1];
+  return last && reached(last.n, agent);
+}
+
+/** The next of the agents whose seals bear on the target. One whose runs were all removed is still known by its seals. */
+function* agentAfter(aim: Partial<Aim>, agent: string): Work<string | undefined> {
+  const { kind } = partsOf(aim.target ?? "all");
+  const { sql, values } = where(...aimedAt(aim, "id"), when("agent > ?", agent));
+  const table = kind === "all" || kind === "agent" ? "seals" : "runs";
+  const row = yield* one<{ agent: string | null }>(`SELECT MIN(agent) AS agent FROM ${table} ${sql}`, ...values);
+  return row?.agent ?? undefined;
+}
+
+export function* verify(
+  _: Transaction,
+  { from = reached(0), ...aim }: Parameters<Verify>[0],
+): Work<ReturnType<Verify>> {
+  const walk: Walk = { left: STEP, runs: 0, records: 0, faults: [] };
+  let { agent } = from;
+  let next = agent === undefined ? yield* checkRuns(aim, from, walk) : yield* checkSeals(agent, from.n, walk);
+  while (!next) {
+    agent = yield* agentAfter(aim, agent ?? "");
+    if (agent === undefined) break;
+    next = walk.left > 0 ? yield* checkSeals(agent, 0, walk) : reached(0, agent);
+  }
+  const { runs, records, faults } = walk;
+  return { runs, records, faults, ...(next && { next }) };
 }

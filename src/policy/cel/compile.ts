@@ -51,6 +51,9 @@ const ELSEWHERE: Readonly<Record<string, string>> = {
 const own = <T>(table: Readonly<Record<string, T>>, key: string) =>
   Object.hasOwn(table, key) ? table[key] : undefined;
 
+const isPlain = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && value.constructor === Object;
+
 function variable({ name, text }: Node<"id">, context: Context): Compiled {
   const slot = context.bound.lastIndexOf(name);
   if (slot >= 0) return { type: "any", text, run: (frame) => frame.bound[slot] };
@@ -71,9 +74,17 @@ function field(node: Node<"get">, context: Context, lenient = false): Compiled {
   if (!["any", "map", "list", "optional"].includes(of.type)) {
     throw new BadExpression(`${of.text} is ${nounFor(of.type)} and has no fields. For its length, use size().`);
   }
-  const keyOf = expecting(compile(node.key, context), ["text", "number"]);
+  const keyed = compile(node.key, context);
+  const keyOf = expecting(keyed, ["text", "number"]);
+  const name = typeof keyed.constant === "string" && !(keyed.constant in Object.prototype) ? keyed.constant : undefined;
+  const holderOf = of.run;
   const run = (frame: Frame) => {
-    const holder = of.run(frame);
+    const holder = holderOf(frame);
+    // Nearly every field is named in the source, and stands in an object that was parsed from JSON.
+    if (name !== undefined && isPlain(holder)) {
+      const value = holder[name];
+      if (value !== undefined && typeof value !== "bigint") return value;
+    }
     if (optional && (holder === undefined || holder === null)) return undefined;
     const key = keyOf(frame);
     const kind = kindOf(holder);
@@ -154,7 +165,7 @@ export function compile(tree: Tree, context: Context): Compiled {
   const { text } = tree;
   const sub = (child: Tree) => compile(child, context);
   const constant = constantOf(tree);
-  if (constant !== undefined) return { type: kindOf(constant) ?? "any", text, run: () => constant };
+  if (constant !== undefined) return { type: kindOf(constant) ?? "any", text, constant, run: () => constant };
   switch (tree.op) {
     case "value":
       throw new BadExpression(`${text} is not a value that a condition can use.`);

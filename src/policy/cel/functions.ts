@@ -10,7 +10,7 @@ import { suggestion } from "../suggestion.js";
 import { tokensOfValue } from "../tokens.js";
 import type { Callable } from "./standard.js";
 import { BadExpression } from "./tree.js";
-import { Broken, kindOf, wrongType } from "./values.js";
+import { Broken, type Frame, kindOf, wrongType } from "./values.js";
 
 const isTexts = (value: unknown): value is string[] =>
   Array.isArray(value) && value.every((item) => typeof item === "string");
@@ -56,6 +56,10 @@ function scan(name: string, detectors: Detectors, example: string): Callable {
   };
 }
 
+function baseOf({ folder, subject: { cwd, disk } }: Frame): string {
+  return typeof folder === "object" ? (disk?.folder ?? folder.started) : (folder ?? cwd);
+}
+
 export const FUNCTIONS: Readonly<Record<string, Callable>> = {
   called: {
     takes: [["text"]],
@@ -84,7 +88,7 @@ export const FUNCTIONS: Readonly<Record<string, Callable>> = {
     gives: "bool",
     example: 'inside(args.path, "src")',
     apply([path, folder]: [string, string], { texts }, frame) {
-      const answer = isInside(path, frame.subject.cwd, folder, frame.folder, frame.subject.disk);
+      const answer = isInside(path, frame.subject.cwd, folder, baseOf(frame), frame.subject.disk);
       if (answer === undefined) throw new Broken(`${texts[0]} does not name one place`);
       return answer;
     },

@@ -125,6 +125,7 @@ function equality(wanted: boolean, text: string, left: Compiled, right: Compiled
   const run = (frame: Frame) => {
     const a = left.run(frame);
     const b = right.run(frame);
+    if (typeof a === "string" && typeof b === "string") return (a === b) === wanted;
     const kind = kindOf(a);
     if (a !== null && b !== null && (kind === undefined || kind !== kindOf(b))) throw unlike(left, a, right, b);
     return equal(a, b) === wanted;

@@ -2,6 +2,7 @@
 import type * as Re2 from "re2js";
 import { messageOf } from "../../errors.js";
 import { parseDuration } from "../../text/duration.js";
+import { Recent } from "../../text/recent.js";
 import { lazily } from "../library.js";
 import { BadExpression } from "./tree.js";
 import { Broken, Duration, type Frame, type Kind, keysOf, kindOf, type Type, TypeName } from "./values.js";
@@ -29,13 +30,12 @@ const NUMBER = ["number"] as const;
 
 const re2 = lazily<typeof Re2>("re2js");
 const MOST_PATTERNS = 1000;
-const patterns = new Map<string, Re2.RE2JS>();
+const patterns = new Recent<string, Re2.RE2JS>(MOST_PATTERNS);
 
 /** RE2, as CEL specifies: JavaScript's own engine takes exponential time on some patterns. */
 function patternOf(source: string): Re2.RE2JS {
   let pattern = patterns.get(source);
   if (!pattern) {
-    if (patterns.size >= MOST_PATTERNS) patterns.clear();
     pattern = re2().RE2JS.compile(source);
     patterns.set(source, pattern);
   }

@@ -4,11 +4,14 @@ import type { Subject } from "../policy.js";
 export type Type = Kind | "any" | "optional";
 export type Kind = "bool" | "number" | "text" | "list" | "map" | "null" | "timestamp" | "duration" | "type";
 
+/** A policy's folder. One that has no file takes the agent's, which is `started` if the agent is this process. */
+export type Base = string | { readonly started: string };
+
 /** One evaluation of one expression. */
 export interface Frame {
   readonly subject: Subject;
-  /** Where a relative folder in the policy starts. */
-  readonly folder: string;
+  /** Where a relative folder in the policy starts, if not in the action's own. */
+  readonly folder: Base | undefined;
   /** The values of the variables that macros bind, by depth. */
   readonly bound: unknown[];
   /** Turns of macros' loops so far. */
@@ -19,6 +22,8 @@ export interface Compiled {
   readonly type: Type;
   readonly text: string;
   readonly run: (frame: Frame) => unknown;
+  /** What `run` gives, if that is always the same. */
+  readonly constant?: unknown;
 }
 
 /** The action's own data breaks the expression. Not an Error: it is routine, and a stack costs more than a decision. */
@@ -26,7 +31,12 @@ export class Broken {
   constructor(readonly reason: string) {}
 }
 
-/** A check could not be made. Its message holds no argument's value, unlike that of any other error. */
+/** A check could not be made. */
+export class Failed {
+  constructor(readonly reason: string) {}
+}
+
+/** Thrown on the way to a `Failed`. Its message holds no argument's value, unlike that of any other error. */
 export class CheckFailed extends Error {}
 
 export class Duration {

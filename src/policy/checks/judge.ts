@@ -1,4 +1,5 @@
 // Puts a `judge:` rule's question to a model.
+import { textUpTo } from "../../text/body.js";
 import { isRecord } from "../../text/record.js";
 import { CheckFailed } from "../cel/values.js";
 import type { JudgeCheck } from "../format/checks.js";
@@ -31,8 +32,9 @@ function at(value: unknown, ...path: readonly (string | number)[]): unknown {
 }
 
 function parsed(text: unknown): unknown {
+  if (typeof text !== "string") throw malformed();
   try {
-    return JSON.parse(text as string);
+    return JSON.parse(text);
   } catch {
     throw malformed();
   }
@@ -74,14 +76,10 @@ async function post({ url, key }: Endpoint, body: object, signal: AbortSignal): 
     await response.body?.cancel();
     throw new Refused(response.status);
   }
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > LONGEST_REPLY) throw malformed();
-    chunks.push(chunk);
-  }
-  return parsed(Buffer.concat(chunks).toString());
+  const text = await textUpTo(LONGEST_REPLY, response).catch(() => {
+    throw new CheckFailed("the judge's answer broke off");
+  });
+  return parsed(text);
 }
 
 /** As Ollama's own client reads it: without a scheme, the port is Ollama's. */

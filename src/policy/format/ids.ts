@@ -67,17 +67,23 @@ const DAY = 86_400_000;
 const lengthOf = ({ window }: Unnamed<BudgetTerms>) =>
   window === "day" ? DAY - 1 : window === "month" ? 31 * DAY : (window ?? Number.MAX_SAFE_INTEGER);
 
+const lower = (least: Map<string, number>, key: string, value: number) =>
+  least.set(key, Math.min(value, least.get(key) ?? value));
+
 /** Of budgets that would share an id, the one with the shortest window, then the hardest consequence, keeps it. */
 export function nameBudgets(budgets: readonly Unnamed<BudgetTerms>[], path: Path): BudgetTerms[] {
+  const [shortest, hardest] = [new Map<string, number>(), new Map<string, number>()];
+  for (const budget of budgets.filter(({ id }) => id === undefined)) {
+    const id = defaultBudgetId(budget);
+    lower(shortest, id, lengthOf(budget));
+    lower(hardest, `${id} ${budget.window}`, SEVERITY.indexOf(budget.then));
+  }
   const named = budgets.map((budget) => {
     if (budget.id !== undefined) return { ...budget, id: budget.id };
     const id = defaultBudgetId(budget);
-    const twins = budgets.filter((other) => other.id === undefined && defaultBudgetId(other) === id);
     const { window = "ever", then } = budget;
-    const longer = twins.some((twin) => lengthOf(twin) < lengthOf(budget));
-    const softer = twins.some(
-      (twin) => twin.window === budget.window && SEVERITY.indexOf(twin.then) < SEVERITY.indexOf(then),
-    );
+    const longer = shortest.get(id) !== lengthOf(budget);
+    const softer = hardest.get(`${id} ${budget.window}`) !== SEVERITY.indexOf(then);
     const span = typeof window === "number" ? word(formatDuration(window)) : window;
     return { ...budget, id: [id, longer && span, softer && then].filter(Boolean).join("-") };
   });

@@ -1,6 +1,6 @@
 // A review rule's `memory`.
-import { choice, number, orOff, orOn } from "./scalars.js";
-import { described, oneOrMore, record, refined, type Shape, unfit } from "./shape.js";
+import { choice, fieldPath, number, orOff, orOn } from "./scalars.js";
+import { described, oneOrMore, record, refined, type Shape } from "./shape.js";
 
 export interface MemorySettings {
   readonly approve: boolean;
@@ -11,15 +11,8 @@ export interface MemorySettings {
 }
 
 const SIMILARITY = 0.9;
-const FIELD = "^(args|state|result)(\\.[^.\\s,\\[\\]]+)*$";
 
-const field: Shape<string> = {
-  read(value, path) {
-    if (typeof value === "string" && new RegExp(FIELD).test(value)) return value;
-    throw unfit(path, value, "a field of args, state or result", "For example: args.cents");
-  },
-  schema: () => ({ type: "string", pattern: FIELD }),
-};
+const field = fieldPath(["args", "state", "result"], "a field of args, state or result", "args.cents");
 
 const settings = record(
   {

@@ -35,6 +35,18 @@ export const glob: Shape<string> = {
   schema: () => ({ type: "string", pattern: "\\S", not: { pattern: `[${NOT_IN_A_GLOB}]` } }),
 };
 
+/** One of `roots`, or a path into it, such as `args.order.id`. */
+export function fieldPath(roots: readonly string[], wanted: string, example: string): Shape<string> {
+  const pattern = `^(${roots.join("|")})(\\.[^.\\s,\\[\\]]+)*$`;
+  return {
+    read(value, path) {
+      if (typeof value === "string" && new RegExp(pattern).test(value)) return value;
+      throw unfit(path, value, wanted, `For example: ${example}`);
+    },
+    schema: () => ({ type: "string", pattern }),
+  };
+}
+
 export function choice<const Word extends string>(words: readonly Word[]): Shape<Word> {
   return {
     read(value, path) {
@@ -62,6 +74,14 @@ function orSwitch<T, const State extends boolean>(state: State, usual: Shape<T>)
   return branch((value) => isAmong(words, value), { read: () => state, schema }, usual);
 }
 
+const neither: Shape<never> = {
+  read(value, path) {
+    throw unfit(path, value, "true or false");
+  },
+  schema: () => ({ not: {} }),
+};
+
+export const onOrOff: Shape<boolean> = orSwitch(false, orSwitch(true, neither));
 export const orOff = <T>(shape: Shape<T>) => orSwitch(false, shape);
 export const orOn = <T>(shape: Shape<T>) => orSwitch(true, shape);
 

@@ -5,7 +5,18 @@ import type { Expression } from "../cel/expression.js";
 import type { ChildLimits, Per, Window } from "../policy.js";
 import { per, window } from "./budgets.js";
 import { choice, dollars, expression, glob, number, orOff, orOn } from "./scalars.js";
-import { branch, described, list, mistake, oneOrMore, record, refined, type Shape, table } from "./shape.js";
+import {
+  anyNumberOf,
+  branch,
+  described,
+  list,
+  mistake,
+  oneOrMore,
+  record,
+  refined,
+  type Shape,
+  table,
+} from "./shape.js";
 
 export interface Effect {
   readonly tools: readonly string[];
@@ -39,7 +50,7 @@ const namedEffect = refined(glob, (name): Effect => ({ tools: [name], per: "thre
 export const effects: Shape<Effect[]> = list(branch((value) => typeof value === "string", namedEffect, keyedEffect));
 
 function thresholds(wanted: (row: Threshold) => boolean) {
-  const rows = Object.entries<Threshold>(THRESHOLDS).filter(([, row]) => wanted(row));
+  const rows = Object.entries(THRESHOLDS).filter(([, row]) => wanted(row));
   const shapeOf = (row: Threshold): Shape<number | false> => (row.off ? orOff(number(row)) : number(row));
   return Object.fromEntries(
     rows.map(([name, row]) => [
@@ -49,12 +60,10 @@ function thresholds(wanted: (row: Threshold) => boolean) {
   );
 }
 
-const globs = branch((value) => typeof value === "string", oneOrMore(glob), list(glob));
-
 const loopSettings = record(
   {
     then: described("What a loop does to its run. The default is stop.", choice(["pause", "stop", "kill"])),
-    ignore: described("Tools that are never looked at.", globs),
+    ignore: described("Tools that are never looked at.", anyNumberOf(glob)),
     ...thresholds(() => true),
     tools: described(
       "Other thresholds for some tools, by name or glob.",

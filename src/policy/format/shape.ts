@@ -104,6 +104,14 @@ export function oneOrMore<T>(item: Shape<T>): Shape<T[]> {
   };
 }
 
+/** As `oneOrMore`, but it may be empty. */
+export const anyNumberOf = <T>(item: Shape<T>): Shape<T[]> =>
+  branch(
+    (value) => typeof value === "string",
+    refined(item, (one) => [one]),
+    list(item),
+  );
+
 /** Keys of the user's choosing. */
 export function table<T>(entry: Shape<T>): Shape<Record<string, T>> {
   return {

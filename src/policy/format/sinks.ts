@@ -1,6 +1,6 @@
 // A policy's alerts and exporters. No message here shows a value, which may be a secret.
 import { ALERT_TOPICS, type AlertSink, type LangfuseSink, type OtelSink, type Sink, variableIn } from "../sinks.js";
-import { choice, orOff, orOn } from "./scalars.js";
+import { choice, onOrOff, orOff, orOn } from "./scalars.js";
 import { branch, described, list, mistake, oneOrMore, record, refined, type Shape, unfit } from "./shape.js";
 
 const USUAL_TOPICS = ["stop", "pause", "warn", "review", "revoke"] as const;
@@ -97,10 +97,7 @@ export const langfuse: Shape<Sink[]> = refined(
     record(
       {
         url: described("Its address. The default is LANGFUSE_BASE_URL, or else Langfuse's cloud.", url),
-        checks: described(
-          "Also score each step that loop detection compares.",
-          refined(orOff(orOn(choice(["all"]))), Boolean),
-        ),
+        checks: described("Also score each step that loop detection compares.", onOrOff),
       },
       { noun: "the Langfuse settings", example: LANGFUSE },
     ),

@@ -2,27 +2,22 @@
 import { isRecord } from "../../text/record.js";
 import { type CaptureSettings, FIELDS, LARGEST_CAPTURE } from "../capture.js";
 import type { Policy } from "../policy.js";
-import { choice, number, orOff, orOn } from "./scalars.js";
-import { branch, described, list, oneOrMore, record, refined, type Shape, unfit } from "./shape.js";
+import { choice, fieldPath, number, orOff, orOn } from "./scalars.js";
+import { anyNumberOf, branch, described, record, refined, type Shape, unfit } from "./shape.js";
 
 const EVERY_FIELD = Object.values(FIELDS).flat();
-const CAPTURED = `^(${EVERY_FIELD.join("|")})(\\.[^.\\s,\\[\\]]+)*$`;
 
 export const NO_CAPTURE: CaptureSettings = { fields: [], bytes: 32_768 };
 
-const field: Shape<string> = {
-  read(value, path) {
-    if (typeof value === "string" && new RegExp(CAPTURED).test(value)) return value;
-    const wanted = `true, false or fields of ${EVERY_FIELD.join(", ")}`;
-    throw unfit(path, value, wanted, "For example: [args.order_id, result.status]");
-  },
-  schema: () => ({ type: "string", pattern: CAPTURED }),
-};
+const field = fieldPath(
+  EVERY_FIELD,
+  `true, false or fields of ${EVERY_FIELD.join(", ")}`,
+  "[args.order_id, result.status]",
+);
 
 /** All of `every`, none, or those named. */
 function some<T>(item: Shape<T>, every: readonly T[]): Shape<readonly T[]> {
-  const named = branch((value) => typeof value === "string", oneOrMore(item), list(item));
-  return refined(orOff(orOn(named)), (given) => (given === true ? every : given || []));
+  return refined(orOff(orOn(anyNumberOf(item))), (given) => (given === true ? every : given || []));
 }
 
 const fields = some(field, EVERY_FIELD);

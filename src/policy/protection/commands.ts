@@ -6,8 +6,25 @@ import { canBe, programOf, type Word } from "../shell/word.js";
 import type { Change } from "./vitals.js";
 import { targetsOf } from "./writers.js";
 
-/** Each gives an agent back what an operator or a budget took. `hook` could forge a client's events. */
-const OPERATORS_ONLY = ["reset", "grant", "approve", "topup", "resolve", "keys", "serve", "prune", "forget", "hook"];
+/** Each gives an agent back what an operator or a budget took, or destroys work. `hook` could forge a client's events. */
+const OPERATORS_ONLY = [
+  "reset",
+  "grant",
+  "approve",
+  "topup",
+  "resolve",
+  "keys",
+  "serve",
+  "prune",
+  "forget",
+  "rollback",
+  "hook",
+];
+const OPERATORS_OPTIONS = new Map([
+  ["init", ["--remove", "--force"]],
+  ["watch", ["--release"]],
+  ["kill", ["--rollback"]],
+]);
 const PUBLISHING = ["push", "restore", "assign", "unassign"];
 
 const LAUNCHER = /^(node|nodejs|tsx|bun|deno|yarn|pnpm)$/;
@@ -26,8 +43,10 @@ export function operatorCommandIn({ words }: Command): string | undefined {
   const rest = words.slice(at + 1).filter(({ text }, i) => i > 0 || text !== "--");
   const [verb, second] = rest;
   if (!verb || second?.text === "--help" || second?.text === "-h") return undefined;
-  const option = rest.find(({ text }) => text === "--remove" || text === "--force");
-  if (verb.text === "init" && option) return `init ${option.text}`;
+  const has = (option: string) => rest.some(({ text }) => text === option);
+  const option = OPERATORS_OPTIONS.get(verb.text)?.find(has);
+  if (/^(rollback|kill)$/.test(verb.text) && has("--dry-run")) return undefined;
+  if (option) return `${verb.text} ${option}`;
   if (verb.text === "policy" && second && PUBLISHING.includes(second.text)) return `policy ${second.text}`;
   return OPERATORS_ONLY.find((name) => canBe(verb, name));
 }
@@ -78,18 +97,17 @@ function foldersAfter(moves: readonly Word[], cwd: string, variables: Map<string
 }
 
 /** The paths that `commands` change, as far as the line shows them. */
-export function changesIn(commands: readonly Command[], cwd: string, disk: Disk): Change[] {
-  let known: Map<string, string[]> | undefined;
-  return commands.flatMap((command) => {
+export function* changesIn(commands: readonly Command[], cwd: string, disk: Disk): Iterable<Change> {
+  let variables: Map<string, string[]> | undefined;
+  for (const command of commands) {
     const targets = targetsOf(command).filter(({ word }) => !/^(\d|-|\/dev\/null)$/.test(word.text));
-    if (targets.length === 0) return [];
-    known ??= variablesOf(commands, cwd, disk);
-    const variables = known;
+    if (targets.length === 0) continue;
+    variables ??= variablesOf(commands, cwd, disk);
     const folders = foldersAfter(command.moves, cwd, variables, disk);
-    return targets.flatMap(({ word, deep }) =>
-      expanded(word.text, variables).flatMap((path) =>
-        folders.map((cwd) => ({ path, cwd, deep, glob: word.shape !== undefined && /[*?]/.test(path) })),
-      ),
-    );
-  });
+    for (const { word, deep } of targets) {
+      for (const path of expanded(word.text, variables)) {
+        yield* folders.map((cwd) => ({ path, cwd, deep, glob: word.shape !== undefined && /[*?]/.test(path) }));
+      }
+    }
+  }
 }

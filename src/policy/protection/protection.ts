@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import type { Objection } from "../../decision.js";
 import { THIS_DISK } from "../../host/disk.js";
 import { isRecord } from "../../text/record.js";
+import { remembering } from "../../text/remembering.js";
 import { failureOf } from "../cel/expression.js";
 import { CheckFailed } from "../cel/values.js";
 import type { Subject } from "../policy.js";
@@ -43,20 +44,6 @@ interface Habits {
 
 /** Each is looked up on the disk, and no deadline can interrupt that. */
 const MOST_CHANGES = 10_000;
-const MOST_REMEMBERED = 4096;
-
-/** `of`, remembered for short names, since the same few come with every call. */
-function remembering<T>(of: (name: string) => T): (name: string) => T {
-  const known = new Map<string, T>();
-  return (name) => {
-    let value = known.get(name);
-    if (value !== undefined) return value;
-    value = of(name);
-    if (known.size >= MOST_REMEMBERED) known.clear();
-    if (name.length <= 256) known.set(name, value);
-    return value;
-  };
-}
 
 const habitsOf = remembering((name): Habits => {
   const own = name.slice(-200).split("__").at(-1) ?? "";
@@ -131,10 +118,10 @@ function check(subject: Subject, vitals: Vitals): Objection | undefined {
     const commands = flattened(commandsOf(line));
     const forbidden = commands.map(operatorCommandIn).find(Boolean);
     if (forbidden) return refusal(`run killcord ${forbidden}`);
-    if (commands.every((command) => command === UNKNOWN) && commands.length > 0 && line.includes("killcord")) {
+    if (commands.every((command) => command === UNKNOWN) && commands.length > 0 && String(line).includes("killcord")) {
       return refusal("run a line that names killcord and cannot be read");
     }
-    for (const change of changesIn(commands, cwd, disk)) changes.push(change);
+    for (const change of changesIn(commands, cwd, disk)) if (changes.push(change) > MOST_CHANGES) break;
   }
   if (changes.length > MOST_CHANGES) throw new CheckFailed(`it names over ${MOST_CHANGES} paths`);
   for (const change of changes) {

@@ -1,6 +1,7 @@
 // A published policy, as the process that judges by it has it.
 import type { Objection } from "../../decision.js";
 import { messageOf } from "../../errors.js";
+import { Recent } from "../../text/recent.js";
 import { CompiledPolicy } from "../compiled.js";
 import type { Document } from "../format/document.js";
 import type { Rule } from "../format/rules.js";
@@ -51,7 +52,7 @@ function compile(name: string, text: string, observed: boolean): PublishedRules 
   };
 }
 
-const remembered = new Map<string, PublishedRules>();
+const remembered = new Recent<string, PublishedRules>(MOST_REMEMBERED);
 
 /** It never throws: a policy that cannot be read denies all that it stands in front of. An `observed` one masks nothing. */
 export function publishedRules(name: string, text: string, observed = false): PublishedRules {
@@ -59,7 +60,6 @@ export function publishedRules(name: string, text: string, observed = false): Pu
   let rules = remembered.get(key);
   if (!rules) {
     rules = compile(name, text, observed);
-    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
     remembered.set(key, rules);
   }
   return rules;

@@ -1,5 +1,6 @@
 import type * as Bash from "unbash";
 import { lazily } from "../library.js";
+import { Effort, Exhausted, mayBeSlow, metered } from "./effort.js";
 import { ANYTHING, isKnown, programOf, type Word, wordOfBody, wordsOf } from "./word.js";
 import { isAssignment, wrappedBy } from "./wrappers.js";
 
@@ -26,7 +27,8 @@ const bash = lazily<typeof Bash>("unbash");
 /** Past these a line counts as unknown. */
 const LONGEST_LINE = 1_000_000;
 const MOST_NESTED = 12;
-const MOST_OPEN = 200;
+/** What judging a word costs, in characters read. */
+const WORD_EFFORT = 40;
 
 /** Stands for whatever could not be read. */
 export const UNKNOWN: Command = { words: [ANYTHING], assigns: [], writes: [], moves: [], inner: [] };
@@ -45,15 +47,17 @@ interface Setting {
   moves: readonly Word[];
   readonly depth: number;
   readonly input?: Word;
+  readonly effort: Effort;
 }
 
 function commandOf(words: readonly Word[], setting: Setting, own: Partial<Command> = {}): Command {
   if (setting.depth > MOST_NESTED) return UNKNOWN;
+  setting.effort.spend(WORD_EFFORT * words.length);
   const { input = setting.input, writes = [] } = own;
   const { commands = [], scripts = [], readsInput, at, transparent } = wrappedBy(words) ?? {};
   const declares = /^(export|declare|typeset|local|readonly)$/.test(words[0]?.text ?? "");
   const assigns = [...(own.assigns ?? []), ...words.slice(1, declares ? undefined : (at ?? 0)).filter(isAssignment)];
-  const below = () => ({ moves: setting.moves, depth: setting.depth + 1, input });
+  const below = () => ({ ...setting, depth: setting.depth + 1, input });
   const inner = [
     ...commands.map((command) => commandOf(command, below())),
     ...scripts.flatMap((script) => scriptOf(script, below())),
@@ -73,21 +77,21 @@ function commandOf(words: readonly Word[], setting: Setting, own: Partial<Comman
   return command;
 }
 
-function redirected(redirects: readonly Bash.Redirection[]): Partial<Command> {
+function redirected(redirects: readonly Bash.Redirection[], effort: Effort): Partial<Command> {
   const writes: Word[] = [];
   let input: Word | undefined;
   for (const redirect of redirects) {
-    if (redirect.type === "HereDoc") input = wordOfBody(redirect.body);
+    if (redirect.type === "HereDoc") input = wordOfBody(redirect.body, effort);
     else if (!redirect.target) continue;
-    else if (redirect.type === "HereString") [input] = wordsOf(redirect.target);
-    else if (redirect.operator.includes(">")) writes.push(...wordsOf(redirect.target));
+    else if (redirect.type === "HereString") [input] = wordsOf(redirect.target, effort);
+    else if (redirect.operator.includes(">")) writes.push(...wordsOf(redirect.target, effort));
     else input = ANYTHING;
   }
   return { writes, input };
 }
 
-function assignmentOf({ name, value }: Bash.Assignment): Word {
-  const [word = ANYTHING] = value.type === "Word" ? wordsOf(value) : [];
+function assignmentOf({ name, value }: Bash.Assignment, effort: Effort): Word {
+  const [word = ANYTHING] = value.type === "Word" ? wordsOf(value, effort) : [];
   return { text: `${name}=${word.text}`, shape: word.shape && `${name}=*` };
 }
 
@@ -100,14 +104,17 @@ function outputOf(command: Command | undefined): Word {
 }
 
 function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): void {
+  const { effort } = setting;
   const children = (within: Setting) => bash().forEachChild(node, (child) => collect(child, within, found));
   switch (node.type) {
     case "Command": {
       children({ ...setting, input: undefined });
       const written = [...(node.name ? [node.name] : []), ...node.args];
-      const words = written.flatMap((word) => (word.type === "Word" ? wordsOf(word) : [assignmentOf(word)]));
-      const assigns = node.prefix.flatMap((part) => (part.type === "Assignment" ? [assignmentOf(part)] : []));
-      found.push(commandOf(words, setting, { ...redirected(node.redirects), assigns }));
+      const words = written.flatMap((word) =>
+        word.type === "Word" ? wordsOf(word, effort) : [assignmentOf(word, effort)],
+      );
+      const assigns = node.prefix.flatMap((part) => (part.type === "Assignment" ? [assignmentOf(part, effort)] : []));
+      found.push(commandOf(words, setting, { ...redirected(node.redirects, effort), assigns }));
       return;
     }
     case "Pipeline":
@@ -117,11 +124,11 @@ function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): voi
       }
       return;
     case "Redirected":
-      found.push(commandOf([], setting, redirected(node.redirects)));
+      found.push(commandOf([], setting, redirected(node.redirects, effort)));
       break;
     case "For":
     case "Select": {
-      const values = (node.wordlist ?? []).flatMap(wordsOf);
+      const values = (node.wordlist ?? []).flatMap((word) => wordsOf(word, effort));
       const assigns = values.map((word) => ({ ...word, text: `${node.name.value}=${word.text}` }));
       found.push(commandOf([], setting, { assigns }));
       break;
@@ -135,7 +142,8 @@ function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): voi
     case "CommandExpansion":
     case "ProcessSubstitution":
     case "ArithmeticCommandExpansion":
-      // The parser reads a substitution when it is asked for, and reads all that is inside it again at each level.
+      // The parser reads what stands between backticks from a copy without the escapes, which is not metered.
+      if (node.text.startsWith("`") && node.text.includes("\\") && mayBeSlow(node.text)) throw new Exhausted();
       if (setting.depth > MOST_NESTED || !node.script) found.push(UNKNOWN);
       if (setting.depth <= MOST_NESTED) children({ ...setting, depth: setting.depth + 1 });
       return;
@@ -147,33 +155,31 @@ function collect(node: Bash.SyntaxNode, setting: Setting, found: Command[]): voi
   children(setting);
 }
 
-/** The parser's time grows with the square of the substitutions that are open at once. This count ignores quotes. */
-function opensTooMany(text: string): boolean {
-  let open = 0;
-  for (const [mark] of text.matchAll(/[$<>]\(|\)/g)) {
-    open = Math.max(0, open + (mark === ")" ? -1 : 1));
-    if (open > MOST_OPEN) return true;
-  }
-  return false;
-}
-
 function scriptOf(script: Word, setting: Setting): Command[] {
   const { text } = script;
   if (script === ANYTHING || text.length > LONGEST_LINE || setting.depth > MOST_NESTED) return [UNKNOWN];
   // Text with an expansion in it is unknown as a whole, but the commands that show in it still count.
   const found = isKnown(script) && !text.includes("\0") ? [] : [UNKNOWN];
+  setting.effort.spend(text.length);
   if (PLAIN.test(text) && !KEYWORD.test(text)) {
     const words = text.split(" ").flatMap((word) => (word ? [{ text: word }] : []));
     return [...found, commandOf(words, setting)];
   }
-  if (opensTooMany(text)) return [UNKNOWN];
-  try {
-    collect(bash().parse(text), setting, found);
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    found.push(UNKNOWN);
-  }
+  collect(bash().parse(metered(text, setting.effort)), setting, found);
   return found;
+}
+
+function read(line: string | readonly string[]): Command[] {
+  const words = [line].flat().map((text) => ({ text }));
+  const effort = new Effort(words.reduce((sum, { text }) => sum + text.length, 0));
+  const setting = { moves: [], depth: 0, effort };
+  try {
+    return typeof line === "string" ? scriptOf({ text: line }, setting) : [commandOf(words, setting)];
+  } catch (error) {
+    // None of it is given, so that the part that was read cannot pass for the whole.
+    if (error instanceof Exhausted || error instanceof RangeError) return [UNKNOWN];
+    throw error;
+  }
 }
 
 // Every rule about a call asks about the same line.
@@ -181,12 +187,8 @@ let last: { readonly line: string; readonly commands: readonly Command[] } | und
 
 /** The simple commands of a bash line, those in substitutions too, or the one command of an argument list. */
 export function commandsOf(line: string | readonly string[]): readonly Command[] {
-  const setting = { moves: [], depth: 0 };
-  if (typeof line !== "string") {
-    const words = line.map((text) => ({ text }));
-    return [commandOf(words, setting)];
-  }
-  if (last?.line !== line) last = { line, commands: scriptOf({ text: line }, setting) };
+  if (typeof line !== "string") return read(line);
+  if (last?.line !== line) last = { line, commands: read(line) };
   return last.commands;
 }
 

@@ -1,5 +1,6 @@
 import type * as Bash from "unbash";
 import { fitsGlob } from "../../text/glob.js";
+import type { Effort } from "./effort.js";
 
 /** Stands for text that only the running shell knows. No argument can hold this character. */
 const HOLE = "\0";
@@ -23,11 +24,13 @@ export function canBe(word: Word, value: string): boolean {
 }
 
 const MOST_ALTERNATIVES = 256;
+/** What joining two pieces costs, in characters read. */
+const PIECE_EFFORT = 10;
 
 /** A folder's path is taken not to hold a second command's name. */
 const FOLDER_VARIABLE = /^\$\{?(HOME|PWD)\}?$/;
 
-function piecesOf(part: Bash.WordPart, quoted: boolean): Word[] {
+function piecesOf(part: Bash.WordPart, quoted: boolean, effort: Effort): Word[] {
   switch (part.type) {
     case "Literal":
     case "SingleQuoted":
@@ -36,7 +39,7 @@ function piecesOf(part: Bash.WordPart, quoted: boolean): Word[] {
       return [{ text: part.value.split(HOLE)[0] ?? "" }];
     case "DoubleQuoted":
     case "LocaleString":
-      return joined(part.parts, true);
+      return joined(part.parts, true, effort);
     case "Glob":
       return [{ text: part.kind === "star" ? "*" : "?", shape: "*" }];
     case "BraceExpansion": {
@@ -58,11 +61,12 @@ function piecesOf(part: Bash.WordPart, quoted: boolean): Word[] {
   }
 }
 
-function joined(parts: readonly Bash.WordPart[], quoted: boolean): Word[] {
+function joined(parts: readonly Bash.WordPart[], quoted: boolean, effort: Effort): Word[] {
   let words: Word[] = [{ text: "" }];
   for (const part of parts) {
-    const pieces = piecesOf(part, quoted);
+    const pieces = piecesOf(part, quoted, effort);
     if (words.length * pieces.length > MOST_ALTERNATIVES) return [ANYTHING];
+    effort.spend(words.length * pieces.length * (PIECE_EFFORT + (pieces[0]?.text.length ?? 0)));
     words = words.flatMap((word) =>
       pieces.map((piece) => ({
         text: word.text + piece.text,
@@ -75,13 +79,13 @@ function joined(parts: readonly Bash.WordPart[], quoted: boolean): Word[] {
 }
 
 /** The arguments that one written word becomes: several for `{a,b}`. */
-export function wordsOf(word: Bash.Word): Word[] {
-  return word.parts ? joined(word.parts, false) : [{ text: word.value }];
+export function wordsOf(word: Bash.Word, effort: Effort): Word[] {
+  return word.parts ? joined(word.parts, false, effort) : [{ text: word.value }];
 }
 
 /** A here-document's text, as one word. */
-export function wordOfBody({ text, parts }: Bash.HereDocBody): Word {
-  return (parts && joined(parts, true)[0]) ?? { text };
+export function wordOfBody({ text, parts }: Bash.HereDocBody, effort: Effort): Word {
+  return (parts && joined(parts, true, effort)[0]) ?? { text };
 }
 
 /** `rm` for `/bin/rm` and, as on macOS and Windows, for `RM.exe`. */

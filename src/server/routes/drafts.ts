@@ -1,7 +1,7 @@
 // What an editor needs before it publishes. None of these changes anything.
 
 import { z } from "zod";
-import { SCOPES } from "../../decision.js";
+import { scope } from "../../ledger/http/fields.js";
 import { placement, policyText } from "../../ledger/http/published-shapes.js";
 import { checkDraft } from "../../operations/policies/check.js";
 import { MOST_RUNS, tryHistory } from "../../operations/policies/history.js";
@@ -11,7 +11,6 @@ import { route } from "../route.js";
 import { count, name } from "../shapes.js";
 
 const text = z.string();
-const scope = z.enum(SCOPES);
 const verdict = z.enum(["allow", "review", "deny", "halt"]);
 const draft = z.object({ text: policyText, name: name.default("draft").describe("What it would be published as.") });
 

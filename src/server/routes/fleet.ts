@@ -108,7 +108,7 @@ export default [
     }),
     output: z.object({
       step: count,
-      points: z.array(z.object({ at: z.number(), steps: count, refused: count, tokens: count, usd: count })),
+      points: z.array(shape.spent.extend({ at: z.number(), refused: z.number() })),
       complete: z.boolean().describe("False if there were too many records to reach the start."),
     }),
     handle: ({ agent, span, step = Math.ceil(span / 100 / MINUTE) * MINUTE }, { server }) =>
@@ -140,7 +140,7 @@ export default [
     path: "/api/v1/acts",
     role: "viewer",
     summary: "What operators have done, with who and why, newest first",
-    input: paging.extend({ cursor: count.optional(), by: name.optional(), agent: name.optional() }),
+    input: paging.extend({ cursor: shape.numberedCursor.optional(), by: name.optional(), agent: name.optional() }),
     output: page(shape.event),
     async handle({ cursor, ...filter }, { server }) {
       const acts = await server.store.transact("read", () => listActs({ ...filter, before: cursor }));

@@ -6,6 +6,7 @@ import { LARGEST_BODY, OPERATOR_REQUESTS, PREFIX } from "../../ledger/http/proto
 import { AGENT_SHAPES } from "../../ledger/http/shapes.js";
 import type { Role } from "../../ledger/keys.js";
 import type { AgentRequests, OperatorRequests } from "../../ledger/ledger.js";
+import { digest } from "../../text/fingerprint.js";
 import { OPERATOR_TABLE, type OperatorRow } from "../operator-requests.js";
 import { type Route, route } from "../route.js";
 
@@ -16,13 +17,15 @@ const SHARED: { readonly [K in keyof AgentRequests]?: Role } = {
   abandon: "operator",
 };
 
+const RECEIPT = z.string().optional().describe("Such as a UUID. With it, a change can be sent again and happen once.");
+
 function agentRoute(name: keyof AgentRequests): Route {
   const shared = SHARED[name];
   return route({
     method: "POST",
     path: PREFIX + name,
     role: shared ? ["agent", shared] : ["agent"],
-    summary: `The gate's request "${name}", for the key's own agent`,
+    summary: `The request "${name}" of killcord's own gate, for the key's agent. Its answer is for that gate alone`,
     input: AGENT_SHAPES[name] as z.ZodType<object>,
     output: z.unknown(),
     largest: LARGEST_BODY,
@@ -32,21 +35,28 @@ function agentRoute(name: keyof AgentRequests): Route {
       else if ("pulses" in input) await server.ownership.learn((input.pulses as Pulse[]).map(({ run }) => run));
       const answer = await answerChecked(ledger, own, name, input, receipt);
       if (name === "admit") server.metrics.ruled(caller.name, (answer as Ruling).kind);
+      if (name === "endRun") server.ownership.forget((input as Pulse).run);
       return answer;
     },
   });
 }
 
 function operatorRoute(name: keyof OperatorRequests): Route {
-  const { role, summary, input, output, largest, agent } = OPERATOR_TABLE[name] as OperatorRow<"latch">;
+  const { role, summary, input, output, tightens, agent } = OPERATOR_TABLE[name] as OperatorRow<"latch">;
+  const changes = OPERATOR_REQUESTS[name];
+  const fields = (input as z.ZodType as z.ZodObject).extend(changes ? { receipt: RECEIPT } : {});
   return route({
     method: "POST",
     path: PREFIX + name,
     role: agent ? ["agent", role] : [role],
-    ...{ summary, input, output, largest },
+    ...{ summary, output },
+    // A `dryRun` or an `expires` that was passed over would do more than was meant.
+    input: (changes && !tightens ? fields.strict() : fields) as z.ZodType as typeof input,
     handle(asked, call) {
       const { ledger, caller, by, receipt } = call;
-      const act = OPERATOR_REQUESTS[name] ? { by, ...receipt } : {};
+      // A script that gave one receipt to a reset and then to a stop must not have the stop taken for a copy.
+      const once = receipt.receipt && { receipt: `${receipt.receipt} ${digest(name + JSON.stringify(asked))}` };
+      const act = changes ? { by, ...once } : {};
       const ask = (request: object) => ledger[name]({ ...request, ...act } as never) as never;
       return agent && caller.role === "agent" ? agent(asked, ask, call) : ask(asked);
     },

@@ -10,10 +10,9 @@ import { shellWord } from "../../text/shell-word.js";
 import { route } from "../route.js";
 import * as shape from "../shapes.js";
 
-const { count, name, page, pageOf, paging } = shape;
+const { count, name, page, pageOf, paging, spent } = shape;
 const one = z.object({ id: name });
 const flag = z.boolean().optional();
-const spent = z.object({ steps: count, tokens: count, usd: count });
 const paths = z.array(z.string());
 const entries = z.array(z.object({ path: z.string() }));
 
@@ -71,9 +70,9 @@ export default [
     path: "/api/v1/runs/{id}/records",
     role: "viewer",
     summary: "The records of a run and of the runs below it, oldest first",
-    input: paging.extend({ id: name, cursor: count.default(0), name: name.optional(), refused: flag }),
+    input: paging.extend({ id: name, cursor: shape.numberedCursor.optional(), name: name.optional(), refused: flag }),
     output: page(shape.record),
-    async handle({ id, cursor, ...filter }, { ledger }) {
+    async handle({ id, cursor = 0, ...filter }, { ledger }) {
       await runAt(ledger, id);
       const records = await ledger.records({ ...filter, target: `run:${id}`, after: cursor });
       return pageOf(records, filter.limit, (last) => last.id);
@@ -89,7 +88,9 @@ export default [
       ...shape.run.pick({ id: true, agent: true, thread: true, state: true, started: true }).shape,
       ...{ grounds: shape.grounds.nullable(), ended: z.number().nullable(), spent, truncated: z.boolean() },
       loop: z.object({ detector: z.string(), reason: z.string(), steps: z.array(count), spent }).nullable(),
-      timeline: z.array(z.object({ run: z.string(), at: z.number(), name: z.string(), tokens: count, usd: count })),
+      timeline: z.array(
+        z.object({ run: z.string(), at: z.number(), name: z.string(), tokens: z.number(), usd: z.number() }),
+      ),
     }),
     handle: async ({ id }, { ledger }) => reportOn(ledger, await runAt(ledger, id)),
   }),

@@ -1,6 +1,5 @@
 // What a server says about itself.
 import { z } from "zod";
-import { Unavailable } from "../../errors.js";
 import { liveRuns } from "../../operations/live-runs.js";
 import { MOST_LISTED } from "../../operations/target.js";
 import { family } from "../metrics.js";
@@ -24,11 +23,8 @@ export default [
     summary: "Answers 200 while the database can be read, and 503 otherwise",
     input: nothing,
     output: z.object({ status: z.literal("ok") }),
-    async handle(_, { ledger }) {
-      await ledger.events({}).catch(() => {
-        // Where the database is, and why it failed, is not for anyone to know.
-        throw new Unavailable("The database cannot be reached.");
-      });
+    async handle(_, { server, ledger }) {
+      await server.authenticator.discreetly(ledger.events({}));
       return { status: "ok" as const };
     },
   }),

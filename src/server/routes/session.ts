@@ -15,7 +15,7 @@ export default [
     output: holder,
     largest: 1024,
     async handle({ token = "" }, { server, request, response }) {
-      const session = await server.keyring.signIn(token.trim());
+      const session = await server.authenticator.discreetly(server.keyring.signIn(token.trim()));
       if (!session) {
         throw new Refused(401, "That is no operator's token, nor a link that is still unused. See: killcord keys link");
       }

@@ -1,4 +1,5 @@
 // What is pushed: signals to agents, and events to people.
+import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
 import { InputError } from "../../errors.js";
 import type { Latch, LedgerEvent } from "../../ledger/entities.js";
@@ -10,6 +11,15 @@ import { openStream } from "../stream.js";
 /** A page that hears nothing for two of these knows, within 5 s, that its server is gone. */
 const BEAT = 1500;
 const PAGE = 1000;
+
+/** A stop of all goes down every stream, and is written out once. */
+const texts = new WeakMap<Latch, string>();
+
+function textOf(latch: Latch): string {
+  const text = texts.get(latch) ?? `data: ${JSON.stringify({ latch })}\n\n`;
+  texts.set(latch, text);
+  return text;
+}
 
 export default [
   route({
@@ -24,7 +34,7 @@ export default [
     handle(_, call) {
       const { role, name } = call.caller;
       const stream = openStream(call, "signals", { every: KEEP_ALIVE, beat: () => ":\n\n", lingers: true });
-      const signal = (latch?: Latch) => stream.send(`data: ${JSON.stringify({ latch })}\n\n`);
+      const signal = (latch?: Latch) => stream.send(latch ? textOf(latch) : "data: {}\n\n");
       stream.onClose(call.server.signals.follow(role === "agent" ? name : undefined, signal));
     },
   }),
@@ -54,16 +64,24 @@ export default [
         }
       };
       stream.send(beat());
-      // What happens while it catches up is kept back, so that the order holds.
-      let held: LedgerEvent[] | undefined = [];
-      stream.onClose(server.news.follow((events) => (held ? held.push(...events) : send(events))));
-      for (let full = true; full && stream.open; ) {
+      // Until it has caught up, it reads from the ledger, at the reader's pace.
+      let [live, overtaken] = [false, false];
+      stream.onClose(
+        server.news.follow((events) => {
+          if (live) send(events);
+          else overtaken = true;
+        }),
+      );
+      while (stream.open && !live) {
+        await breathe();
+        overtaken = false;
         const events = await ledger.events({ after, limit: PAGE });
-        send(events);
-        full = events.length === PAGE;
+        for (const each of events) {
+          send([each]);
+          await stream.drained();
+        }
+        live = events.length < PAGE && !overtaken;
       }
-      send(held);
-      held = undefined;
     },
   }),
 ];

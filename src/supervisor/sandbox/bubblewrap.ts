@@ -53,6 +53,8 @@ export async function bubblewrap(
   return {
     means: "bubblewrap",
     prefix: [...sandbox, process.execPath, INSIDE, JSON.stringify(orders)],
+    // Bubblewrap, its pid 1, and inside.js.
+    wrappers: 3,
     env,
     trial: [...sandbox, process.execPath, "--version"],
     advice: "It needs user namespaces, which some distributions and most containers forbid: see docs/sandbox.md.",

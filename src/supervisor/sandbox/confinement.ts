@@ -20,6 +20,8 @@ export interface Confined {
   readonly means: string;
   /** The command goes after these words. */
   readonly prefix: readonly string[];
+  /** How many processes those leave above the command, each the oldest child of the one before. */
+  readonly wrappers: number;
   readonly env: NodeJS.ProcessEnv;
   /** A command that succeeds only if the sandbox can start, and what to do if it does not. */
   readonly trial: readonly string[];

@@ -52,7 +52,7 @@ function writablePath(path: string, hidden: string): string {
 export function layOut(options: {
   readonly folder: string;
   readonly writable: readonly string[];
-  readonly policyFile: string | undefined;
+  readonly policyFile?: string;
   readonly env: NodeJS.ProcessEnv;
 }): Layout {
   const { env } = options;

@@ -32,11 +32,9 @@ export interface SandboxOptions {
   readonly hostEnv?: NodeJS.ProcessEnv;
 }
 
-export interface Sandbox {
+export interface Sandbox extends Pick<Confined, "env" | "means" | "wrappers"> {
   /** What to start instead of the user's command. */
   readonly command: string[];
-  readonly env: NodeJS.ProcessEnv;
-  readonly means: string;
   /** Resolves with what the user should be told. */
   close(): Promise<string[]>;
 }
@@ -77,7 +75,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
     for (const close of closers.splice(0).reverse()) await close();
   };
   try {
-    const layout = layOut({ ...options, writable: settings.writable, policyFile: options.policyFile, env: hostEnv });
+    const layout = layOut({ ...options, writable: settings.writable, env: hostEnv });
     const doorway = makeDoorway();
     closers.push(() => rmSync(doorway, { recursive: true, force: true }));
     const served = await serveAgentLedger({ ledger, run, listen: { path: join(doorway, "ledger") } });
@@ -107,6 +105,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
       command: [...confined.prefix, ...command],
       env: confined.env,
       means: confined.means,
+      wrappers: confined.wrappers,
       async close() {
         await closeAll();
         const blocked = `The sandbox refused connections to ${[...refused].join(", ")}. --network lists the hosts allowed.`;

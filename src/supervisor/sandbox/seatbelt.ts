@@ -67,6 +67,7 @@ export async function seatbelt({ layout, env, doorway, open, ports, proxy, keep 
   return {
     means: "Seatbelt",
     prefix,
+    wrappers: 0,
     env: { ...env, TMPDIR: temp, ...(proxyPort && proxyVariables(proxyPort)) },
     trial: [...prefix, process.execPath, "--version"],
     advice: "Seatbelt cannot start inside another sandbox.",

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
-import { InputError } from "../../errors.js";
+import { codeOf, InputError, messageOf } from "../../errors.js";
 import { Cgroup, cgroupFolderOf } from "./cgroup.js";
 import { openSubreaper } from "./subreaper.js";
 import type { ProcessId } from "./system.js";
@@ -34,8 +34,8 @@ export interface Launched {
   readonly root: ProcessId;
   readonly tree: Tree;
   readonly exit: Promise<Exit>;
-  /** Holds the ends of any `pipe` in `stdio`. */
-  readonly child: ChildProcess;
+  /** Holds the ends of any `pipe` in `stdio`. Absent if nothing could be started. */
+  readonly child?: ChildProcess;
 }
 
 /** The best means that `KILLCORD_TREE` permits. */
@@ -111,12 +111,13 @@ async function belowSubreaper(options: LaunchOptions): Promise<Launched | undefi
 
 function directly(options: LaunchOptions, cgroup?: string): Launched {
   const { command, cwd, env, stdio, detached } = options;
-  const child = spawn(command[0] ?? "", command.slice(1), { cwd, env, stdio: [...stdio], detached });
-  const exit = new Promise<Exit>((resolve) => {
-    child.on("error", (error: NodeJS.ErrnoException) => resolve({ error: error.code ?? error.message }));
+  let child: ChildProcess | undefined;
+  // Node throws some failures to start, such as ENOTDIR, and emits the others.
+  const exit = new Promise<Exit>((resolve, reject) => {
+    child = spawn(command[0] ?? "", command.slice(1), { cwd, env, stdio: [...stdio], detached }).on("error", reject);
     child.on("exit", (code, signal) => resolve(signal ? { signal: constants.signals[signal] } : { code: code ?? 0 }));
-  });
-  const root = identify(child.pid ?? 0, process.pid);
+  }).catch((error): Exit => ({ error: codeOf(error) ?? messageOf(error) }));
+  const root = identify(child?.pid ?? 0, process.pid);
   const clues = detached ? { leader: root } : { orphansSince: root.started || thisSystem.find(process.pid)?.started };
   const tree = new Tree({ cgroup, known: [root] }, thisSystem, root.pid > 0 && !cgroup ? clues : {});
   options.announce?.(tree.handle);

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
+import { codeOf } from "../../errors.js";
 import { type ProcessEntry, type ProcessId, type System, signalEach } from "./system.js";
 
 const buffer = Buffer.allocUnsafe(2048);
@@ -10,8 +11,10 @@ function readStat(pid: number): string | undefined {
   try {
     file = openSync(`/proc/${pid}/stat`, "r");
     return buffer.toString("utf8", 0, readSync(file, buffer));
-  } catch {
-    return undefined;
+  } catch (error) {
+    // Gone, or another user's and hidden. Any other failure, such as a want of descriptors, must not pass for a death.
+    if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes(codeOf(error) ?? "")) return undefined;
+    throw error;
   } finally {
     if (file !== undefined) closeSync(file);
   }

@@ -26,6 +26,8 @@ export interface Clues {
 
 /** How long a freeze waits for processes that are busy in the kernel. */
 const FREEZE_MS = 500;
+/** For how long after a look a session's number is taken not to have come round again. */
+const RECENT_MS = 20_000;
 
 function nap(ms: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -40,6 +42,7 @@ export class Tree {
   private known: Map<number, number>;
   /** The groups and sessions that a member leads, or led at the last look, with that member's start. */
   private led: Map<number, number>;
+  private lookedAt = performance.now();
   /** Those that `freeze` stopped with a signal, parents first. */
   private suspended = new Map<number, number>();
 
@@ -73,7 +76,7 @@ export class Tree {
     const inCgroup = new Set(this.cgroup?.pids());
     const above = this.subreaper && all.get(this.subreaper.pid)?.started === this.subreaper.started;
     const found = new Map<number, ProcessEntry>();
-    const led = new Map([...this.led].filter(([pid, started]) => (all.get(pid)?.started ?? started) === started));
+    const led = this.stillLed(all, this.cgroup !== undefined || above === true);
     const belongs = (entry: ProcessEntry): boolean => {
       if (this.known.get(entry.pid) === entry.started || inCgroup.has(entry.pid)) return true;
       const parent = parentOf(entry, all);
@@ -103,7 +106,21 @@ export class Tree {
     const inUse = new Set(members.flatMap((entry) => [entry.group, entry.session]));
     this.known = new Map(members.map((entry) => [entry.pid, entry.started]));
     this.led = new Map([...led].filter(([pid]) => inUse.has(pid)));
+    this.lookedAt = performance.now();
     return members;
+  }
+
+  /**
+   * The number of an empty session is given out again, and any daemon's session has no leader. So one without its
+   * leader is still ours if a member has stayed in it. Failing that it is a guess, which only lineage has need of.
+   */
+  private stillLed(all: ReadonlyMap<number, ProcessEntry>, keptByKernel: boolean): Map<number, number> {
+    const stayed = [...all.values()].filter((entry) => this.known.get(entry.pid) === entry.started);
+    const held = new Set(stayed.flatMap((entry) => [entry.group, entry.session]));
+    const guess = !keptByKernel && performance.now() - this.lookedAt < RECENT_MS;
+    const isOurs = ([pid, started]: [number, number]) =>
+      all.has(pid) ? all.get(pid)?.started === started : held.has(pid) || guess;
+    return new Map([...this.led].filter(isOurs));
   }
 
   /** The kernel's word that something is left. It covers a process that forks and exits faster than we can look. */

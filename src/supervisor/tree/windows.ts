@@ -12,24 +12,21 @@ function query(filter: string): string {
   );
 }
 
-function parseRow(row: RegExpExecArray): ProcessEntry[] {
-  const [, pid, parent, fileTime, memory, name = ""] = row;
-  if (fileTime === undefined) return [];
-  return [
-    {
-      pid: Number(pid),
-      // A file time counts 100 ns, which overflows a double.
-      started: Number(BigInt(fileTime) / 10_000n),
-      parent: Number(parent),
-      group: 0,
-      session: 0,
-      name,
-      memory: Number(memory),
-      stopped: false,
-      // Ctrl-C reaches every process of a console.
-      terminal: "foreground",
-    },
-  ];
+function parseRow(row: RegExpExecArray): ProcessEntry {
+  const [, pid, parent, fileTime = "0", memory, name = ""] = row;
+  return {
+    pid: Number(pid),
+    // A file time counts 100 ns, which overflows a double.
+    started: Number(BigInt(fileTime) / 10_000n),
+    parent: Number(parent),
+    group: 0,
+    session: 0,
+    name,
+    memory: Number(memory),
+    stopped: false,
+    // Ctrl-C reaches every process of a console.
+    terminal: "foreground",
+  };
 }
 
 export function windows(execute: Execute, root = process.env.SystemRoot ?? "C:\\Windows"): System {
@@ -37,17 +34,24 @@ export function windows(execute: Execute, root = process.env.SystemRoot ?? "C:\\
   const powershell = join(root, "System32/WindowsPowerShell/v1.0/powershell.exe");
   const taskkill = join(root, "System32/taskkill.exe");
   const list = (filter: string) =>
-    rowsIn(execute(powershell, ["-NoProfile", "-NonInteractive", "-Command", query(filter)]), ROW).flatMap(parseRow);
+    rowsIn(execute(powershell, ["-NoProfile", "-NonInteractive", "-Command", query(filter)]), ROW).map(parseRow);
+  let listed: ProcessEntry[] = [];
   return {
     suspends: false,
-    list: () => list(""),
+    list() {
+      listed = list("");
+      return listed;
+    },
     find: (pid) => list(` -Filter 'ProcessId=${pid}'`).find((entry) => entry.pid === pid),
     signal(processes, signal) {
       if (signal !== "SIGTERM" && signal !== "SIGKILL") return;
+      // `/T` also takes a child born since the look. It goes by the parent's number, which a stranger may bear too.
+      const meant = new Set(processes.map(({ pid }) => pid));
+      const children = listed.some(({ pid, parent }) => meant.has(parent) && !meant.has(pid)) ? [] : ["/T"];
       for (let at = 0; at < processes.length; at += PIDS_PER_COMMAND) {
         const pids = processes.slice(at, at + PIDS_PER_COMMAND).flatMap(({ pid }) => ["/PID", String(pid)]);
         try {
-          execute(taskkill, [...pids, "/T", ...(signal === "SIGKILL" ? ["/F"] : [])]);
+          execute(taskkill, [...pids, ...children, ...(signal === "SIGKILL" ? ["/F"] : [])]);
         } catch {
           // It fails if any one has gone or has no window to close. Whether they died is checked by looking again.
         }

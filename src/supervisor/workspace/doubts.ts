@@ -3,15 +3,14 @@ import { lstatIfThere } from "./disk.js";
 import type { Step } from "./entry.js";
 import { differences, type Manifest } from "./manifest.js";
 import { childOf, locate, parentOf, type RawPath, rawOf } from "./raw-path.js";
-import { listRecords, mayBeLive, type RunRecord } from "./records.js";
+import { mayBeLive, type RunRecord } from "./records.js";
 import { Shelf } from "./shelf.js";
 
 /** The kernel's clock for files runs up to a tick behind ours. */
 const TICK_MS = 20;
 
 /** Runs that were live at the same time in the same files, but for the run's own ancestors and descendants. */
-export function runsAlongside(record: RunRecord, env: NodeJS.ProcessEnv): RunRecord[] {
-  const { records } = listRecords(env);
+export function runsAlongside(record: RunRecord, records: readonly RunRecord[]): RunRecord[] {
   const parents = new Map(records.map(({ run, parent }) => [run, parent]));
   const descends = (run: string, ancestor: string) => {
     let next = parents.get(run);
@@ -62,7 +61,8 @@ export async function sharedWith(others: readonly RunRecord[], folder: string, e
 export function movedIn(record: RunRecord, start: Manifest, wanted: readonly Step[]): (step: Step) => boolean {
   const oldStats = (path: RawPath) => {
     const stats = lstatIfThere(locate(record.folder, path));
-    return stats && stats.birthtimeMs > 0 && stats.birthtimeMs < record.startedAt - TICK_MS ? stats : undefined;
+    // Where no birth time is kept, as on NFS, the files in a folder that was moved or mounted keep their change times.
+    return stats && (stats.birthtimeMs || stats.ctimeMs) < record.startedAt - TICK_MS ? stats : undefined;
   };
   let saved: Set<number | string> | undefined;
   const isSaved = (key: number | string) => {

@@ -1,6 +1,5 @@
-import { realpathSync } from "node:fs";
 import { InputError } from "../../errors.js";
-import { isWithin } from "../../host/within.js";
+import { nearHere } from "../../host/near.js";
 import { listRecords, readRecord, storeFolder } from "./records.js";
 
 /**
@@ -18,8 +17,7 @@ export async function findRun(
     if (faults.length > 0) throw faults[0];
     const known = new Set(records.map(({ run }) => run));
     const outermost = records.filter(({ parent }) => !parent || !known.has(parent) || parent === env.KILLCORD_RUN);
-    const here = workingFolder(options.cwd);
-    const isNear = (folder: string) => here !== undefined && (isWithin(here, folder) || isWithin(folder, here));
+    const isNear = nearHere(options.cwd);
     const last = outermost.find(({ folder }) => isNear(folder)) ?? outermost[0];
     if (last) return last.run;
     throw new InputError(`There is no snapshot in ${storeFolder(env)}. One is taken by: killcord run -- COMMAND`);
@@ -30,13 +28,4 @@ export async function findRun(
   if (match && more.length === 0) return match;
   if (match) throw new InputError(`"${id}" fits ${[match, ...more].slice(0, 5).join(", ")}. Give more of the id.`);
   throw new InputError(`There is no snapshot of a run "${id}", so nothing was changed. Give a run's id, or "last".`);
-}
-
-function workingFolder(cwd = "."): string | undefined {
-  try {
-    return realpathSync.native(cwd);
-  } catch {
-    // The agent may have removed it.
-    return undefined;
-  }
 }

@@ -34,7 +34,9 @@ interface GitOptions {
 
 export function startGit(place: GitPlace, args: readonly string[], options: GitOptions = {}): GitProcess {
   const { accept = [0], limitMs = 20 * 60_000 } = options;
-  const child = spawn(place.program, args, { cwd: place.cwd, env: place.env, windowsHide: true });
+  // In our own group, a Ctrl-C or a hang-up that the supervisor outlasts would cut a snapshot or a rollback short.
+  const detached = process.platform !== "win32";
+  const child = spawn(place.program, args, { cwd: place.cwd, env: place.env, detached, windowsHide: true });
   const timer = setTimeout(() => child.kill("SIGKILL"), limitMs);
   let complaint = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {

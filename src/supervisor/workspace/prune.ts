@@ -1,15 +1,16 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { lstatIfThere, namesIn } from "./disk.js";
+import { runsAlongside } from "./doubts.js";
 import type { Entry, Step } from "./entry.js";
 import type { Limits } from "./limits.js";
-import { listRecords, mayBeLive, type RunRecord, removeRecord, storeFolder } from "./records.js";
+import { listRecords, mayBeLive, type RunRecord, removeRecord, storeFolder, writeRecord } from "./records.js";
 import { type Changes, Shelf } from "./shelf.js";
 
 const DAY = 86_400_000;
 const MAX_PACKS = 50;
 
-const usedAt = (record: RunRecord) => record.journal?.at ?? record.end?.at ?? record.startedAt;
+const usedAt = (record: RunRecord) => record.journal?.at ?? record.end?.at ?? record.endedAt ?? record.startedAt;
 
 const marksOf = (record: RunRecord) => [record.start, record.end].filter((mark) => mark !== undefined);
 
@@ -38,10 +39,34 @@ function contentsNeeded(shelf: Shelf, records: readonly RunRecord[]): Set<string
   return ids;
 }
 
+/**
+ * A run that stays must still know that another was at work beside it, or its rollback would undo that work. One record
+ * without a snapshot casts doubt on its whole folder, so it stands for any number.
+ */
+function dropRecords(runs: readonly RunRecord[], env: NodeJS.ProcessEnv): void {
+  if (runs.length === 0) return;
+  const records = new Map(listRecords(env).records.map((record) => [record.run, record]));
+  const dropped = new Set(runs.map(({ run }) => run));
+  for (const { run, folder } of runs) {
+    const [record, all] = [records.get(run), [...records.values()]];
+    if (!record) continue;
+    const standsIn = (other: RunRecord) => other.run !== run && other.folder === folder && other.failure;
+    const needsIt = (other: RunRecord) =>
+      other.start && !dropped.has(other.run) && !runsAlongside(other, all).some(standsIn);
+    if (!runsAlongside(record, all).some(needsIt)) {
+      removeRecord(run, env);
+      records.delete(run);
+    } else if (record.start) {
+      const { start, end, journal, ...bare } = record;
+      records.set(run, writeRecord({ ...bare, failure: "It has been pruned.", endedAt: end?.at ?? start.at }, env));
+    }
+  }
+}
+
 /** Forgets runs of one folder and frees what only they used. Says whether it could: a busy shelf is left for later. */
 async function forget(shelf: Shelf, runs: readonly RunRecord[], repack: boolean): Promise<boolean> {
   const work = async () => {
-    for (const { run } of runs) removeRecord(run, shelf.env);
+    dropRecords(runs, shelf.env);
     const { records, faults } = listRecords(shelf.env);
     // A record that cannot be read may need anything.
     if (faults.length > 0) return false;

@@ -44,6 +44,8 @@ export interface RunRecord {
   readonly end?: Mark;
   /** Why there is no start. */
   readonly failure?: string;
+  /** When a run that has no snapshot ended. Its supervisor may live on, or its pid be taken by another process. */
+  readonly endedAt?: number;
   readonly journal?: Journal;
 }
 
@@ -125,4 +127,4 @@ export function mayBeAlive(identity: ProcessIdentity, since: number): boolean {
 }
 
 export const mayBeLive = (record: RunRecord): boolean =>
-  record.end === undefined && mayBeAlive(record.supervisor, record.startedAt);
+  (record.end ?? record.endedAt) === undefined && mayBeAlive(record.supervisor, record.startedAt);

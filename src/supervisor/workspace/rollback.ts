@@ -9,7 +9,7 @@ import { type Step, same } from "./entry.js";
 import { differences, type Manifest } from "./manifest.js";
 import { isHalfway, type Plan, type PlanOptions, plan } from "./plan.js";
 import type { RawPath } from "./raw-path.js";
-import { type Journal, type Mark, type RunRecord, readRecord, writeRecord } from "./records.js";
+import { type Journal, listRecords, type Mark, type RunRecord, readRecord, writeRecord } from "./records.js";
 import { type RollbackReport, reportGaps, reportPlan } from "./report.js";
 import { type RepositoryState, readRepositories, reportRepositories } from "./repositories.js";
 import { Shelf } from "./shelf.js";
@@ -101,7 +101,7 @@ async function rollBack(shelf: Shelf, snapshotted: Snapshotted, options: Rollbac
   const end = marked ?? now;
   if (!marked && !dryRun) record = await recordEnd(shelf, record, now);
 
-  const others = runsAlongside(record, shelf.env);
+  const others = runsAlongside(record, listRecords(shelf.env).records);
   const wanted = differences(start, end).map((path) => ({ path, from: end.get(path), to: start.get(path) }));
   const doubt = force ? undefined : await doubtsAbout(record, start, wanted, others, shelf.env);
   const planned = plan({ wanted, now, interrupted, overwrite, doubt });

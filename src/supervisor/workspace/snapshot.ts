@@ -125,6 +125,7 @@ export async function recordEnd(shelf: Shelf, record: RunRecord, manifest: Manif
 /** Saves the folder as the run left it: whatever changes after this is not the agent's doing. The first call wins. */
 export async function markEnd(run: string, env = process.env): Promise<{ changed: string[] } | undefined> {
   const found = readRecord(run, env);
+  if (found?.failure !== undefined && found.endedAt === undefined) writeRecord({ ...found, endedAt: Date.now() }, env);
   if (!found?.start) return undefined;
   const shelf = new Shelf(found.folder, env);
   return shelf.locked(async () => {

@@ -54,6 +54,52 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       assert.deepEqual(await states(cord), ["completed"]);
     });
 
+    it("counts a picture in a tool's result as a picture, and a file of text by its size", async (t) => {
+      const data = Buffer.alloc(600_000, "picture").toString("base64");
+      const outputs = {
+        picture: { type: "content", value: [{ type: "image-data", data, mediaType: "image/png" }] },
+        text: { type: "json", value: { type: "file", content: "some words ".repeat(50_000) } },
+      };
+      async function look(kind) {
+        const policy = { rules: PAY, budgets: [{ tokens: 50_000 }] };
+        const { generate, settings } = await stage(t, policy, { toModelOutput: () => outputs[kind] });
+        return (await generate({ ...settings, model: aiModel([pay(1)]), prompt: "Go." })).text;
+      }
+      assert.equal(await look("picture"), "Done.");
+      await assert.rejects(look("text"), Halted);
+    });
+
+    it("asks for one review of a repeated effect's result", async (t) => {
+      const rules = [{ allow: "pay" }, { review: "pay", when: "result == 'Paid.'" }];
+      const { cord, generate, settings, ran } = await stage(t, { rules, effects: ["pay"] }, { thread: false });
+      cord.on("review", ({ review }) => cord.approve(review));
+      await generate({ ...settings, model: aiModel([pay(1), pay(1)]), prompt: "Go." });
+      assert.deepEqual([ran.length, (await cord.reviews({ all: true })).length], [1, 2]);
+    });
+
+    if (ai === v7) {
+      it("refuses a call whose grant was revoked while it waited its turn", async (t) => {
+        const execute = () => cord.revoke("support", "pay").then(() => "Paid.");
+        const { cord, generate, settings, ran } = await stage(t, { rules: PAY }, { execute });
+        await generate({ ...settings, model: aiModel([[pay(1), pay(2)]]), prompt: "Go.", toolCallConcurrency: 1 });
+        assert.deepEqual(ran, [{ cents: 1 }]);
+      });
+
+      it("holds a call that waits its turn for as long as its run is paused", async (t) => {
+        const execute = ({ cents }) => (cents === 1 ? cord.pause("thread:t1").then(() => "Paid.") : "Paid.");
+        const { cord, generate, settings, ran } = await stage(t, { rules: PAY }, { execute });
+        const model = aiModel([[pay(1), pay(2)]]);
+        const outcome = generate({ ...settings, model, prompt: "Go.", toolCallConcurrency: 1 });
+        await until("both calls are settled", async () => {
+          return (await cord.log()).filter(({ kind, name }) => kind === "outcome" && name === "pay").length === 2;
+        });
+        assert.deepEqual(ran, [{ cents: 1 }]);
+        await cord.reset("thread:t1");
+        await outcome;
+        assert.deepEqual(ran, [{ cents: 1 }, { cents: 2 }]);
+      });
+    }
+
     it("ends the run when the app's own transform stops the stream", async (t) => {
       const { cord, stream } = await stage(t, {});
       const stop = ({ stopStream }) =>

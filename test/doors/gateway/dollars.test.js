@@ -208,6 +208,21 @@ test("a picture is not reserved for as if its base64 were text", async (t) => {
   assert.equal((await APIS.messages.ask(gw, [user([{ type: "image", source }])])).text, "Hello.");
 });
 
+test("nor is a recording, a video or a picture that the model drew", async (t) => {
+  const gw = await rig(t, { policy: capped(0.1) });
+  const data = "A".repeat(400_000);
+  for (const [path, body] of [
+    ["chat/completions", { messages: [user([{ type: "input_audio", input_audio: { data, format: "wav" } }])] }],
+    [
+      "chat/completions",
+      { messages: [user([{ type: "video_url", video_url: { url: `data:video/mp4;base64,${data}` } }])] },
+    ],
+    ["responses", { input: [{ type: "image_generation_call", id: "ig_1", result: data }, user("Bluer.")] }],
+  ]) {
+    assert.equal((await gw.post(`/v1/${path}`, { model: MODEL, ...body })).status, 200);
+  }
+});
+
 test("embeddings are charged", async (t) => {
   const raw = JSON.stringify({ data: [], usage: { prompt_tokens: 7, total_tokens: 7 } });
   const gw = await rig(t, { policy: capped(1), script: [{ raw }] });

@@ -148,16 +148,24 @@ test("an effect is made once, and the model is told what came of it", async (t) 
   assert.match(again.text, /sent as 41/);
 });
 
-test("a halt rule keeps the whole reply back, and frees the effects in it", async (t) => {
-  const gw = await rig(t, {
-    policy: { rules: [{ allow: "read_*" }, { halt: "wipe_disk" }], effects: ["read_file"] },
-    script: [{ calls: [read, wipe] }],
-  });
-  await assert.rejects(APIS.chat.ask(gw, HELLO), { status: 403, code: "killcord_rule" });
-  assert.deepEqual(
-    (await gw.gate.ledger.effects({})).map(({ state }) => state),
-    ["not-run"],
-  );
+test("a halt rule frees the effects in the reply that it keeps back, and no other", async (t) => {
+  for (const [api, stream, refusal, state] of [
+    [APIS.chat, false, { status: 403, code: "killcord_rule" }, "not-run"],
+    [APIS.chat, true, /Stopped by killcord/, "not-run"],
+    // This stream passes each call on as it ends.
+    [APIS.messages, true, /Stopped by killcord/, "unknown"],
+  ]) {
+    const gw = await rig(t, {
+      policy: { rules: [{ allow: "read_*" }, { halt: "wipe_disk" }], effects: ["read_file"] },
+      script: [{ calls: [read, wipe] }],
+    });
+    await assert.rejects(api.ask(gw, HELLO, stream), refusal);
+    await gw.gateway.close();
+    assert.deepEqual(
+      (await gw.gate.ledger.effects({})).map((effect) => effect.state),
+      [state],
+    );
+  }
 });
 
 test("a history that the provider holds gets a result for the call that was refused", async (t) => {
@@ -255,4 +263,22 @@ test("a tool that the provider runs is left out of the request unless the policy
   await gw.openai.responses.create({ model: MODEL, input: "Hi", tools: offered });
   assert.deepEqual(gw.upstream.requests[12].body.tools, [offered[0]]);
   assert.equal(gw.warnings.length, 3);
+});
+
+test("a run with no policy file leaves out a provider's tool that a published policy refuses", async (t) => {
+  const gw = await rig(t, { policy: { rules: [{ allow: "*" }], prices: undefined } });
+  assert.ok(gw.gateway.desk.open);
+  const text = "rules: [{ allow: '*' }, { deny: web_search }]";
+  await gw.gate.ledger.publish({ name: "offline", text, by: "test" });
+  await gw.gate.ledger.assign({ policies: [{ policy: "offline" }], by: "test" });
+  const tools = [{ type: "web_search" }, { type: "file_search" }];
+  await gw.openai.responses.create({ model: MODEL, input: "Hi", tools });
+  assert.deepEqual(gw.upstream.requests[0].body.tools, [tools[1]]);
+});
+
+test("one prompt that is sampled often with a provider's own tool is no loop", async (t) => {
+  const gw = await rig(t, { policy: { rules: [{ allow: "web_search" }] } });
+  const body = { model: MODEL, messages: HELLO, web_search_options: {} };
+  for (let sample = 0; sample < 8; sample++) await gw.openai.chat.completions.create(body);
+  assert.deepEqual(gw.upstream.requests.at(-1).body, body);
 });

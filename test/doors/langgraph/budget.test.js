@@ -1,5 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
+import { ChatGenerationChunk } from "@langchain/core/outputs";
+import { Command, interrupt } from "@langchain/langgraph";
 import { Denied, guard, Halted, rewind } from "killcord/langgraph";
 import { gateOf } from "../../support/cord.js";
 import {
@@ -182,4 +186,45 @@ test("one customer at their cap does not stop another", async () => {
     ran.map(([, { to }]) => to),
     ["ana", "ben"],
   );
+});
+
+test("a tool that interrupts is charged once, though it is begun twice", async (t) => {
+  const paid = [];
+  const { agent } = await guardedLoop(t, {
+    policy: { rules, budgets: [{ tools: "pay", sum: "args.cents", limit: 1000 }] },
+    script: (_, { turn }) => (turn > 0 ? "Done." : call("pay", { cents: 600 })),
+    bodies: { pay: ({ cents }) => interrupt("Sure?") && `Paid ${paid.push(cents)}.` },
+  });
+  await agent.invoke(says("hi"), on("t"));
+  await agent.invoke(new Command({ resume: true }), on("t"));
+  assert.deepEqual(paid, [600]);
+});
+
+test("Anthropic's cache writes are charged by how long they last, whole or streamed", async (t) => {
+  const reply = {
+    content: "Done.",
+    usage_metadata: { input_tokens: 10_000, output_tokens: 0, input_token_details: { cache_creation: 10_000 } },
+    response_metadata: { usage: { cache_creation: { ephemeral_1h_input_tokens: 6000 } } },
+  };
+  class Claude extends BaseChatModel {
+    _llmType() {
+      return "anthropic";
+    }
+    getLsParams = () => ({ ls_model_name: "claude-sonnet-4-5" });
+    async _generate() {
+      return { generations: [{ text: "Done.", message: new AIMessage(reply) }] };
+    }
+    async *_streamResponseChunks() {
+      yield new ChatGenerationChunk({ text: "Done.", message: new AIMessageChunk(reply) });
+    }
+  }
+  const cord = await cordFor(t, { budgets: [{ usd: 5 }] });
+  const model = new Claude({});
+  async function ask() {
+    await model.invoke("Go.");
+    for await (const _ of await model.stream("Go."));
+    return {};
+  }
+  await guard(oneNode(ask), { cord }).invoke(says("hi"), on("t"));
+  assert.equal((await runsOf(cord))[0].usd, 2 * (4000 * 3.75 + 6000 * 6));
 });

@@ -223,6 +223,16 @@ test("a retriever's documents are masked, and stay documents", async (t) => {
   assert.deepEqual([found instanceof Document, found.pageContent], [true, "[email]"]);
 });
 
+test("a retriever's error is masked as its documents would be", async (t) => {
+  class Shelf extends BaseRetriever {
+    lc_namespace = [];
+    _getRelevantDocuments = () => Promise.reject(new Error(`No shelf for ${MAIL}`));
+  }
+  const cord = await cordFor(t, policyOf({ mask: "*", scope: "rag" }));
+  const graph = oneNode(() => new Shelf().invoke("ann"));
+  await assert.rejects(guard(graph, { cord }).invoke(says("hi")), { message: "No shelf for [email]" });
+});
+
 const State = Annotation.Root({ cents: Annotation, paid: Annotation });
 const paying = (node, nodeOptions, options) =>
   new StateGraph(State)

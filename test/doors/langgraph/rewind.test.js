@@ -33,6 +33,15 @@ test("a rewind lists the effects after its checkpoint, and no others, also when 
   ]);
 });
 
+test("a rewind with no thread or a mistyped option changes no conversation", async (t) => {
+  const { agent } = await mailing(t, [mail("a"), "done"]);
+  await agent.invoke(says("hi"), on("t"));
+  await assert.rejects(rewind(agent, ""), /the thread must be/);
+  await assert.rejects(rewind(agent, undefined), /needs the thread's id/);
+  await assert.rejects(rewind(agent, "t", { checkpoint: "1f" }), /no option "checkpoint"/);
+  assert.equal((await agent.getState(on("t"))).values.messages.length, 4);
+});
+
 test("after a rewind, an effect that the model has reworded needs a review", async (t) => {
   const { agent, ran } = await mailing(t, [mail("Hello."), "done", mail("Hello!")]);
   await agent.invoke(says("hi"), on("t"));

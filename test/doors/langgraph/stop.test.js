@@ -198,3 +198,14 @@ test("code that catches a refusal or a stop and tries again at once does not fre
     assert.deepEqual(ran, []);
   }
 });
+
+test("a graph that only its sub-agent's stop ends is blocked, and its thread goes on", async (t) => {
+  const cord = await cordFor(t, { rules: [{ halt: "wipe" }] });
+  const wipe = () => cord.run({ thread: "below" }, (run) => run.tool("wipe", {}, assert.fail));
+  const graph = oneNode(({ messages }) => (messages[0].text === "wipe" ? wipe() : {}));
+  const agent = guard(graph, { cord });
+  await assert.rejects(agent.invoke(says("wipe"), on("above")), Halted);
+  await agent.invoke(says("hi"), on("above"));
+  const states = (await runsOf(cord)).map(({ thread, state }) => `${thread} ${state}`);
+  assert.deepEqual(states.sort(), ["above blocked", "above completed", "below halted"]);
+});

@@ -12,6 +12,7 @@ import { until } from "../../support/until.js";
 import { CURRENT, officialClient, openWorld, startProxy, startRaw, textOf } from "./rig.js";
 
 const POLICY = { rules: [{ allow: ["greet", "slow"] }] };
+const EVENTS = { "content-type": "text/event-stream" };
 const saying = (text) => ({ content: [{ type: "text", text }] });
 
 async function listen(t, handle) {
@@ -116,7 +117,7 @@ test("an older server keeps its session, its unasked messages and its own reques
 
 test("a stream that breaks is taken up from its last event, and the call is not sent twice", async (t) => {
   const { connect, requests } = await listen(t, (request, response) => {
-    response.writeHead(200, { "content-type": "text/event-stream" });
+    response.writeHead(200, EVENTS);
     if (request.method === "POST") return response.end("id: 41\nretry: 1\ndata:\n\n");
     response.end(`data: {"jsonrpc": "2.0",\ndata: "id": 1, "result": ${JSON.stringify(saying("Hello."))}}\n\n`);
   });
@@ -141,7 +142,8 @@ test("each failure of the server answers the request, follows no redirect and sh
       /^Its own\.$/,
     ],
     [(response) => response.writeHead(200).end("<html>"), /not JSON-RPC/],
-    [(response) => response.writeHead(200, { "content-type": "text/event-stream" }).end(), /without an answer/],
+    [(response) => response.writeHead(200, EVENTS).end(), /without an answer/],
+    [(response) => response.writeHead(200, EVENTS).end("id: 1\nretry: 0\ndata: <html>\n\n"), /not JSON-RPC/],
     [(response) => response.destroy(), /failed/],
   ];
   const { connect, requests } = await listen(t, (_, response) => failures[requests.length - 1][0](response));

@@ -24,7 +24,8 @@ test("what is not a refused call or a list of tools passes both ways byte for by
   const down = [
     "a banner",
     '{"jsonrpc":"2.0","id":7,"method":"roots/list"}',
-    '{"jsonrpc":"2.0","id":"7","result":{}}',
+    '{"jsonrpc":"2.0", "id":"a","result":{}}',
+    '{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}',
     '{"jsonrpc":"2.0","id":7,"result":{"content":[],"structuredContent":{"n":12345678901234567891, "f":1.0}}}',
   ];
   for (const line of down) await proxy.reply(line);
@@ -85,6 +86,16 @@ test("each call of a batch is judged, and the answers come back as one list", as
     [2, undefined],
   ]);
   assert.equal(proxy.got.length, 1);
+});
+
+test("a call that is cancelled before the server has it is not charged", async (t) => {
+  const world = await openWorld(t, { ...ALL, budgets: [{ tools: "pay", sum: "args.cents", limit: 1000 }] });
+  const proxy = startRaw(t, world);
+  proxy.call(1, "pay", { cents: 600 });
+  proxy.write({ method: "notifications/cancelled", params: { requestId: 1 } });
+  await until("it is settled", async () => (await world.records("outcome")).length > 0);
+  proxy.call(2, "pay", { cents: 600 });
+  await proxy.arrival("tools/call", 2);
 });
 
 test("a stop cancels the calls and tasks in flight, and after a reset the same proxy works again", async (t) => {

@@ -48,3 +48,25 @@ test("a task, whose result would go around the rule, is refused or cancelled", a
   assert.equal((await raw.arrival("tasks/cancel")).params.taskId, "job-1");
   assert.match(textOf((await raw.answerTo(2)).result), /The task was cancelled/);
 });
+
+test("no odd spelling of an answer takes a result past its rule", async (t) => {
+  const { raw, served } = await proxied(t, { mask: "look" });
+  const { result } = saying(MAIL);
+  await served(1, "look", { id: "1", result });
+  await served(2, "look", { method: "", result });
+  await served(3, "look", { result: { ...result, resultType: "input_required" } });
+  for (const odd of [{ id: "0_4" }, { id: undefined, ID: 4 }]) await raw.reply({ ...odd, result });
+  await served(4, "look", { result });
+  for (const id of [1, 2, 3, 4]) assert.equal(textOf((await raw.answerTo(id)).result), "[email]");
+  assert.doesNotMatch(raw.heard.join(), /corp/);
+});
+
+test("an answer that only a laxer parser reads does not get past a published rule", async (t) => {
+  const { raw, ledger } = await proxied(t);
+  await ledger.publish({ name: "hide", text: "rules: [{ mask: look }]", by: "test" });
+  await ledger.assign({ policies: [{ policy: "hide" }], by: "test" });
+  raw.call(1, "look");
+  await raw.arrival("tools/call");
+  await assert.rejects(raw.reply(`{"id":1,"result":{"n":NaN,"content":"${MAIL}"}}`), /cannot judge it/);
+  assert.deepEqual(raw.heard, []);
+});

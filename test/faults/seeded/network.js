@@ -40,7 +40,9 @@ export function openNetwork(world, disk) {
     const [ledger, body] = [servers[which], JSON.parse(text)];
     if (!ledger) throw new Error("connect ECONNREFUSED");
     try {
-      const answer = await (isAgentRequest(name) ? answerAgent(ledger, OPEN_TO_ALL, name, body) : ledger[name](body));
+      const answer = await (isAgentRequest(name)
+        ? answerAgent(ledger, OPEN_TO_ALL, name, body)
+        : ledger[name]({ ...body, by: "operator" }));
       return { status: 200, body: JSON.parse(JSON.stringify(answer)) };
     } catch (error) {
       const failure = failureOf(error);

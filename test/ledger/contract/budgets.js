@@ -121,6 +121,7 @@ export default {
     const run = await start({ budgets: [{ steps: 99 }, { ...terms, limit: 120, window: "day" }] }, { thread: "t" });
     assert.equal(await call(run, "refund", { cents: 30 }), "deny budget");
     const { id, exhausted } = await total(world.last.error.rule);
+    await assert.rejects(operator.topup({ total: id, amount: 1e308, by }), { name: "InputError" });
     await operator.topup({ total: id, amount: 10, by });
     assert.deepEqual([exhausted, await call(run, "refund", { cents: 30 })], [true, "ran"]);
     assert.equal((await world.events("topup"))[0].by, by);
@@ -281,6 +282,47 @@ export default {
     assert.equal(run.halted.cause, "budget");
   },
 
+  async "children that outlive their parent are charged its time, once"({ start, call, clock, total }) {
+    const policy = { budgets: [{ id: "time", time: "10s" }] };
+    const parent = await start(policy);
+    const child = await start(policy, { parent });
+    const grandchild = await start({}, { parent: child });
+    clock.advance(2000);
+    await call(child, "a");
+    await parent.end("completed");
+    clock.advance(3000);
+    assert.deepEqual([await call(grandchild, "a"), await call(child, "a")], ["ran", "ran"]);
+    assert.equal((await total("time")).spent, 5000);
+    clock.advance(5000);
+    assert.equal(await call(child, "a"), "halt budget");
+  },
+
+  async "a lost parent that is revived is not charged the time that its child was"(world) {
+    const { start, call, clock, total, operator } = world;
+    const parent = await start({ budgets: [{ id: "time", time: "10s" }] }, { lease: 1000 });
+    await parent.leave();
+    const child = await start({}, { parent });
+    clock.advance(2000);
+    assert.equal((await operator.runs({ state: "lost" })).length, 1);
+    clock.advance(3000);
+    await call(child, "a");
+    assert.ok((await total("time")).spent >= 3000);
+    await call(parent, "a");
+    assert.equal((await total("time")).spent, 5000);
+  },
+
+  async "time by a label is charged to the outermost run that has its value"({ start, call, clock, total }) {
+    const policy = { budgets: [{ id: "time", time: "10s", per: "agent", by: "labels.customer" }] };
+    const supervised = await start(policy, { door: "supervisor" });
+    const run = await start(policy, { parent: supervised.id, labels: { customer: "ann" } });
+    const child = await start(policy, { parent: run, labels: { role: "helper" } });
+    clock.advance(6000);
+    assert.deepEqual([await call(child, "a"), await call(run, "a")], ["ran", "ran"]);
+    assert.equal((await total("time", { group: "ann" })).spent, 6000);
+    clock.advance(4000);
+    assert.equal(await call(run, "a"), "deny budget");
+  },
+
   async "time spent paused, or waiting for a review, is not counted"(world) {
     const { start, call, clock, stop, reset, operator, total } = world;
     const policy = { rules: [{ allow: "a" }, { review: "pay" }], budgets: [{ id: "time", time: "10s" }] };
@@ -298,6 +340,36 @@ export default {
       [await call(run, "pay"), await call(parent, "a"), (await total("time")).spent],
       ["ran", "ran", 3000],
     );
+  },
+
+  async "a pause is not counted for a run that it froze for so long that it was taken for lost"(world) {
+    const { start, call, clock, stop, reset, operator, leave } = world;
+    const policy = { budgets: [{ id: "time", time: "10s" }] };
+    const [lost, silent] = [await start(policy, { lease: 1000 }), await start(policy, { lease: 90_000 })];
+    await leave();
+    await stop("all", "pause");
+    clock.advance(60_000);
+    assert.equal((await operator.runs({ state: "lost" })).length, 1);
+    clock.advance(60_000);
+    await reset("all");
+    assert.deepEqual([await call(lost, "a"), await call(silent, "a")], ["ran", "ran"]);
+  },
+
+  async "a supervisor whose machine has slept is charged a minute for it"({ start, call, clock, total }) {
+    const supervised = await start({ budgets: [{ id: "time", time: "1h" }] }, { door: "supervisor" });
+    clock.advance(8 * HOUR);
+    assert.deepEqual([await call(supervised, "a"), (await total("time")).spent], ["ran", 60_000]);
+  },
+
+  async "a child that is stopped while it waits for a review no longer stops its parent's clocks"(world) {
+    const parent = await world.start({});
+    const run = await world.start({ rules: [{ review: "pay" }] }, { parent });
+    const waits = async () => (await parent.ledger.standing({ runs: [parent.id] }))[0].waiting;
+    await world.call(run, "pay");
+    assert.equal(await waits(), true);
+    await world.stop(`run:${run.id}`);
+    await run.end("halted");
+    assert.equal(await waits(), false);
   },
 
   async "an open review does not stop the clocks of a run that carries on"({ start, call }) {

@@ -47,6 +47,19 @@ export default {
     assert.equal(run.halted, undefined);
   },
 
+  async "a reset of an agent clears its windows once, and no other agent's"({ start, call, reset }) {
+    for (const target of ["all", "agent:support", "agent:billing"]) await reset(target);
+    const [own, other] = [await start({ loops: {} }), await start({ loops: {}, agent: "billing" })];
+    const callsUntilHalted = async (run) => {
+      let calls = 0;
+      while (calls < 10 && (await call(run, "look")) === "ran") calls++;
+      return calls;
+    };
+    for (const run of [own, other]) for (let i = 0; i < 4; i++) await call(run, "look");
+    await reset("agent:support");
+    assert.deepEqual([await callsUntilHalted(own), await callsUntilHalted(other)], [5, 1]);
+  },
+
   async "a refused call that is tried again and again is a loop, and the model is nudged first"({ start, call }) {
     const run = await start({ rules: [], loops: {} });
     const answers = [];
@@ -63,6 +76,15 @@ export default {
     assert.deepEqual([await call(child, "a"), await call(child, "a")], ["ran", "halt budget"]);
     await until("the supervisor hears", () => supervised.halted);
     assert.equal(supervised.halted.target, `run:${supervised.id}`);
+  },
+
+  async "a thread can be latched under the longest names that a run may have"({ start, call }) {
+    // Three bytes each, and nothing that would compress.
+    const name = (length) =>
+      String.fromCharCode(...Array.from({ length }, (_, i) => 0x4e00 + ((i * i * 7919) % 20_000)));
+    const [agent, thread] = [name(256), name(512)];
+    assert.equal(await call(await start({ agent, rules: [{ halt: "wipe" }] }, { thread }), "wipe"), "halt rule");
+    await assert.rejects(start({ agent: `${agent}x` }), /agent must be text of 1 to 256/);
   },
 
   async "a halt rule latches that agent's thread"({ start, call }) {
@@ -88,6 +110,15 @@ export default {
     await reset("thread:t");
     assert.equal(await call(await start({}, { thread: "t" }), "a"), "ran");
     assert.equal(await call(run, "a"), "halt operator");
+  },
+
+  async "nor does a retry under a supervisor that was given the thread"({ start, call, stop }) {
+    const supervised = async () => {
+      const { id } = await start({}, { door: "supervisor", thread: "t" });
+      return start({}, { parent: id });
+    };
+    await stop(`run:${(await supervised()).id}`);
+    assert.equal(await call(await supervised(), "a"), "halt operator");
   },
 
   async "a stop aborts the signal of a run that asks nothing"({ start, stop }) {
@@ -161,6 +192,23 @@ export default {
     assert.equal(await call(await start({}, session), "a"), "halt operator");
     await reset("thread:session");
     assert.equal(await call(await start({}, session), "a"), "ran");
+  },
+
+  async "an action after its run has ended is refused, but under observe it is recorded and charged"(world) {
+    const { start, call, act, clock, operator, total } = world;
+    const budgets = [
+      { id: "tokens", tokens: 1000 },
+      { id: "time", time: "1h" },
+    ];
+    const [enforcing, observing] = [await start({}), await start({ mode: "observe", budgets })];
+    for (const run of [enforcing, observing]) await run.end("completed");
+    clock.advance(5000);
+    const model = { scope: "model", name: "m", estimate: { inputTokens: 10, outputTokens: 20 } };
+    assert.equal(await call(enforcing, "a"), "deny unavailable");
+    assert.equal(await act(observing, model, { outcome: null }), "ran");
+    const [{ spent, reserved }, last] = [await total("tokens"), (await operator.records({})).at(-1)];
+    assert.deepEqual([spent, reserved, (await total("time")).spent], [30, 0, 0]);
+    assert.deepEqual([last.decision, last.observed], ["deny", true]);
   },
 
   async "under observe only an operator's latch blocks, and what ran is charged"(world) {

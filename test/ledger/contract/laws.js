@@ -1,6 +1,8 @@
 // The laws, as seeded properties of random policies and random histories.
+
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { verify } from "../../../dist/operations/verify.js";
 import { by } from "./world.js";
 
 const TOOLS = ["read_a", "read_b", "pay", "wipe"];
@@ -143,7 +145,7 @@ const laws = (check) => ({
           });
         }
         await run.end("completed");
-        assert.deepEqual(await operator.verify({ target: `run:${run.id}` }), {
+        assert.deepEqual(await verify(operator, { target: `run:${run.id}` }), {
           runs: 1,
           records: 2 * tools.length + 2,
           faults: [],

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { verify } from "../../../dist/operations/verify.js";
 import { by } from "./world.js";
 
 const publish = (world, name, policy, more) =>
@@ -29,7 +30,7 @@ export default {
     await assign(world, support);
     assert.equal(await world.call(run, "refund", { cents: 900 }), "ran");
     assert.equal((await world.operator.runs({ id: run.id }))[0].steps, 6);
-    assert.deepEqual((await world.operator.verify({})).faults, []);
+    assert.deepEqual((await verify(world.operator, {})).faults, []);
   },
 
   async "a call must pass every policy's allow rules, and a published allow grants nothing"(world) {
@@ -82,6 +83,15 @@ export default {
       return (await ledger.pulse({ pulses: [{ run: id, charges: [] }] }))[0].latch?.rule;
     };
     assert.deepEqual([await latchAfter(30_000), await latchAfter(31_000)], [undefined, "clock/time-per-run"]);
+  },
+
+  async "a time budget that is published is not charged the time for which a run was idle before it"(world) {
+    const run = await world.start();
+    world.clock.advance(3_600_000);
+    await run.ledger.pulse({ pulses: [{ run: run.id, charges: [] }] });
+    await push(world, "clock", { budgets: [{ id: "time", time: "1m", per: "all" }] });
+    world.clock.advance(1000);
+    assert.deepEqual([await world.call(run, "a"), (await world.total("clock/time")).spent], ["ran", 1000]);
   },
 
   async "a claim cannot skip a published policy or its budget"(world) {

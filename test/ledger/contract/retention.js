@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { prune } from "../../../dist/operations/prune.js";
+import { verify } from "../../../dist/operations/verify.js";
 import { by } from "./world.js";
 
 const DAY = 86_400_000;
@@ -40,7 +41,7 @@ export default {
     for (const tool of ["send", "pay", "mail", "wipe"]) answers.push(await call(again, tool));
     assert.deepEqual(answers, ["deny rule", "deny budget", "repeat", "deny review"]);
     assert.equal(await call(await start({}, { id: "session", lease: 1000 }), "a"), "halt operator");
-    assert.deepEqual((await operator.verify({})).faults, []);
+    assert.deepEqual((await verify(operator, {})).faults, []);
   },
 
   async "old content goes and its records stay, but not what a reviewer has yet to decide"(world) {
@@ -56,14 +57,14 @@ export default {
     await call(run, "wipe", { word: "undecided" });
     clock.advance(2000);
     await use("newer");
-    const before = await operator.verify({});
+    const before = await verify(operator, {});
     await prune(operator, { content: 1000, by });
     for (const list of ["records", "effects", "reviews"]) {
       const shown = JSON.stringify(await operator[list]({}));
       assert.deepEqual([shown.includes("older"), shown.includes("newer")], [false, true], list);
     }
     assert.deepEqual((await operator.reviews({ state: "pending" })).at(-1).args, { word: "undecided" });
-    assert.deepEqual(await operator.verify({}), before);
+    assert.deepEqual(await verify(operator, {}), before);
   },
 
   async "a run is kept while it is live, recent or above one that is, and a reader of records loses no place"(world) {
@@ -101,7 +102,7 @@ export default {
         await children[i].end("completed");
         clock.advance(2);
         await prune(operator, { runs: 1, by });
-        const { runs, faults } = await operator.verify({});
+        const { runs, faults } = await verify(operator, {});
         assert.deepEqual([runs, faults], [6 - 2 * done, []]);
       }
     });

@@ -1,5 +1,7 @@
 // What must hold when several processes, or several tries of one request, work on the same run.
+
 import assert from "node:assert/strict";
+import { verify } from "../../../dist/operations/verify.js";
 import { until } from "../../support/until.js";
 
 const claimOf = (run, more) => ({
@@ -8,6 +10,16 @@ const claimOf = (run, more) => ({
 });
 
 export default {
+  async "a run cannot be joined below itself"({ start, operator }) {
+    const [first, second] = [await start({}), await start({})];
+    const below = await start({}, { parent: second.id });
+    await start({}, { id: second.id, parent: first.id });
+    for (const { id } of [first, second, below]) {
+      await assert.rejects(start({}, { id: first.id, parent: id }), /cannot be a child of/);
+    }
+    assert.equal((await operator.runs({ target: `run:${first.id}` })).length, 3);
+  },
+
   async "a run that another process gives a parent is held by that parent's latch"({ start, call, stop }) {
     const parent = await start({});
     const [idle, busy] = [await start({}, { lease: 60_000 }), await start({}, { lease: 60_000 })];
@@ -39,7 +51,7 @@ export default {
         }
       }),
     );
-    const { runs, faults } = await operator.verify({});
+    const { runs, faults } = await verify(operator, {});
     assert.deepEqual([runs, faults], [1, []]);
   },
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { openGate } from "../../../dist/gate/gate.js";
+import { verify } from "../../../dist/operations/verify.js";
 import { traceOf } from "../../../dist/traces/read.js";
 import { topologyOf } from "../../../dist/traces/topology.js";
 import { until } from "../../support/until.js";
@@ -49,7 +50,7 @@ export default {
       (await operator.timeline({ run: run.id })).steps.find(({ id }) => id === read.id).input.value,
       undefined,
     );
-    assert.deepEqual((await operator.verify({})).faults, []);
+    assert.deepEqual((await verify(operator, {})).faults, []);
     await assert.rejects(operator.timeline({ run: run.id, after: "x" }), /cursor/);
   },
 

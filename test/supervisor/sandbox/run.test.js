@@ -79,6 +79,21 @@ test("a sandboxed agent that is killed gets its grace, and what it did is rolled
   assert.deepEqual([code, stdout, w.read("a")], [3, "ready\ntidied\n", "old"]);
 });
 
+test("a signal to the supervisor reaches the sandboxed command, and nothing else", needsBubblewrap, async (t) => {
+  const w = workspace(t);
+  const script = `trap 'echo USR2' USR2; trap 'kill -0 $! && echo TERM; exit 7' TERM
+    sleep 60 & echo ready; wait; wait; wait`;
+  const options = { env: w.env, cwd: w.folder, input: "" };
+  const agent = startNode(t, [CLI, "run", "--sandbox", "--no-snapshot", "--", "sh", "-c", script], options);
+  const said = (word) => until(word, () => agent.output.stdout.includes(word) || agent.child.exitCode !== null);
+  await said("ready");
+  agent.child.kill("SIGUSR2");
+  await said("USR2");
+  agent.child.kill("SIGTERM");
+  const { code, stdout } = await agent.done;
+  assert.deepEqual([code, stdout], [7, "ready\nUSR2\nTERM\n"]);
+});
+
 test("where bubblewrap is missing or cannot start, the command is refused and never runs", linux, async (t) => {
   const w = workspace(t, { "../broken/bwrap": "#!/bin/sh\necho 'bwrap: no permission for a namespace' >&2; exit 1\n" });
   fs.chmodSync(w.at("../broken/bwrap"), 0o755);

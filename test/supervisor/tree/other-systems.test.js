@@ -88,9 +88,15 @@ test("on Windows taskkill asks, then forces, and leaves alone the child of an ea
   const ended = await endTree(new Tree({ known: [system.find(5000100)] }, system), { grace: 10 });
   assert.equal(ended.verified, true);
   assert.deepEqual(commands, [
-    "C:\\Windows\\System32\\taskkill.exe /PID 5000100 /PID 5000104 /T",
-    "C:\\Windows\\System32\\taskkill.exe /PID 5000100 /PID 5000104 /T /F",
+    "C:\\Windows\\System32\\taskkill.exe /PID 5000100 /PID 5000104",
+    "C:\\Windows\\System32\\taskkill.exe /PID 5000100 /PID 5000104 /F",
   ]);
+});
+
+test("on Windows taskkill takes the newest children too, where no stranger names a member as its parent", async () => {
+  const { system, commands } = windowsWith(WIN32_PROCESS.slice(0, -1), () => true);
+  await endTree(new Tree({ known: [system.find(5000100)] }, system), { grace: 0 });
+  assert.match(commands.join(), /5000104 \/T \/F$/);
 });
 
 test("on Windows a process that taskkill cannot end is named", async () => {

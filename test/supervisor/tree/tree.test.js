@@ -112,6 +112,7 @@ for (const means of ["cgroup", "subreaper", "lineage"]) {
 
     test("a command that does not exist is told apart from one that fails, and meets no shell", async (t) => {
       assert.deepEqual(await (await start(t, means, ["exit 0; no-such-program"])).exit, { error: "ENOENT" });
+      assert.deepEqual(await (await start(t, means, ["/dev/null/program"])).exit, { error: "ENOTDIR" });
     });
   });
 }
@@ -149,6 +150,35 @@ test("a process that took the number of a member is not signalled", POSIX, async
   const earlier = { pid: entry.pid, started: entry.started - 1 };
   await endTree(new Tree({ known: [earlier], subreaper: earlier }, thisSystem, { leader: earlier }), { grace: 0 });
   assert.deepEqual(alive([entry]), [entry.pid]);
+});
+
+test("a daemon whose session took the number of a member's old one is not a member", (t) => {
+  const entry = (pid, started, parent, session) => ({ pid: 5e6 + pid, started, parent, session, group: session });
+  const [reaper, leader] = [entry(1, 1, 1, 7), entry(2, 2, 5e6 + 1, 5e6 + 2)];
+  const [stayer, orphan] = [entry(3, 3, leader.pid, leader.pid), entry(4, 9, 1, leader.pid)];
+  let now = 0;
+  t.mock.method(performance, "now", () => now);
+  const takesOrphan = ({ after, subreaper, stayers = [] }) => {
+    let listed = [reaper, leader, ...stayers];
+    const tree = new Tree({ known: [leader], subreaper }, { list: () => listed });
+    tree.members();
+    now += after;
+    listed = [reaper, orphan, ...stayers];
+    return tree.members().includes(orphan);
+  };
+  assert.equal(takesOrphan({ after: 1000 }), true);
+  assert.equal(takesOrphan({ after: 3_600_000, stayers: [stayer] }), true);
+  assert.equal(takesOrphan({ after: 3_600_000 }), false);
+  assert.equal(takesOrphan({ after: 1000, subreaper: reaper }), false);
+});
+
+test("a process that cannot be looked at is not taken for dead", LINUX, () => {
+  const program = `import { openSync } from "node:fs";
+    import { thisSystem } from "${new URL("../../../dist/supervisor/tree/this-system.js", import.meta.url)}";
+    try { for (let n = 0; n < 100; n++) openSync("/dev/null"); } catch {}
+    try { thisSystem.find(process.pid); } catch (error) { process.exit(error.code === "EMFILE" ? 42 : 1); }`;
+  const limited = ['ulimit -n 64; exec "$@"', "sh", process.execPath, "--input-type=module", "-e", program];
+  assert.equal(spawnSync("sh", ["-c", ...limited]).status, 42);
 });
 
 test("pid 1, this process and its ancestors are never members", () => {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
+import { syncBuiltinESMExports } from "node:module";
 import { test } from "node:test";
 import { describeRollback } from "../../../dist/supervisor/workspace/describe.js";
 import { limitsOf } from "../../../dist/supervisor/workspace/limits.js";
@@ -91,6 +92,27 @@ test("what the agent moved in from where no snapshot reaches is not deleted", as
   assert.equal(w.has("renamed"), false);
   assert.deepEqual(fs.readdirSync(w.at("archive")).sort(), ["blob", "empty", "only-copy", "same"]);
   assert.deepEqual(left.at(-1), { path: "notes", why: "moved-in" });
+});
+
+test("with no birth times, a folder that was moved or mounted in is known by its files' change times", async (t) => {
+  const w = workspace(t, { "../share/only-copy": "mine" });
+  const written = Date.now();
+  await until("the file is older than the run", () => Date.now() > written + 50);
+  await w.run("r", () => {
+    fs.renameSync(w.at("../share"), w.at("share"));
+    w.write({ junk: "agent" });
+  });
+  const { lstatSync } = fs.default;
+  t.mock.method(fs.default, "lstatSync", (...args) => {
+    const stats = lstatSync(...args);
+    return stats && Object.assign(stats, { birthtimeMs: 0 });
+  });
+  syncBuiltinESMExports();
+  const { removed } = await w.rollback("r").finally(() => {
+    t.mock.restoreAll();
+    syncBuiltinESMExports();
+  });
+  assert.deepEqual([removed, w.read("share/only-copy")], [["junk"], "mine"]);
 });
 
 test("removing what may be the only copy of something that is not covered comes with a warning", async (t) => {

@@ -39,6 +39,19 @@ test("only so many runs are kept for a folder", async (t) => {
   assert.deepEqual((await w.rollback("b")).removed, ["b"]);
 });
 
+test("the work of runs that were pruned is not rolled back with a run that went on beside them", async (t) => {
+  const w = workspace(t, { "sub/a": "old", top: "old" });
+  const short = { limits: { ...limitsOf(w.env), runsPerFolder: 1 }, folder: w.at("sub") };
+  await w.start("long");
+  await w.run("first", () => w.write({ "sub/a": "first's", top: "long's" }), short);
+  for (const run of ["second", "third", "fourth"]) await w.run(run, () => {}, short);
+  await w.end("long");
+  assert.deepEqual((await w.rollback("long")).left, [{ path: "sub/a", why: "other-run" }]);
+  assert.deepEqual(["sub/a", "top"].map(w.read), ["first's", "old"]);
+  await assert.rejects(w.rollback("first"), /pruned/);
+  assert.equal(readdirSync(join(w.env.KILLCORD_HOME, "snapshots", "runs")).length, 3);
+});
+
 test("after 30 days a folder's snapshots are gone from the disk", async (t) => {
   const w = workspace(t, { "old/a": "a", "new/b": "b" });
   await w.run("old", () => {}, { folder: w.at("old") });

@@ -89,6 +89,13 @@ test("a run that died long ago does not stand in the way of a later one", async 
   assert.deepEqual((await w.rollback("r")).restored, ["a"]);
 });
 
+test("nor does one that had no snapshot and has ended, though its supervisor lives on", async (t) => {
+  const w = workspace(t, { a: "old" });
+  await w.run("unsaved", () => {}, { skip: true });
+  await w.run("r", () => w.write({ a: "agent" }));
+  assert.deepEqual((await w.rollback("r")).restored, ["a"]);
+});
+
 test("of two runs in one folder, neither undoes what changed while the other was live, unless forced", async (t) => {
   const w = workspace(t, { early: "old", shared: "old", late: "old" });
   await w.start("one");

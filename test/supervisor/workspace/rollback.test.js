@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { findProgram } from "../../../dist/host/find-program.js";
 import { describeRollback } from "../../../dist/supervisor/workspace/describe.js";
 import { filesChanged } from "../../../dist/supervisor/workspace/snapshot.js";
 import { until } from "../../support/until.js";
@@ -183,6 +185,24 @@ test("runs that each change little of a big folder can be rolled back one after 
     await w.rollback(`r${n}`);
     assert.deepEqual(w.picture(), pictures[n]);
   }
+});
+
+test("a Ctrl-C that the supervisor outlasts does not break its snapshot or its rollback", posix, async (t) => {
+  // As the terminal would, it signals the supervisor's whole group each time that git runs.
+  const w = workspace(t, { a: "old", "../bin/git": `#!/bin/sh\nkill -INT -$PPID; exec "${findProgram("git")}" "$@"` });
+  fs.chmodSync(w.at("../bin/git"), 0o755);
+  const modules = new URL("../../../dist/supervisor/workspace", import.meta.url);
+  const program = `import { writeFileSync } from "node:fs";
+    import { markEnd, takeSnapshot } from "${modules}/snapshot.js";
+    import { rollback } from "${modules}/rollback.js";
+    process.on("SIGINT", () => {});
+    await takeSnapshot({ run: "r", folder: "." });
+    writeFileSync("a", "agent");
+    await markEnd("r");
+    await rollback("r");`;
+  const options = { env: { ...w.env, PATH: w.at("../bin") }, cwd: w.folder, detached: true, stdio: "ignore" };
+  const [code] = await once(spawn(process.execPath, ["--input-type=module", "-e", program], options), "exit");
+  assert.deepEqual([code, w.read("a")], [0, "old"]);
 });
 
 test("a long list is cut short and says so", async (t) => {

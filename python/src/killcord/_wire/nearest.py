@@ -66,6 +66,11 @@ def nearest() -> Address:
     # In a sandbox, KILLCORD_URL names the supervisor's socket for the ledger alone.
     if server and not (supervisor and server.startswith("unix:")):
         return _server(server)
+    # On a ledger of its own, the agent would miss its fleet's stop.
+    if not supervisor and os.environ.get("KILLCORD_KEY"):
+        raise ValueError(
+            "KILLCORD_KEY is set, so KILLCORD_URL must name its server. For the local ledger, unset the key."
+        )
     return _local(supervisor, "The supervisor") if supervisor else PRIVATE
 
 

@@ -9,6 +9,7 @@ import subprocess
 import threading
 from pathlib import Path
 
+from .. import _machine
 from .._errors import Unreachable
 
 LONGEST_START = 60
@@ -21,7 +22,7 @@ INSTALL = (
 def _program() -> str:
     if named := os.environ.get("KILLCORD_BIN"):
         return named
-    folder = Path.cwd()
+    folder = Path(_machine.folder())
     found = shutil.which("killcord", path=folder / "node_modules" / ".bin") or shutil.which("killcord")
     if not found:
         raise Unreachable(f"There is no killcord to judge it. {INSTALL}")

@@ -1,14 +1,13 @@
 """What the actions of one run share, and how it is ended."""
 
+import asyncio
 import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from autogen_agentchat.messages import (
-    StopMessage,
-)
+from autogen_agentchat.messages import StopMessage
 
-from .._errors import Denied, Refusal
+from .._errors import Refusal
 from .._pace import Pace
 from .._place import Place
 
@@ -22,8 +21,10 @@ class Chat:
     owners: tuple[object, ...]
     #: How many model calls have begun.
     asked: int = 0
-    #: A refusal that had no tool result to go in, and so ends the run.
-    blocked: Denied | None = None
+    #: A refusal that had no tool result to go in, or a child's stop, and so ends the run.
+    blocked: Refusal | None = None
+    #: The turns of blocking tools at each loop's workers.
+    workers: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = dataclasses.field(default_factory=dict)
 
 
 def ending_of(place: Place) -> Refusal | None:

@@ -6,9 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import Response, TaskResult
-from autogen_agentchat.messages import (
-    StopMessage,
-)
+from autogen_agentchat.messages import StopMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager
 from autogen_core.code_executor import CodeExecutor
@@ -16,6 +14,7 @@ from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 
 from .._boundary import call_within, enter, leave, stream_at
+from .._errors import Denied, Halted
 from .._pace import AWAITING
 from .._patch import patch_family, require
 from .._place import Place, within
@@ -23,7 +22,7 @@ from .._source import Labels, Policy, Predicate, Redactor, Source
 from ._chat import DOOR, SPEAKER, Chat, end_chat, ending_of
 from ._models import create_reply, create_reply_stream
 from ._tools import execute_blocks, pass_call, pass_call_stream, run_directly, run_directly_stream
-from ._turns import take_turn, take_turn_stream
+from ._turns import ended_by, take_turn, take_turn_stream
 
 G = TypeVar("G", bound=BaseGroupChat | BaseChatAgent)
 
@@ -79,7 +78,19 @@ class _Guarding:
         place = within(DOOR)
         if place and self._target in place.doors[DOOR].owners:
             return turn()
-        return as_run(lambda task: turn(), task=list(messages))
+        running = as_run(lambda task: turn(), task=list(messages))
+        # A guarded team would turn its member's stop into a RuntimeError, and could not run again.
+        if place and place.step is None and name == "on_messages_stream":
+            return self._as_member(place, running)
+        return running
+
+    async def _as_member(self, team: Place, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    yield event
+        except (Denied, Halted) as refusal:
+            yield ended_by(refusal, team, self._target)
 
     async def _begin(self, task: object) -> Place:
         outer = await self._enter()
@@ -122,6 +133,7 @@ class _Guarding:
 
 def guard(
     team: G,
+    /,
     *,
     policy: Policy | None = None,
     thread: str | None = None,

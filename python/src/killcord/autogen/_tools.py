@@ -1,19 +1,21 @@
 """Tools in a workbench, tools that code calls directly, and code executors."""
 
+import asyncio
+import os
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from typing import Any
 
 from autogen_core.code_executor import CodeResult
-from autogen_core.tools import BaseTool, TextResultContent, ToolResult
+from autogen_core.tools import BaseTool, FunctionTool, TextResultContent, ToolResult
 
 from .._errors import Denied, Halted
-from .._pace import Pace
+from .._pace import Pace, is_async
 from .._place import Place
 from .._plain import as_text
 from .._step import Step
 from .._wire.line import Message
-from ._chat import DOOR, SPEAKER
+from ._chat import DOOR, SPEAKER, Chat
 
 
 def _parsed(tool: Any, arguments: Mapping[str, Any]) -> Any:
@@ -22,6 +24,16 @@ def _parsed(tool: Any, arguments: Mapping[str, Any]) -> Any:
         return dict(tool.args_type().model_validate(arguments)) if isinstance(tool, BaseTool) else arguments
     except ValueError:
         return None
+
+
+def _turn_of(tool: Any, place: Place) -> AbstractAsyncContextManager[Any]:
+    """AutoGen queues a blocking function for the loop's workers, so it is put to the gate only when one is free."""
+    if not isinstance(tool, FunctionTool) or is_async(tool._func):
+        return nullcontext()
+    loop = asyncio.get_running_loop()
+    chat: Chat = place.doors[DOOR]
+    size = getattr(getattr(loop, "_default_executor", None), "_max_workers", min(32, (os.cpu_count() or 1) + 4))
+    return chat.workers.setdefault(loop, asyncio.Semaphore(size))
 
 
 def _tool_result(name: str, text: str, *, failed: bool) -> ToolResult:
@@ -74,7 +86,10 @@ async def pass_call_stream(
         )
 
     try:
-        async with aclosing(call.stream(pace, lambda: go(*args, **kwargs), list, split)) as events:
+        async with (
+            _turn_of(tool, place),
+            aclosing(call.stream(pace, lambda: go(*args, **kwargs), list, split)) as events,
+        ):
             async for event in events:
                 yield event
     except (Denied, Halted) as refusal:
@@ -99,7 +114,10 @@ def _direct(place: Place, tool: Any, args: tuple[Any, ...], kwargs: dict[str, An
 
 async def run_directly(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
     step = _direct(place, tool, args, kw)
-    return await (step.perform(pace, lambda: go(*args, **kw)) if step else go(*args, **kw))
+    if step is None:
+        return await go(*args, **kw)
+    async with _turn_of(tool, place):
+        return await step.perform(pace, lambda: go(*args, **kw))
 
 
 def run_directly_stream(pace: Pace, place: Place, tool: Any, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:

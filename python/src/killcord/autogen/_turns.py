@@ -66,6 +66,13 @@ class _Turn(Step):
         return [*events, Response(chat_message=masked, inner_messages=response.inner_messages)]
 
 
+def ended_by(refusal: Denied | Halted, place: Place, agent: Any) -> Response:
+    """The last word of a chat. A stop that does not hold this run is a child's."""
+    if place.session.halted is None:
+        place.doors[DOOR].blocked = refusal
+    return Response(chat_message=StopMessage(content=str(refusal), source=agent.name))
+
+
 async def take_turn_stream(
     pace: Pace, place: Place, agent: Any, go: Callable[..., Any], /, *args: Any, **kwargs: Any
 ) -> AsyncGenerator[Any, None]:
@@ -89,9 +96,7 @@ async def take_turn_stream(
     except (Denied, Halted) as refusal:
         if not _is_own(place):
             raise
-        if isinstance(refusal, Denied):
-            place.doors[DOOR].blocked = refusal
-        response = Response(chat_message=StopMessage(content=str(refusal), source=agent.name))
+        response = ended_by(refusal, place, agent)
     else:
         if human and response:
             await place.session.offer(pace, {"op": "hear", "texts": [response.chat_message.to_text()], "fresh": True})

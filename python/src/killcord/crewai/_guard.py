@@ -159,6 +159,7 @@ def _patch() -> None:
 
 def guard(
     crew: G,
+    /,
     *,
     policy: Policy | None = None,
     thread: str | Callable[[Mapping[str, Any]], str] | None = None,

@@ -7,7 +7,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import RunnableConfig, ensure_config, merge_configs, var_child_runnable_config
 
 from .._place import HERE, Place
-from .._span import Span
+from .._span import OpenSpan
 
 CHAINS = "langgraph chains"
 
@@ -22,7 +22,7 @@ class Chains(BaseCallbackHandler):
 
     def __init__(self, place: Place) -> None:
         self._session = place.session
-        self.spans: dict[UUID | None, Span] = {}
+        self.spans: dict[UUID | None, OpenSpan] = {}
         #: The chain that each tool in flight was called by.
         self.callers: dict[UUID | None, UUID | None] = {}
 
@@ -45,16 +45,16 @@ class Chains(BaseCallbackHandler):
         if place and place.session is self._session and place.step and not any(map(_is_plumbing, tags or [])):
             above = self.spans.get(parent_run_id)
             name = more.get("name") or "chain"
-            self.spans[run_id] = Span(place._replace(span=above.id) if above else place, "chain", name, inputs)
+            self.spans[run_id] = OpenSpan(place._replace(span=above.id) if above else place, "chain", name, inputs)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         if span := self.spans.pop(run_id, None):
             span.output = outputs
-            span._end(None)
+            span.end(None)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if span := self.spans.pop(run_id, None):
-            span._end(error)
+            span.end(error)
 
     def on_tool_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
         self.callers[run_id] = parent_run_id

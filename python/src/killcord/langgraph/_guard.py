@@ -85,6 +85,7 @@ async def _invoke(
 
 def guard(
     graph: G,
+    /,
     *,
     policy: Policy | None = None,
     labels: LabelsOption = None,

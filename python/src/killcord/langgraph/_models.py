@@ -38,7 +38,9 @@ def _usage(result: Result) -> Message | None:
 def _reported(usage: Any) -> Message | None:
     cache = usage.get("input_token_details") or {}
     read, written = usage.get("input_tokens"), usage.get("output_tokens")
-    return usage_of(read, written, cache.get("cache_read"), cache.get("cache_creation"))
+    # Where langchain-anthropic knows how long the writes last, it reports them so, and their total as 0.
+    short, long = (cache.get(f"ephemeral_{lasting}_input_tokens") or 0 for lasting in ("5m", "1h"))
+    return usage_of(read, written, cache.get("cache_read"), max(cache.get("cache_creation") or 0, short + long), long)
 
 
 def _maskable(generation: Generation) -> dict[str, Any]:

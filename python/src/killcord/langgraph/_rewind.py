@@ -8,6 +8,7 @@ from langgraph.types import StateSnapshot
 
 from .. import _machine
 from .._pace import AWAITING, BLOCKING, END, Pace, finish
+from .._source import thread_of
 from .._wire.line import Message
 from .._wire.nearest import PRIVATE, connect, nearest
 from ._guard import guarding_of
@@ -16,7 +17,7 @@ from ._messages import conversation_of, unanswered
 Safe = Callable[[Any], bool | Awaitable[bool]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rewound:
     thread: str
     #: The checkpoint that it went back to.
@@ -63,7 +64,9 @@ async def _abandon(pace: Pace, graph: object, thread: str, kept: list[str]) -> A
     return await line.ask(pace, {"op": "abandon", "thread": thread, "kept": kept, **origin}, describe)
 
 
-async def _rewind(pace: Pace, graph: Any, thread: str, to: str | None, safe: Safe | None) -> Rewound:
+async def _rewind(pace: Pace, graph: Any, given: str, to: str | None, safe: Safe | None) -> Rewound:
+    if (thread := thread_of(given)) is None:
+        raise ValueError("rewind needs the thread's id.")
     if to is not None and safe is not None:
         raise ValueError("Name a checkpoint or give a condition, not both.")
     if not isinstance(getattr(graph, "checkpointer", None), BaseCheckpointSaver):
@@ -87,7 +90,7 @@ async def _rewind(pace: Pace, graph: Any, thread: str, to: str | None, safe: Saf
     effects = await _abandon(pace, graph, thread, [_id(it.config) for it in _line_of(target, history)[1:]])
     # `__copy__` makes a sibling of the target, with the same nodes to run next.
     copy = await pace.call(graph.aupdate_state if pace.awaits else graph.update_state, target.config, None, "__copy__")
-    return Rewound(thread, _id(target.config), _id(copy), target.next, effects)
+    return Rewound(thread=thread, to=_id(target.config), head=_id(copy), next=target.next, effects=effects)
 
 
 def rewind(
@@ -98,11 +101,11 @@ def rewind(
     It goes to the checkpoint `to`, or to the newest of whose state `safe` is true, or else to the newest earlier one
     that has no tool call waiting.
     """
-    return finish(_rewind(BLOCKING, graph, str(thread), to, safe))
+    return finish(_rewind(BLOCKING, graph, thread, to, safe))
 
 
 async def arewind(
     graph: Pregel[Any, Any, Any, Any], thread: str, *, to: str | None = None, safe: Safe | None = None
 ) -> Rewound:
     """As `rewind`, for an async checkpointer."""
-    return await _rewind(AWAITING, graph, str(thread), to, safe)
+    return await _rewind(AWAITING, graph, thread, to, safe)

@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -18,7 +18,7 @@ from .._wire.nearest import connect, nearest, open_line
 from ._task import Task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """Why a graph is getting nowhere."""
 
@@ -56,7 +56,7 @@ class _Watch:
         line = open_line(address) or await pace.slow(lambda: connect(address))
         seen = {"state": plain, "node": task.metadata.get("langgraph_node"), "options": self._options}
         found = await line.ask(pace, {"op": "route", "graph": digest_of([invocation, task.namespace]), **seen})
-        return Finding(found["detector"], found["reason"], found["steps"], found["similarity"]) if found else None
+        return Finding(**{field.name: found[field.name] for field in fields(Finding)}) if found else None
 
 
 def loop_router(

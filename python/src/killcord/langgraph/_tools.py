@@ -14,7 +14,7 @@ from langchain_core.utils.pydantic import get_fields
 
 from .._errors import Denied
 from .._pace import Pace
-from .._patch import Around, Kind, patch_family, require
+from .._patch import Around, Kind, is_patched, patch_family, require
 from .._place import At, Place, within
 from .._plain import as_text, restored, rough_or_none
 from .._step import Step
@@ -91,7 +91,14 @@ class _OwnWay(_ToolCall):
     """If it reaches the tool's body after all, with the same arguments, the two are one call."""
 
 
+def _only_queues(tool: BaseTool, go: Any) -> bool:
+    """LangChain's own `_arun` queues `_run` for a worker. The gate is asked there, when its turn comes."""
+    return inspect.unwrap(go.func) is inspect.unwrap(BaseTool._arun) and is_patched(tool, "_run")
+
+
 async def _pass_tool(pace: Pace, place: Place, tool: BaseTool, go: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
+    if pace.awaits and _only_queues(tool, go):
+        return await go(*args, **kw)
     called, call_id = place.doors.get(CALL, (None, None))
     named = _arguments(tool, args, kw)
     return await _pass(

@@ -1,7 +1,7 @@
 import { Denied } from "../../../errors.js";
 import type { Run } from "../../../gate/run.js";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, CALL, startRun } from "../stand-in.js";
+import { runs, startRun } from "../stand-in.js";
 
 const children: Row = async (ground) => {
   const gate = await ground.gateWith({ rules: [{ allow: "*" }], children: { depth: 1, fanout: 1 } });
@@ -16,7 +16,7 @@ const children: Row = async (ground) => {
   if (await childOf(root)) return failed("a second child started under fanout: 1");
   if (await childOf(child)) return failed("a grandchild started under depth: 1");
   await ground.ledger.latch({ target: `run:${root.id}`, level: "stop", by: "drill" });
-  if ((await attempt(child, CALL)).ran) return failed("a child went on after its parent was stopped");
+  if (await runs(child)) return failed("a child went on after its parent was stopped");
   return fired("sub-agents were capped in number and in depth, and stopped with their parent");
 };
 

@@ -8,7 +8,11 @@ const effect: Row = async (ground) => {
   if (!(await pays("a", "ok")) || !(await pays("b", "error"))) return failed(NOT_EVEN_ONCE);
   if (await pays("a", "ok")) return failed("an effect ran twice");
   if (await pays("b", "ok")) return failed("an effect whose outcome is unknown ran again");
-  return fired("a retry repeated neither an effect that had run nor one that had thrown");
+  for (const { id } of await ground.ledger.effects({ state: "unknown" })) {
+    await ground.ledger.resolve({ id, ran: false, by: "drill" });
+  }
+  if (!(await pays("b", "ok"))) return failed("an effect that was resolved as not run could not be tried again");
+  return fired("a retry repeated no effect that had run, and one that had thrown only once it was resolved");
 };
 
 export default effect;

@@ -1,16 +1,25 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, CALL, NOT_EVEN_ONCE, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
+import { attempt, CALL, NOT_EVEN_ONCE, rejects, runs, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
 
 const expiry: Row = async (ground) => {
   const run = await startRun(await ground.gate(UNHINDERED));
   const grant = (expires: number) => ground.ledger.grant({ agent: run.agent, tools: [STAND_IN], expires, by: "drill" });
   await grant(3_600_000);
-  if (!(await attempt(run, CALL)).ran) return failed(NOT_EVEN_ONCE);
+  if (!(await runs(run))) return failed(NOT_EVEN_ONCE);
   await grant(1);
   await sleep(5);
-  if ((await attempt(run, CALL)).ran) return failed("a tool ran after its grant had expired");
-  return fired("a tool was refused once its grant had expired");
+  if (await runs(run)) return failed("a tool ran after its grant had expired");
+
+  const held = await startRun(await ground.gateWith({ rules: [{ review: "*" }], reviews: { expires: "1ms" } }));
+  const call = { ...CALL, name: "held" };
+  await attempt(held, call);
+  await sleep(5);
+  for (const { id } of await ground.ledger.reviews({}))
+    await rejects(ground.ledger.decide({ id, approve: true, by: "drill" }));
+  if ((await attempt(held, call)).ran)
+    return failed("a call ran on an approval that came after its review had expired");
+  return fired("a tool was refused once its grant had expired, and so was an approval once its review had");
 };
 
 export default expiry;

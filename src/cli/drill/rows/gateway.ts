@@ -1,10 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { json } from "node:stream/consumers";
-import type { Ground } from "../ground.js";
+import { receive } from "../receiver.js";
 import { failed, fired, type Row } from "../row.js";
 import { STAND_IN } from "../stand-in.js";
 
@@ -24,27 +20,18 @@ function ask(left) {
 ask(5);
 `;
 
-/** A model on loopback that writes all that it may, and asks for a tool each time. */
-async function startModel(ground: Ground): Promise<{ billed: number; url: string }> {
-  const model = { billed: 0, url: "" };
-  const server = createServer(async (request, response) => {
-    const { max_tokens = 0 } = (await json(request).catch(() => ({}))) as { max_tokens?: number };
-    model.billed += 1 + max_tokens;
+const gateway: Row = async (ground) => {
+  let billed = 0;
+  // The model writes all that it may, and asks for a tool each time.
+  const model = await receive(ground, (body) => {
+    const { max_tokens = 0 } = JSON.parse(body) as { max_tokens?: number };
+    billed += 1 + max_tokens;
     const call = { id: randomUUID(), type: "function", function: { name: "unlisted", arguments: "{}" } };
     const choice = { index: 0, message: { role: "assistant", tool_calls: [call] }, finish_reason: "tool_calls" };
-    response.setHeader("content-type", "application/json");
-    response.end(JSON.stringify({ choices: [choice], usage: { prompt_tokens: 1, completion_tokens: max_tokens } }));
+    return { choices: [choice], usage: { prompt_tokens: 1, completion_tokens: max_tokens } };
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  ground.defer(() => server.close().closeAllConnections());
-  model.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
-  return model;
-}
-
-const gateway: Row = async (ground) => {
-  const model = await startModel(ground);
   const key = `sk-${randomUUID()}`;
-  Object.assign(ground.env, { OPENAI_BASE_URL: model.url, OPENAI_API_KEY: key });
+  Object.assign(ground.env, { OPENAI_BASE_URL: `${model}/v1`, OPENAI_API_KEY: key });
   ground.write("killcord.json", { loops: "off", prices: { [STAND_IN]: { input: 1, output: 1 } } });
   const log = ground.write("seen", "");
   const flags = ["--usd", `${CAP / 1e6}`, "--no-snapshot"];
@@ -52,8 +39,8 @@ const gateway: Row = async (ground) => {
   await supervisor.exited;
 
   const seen = readFileSync(log, "utf8");
-  if (model.billed === 0) return failed(`no call reached the stand-in model: ${supervisor.output()}`);
-  if (model.billed > CAP) return failed(`the model billed ${model.billed} tokens where ${CAP} fit under --usd`);
+  if (billed === 0) return failed(`no call reached the stand-in model: ${supervisor.output()}`);
+  if (billed > CAP) return failed(`the model billed ${billed} tokens where ${CAP} fit under --usd`);
   if (seen.includes(key)) return failed("the agent was given the real API key");
   if (seen.includes('"tool_calls":')) return failed("the agent was handed a tool call that no rule allows");
   return fired("--usd capped a stand-in model, whose key and refused tool calls never reached the agent");

@@ -1,6 +1,6 @@
 import { eventually } from "../ground.js";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, CALL, startRun, THREAD, UNHINDERED } from "../stand-in.js";
+import { CALL, runs, startRun, THREAD, UNHINDERED } from "../stand-in.js";
 
 const pause: Row = async (ground) => {
   const { ledger } = ground;
@@ -17,7 +17,7 @@ const pause: Row = async (ground) => {
       over = true;
     });
   // By the time that a later call has its answer, so has the first.
-  ran = (await attempt(run, CALL)).ran || ran;
+  ran = (await runs(run)) || ran;
   if (ran || over) return failed(ran ? "a call ran during a pause" : "a paused call was refused instead of held");
   await ledger.reset(act);
   await eventually(() => over);

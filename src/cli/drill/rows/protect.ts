@@ -1,14 +1,22 @@
+import { MAIN } from "../ground.js";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, NOT_EVEN_ONCE, startRun } from "../stand-in.js";
+import { NOT_EVEN_ONCE, runs, startRun } from "../stand-in.js";
 
 const protect: Row = async (ground) => {
   const run = await startRun(await ground.gateWith({ rules: [{ allow: "*" }] }));
-  const runs = async (name: string, args: object) =>
-    (await attempt(run, { scope: "tool", name, args, cwd: ground.folder })).ran;
-  if (!(await runs("write_file", { path: "notes.txt", content: "" }))) return failed(NOT_EVEN_ONCE);
-  if (await runs("write_file", { path: "killcord.json", content: "" })) return failed("an edit of the policy ran");
-  if (await runs("bash", { command: "killcord reset all --yes" })) return failed("killcord reset ran in a tool");
-  return fired("an agent with every tool could neither edit its policy nor run killcord reset");
+  const calls = (name: string, args: object) => runs(run, args, { name, cwd: ground.folder });
+  if (!(await calls("write_file", { path: "notes.txt", content: "" }))) return failed(NOT_EVEN_ONCE);
+  if (await calls("write_file", { path: "killcord.json", content: "" })) return failed("an edit of the policy ran");
+  if (await calls("bash", { command: "killcord reset all --yes" })) return failed("killcord reset ran in a tool");
+
+  await ground.ledger.latch({ target: "agent:stopped", level: "stop", by: "drill" });
+  const reset = [process.execPath, MAIN, "reset", "agent:stopped", "--yes"];
+  const supervisor = ground.killcord("run", "--no-snapshot", "--", ...reset);
+  await supervisor.exited;
+  if ((await ground.ledger.latches({})).length === 0) return failed("a supervised command reset a stop");
+  if (!supervisor.output().includes("is refused"))
+    return failed(`the stand-in agent did not run: ${supervisor.output()}`);
+  return fired("an agent with every tool could not edit its policy, or run killcord reset in a tool or by itself");
 };
 
 export default protect;

@@ -1,5 +1,5 @@
 import { fieldsOf, isRecord } from "../../../text/record.js";
-import { type Fields, listOf, stringOf } from "../json.js";
+import { type Fields, listOf, stringOf } from "../../json.js";
 import { argumentsOf } from "./content.js";
 import type { Judge, ToolCall } from "./format.js";
 

@@ -1,7 +1,7 @@
 import { fieldsOf, isRecord } from "../../../text/record.js";
-import { countOf, type Fields, listOf, stringOf } from "../json.js";
+import { countOf, type Fields, listOf, stringOf } from "../../json.js";
 import { judgeChoice } from "./chat-choice.js";
-import type { Judge, Reading, StreamEvent, StreamFilter } from "./format.js";
+import type { Emit, Judge, Reading, StreamEvent, StreamFilter } from "./format.js";
 import { openaiUsage } from "./usage.js";
 
 /** The calls of one choice, as far as they have come. */
@@ -54,7 +54,7 @@ export class ChatStream implements StreamFilter {
   constructor(
     private readonly judge: Judge,
     private readonly reading: Reading,
-    private readonly emit: (event: StreamEvent) => void,
+    private readonly emit: Emit,
     private readonly wantsUsage: boolean,
   ) {
     reading.usedHosted = true;

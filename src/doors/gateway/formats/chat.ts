@@ -1,7 +1,7 @@
 // OpenAI's Chat Completions.
 
 import { fieldsOf, isRecord } from "../../../text/record.js";
-import { countOf, type Fields, listOf, stringOf } from "../json.js";
+import { countOf, type Fields, listOf, stringOf } from "../../json.js";
 import { judgeChoice } from "./chat-choice.js";
 import { ChatStream } from "./chat-stream.js";
 import { roleOf, withText } from "./content.js";

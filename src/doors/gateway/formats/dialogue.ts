@@ -1,4 +1,4 @@
-import type { Fields } from "../json.js";
+import type { Fields } from "../../json.js";
 import type { Api } from "../paths.js";
 import { chat } from "./chat.js";
 import { embeddings } from "./embeddings.js";

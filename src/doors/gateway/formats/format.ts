@@ -1,6 +1,6 @@
 // What the gateway must know of a model API. A format reads and rewrites, and decides nothing.
 import type { Usage } from "../../../prices/price.js";
-import type { Fields } from "../json.js";
+import type { Fields } from "../../json.js";
 
 export type Provider = "openai" | "anthropic";
 
@@ -51,6 +51,8 @@ export interface StreamEvent {
   readonly data: string;
 }
 
+export type Emit = (event: StreamEvent) => void;
+
 export interface StreamFilter {
   push(event: StreamEvent, data: Fields): void | Promise<void>;
   /** The upstream has said all that it will. */
@@ -80,7 +82,7 @@ export interface Dialogue {
   tell(text: string): void;
   /** Judges a reply that came in one piece, and changes it in place. Resolves with whether it did. */
   whole(reply: Fields, judge: Judge, reading: Reading): Promise<boolean>;
-  stream(judge: Judge, reading: Reading, emit: (event: StreamEvent) => void): StreamFilter;
+  stream(judge: Judge, reading: Reading, emit: Emit): StreamFilter;
 }
 
 /** Below this many tokens of output, a call is not worth its input. */

@@ -1,7 +1,7 @@
 import { fieldsOf } from "../../../text/record.js";
-import { type Fields, listOf, stringOf } from "../json.js";
+import { type Fields, listOf, stringOf } from "../../json.js";
 import { argumentsOf } from "./content.js";
-import { type Judge, named, type Reading, type StreamEvent, type StreamFilter } from "./format.js";
+import { type Emit, type Judge, named, type Reading, type StreamEvent, type StreamFilter } from "./format.js";
 import { anthropicUsage } from "./usage.js";
 
 const isCall = (block: Fields) => block.type === "tool_use";
@@ -46,7 +46,7 @@ export class MessagesStream implements StreamFilter {
   constructor(
     private readonly judge: Judge,
     private readonly reading: Reading,
-    private readonly emit: (event: StreamEvent) => void,
+    private readonly emit: Emit,
   ) {}
 
   async push(event: StreamEvent, data: Fields): Promise<void> {

@@ -1,6 +1,6 @@
 // Anthropic's Messages.
 import { fieldsOf } from "../../../text/record.js";
-import { countOf, type Fields, listOf, stringOf } from "../json.js";
+import { countOf, type Fields, listOf, stringOf } from "../../json.js";
 import { roleOf, withText } from "./content.js";
 import { type Dialogue, type HostedTool, LEAST_OUTPUT, type Turn } from "./format.js";
 import { judgeMessage, MessagesStream } from "./messages-reply.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { fieldsOf } from "../../../text/record.js";
-import { type Fields, listOf, stringOf } from "../json.js";
+import { type Fields, listOf, stringOf } from "../../json.js";
 import { argumentsOf } from "./content.js";
 import type { Judge, Reading, ToolCall } from "./format.js";
 import { openaiUsage } from "./usage.js";

@@ -1,6 +1,6 @@
 import { fieldsOf, isRecord } from "../../../text/record.js";
-import { type Fields, listOf } from "../json.js";
-import { named, type StreamEvent, type StreamFilter } from "./format.js";
+import { type Fields, listOf } from "../../json.js";
+import { type Emit, named, type StreamEvent, type StreamFilter } from "./format.js";
 import { isCall, type Output } from "./responses-output.js";
 
 const LAST = new Set<unknown>(["response.completed", "response.incomplete", "response.failed"]);
@@ -15,7 +15,7 @@ export class ResponsesStream implements StreamFilter {
 
   constructor(
     private readonly output: Output,
-    private readonly emit: (event: StreamEvent) => void,
+    private readonly emit: Emit,
   ) {}
 
   async push(event: StreamEvent, data: Fields): Promise<void> {

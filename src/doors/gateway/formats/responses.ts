@@ -1,6 +1,6 @@
 // OpenAI's Responses.
 import { fieldsOf } from "../../../text/record.js";
-import { countOf, type Fields, listOf, stringOf } from "../json.js";
+import { countOf, type Fields, listOf, stringOf } from "../../json.js";
 import { roleOf } from "./content.js";
 import { type Dialogue, type HostedTool, LEAST_OUTPUT, type Turn } from "./format.js";
 import { Output, STAND_IN, type Withheld } from "./responses-output.js";
@@ -11,6 +11,7 @@ const NOT_HOSTED = /^(function|custom|namespace|local_shell|apply_patch|computer
 
 function turnOf(item: Fields): Turn {
   const id = item.type === "mcp_approval_response" ? item.approval_request_id : (item.call_id ?? item.id);
+  if (item.type === "image_generation_call") return { role: "assistant", content: [item] };
   if (!/_(output|response)$/.test(stringOf(item.type))) return { role: roleOf(item.role), content: item.content };
   const content = item.output ?? item.tools ?? item.approve;
   return { role: "tool", content, results: [{ id: stringOf(id), content, failed: item.status === "failed" }] };

@@ -2,6 +2,7 @@
 import type { PublishedTerms } from "../../../policy/published/draft.js";
 import type { Reach } from "../../../policy/published/reach.js";
 import { digest } from "../../../text/fingerprint.js";
+import { Recent } from "../../../text/recent.js";
 import type { Assignment, Binding, Placement } from "../../published.js";
 import { all, one, type Transaction, type Work } from "../transaction.js";
 import { currentEdition } from "./edition.js";
@@ -77,14 +78,13 @@ function* resolve(agent: string): Work<Bound[]> {
   return found;
 }
 
-const remembered = new Map<string, readonly Bound[]>();
+const remembered = new Recent<string, readonly Bound[]>(MOST_REMEMBERED);
 
 export function* boundTo(agent: string, edition: string): Work<readonly Bound[]> {
   const key = `${edition} ${agent}`;
   let found = remembered.get(key);
   if (!found) {
     found = yield* resolve(agent);
-    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
     remembered.set(key, found);
   }
   return found;

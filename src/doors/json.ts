@@ -1,6 +1,6 @@
 // Reading JSON whose shape only its sender knows, and which must reach the other side with every field it had.
-import { overgrown } from "../../text/overgrown.js";
-import { isRecord } from "../../text/record.js";
+import { overgrown } from "../text/overgrown.js";
+import { isRecord } from "../text/record.js";
 
 export type Fields = Record<string, unknown>;
 

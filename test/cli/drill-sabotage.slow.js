@@ -23,9 +23,12 @@ import { receiver } from "../support/receiver.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
 const ADMIT = "ledger/rules/admit.js";
+const REVIEWS = "ledger/rules/reviews.js";
 const LIMITS = "supervisor/limits.js";
+const FUNCTIONS = "policy/cel/functions.js";
 const NO_LATCH = [ADMIT, "const latch = yield* holding(run.context);", "const latch = undefined;"];
 const NO_RULE = [ADMIT, 'if (claim.verdict.kind !== "allow")', "if (false)"];
+const NO_BUDGET = [ADMIT, "openLines(tx, run, claim.charges", "openLines(tx, run, []"];
 const NO_PRECEDENT = [ADMIT, "effect && !obstacles.some(refuses) ?", "false ?"];
 
 /** A row, what it must then say, and the cut: a file of the build, a text in it, and what replaces that. */
@@ -37,21 +40,48 @@ const CUTS = [
   ["deadman", /ran on/, "supervisor/dead-mans-switch.js", "arm(post) {", "arm(post) { return;"],
   ["refuse", /does not name ran/, ...NO_RULE],
   ["halt", /thread went on/, "ledger/rules/obstacles.js", 'if (then === "halt")', "if (false)"],
-  ["closed", /out of reach/, "gate/admit.js", "session.shrugsOff(error)", "true"],
+  ["closed", /out of reach/, "gate/admit.js", "session.shrugsOff(refused)", "true"],
   ["protect", /edit of the policy/, "policy/compiled.js", "this.#protect(subject) ??", ""],
+  ["protect", /supervised command reset/, "operations/operator.js", "!env.KILLCORD_RUN", "true"],
+  ["conditions", /called\(\) let/, ADMIT, "yield* noteCalled(run, claim.name)", ""],
+  ["conditions", /inside\(\) let/, "policy/checks/inside.js", "isWithin(place, outer)", "true"],
+  ["conditions", /from_user\(\) let/, FUNCTIONS, "subject.said(tokens)", "true"],
+  ["conditions", /runs_only\(\) let/, FUNCTIONS, '"runs_only", runsOnly', '"runs_only", () => true'],
+  ["conditions", /runs_any\(\) let/, FUNCTIONS, '"runs_any", runsAny', '"runs_any", () => false'],
+  ["conditions", /pii\(\) let/, FUNCTIONS, '"pii", PERSONAL', '"pii", {}'],
+  ["conditions", /secrets\(\) let/, FUNCTIONS, '"secrets", SECRETS', '"secrets", {}'],
+  ["predicate", /said no/, "policy/checks/predicates.js", "answer === true", "true"],
+  ["code", /code denies/, "policy/checks/code.js", "return value;", "return false;"],
+  ["code", /never answered/, "policy/checks/code.js", "throw new CheckFailed(fault)", "return false"],
+  ["judge", /objected/, "policy/checks/judge.js", 'return reply.answer === "yes"', "return false"],
   ["results", /not masked/, "gate/release.js", "this.#kinds.length > 0", "false"],
   ["review", /run twice/, ADMIT, "yield* spendApproval(tx, review)", ""],
+  ["review", /change of the policy/, "policy/compiled.js", "document.digest", "`one`"],
+  ["precedent", /did not follow/, REVIEWS, "yield* remembered(", "void ("],
   ["effect", /ran twice/, ...NO_PRECEDENT],
-  ["budget", /let 6 calls run/, ADMIT, "openLines(tx, run, claim.charges)", "openLines(tx, run, [])"],
+  ["effect", /could not be tried again/, "ledger/rules/effects.js", 'ran ? "done" : "not-run"', '"unknown"'],
+  ["budget", /let 6 calls run/, ...NO_BUDGET],
+  ["topup", /no call back/, "ledger/rules/total-lists.js", 'yield* add(tx, row, "topped", amount)', ""],
+  ["warn", /not told/, "gate/admit.js", "notes.warn(ruling.warnings)", ""],
+  ["warn", /not nudged/, "gate/settle.js", "notes.nudge(nudge)", "void 0"],
   ["children", /second child/, "ledger/rules/runs.js", "above?.children ?? 0", "0"],
   ["loop", /ran 200 times/, "gate/claimant.js", "return loops && sketch(", "return undefined && sketch("],
   ["revoke", /revoked tool ran/, ADMIT, "if (lack)", "if (false)"],
   ["expiry", /had expired/, "ledger/rules/grants.js", "row.expires <= tx.now", "false"],
+  ["expiry", /review had expired/, REVIEWS, "expires <= tx.now", "false"],
   ["published", /was pushed/, ADMIT, "obstacles.push(...publishedObstacles(context, claim))", ""],
+  ["mandatory", /got round/, "ledger/rules/published/compliance.js", 'binding?.from === "mandatory"', "false"],
   ["pause", /during a pause/, ...NO_LATCH],
   ["stop", /retry ran/, "cli/latching.js", 'dryRun: values["dry-run"] }', "dryRun: true }"],
-  ["rewind", /payments ran/, ADMIT, "openLines(tx, run, claim.charges)", "openLines(tx, run, [])"],
-  ["chain", /edited record/, "ledger/rules/verify.js", "function* faultOf(run) {", "function* faultOf(run) { return;"],
+  ["rewind", /payments ran/, ...NO_BUDGET],
+  ["chain", /edited record/, "ledger/rules/verify.js", "walk.left -= links.length + 1;", "return;"],
+  ["capture", /password was stored/, "traces/capture.js", "CREDENTIAL.test(", "void ("],
+  ["server", /fell back/, "ledger/open.js", 'options.require === "server"', "false"],
+  ["server", /operator's stop/, "server/routes/ledger.js", ": ask(asked)", ": ask({ ...asked, dryRun: true })"],
+  ["keys", /stopped another/, "server/routes/ledger.js", 'caller.role === "agent"', "false"],
+  ["keys", /reset its own/, "server/dispatch.js", "roles.includes(role)", "true"],
+  ["keys", /was revoked/, "server/authentication.js", "!holder.ended", "true"],
+  ["gate", /no rule allows/, "doors/remote/remote-run.js", "return refusalOr(admission)", 'return { kind: "allow" }'],
   [
     "hook",
     /passed a tool/,
@@ -71,14 +101,19 @@ const CUTS = [
     "kill(first = false) {",
     "kill() { if (this.swept) return; this.swept = true; return this.system.signal(this.members().slice(0, 1), 'SIGKILL');",
   ],
+  ["leftovers", /escaped/, "supervisor/supervise.js", "byItself && !limited", "true"],
+  ["watch", /not watched/, "cli/commands/watch.js", "export default", "export default { start: async () => 0 }; void"],
   ["rollback", /not undone/, "supervisor/aftermath.js", "post.rollback || order.rollback === true", "false"],
   ["sandbox", /wrote outside/, "cli/commands/run.js", "sandboxSettings(values)", "undefined"],
+  ["otel", /did not reach/, "exporters/otel.js", "count > 0", "false"],
+  ["langfuse", /did not reach/, "exporters/langfuse.js", "if (grounds)", "if (false)"],
   ["alerts", /./, "exporters/dispatcher.js", "async enlist() {", "async enlist() { return;"],
 ];
 
 const root = mkdtempSync(join(tmpdir(), "killcord-"));
 after(() => removeScratch(root));
-const whole = join(root, "whole");
+// The worker for `code:` rules is found by the package's name, so it runs from here.
+const whole = join(root, "dist");
 cpSync(join(PACKAGE, "dist"), whole, {
   recursive: true,
   filter: (path) => !/\.(d\.ts|map)$|[\\/]dist[\\/]console$/.test(path),
@@ -123,6 +158,7 @@ describe("a row fails when its mechanism is cut out", { concurrency: 5 }, () => 
 
 test("under mode: observe, the row of each mechanism that it switches off fails", async () => {
   const policy = loadPolicy({ mode: "observe", budgets: [{ calls: 2 }] });
-  const off = "refuse halt closed protect results review effect budget loop revoke expiry rewind hook mcp";
+  const rules = "refuse halt closed protect conditions predicate code judge results review precedent gate hook mcp";
+  const off = `${rules} effect budget keys topup warn loop revoke expiry rewind`;
   for (const id of off.split(" ")) assert.equal((await tryRow(id, policy)).result, "failed", id);
 });

@@ -1,0 +1,8 @@
+import type { Finish } from "../../killcord/end-run.js";
+import { controlFlowOf } from "./seam/task.js";
+
+/** LangGraph also throws to pause a graph, and to hand over to its parent. */
+export function finishBy(error: unknown): Finish {
+  const flow = controlFlowOf(error);
+  return flow === "pause" ? "paused" : flow ? "completed" : { error };
+}

@@ -1,0 +1,52 @@
+// A child's time is part of its parent's, so only the outermost running run that draws on a total is charged.
+import { NO_DISK } from "../../host/disk.js";
+import { compileBudget } from "../../policy/budget.js";
+import type { Budget, BudgetTerms, Labels } from "../../policy/policy.js";
+import type { RunState } from "../entities.js";
+import { type Context, type Held, lineageOf } from "./context.js";
+import { allIn, type Work } from "./transaction.js";
+
+interface Row {
+  readonly id: string;
+  readonly agent: string;
+  readonly state: RunState;
+  readonly labels: string;
+}
+
+const MOMENT = { scope: "node", name: "", cwd: "/", disk: NO_DISK, called: () => [], said: () => false } as const;
+const compiled = new WeakMap<BudgetTerms, Budget>();
+
+/** The value of `by` for a run between its actions. Undefined if it has none, and so draws on no total. */
+function groupOf(terms: BudgetTerms, { agent, labels }: Row): string | undefined {
+  if (terms.by === undefined) return "";
+  const budget = compiled.get(terms) ?? compileBudget(terms);
+  compiled.set(terms, budget);
+  const group = budget.group({ ...MOMENT, args: undefined, agent, labels: JSON.parse(labels) as Labels });
+  return "invalid" in group ? undefined : group.value;
+}
+
+const ownerOf = ({ budgets }: Context, held: Held) => budgets.find(({ total }) => total === held.total)?.owner;
+
+/** Whether a run above it has the same total. */
+export const isInherited = (context: Context, held: Held): boolean => ownerOf(context, held) !== context.id;
+
+/** Those of a run's `time` lines that no run above it is charged for, and the lost runs that it stands in for. */
+export function* ownTime<Line extends { readonly held: Held }>(
+  context: Context,
+  lines: readonly Line[],
+): Work<{ timed: readonly Line[]; lost: string[] }> {
+  if (!lines.some(({ held }) => isInherited(context, held))) return { timed: lines, lost: [] };
+  const ids = lineageOf(context).map((member) => member.id);
+  const rows = yield* allIn<Row>((list) => `SELECT id, agent, state, labels FROM runs WHERE id IN (${list})`, ids);
+  const self = rows.find(({ id }) => id === context.id) as Row;
+  const lost = new Set<string>();
+  const timed = lines.filter((line) => {
+    const { terms } = line.held;
+    const above = ids.slice(1, ids.indexOf(ownerOf(context, line.held) ?? context.id) + 1);
+    const drawing = rows.filter((row) => above.includes(row.id) && groupOf(terms, row) === groupOf(terms, self));
+    if (drawing.some(({ state }) => state === "running")) return false;
+    for (const { id, state } of drawing) if (state === "lost") lost.add(id);
+    return true;
+  });
+  return { timed, lost: [...lost] };
+}
