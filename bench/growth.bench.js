@@ -19,6 +19,8 @@ const COMMANDS = [
   ["log", "--since", "1s"],
   ["stop", THREAD],
   ["stop", "all"],
+  ["reset", THREAD, "--yes"],
+  ["reset", "all", "--yes"],
 ];
 
 function row(what, { usual, grown }, peer, unit = "µs") {

@@ -14,7 +14,8 @@ import { median } from "./timing.js";
 
 const SIZE = 200;
 const ROUNDS = 3;
-const IDLE_MS = 20_000;
+// Once, within its first minutes, V8 spends some 60 ms on the garbage of start-up: 0.3% of a 20 s window.
+const IDLE_MS = 60_000;
 // The root, 20 shells with 7 children each, 20 in sessions of their own, and 19 daemons that forked twice.
 const TREE = `
 echo $$ >> pids
@@ -91,8 +92,7 @@ function cpuOf(pid) {
 async function idle(home, offered) {
   const supervisors = offered.map((means) => supervised(home, means, "exec sleep 120"));
   await until("all have started", () => new Roster().list().length === offered.length);
-  // V8 collects the garbage of start-up within its first ten seconds.
-  await sleep(12_000);
+  await sleep(4000);
   const before = supervisors.map(({ pid }) => cpuOf(pid));
   await sleep(IDLE_MS);
   const shares = supervisors.map(({ pid }, at) => (cpuOf(pid) - before[at]) / (IDLE_MS * 1e4));
