@@ -24,7 +24,7 @@ export async function startAgent(t, server) {
   const program = fileURLToPath(new URL("agent.js", import.meta.url));
   const tools = ["tick", "refund", "deploy", "search", "ping", MARKUP];
   const env = await server.envOf("agent:support");
-  const { child, output } = startNode(t, [program, file, ...tools], { env, timeout: 240_000 });
+  const { child, output } = startNode(t, [program, file, ...tools], { env });
   let jobs = 0;
   return {
     /** The arguments of each call of a tool whose body really ran. */

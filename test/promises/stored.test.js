@@ -14,6 +14,7 @@ import { verify } from "../../dist/operations/verify.js";
 import { rollback } from "../../dist/supervisor/workspace/rollback.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { needsPostgres, query, startPostgres } from "../support/postgres.js";
+import { HANG_MS } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 import { tryTool } from "../support/workplace.js";
 import { fill, readBack, SAMPLES, VERSION } from "./samples.js";
@@ -87,7 +88,7 @@ test("this version has a sample", () => {
 
 function ledgerTests(version, name, database) {
   const { at, key, answers, policy, labels } = JSON.parse(stored(version, "ledger.json"));
-  const options = { ...database.needs, timeout: 60_000 };
+  const options = { ...database.needs, timeout: HANG_MS };
   const ledger = `a ${name} ledger of ${version}`;
 
   test(`${ledger} migrates to the tables of a new one`, options, async (t) => {

@@ -5,6 +5,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { thisSystem } from "../../dist/supervisor/tree/this-system.js";
+import { HANG_MS } from "../support/processes.js";
 import { until } from "../support/until.js";
 import { alive, written } from "./escapees.js";
 import { ground, KILLCORD, NODE } from "./ground.js";
@@ -17,7 +18,7 @@ function terminal(t, { env, cwd }) {
   const script = spawn("script", ["-qfec", shell, "/dev/null"], {
     cwd,
     env: { ...env, TERM: "xterm", PS1: "ready> " },
-    timeout: 120_000,
+    timeout: HANG_MS,
   });
   t.after(() => script.kill("SIGKILL"));
   let screen = "";

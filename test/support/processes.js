@@ -3,11 +3,14 @@ import { fileURLToPath } from "node:url";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
+/** When a child counts as hung. It measures nothing: a busy, slow machine takes minutes over the whole drill. */
+export const HANG_MS = 450_000;
+
 /**
  * Starts `node ...args`, and kills it when the test `t` ends. `output` fills as it runs, and `done` resolves with
  * `{ code, signal, stdout, stderr }`. `env` is the child's whole environment: see `scrubbedEnv`.
  */
-export function startNode(t, args, { env, cwd, input, timeout = 120_000 } = {}) {
+export function startNode(t, args, { env, cwd, input, timeout = HANG_MS } = {}) {
   const child = spawn(process.execPath, args, { env, cwd, timeout, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {

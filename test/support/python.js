@@ -1,8 +1,10 @@
 // The Python that tests use: TEST_PYTHON, or else python/.venv's, or else the one on the PATH.
+
 import { spawn, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { HANG_MS } from "./processes.js";
 
 export const PACKAGE = fileURLToPath(new URL("../../python", import.meta.url));
 export const BIN = fileURLToPath(new URL("../../dist/cli/bin.cjs", import.meta.url));
@@ -39,7 +41,7 @@ export function pythonEnv(env) {
 
 /** As `startNode`, for Python. */
 export function startPython(t, args, { env, cwd, python = PYTHON }) {
-  const child = spawn(python, args, { env: pythonEnv(env), cwd, timeout: 450_000, killSignal: "SIGKILL" });
+  const child = spawn(python, args, { env: pythonEnv(env), cwd, timeout: HANG_MS, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {

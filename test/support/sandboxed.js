@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { memoryLedger } from "../../dist/ledger/open.js";
 import { sandboxSettings } from "../../dist/supervisor/sandbox/flags.js";
 import { openSandbox } from "../../dist/supervisor/sandbox/sandbox.js";
+import { HANG_MS } from "./processes.js";
 
 const works = spawnSync("bwrap", ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]).status === 0;
 
@@ -27,7 +28,7 @@ export async function sandboxed(w, script, { network, writable, ...options } = {
     ...options,
   });
   const [program, ...args] = sandbox.command;
-  const child = spawn(program, args, { cwd: w.folder, env: sandbox.env, timeout: 60_000, killSignal: "SIGKILL" });
+  const child = spawn(program, args, { cwd: w.folder, env: sandbox.env, timeout: HANG_MS, killSignal: "SIGKILL" });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) {
     child[stream].setEncoding("utf8").on("data", (text) => {

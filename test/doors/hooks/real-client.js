@@ -1,9 +1,11 @@
 // Drives a real coding agent for one turn, against a scripted model on loopback.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scrubbedEnv } from "../../support/environment.js";
+import { HANG_MS } from "../../support/processes.js";
 import { startUpstream } from "../../support/upstream.js";
 
 function write(home, folder, file, text) {
@@ -79,7 +81,7 @@ export async function playTurn(t, client, { home, project, calls }) {
     cwd: project,
     env: scrubbedEnv(home, env),
     stdio: ["ignore", "pipe", "pipe"],
-    timeout: 180_000,
+    timeout: HANG_MS,
   });
   t.after(() => child.kill("SIGKILL"));
   for (const stream of [child.stdout, child.stderr]) {

@@ -5,7 +5,7 @@ import { syncBuiltinESMExports } from "node:module";
 import { test } from "node:test";
 import { describeRollback } from "../../../dist/supervisor/workspace/describe.js";
 import { limitsOf } from "../../../dist/supervisor/workspace/limits.js";
-import { startNode } from "../../support/processes.js";
+import { HANG_MS, startNode } from "../../support/processes.js";
 import { until } from "../../support/until.js";
 import { manyFiles, workspace } from "../../support/workspace.js";
 import { LINUX } from "../escapees.js";
@@ -202,7 +202,7 @@ test("the file that the supervisor's output is piped into is not rolled back", L
     await wait(() => fs.statSync("run.log").size > 0);
     await markEnd("r"); })`;
   const pipeline = '"$0" -e "$1" | cat | tee run.log';
-  execFileSync("sh", ["-c", pipeline, process.execPath, script], { env: w.env, cwd: w.folder, timeout: 60_000 });
+  execFileSync("sh", ["-c", pipeline, process.execPath, script], { env: w.env, cwd: w.folder, timeout: HANG_MS });
   assert.deepEqual((await w.rollback("r")).removed, ["junk"]);
   assert.equal(w.read("run.log"), "what happened");
 });
