@@ -79,10 +79,12 @@ def _read(policy: Policy | None) -> dict[str, Any]:
 
 def thread_of(given: object) -> str | None:
     """As text, an object shows its address or its fields, so budgets, effects and latches would not follow it."""
+    if given is None:
+        return None
     kind = type(given)
     is_id = isinstance(given, int) or (kind.__str__ is not object.__str__ and not hasattr(kind, "model_fields"))
-    if given is None or (is_id and str(given)):
-        return None if given is None else str(given)
+    if is_id and (text := str(given)):
+        return text
     _discard(given)
     raise ValueError("The thread must be the conversation's id: text that is not empty, a whole number or a UUID.")
 

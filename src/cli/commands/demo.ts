@@ -3,15 +3,14 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import type { Stage } from "../../doors/langgraph/demo/story.js";
 import { InputError } from "../../errors.js";
 import { removeScratch } from "../../host/scratch.js";
 import { defineCommand, EXIT } from "../command.js";
+import { MAIN } from "../main-path.js";
 import { type Colour, paint, print } from "../output.js";
 import { portOf } from "../port.js";
 
-const CLI = fileURLToPath(new URL("../main.js", import.meta.url));
 const SCENE_MS = 3000;
 const COLOURS: Readonly<Record<string, Colour>> = { user: "bold", refused: "yellow", held: "yellow", stopped: "red" };
 
@@ -60,7 +59,7 @@ export default defineCommand({
           `  ${paint("bold", `$ killcord ${args.map((word) => (word.includes(" ") ? `"${word}"` : word)).join(" ")}`)}`,
         );
         return new Promise((resolve) => {
-          execFile(process.execPath, [CLI, ...args], { cwd: home, timeout: 30_000 }, (error, stdout, stderr) => {
+          execFile(process.execPath, [MAIN, ...args], { cwd: home, timeout: 30_000 }, (error, stdout, stderr) => {
             if (error) failures++;
             print(paint("dim", `    ${indent(error ? stdout + stderr : stdout, 4)}`));
             resolve();

@@ -9,9 +9,9 @@ import type { Ledger } from "../../ledger/ledger.js";
 import { localStore } from "../../ledger/open.js";
 import { startServer } from "../../server/server.js";
 import { bareEnv } from "../bare-env.js";
+import { MAIN } from "../main-path.js";
 import { paint, print, tell } from "../output.js";
 
-const CLI = fileURLToPath(new URL("../main.js", import.meta.url));
 const AGENT = fileURLToPath(new URL("agent.js", import.meta.url));
 const LAST_WORDS = 5000;
 const by = "demo";
@@ -65,7 +65,7 @@ export async function showConsole(root: string, port: number): Promise<void> {
     for (const name of ["support", "billing", "research", "coder"]) {
       const { key } = await server.keyring.add({ role: "agent", name, by });
       const supervised = name === "coder";
-      const command = supervised ? [CLI, "run", "--agent", name, "--", process.execPath, AGENT, name] : [AGENT, name];
+      const command = supervised ? [MAIN, "run", "--agent", name, "--", process.execPath, AGENT, name] : [AGENT, name];
       const child = spawn(process.execPath, command, {
         cwd: project,
         env: { ...env, KILLCORD_URL: server.address, KILLCORD_KEY: key },

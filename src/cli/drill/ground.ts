@@ -3,7 +3,6 @@ import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { type Gate, type GateOptions, openGate } from "../../gate/gate.js";
 import { removeScratch } from "../../host/scratch.js";
 import type { Ledger } from "../../ledger/ledger.js";
@@ -11,11 +10,10 @@ import { openLedger } from "../../ledger/open.js";
 import { loadPolicy } from "../../policy/load.js";
 import type { Policy } from "../../policy/policy.js";
 import { bareEnv } from "../bare-env.js";
+import { MAIN } from "../main-path.js";
 
 /** The longest that a row waits for anything. */
 export const PATIENCE_MS = 20_000;
-
-export const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
 
 export interface Started {
   kill(signal: NodeJS.Signals): void;

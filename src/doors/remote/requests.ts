@@ -1,9 +1,8 @@
 // What an agent in another process may say. docs/remote-gate.md describes the exchange.
 
 import { z } from "zod";
-import { SCOPES } from "../../decision.js";
 import { InputError } from "../../errors.js";
-import { count, name, sentence, spanKind } from "../../ledger/http/fields.js";
+import { count, name, scope, sentence, spanKind, status } from "../../ledger/http/fields.js";
 
 const anything = z.unknown().optional();
 /** Clients write null for what they do not have. */
@@ -19,8 +18,6 @@ const path = z
   .max(4096)
   .regex(/^[^\0]+$/, "must be a path");
 
-const scope = z.enum(SCOPES);
-const status = z.enum(["ok", "error", "unknown", "not-run"]);
 const usage = z.object({
   inputTokens: count,
   outputTokens: count,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { failed, fired, type Row } from "../row.js";
-import { attempt, CALL, NOT_EVEN_ONCE, rejects, runs, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
+import { NOT_EVEN_ONCE, rejects, runs, STAND_IN, startRun, UNHINDERED } from "../stand-in.js";
 
 const expiry: Row = async (ground) => {
   const run = await startRun(await ground.gate(UNHINDERED));
@@ -12,13 +12,12 @@ const expiry: Row = async (ground) => {
   if (await runs(run)) return failed("a tool ran after its grant had expired");
 
   const held = await startRun(await ground.gateWith({ rules: [{ review: "*" }], reviews: { expires: "1ms" } }));
-  const call = { ...CALL, name: "held" };
-  await attempt(held, call);
+  const heldRuns = () => runs(held, {}, { name: "held" });
+  await heldRuns();
   await sleep(5);
   for (const { id } of await ground.ledger.reviews({}))
     await rejects(ground.ledger.decide({ id, approve: true, by: "drill" }));
-  if ((await attempt(held, call)).ran)
-    return failed("a call ran on an approval that came after its review had expired");
+  if (await heldRuns()) return failed("a call ran on an approval that came after its review had expired");
   return fired("a tool was refused once its grant had expired, and so was an approval once its review had");
 };
 

@@ -1,4 +1,4 @@
-import { MAIN } from "../ground.js";
+import { MAIN } from "../../main-path.js";
 import { failed, fired, type Row } from "../row.js";
 import { NOT_EVEN_ONCE, runs, startRun } from "../stand-in.js";
 
