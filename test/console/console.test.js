@@ -351,7 +351,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     writeFileSync(join(folder, "work.txt"), "mine");
     const script =
       "fs.writeFileSync('work.txt', 'spoilt'); fs.writeFileSync('junk.txt', ''); setTimeout(() => {}, 90_000)";
-    const env = { ...server.env, KILLCORD_URL: server.url, KILLCORD_KEY: await server.keyOf("agent:coder") };
+    const env = { ...(await server.envOf("agent:coder")), ...server.env };
     const command = [CLI, "run", "--agent", "coder", "--", process.execPath, "-e", script];
     const { done } = startNode(t, command, { env, cwd: folder });
     await until("it has written", () => existsSync(join(folder, "junk.txt")));
@@ -386,7 +386,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await page.getByLabel("Reason").fill("Left.");
     await button(page, "Revoke").click();
     await page.getByRole("row", { name: /^cy.*revoked/ }).waitFor();
-    assert.equal((await ask()).status, 401);
+    await until("every server refuses it", async () => (await ask()).status === 401 && (await ask()).status === 401);
   });
 
   await t.test("with the server gone the page says so, calls no stop done, and recovers by itself", async () => {

@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { noChromium } from "../support/browser.js";
 import { loopingSession, PLANTED } from "../support/coding-session.js";
-import { button, faultsByAxe, link, setStage, shows } from "./stage.js";
+import { button, deployed, faultsByAxe, link, setStage, shows } from "./stage.js";
 
 const skip = noChromium || (process.platform === "win32" && "needs a POSIX shell");
 
 test("an operator reads a step's diff in the console, and rolls files and git back to it", { skip }, async (t) => {
   const { server, faults, signedIn } = await setStage(t);
-  const env = { KILLCORD_HOME: server.env.KILLCORD_HOME };
+  const env = { ...(deployed && (await server.envOf("agent:coder"))), KILLCORD_HOME: server.env.KILLCORD_HOME };
   const { id, sh } = await loopingSession(t, { env });
 
   const { items, next } = await server.ok("viewer", "GET", `runs/${id}/snapshots?limit=2`);

@@ -7,6 +7,10 @@ import { scratch } from "../support/environment.js";
 import { startNode } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
+import { deployedServer } from "./deployment.js";
+
+/** Whether the stage has two servers on Postgres, behind a TLS proxy. deployed.slow.js sets it. */
+export const deployed = process.env.TEST_DEPLOYED === "1";
 
 export const DESK = { width: 1440, height: 900 };
 export const PHONE = { width: 390, height: 844 };
@@ -41,14 +45,15 @@ export async function startAgent(t, server) {
   };
 }
 
-export async function setStage(t) {
-  const [browser, server] = await Promise.all([launchChromium(), testServer(t)]);
+/** `options` are those of `testServer`. */
+export async function setStage(t, options) {
+  const [browser, server] = await Promise.all([launchChromium(), (deployed ? deployedServer : testServer)(t, options)]);
   t.after(() => browser.close());
   /** Uncaught errors, breaches of the content security policy, and requests to anywhere else. */
   const faults = [];
 
   async function newPage(options) {
-    const page = await browser.newPage({ viewport: DESK, baseURL: server.url, ...options });
+    const page = await browser.newPage({ viewport: DESK, baseURL: server.url, ignoreHTTPSErrors: true, ...options });
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
     page.on("request", (request) => request.url().startsWith(`${server.url}/`) || faults.push(request.url()));
