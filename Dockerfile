@@ -1,4 +1,4 @@
-# `killcord serve` in a container. This file has never been built: see docs/server.md.
+# `killcord serve` in a container. This file has never been built: see docs/deployment.md.
 FROM node:22-slim AS build
 WORKDIR /app
 COPY . .

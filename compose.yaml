@@ -1,4 +1,4 @@
-# One server on Postgres. This file has never been run: see docs/server.md.
+# One server on Postgres. This file has never been run: see docs/deployment.md.
 services:
   killcord:
     build: .
