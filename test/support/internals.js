@@ -2,7 +2,6 @@
 // Use the package's exports, the command line or HTTP instead wherever those can show the same thing.
 
 export { InputError, Outage } from "../../dist/errors.js";
-export { canonical } from "../../dist/gate/canonical.js";
 export { tariffFor } from "../../dist/gate/charges.js";
 export { openGate } from "../../dist/gate/gate.js";
 export { embed } from "../../dist/gate/memory/embedding.js";
@@ -72,6 +71,7 @@ export { readRecord } from "../../dist/supervisor/workspace/records.js";
 export { rollback } from "../../dist/supervisor/workspace/rollback.js";
 export { changesOf } from "../../dist/supervisor/workspace/run-changes.js";
 export { filesChanged, markEnd, takeSnapshot } from "../../dist/supervisor/workspace/snapshot.js";
+export { canonical } from "../../dist/text/canonical.js";
 export { capturer } from "../../dist/traces/capture.js";
 export { traceOf } from "../../dist/traces/read.js";
 export { SpanSender } from "../../dist/traces/span-sender.js";

@@ -3,11 +3,11 @@
 
 import { Denied } from "../../errors.js";
 import type { Action, Admission, Caller, Ticket } from "../../gate/action.js";
-import { canonical } from "../../gate/canonical.js";
 import { begin, type Decided, type Ended, execute, finishOrThrow, type Translation } from "../../gate/perform.js";
 import { refundable } from "../../gate/refundable.js";
 import type { Run } from "../../gate/run.js";
 import { onlyWaits } from "../../loops/phrases.js";
+import { canonical } from "../../text/canonical.js";
 
 type Answer = Decided<Admission>;
 

@@ -3,10 +3,10 @@
 import type { Claim, OpenedRun } from "../../ledger/claims.js";
 import type { MemoryQuery } from "../../ledger/memory.js";
 import type { Rule } from "../../policy/format/rules.js";
+import { canonical } from "../../text/canonical.js";
 import { fingerprint } from "../../text/fingerprint.js";
 import { parseJson, stringifyJson } from "../../text/json.js";
 import type { Action } from "../action.js";
-import { canonical } from "../canonical.js";
 import { embed } from "./embedding.js";
 import { partsOf } from "./parts.js";
 
