@@ -42,6 +42,16 @@ export interface RunEntry {
   readonly process?: ProcessIdentity;
   /** What its door says about it. `pid` is the one that a `pid:N` target means, and `cwd` its folder. */
   readonly details: Readonly<Record<string, unknown>>;
+  /** Only in a list that was asked for with `trees`. The figures above are the run's own. */
+  readonly tree?: TreeTotals;
+}
+
+/** What a run and all the runs below it add up to. */
+export interface TreeTotals extends Pick<RunEntry, "steps" | "refused" | "tokens" | "usd" | "inexact"> {
+  /** How many runs are below it. */
+  readonly children: number;
+  /** A client in it signed in to a subscription, so its dollars are list prices and not a bill. */
+  readonly subscription?: true;
 }
 
 export interface Latch extends Grounds {
@@ -145,6 +155,10 @@ export type RecordBody =
       readonly decision: "allow" | "repeat" | "deny" | "review" | "halt";
       /** Under `mode: observe`: that was the decision, and the action went ahead all the same. */
       readonly observed?: true;
+      /** This call set the latch. Later calls that the latch refuses have the same cause and rule. */
+      readonly setLatch?: true;
+      /** A gateway's record of a model call that a run below has recorded too. It is no further step. */
+      readonly takes?: { readonly run: string; readonly action: number };
       readonly cause?: Cause;
       readonly rule?: string;
       readonly reason?: string;
@@ -173,6 +187,8 @@ export type RecordBody =
       readonly inexact?: Inexact;
       /** The run above has a record of the same model call, and only that one counts. */
       readonly taken?: true;
+      /** In that record above: the run that made the call. */
+      readonly madeBy?: string;
       /** Its number in the loop window, which findings refer to. */
       readonly step?: number;
       /** To the most similar step in the window, from 0 to 1. It is measured only for an exporter that wants it. */

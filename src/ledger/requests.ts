@@ -8,7 +8,7 @@ import { heartbeat, listConnections } from "./rules/connections.js";
 import { readContent } from "./rules/contents.js";
 import { decide, listReviews } from "./rules/decisions.js";
 import { abandon, listEffects, resolve } from "./rules/effects.js";
-import { listEvents, recordRollback } from "./rules/events.js";
+import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
 import { findWords, hear } from "./rules/history.js";
 import { keepNote, keptNotes } from "./rules/kept-notes.js";
@@ -20,6 +20,7 @@ import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/publ
 import { declare, listPredicates } from "./rules/published/predicates.js";
 import { recheck } from "./rules/recheck.js";
 import { prune } from "./rules/retention/prune.js";
+import { recordRollback } from "./rules/rollbacks.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
 import { settle } from "./rules/settle.js";
@@ -249,7 +250,8 @@ export const OPERATOR_REQUESTS = {
     rule: recordRollback,
     briefly: true,
     access: "agent",
-    input: ({ z, name, reason }) => z.object({ run: name, undo: z.boolean().optional(), reason }),
+    input: ({ z, name, reason }) =>
+      z.object({ run: name, undo: z.boolean().optional(), withKill: z.boolean().optional(), reason }),
     output: ({ z }) => z.null(),
   }),
   /** A run as the target means the run and all below it. `id` means that run alone. */
@@ -260,6 +262,7 @@ export const OPERATOR_REQUESTS = {
     input: ({ z, listing, shortText, cause, runState }) =>
       listing
         .extend({ id: shortText, state: runState, cause, since: z.int(), until: z.int(), before: shortText })
+        .extend({ activeSince: z.int(), parent: shortText, byEnd: z.boolean(), trees: z.boolean() })
         .partial(),
     output: (s) => s.run.array(),
   }),

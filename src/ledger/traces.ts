@@ -38,6 +38,8 @@ export interface StepEnd {
   readonly usd?: number;
   /** `usd` rests on an estimate of the usage or of the price. */
   readonly estimated?: true;
+  /** Its model has no price, so its cost is not known. */
+  readonly unpriced?: true;
   /** A gateway counted this call too, in its own run. */
   readonly taken?: true;
   readonly output: StepContent;
@@ -69,6 +71,8 @@ export interface TimelineStep extends Partial<StepEnd> {
   readonly reason?: string;
   readonly review?: string;
   readonly amounts?: Readonly<Record<string, number>>;
+  /** The names of the programs in a shell tool's command. */
+  readonly programs?: readonly string[];
   /** A rule's. */
   readonly result?: RuleResult;
   readonly input?: StepContent;

@@ -6,10 +6,10 @@ import { commandIn } from "../policy/shell/programs.js";
 import { type Inexact, sumCosts } from "../prices/cost.js";
 import { budgetTokens } from "../prices/price.js";
 import { shellWord } from "../text/shell-word.js";
+import { thinned } from "./run-records.js";
 
 /** Of each list. */
 const MAX_ENTRIES = 1000;
-const MAX_POINTS = 200;
 
 export interface ModelTotal {
   readonly name: string;
@@ -48,6 +48,8 @@ export interface ReportTotals {
   /** The shell commands that were let through. */
   readonly commands: readonly CommandTotal[];
   readonly refused: readonly RefusalTotal[];
+  /** The calls that were put to a person, in a review or at a coding agent's own prompt. */
+  readonly held: readonly RefusalTotal[];
   /** At most 200 points, oldest first. */
   readonly spending: readonly SpendPoint[];
 }
@@ -60,6 +62,9 @@ function commandsOf({ programs, captured }: ActionRecord): readonly string[] {
   return [typeof whole === "string" ? whole : whole.map(shellWord).join(" ")];
 }
 
+/** An agent's key can put any value in a note. */
+const textIn = (value: unknown) => (typeof value === "string" ? value : undefined);
+
 function countIn<T extends { count: number }>(totals: Map<string, T>, key: string, entry: Omit<T, "count">): void {
   const count = (totals.get(key)?.count ?? 0) + 1;
   if (count > 1 || totals.size < MAX_ENTRIES) totals.set(key, { ...entry, count } as T);
@@ -69,18 +74,23 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
   const models = new Map<string, ModelTotal>();
   const commands = new Map<string, CommandTotal>();
   const refused = new Map<string, RefusalTotal>();
+  const held = new Map<string, RefusalTotal>();
   const calls: SpendPoint[] = [];
   for await (const page of pages) {
     for (const record of page) {
       if (record.kind === "action") {
         const { scope, name, decision, observed, on, rule, reason } = record;
         const ran = commandsOf(record);
-        if (!observed && (decision === "deny" || decision === "halt")) {
+        if (!observed && decision !== "allow" && decision !== "repeat") {
           const command = ran.join(", ") || undefined;
-          countIn(refused, JSON.stringify([scope, name, command, rule]), { scope, name, command, rule, reason });
+          const totals = decision === "review" ? held : refused;
+          countIn(totals, JSON.stringify([scope, name, command, rule]), { scope, name, command, rule, reason });
         } else if (!on && (observed || decision === "allow")) {
           for (const command of ran) countIn(commands, command, { command });
         }
+      } else if (record.kind === "note" && record.name === "ask") {
+        const [name = "", rule, reason] = ["tool", "rule", "reason"].map((key) => textIn(record.details[key]));
+        countIn(held, JSON.stringify([name, rule, reason]), { scope: "tool", name, rule, reason });
       } else if (record.kind === "outcome" && record.usage && !record.taken) {
         const { name, at, usage, usd = 0 } = record;
         const tokens = budgetTokens(usage);
@@ -92,12 +102,11 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
     }
   }
   let [tokens, usd] = [0, 0];
-  const every = Math.ceil(calls.length / MAX_POINTS);
   const spending = calls
     .sort((a, b) => a.at - b.at)
-    .flatMap((call, index) => {
+    .map((call) => {
       [tokens, usd] = [tokens + call.tokens, usd + call.usd];
-      return (calls.length - 1 - index) % every === 0 ? { at: call.at, tokens, usd } : [];
+      return { at: call.at, tokens, usd };
     });
   const byCount = <T extends { count: number }>(totals: Map<string, T>) =>
     [...totals.values()].sort((a, b) => b.count - a.count);
@@ -105,6 +114,7 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
     models: [...models.values()].sort((a, b) => b.usd - a.usd || b.tokens - a.tokens),
     commands: byCount(commands),
     refused: byCount(refused),
-    spending,
+    held: byCount(held),
+    spending: thinned(spending),
   };
 }

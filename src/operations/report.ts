@@ -5,6 +5,8 @@ import type { Finding } from "../loops/step.js";
 import { type Inexact, sumCosts } from "../prices/cost.js";
 import { budgetTokens } from "../prices/price.js";
 import { type ReportTotals, totalsOf } from "./report-totals.js";
+import { pagesBack } from "./run-records.js";
+import { type StoppingCall, stoppingCall } from "./stopping-call.js";
 import { MAX_LISTED } from "./target.js";
 
 /** An action with its outcome, or a message or state that only loop detection saw. */
@@ -53,6 +55,8 @@ export interface LedgerReport extends ReportTotals {
   readonly state: RunState;
   /** Why it was stopped or blocked. */
   readonly grounds: Grounds | null;
+  /** The call that set its latch, or else the one that was refused for those grounds. */
+  readonly stoppedAt: StoppingCall | null;
   /** How a supervised command that failed by itself ended. */
   readonly exit?: { readonly code: number } | { readonly signal: number };
   readonly started: number;
@@ -61,6 +65,8 @@ export interface LedgerReport extends ReportTotals {
   readonly spent: Spent;
   /** How many runs are below it. */
   readonly children: number;
+  /** A client signed in to a subscription, so the dollars are list prices and not a bill. */
+  readonly subscription?: true;
   /** The finding that stopped it, or else the last nudge. */
   readonly loop: (Finding & { readonly spent: Spent }) | null;
   /** Older records are left out of the timeline. */
@@ -121,24 +127,17 @@ function loopIn(timeline: readonly ReportStep[], found: ReportStep, first: numbe
   return own.slice(from, to + 1);
 }
 
-/** The `last` page of a run's records, and then each page before it. */
-async function* pagesBack(ledger: Ledger, run: string, last: readonly LedgerRecord[]) {
-  let page = last;
-  yield page;
-  while (page.length === MAX_LISTED) {
-    page = await ledger.records({ target: `run:${run}`, limit: MAX_LISTED, before: page[0]?.id });
-    yield page;
-  }
-}
-
 function exitOf({ details: { code, signal } }: RunEntry): Pick<LedgerReport, "exit"> {
   if (typeof code === "number") return { exit: { code } };
   return typeof signal === "number" ? { exit: { signal } } : {};
 }
 
 export async function reportOn(ledger: Ledger, run: RunEntry): Promise<LedgerReport> {
-  const listing = { target: `run:${run.id}`, limit: MAX_LISTED } as const;
-  const [records, tree] = await Promise.all([ledger.records(listing), ledger.runs(listing)]);
+  const [records, [entry]] = await Promise.all([
+    ledger.records({ target: `run:${run.id}`, limit: MAX_LISTED }),
+    ledger.runs({ id: run.id, trees: true }),
+  ]);
+  const tree = entry?.tree;
   const timeline = timelineOf(records);
   const found =
     timeline.findLast(({ finding }) => finding?.level === "stop") ?? timeline.findLast(({ finding }) => finding);
@@ -153,11 +152,13 @@ export async function reportOn(ledger: Ledger, run: RunEntry): Promise<LedgerRep
     thread: run.thread,
     state: run.state,
     grounds: grounds ? { cause: grounds.cause, rule: grounds.rule, reason: grounds.reason } : null,
+    stoppedAt: grounds ? await stoppingCall(ledger, run, grounds) : null,
     ...exitOf(run),
     started: run.started,
     ended: run.ended ?? null,
-    spent: sum(tree),
-    children: tree.length - 1,
+    spent: sum([tree ?? run]),
+    children: tree?.children ?? 0,
+    ...(tree?.subscription && { subscription: true }),
     ...(await totalsOf(pagesBack(ledger, run.id, records))),
     loop: found?.finding ? { ...found.finding, spent } : null,
     truncated: records.length === MAX_LISTED,

@@ -1,4 +1,5 @@
 import type { Route } from "./route.js";
+import activity from "./routes/activity.js";
 import decisions from "./routes/decisions.js";
 import drafts from "./routes/drafts.js";
 import fleet from "./routes/fleet.js";
@@ -16,6 +17,7 @@ import traces from "./routes/traces.js";
 /** Every route of the API. */
 export const ROUTES: readonly Route[] = [
   // One line for each file in routes/.
+  ...activity,
   ...decisions,
   ...fleet,
   ...keys,

@@ -58,7 +58,11 @@ export async function recordKill(kill: {
         return (await import("./workspace/rollback.js")).rollback(record.run, { env });
       })
     : undefined;
-  const actions = await attempt("The last actions could not be read", () => lastActions(ledger, record.run));
+  const [actions] = await Promise.all([
+    attempt("The last actions could not be read", () => lastActions(ledger, record.run)),
+    // The incident has the rollback too, so a ledger that is away loses nothing.
+    rollback && ledger?.recordRollback({ run: record.run, withKill: true, by: order.by ?? "killcord" }).catch(() => {}),
+  ]);
 
   const { backend } = new Tree(record.handle);
   const { count = 0, processes = [] } = order.census ?? {};

@@ -1,8 +1,8 @@
-import type { Act, LedgerEvent } from "../entities.js";
+import type { LedgerEvent } from "../entities.js";
 import type { Context } from "./context.js";
 import { limitOf } from "./listing.js";
 import { enqueue, isAlerted } from "./outbox.js";
-import { all, execute, lock, one, type Transaction, type Work } from "./transaction.js";
+import { all, execute, lock, type Transaction, type Work } from "./transaction.js";
 
 type Body = Omit<LedgerEvent, "id" | "at">;
 
@@ -21,15 +21,6 @@ export function* raise(tx: Transaction, event: Body): Work<void> {
   if (isAlerted(event.type)) yield* enqueue(tx, { ...event, type: event.type });
   tx.signalled = true;
   tx.durable ||= event.type !== "warn";
-}
-
-/** The files are on the run's own machine, so the ledger only takes note. A snapshot can outlast its run's record. */
-export function* recordRollback(tx: Transaction, request: Act & { run: string; undo?: boolean }): Work<null> {
-  const { run, undo, by, reason } = request;
-  const owner = yield* one<{ agent: string; thread: string }>("SELECT agent, thread FROM runs WHERE id = ?", run);
-  const said = `${undo ? "Undid the rollback of" : "Rolled back"} its files.${reason ? ` ${reason}` : ""}`;
-  yield* raise(tx, { type: "rollback", target: `run:${run}`, ...owner, run, reason: said, by });
-  return null;
 }
 
 export function* listEvents(

@@ -1,10 +1,8 @@
-// What only a server's readers ask: every agent, the operators' acts, and activity over time.
+// What only a server's readers ask: every agent, and the operators' acts.
 
-import { type Inexact, sumCosts } from "../../prices/cost.js";
-import { budgetTokens } from "../../prices/price.js";
-import type { LedgerEvent, RecordBody } from "../entities.js";
+import type { LedgerEvent } from "../entities.js";
 import { limitOf, when, where } from "./listing.js";
-import { all, one, type Transaction, type Work } from "./transaction.js";
+import { all, type Transaction, type Work } from "./transaction.js";
 
 /** In the database's order of names: those that have a working key, or have ever run. */
 export function* listAgents(tx: Transaction, request: { after?: string; limit: number }): Work<string[]> {
@@ -42,47 +40,4 @@ export function* listActs(request: {
     limitOf(request),
   );
   return rows.map(({ id, at, body }) => ({ id, at, ...JSON.parse(body) }));
-}
-
-export const MINUTE = 60_000;
-
-/** What one agent did in the minute that begins at `at`. */
-export interface Tally {
-  readonly agent: string;
-  readonly at: number;
-  steps: number;
-  refused: number;
-  tokens: number;
-  usd: number;
-  inexact?: Inexact;
-}
-
-/** The ids of the first and the last record. */
-export function* recordRange(): Work<{ first: number; last: number }> {
-  const row = yield* one<{ first: number | null; last: number | null }>(
-    "SELECT (SELECT MIN(id) FROM records) AS first, (SELECT MAX(id) FROM records) AS last",
-  );
-  return { first: row?.first ?? 1, last: row?.last ?? 0 };
-}
-
-/** Tallies the records whose ids are at least `from` and below `to`. */
-export function* tally(from: number, to: number): Work<Tally[]> {
-  const rows = yield* all<{ agent: string; at: number; refused: number; body: string }>(
-    "SELECT agent, at, records.refused, body FROM records JOIN runs ON runs.id = run WHERE records.id >= ? AND records.id < ?",
-    from,
-    to,
-  );
-  const tallies = new Map<string, Tally>();
-  for (const { agent, refused, body, ...row } of rows) {
-    const at = row.at - (row.at % MINUTE);
-    const sums = tallies.get(`${at} ${agent}`) ?? { agent, at, steps: 0, refused: 0, tokens: 0, usd: 0 };
-    tallies.set(`${at} ${agent}`, sums);
-    const record = JSON.parse(body) as RecordBody;
-    sums.refused += refused;
-    if (record.kind === "action") sums.steps++;
-    if (record.kind !== "outcome" || record.taken) continue;
-    Object.assign(sums, sumCosts([sums, record]));
-    sums.tokens += record.usage ? budgetTokens(record.usage) : 0;
-  }
-  return [...tallies.values()];
 }

@@ -25,6 +25,8 @@ export interface Pending {
   readonly model?: true;
   /** The gateway above its run meters this call. */
   readonly taken?: true;
+  /** The run below from which a gateway has taken this call over. */
+  readonly madeBy?: string;
   /** Its run ended first, and its reservations were spent. */
   readonly closed?: true;
   /** It was settled by an outcome that was sent again. The row stays, to turn the first copy away. */
@@ -124,18 +126,19 @@ export function* closePending(tx: Transaction, { context: { id: run }, unsettled
 
 /**
  * Takes over a model call that a run below had admitted: its reservations on the totals that the claim also draws on
- * are given back. Returns the totals on which the call has already been counted as a step.
+ * are given back. Returns the totals on which the call has already been counted as a step, or nothing if there
+ * is no such call.
  */
-export function* takeOver(tx: Transaction, context: Context, { takes, charges }: Claim): Work<Set<string>> {
+export function* takeOver(tx: Transaction, context: Context, { takes, charges }: Claim): Work<Set<string> | undefined> {
   const below = takes && (yield* findContext(tx, takes.run))?.ancestors.some((member) => member.id === context.id);
-  if (!takes || !below) return new Set();
+  if (!takes || !below) return undefined;
   const row = yield* one<{ body: string }>(
     "SELECT body FROM pending WHERE run = ? AND seq = ?",
     takes.run,
     takes.action,
   );
   const pending = row && (JSON.parse(row.body) as Pending);
-  if (!pending?.model || pending.closed) return new Set();
+  if (!pending?.model || pending.closed) return undefined;
   const ours = new Set(charges.map(({ budget, group }) => `${context.budgets[budget]?.total}${group}`));
   const shared = pending.holds.filter((reservation) => reservation.estimate && ours.has(reservation.total));
   yield* withTotals(tx, shared, (total, reservation) => release(tx, total, reservation, 0));

@@ -8,6 +8,7 @@ import { contentOfRef } from "./contents.js";
 import { type Clause, limitOf, startsWith, targetClauses, when, where } from "./listing.js";
 import { deadOf, type LivenessRow } from "./liveness.js";
 import type { Stored } from "./records.js";
+import { withTrees } from "./run-trees.js";
 import { all, one, parsed, storable, type Transaction, type Work } from "./transaction.js";
 
 type Json = "labels" | "details";
@@ -60,9 +61,16 @@ export function* listRuns(
     since?: number;
     until?: number;
     before?: string;
+    /** Those that had not ended by this time. */
+    activeSince?: number;
+    parent?: string;
+    /** Only those that have ended, the last to end first. */
+    byEnd?: boolean;
+    trees?: boolean;
   },
 ): Work<RunEntry[]> {
-  const { state } = request;
+  const { state, byEnd } = request;
+  const order = byEnd ? ["ended", "n"] : ["n"];
   const { sql, values } = where(
     ...targetClauses(request, "id"),
     // Spelled out, so that the index of running runs is used.
@@ -71,16 +79,20 @@ export function* listRuns(
     when("grounds LIKE ?", request.cause && `%"cause":"${request.cause}"%`),
     when("started >= ?", request.since),
     when("started < ?", request.until),
-    when("n < (SELECT n FROM runs WHERE id = ?)", request.before),
+    when("ended IS NULL OR ended >= ?", request.activeSince),
+    when("parent = ?", request.parent),
+    byEnd ? { sql: "ended IS NOT NULL", values: [] } : undefined,
+    when(`(${order}) < (SELECT ${order} FROM runs WHERE id = ?)`, request.before),
   );
   const rows = yield* all<EntryRow & LivenessRow>(
-    `SELECT * FROM runs ${sql} ORDER BY n DESC LIMIT ?`,
+    `SELECT * FROM runs ${sql} ORDER BY ${order.map((column) => `${column} DESC`)} LIMIT ?`,
     ...values,
     limitOf(request),
   );
   // A ledger that cannot be written to still has its dead runs marked as running.
   const dead = new Set(state === "running" ? deadOf(tx, rows) : []);
-  return rows.filter((row) => !dead.has(row)).map(entryOf);
+  const entries = rows.filter((row) => !dead.has(row)).map(entryOf);
+  return request.trees ? yield* withTrees(entries) : entries;
 }
 
 /** Past this many runs, it is quicker to read the newest records of all than to sort all of theirs. */

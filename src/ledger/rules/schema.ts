@@ -167,6 +167,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     ALTER TABLE runs ADD COLUMN inexact TEXT;
     ALTER TABLE totals ADD COLUMN estimated BIGINT;
     CREATE INDEX said_of_place ON said (place, n);
+    CREATE INDEX events_of_rollbacks ON events (id) WHERE body LIKE '{"type":"rollback"%';
 
     ALTER TABLE latches ADD COLUMN since BIGINT;
     ALTER TABLE runs ADD COLUMN dismissed BIGINT;

@@ -34,7 +34,7 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   const watched = sketch && (yield* watchStep(tx, run.context, sketch, action > 0, readings));
   const { step, finding, similarity } = watched ?? {};
   const taken = pending?.taken || undefined;
-  const cost = { usage, usd, estimated, inexact, taken };
+  const cost = { usage, usd, estimated, inexact, taken, madeBy: pending?.madeBy };
   yield* record(tx, run, { kind: "outcome", action, name, status, ms, ...cost, step, similarity, finding, captured });
   return watched;
 }

@@ -48,13 +48,13 @@ class Page {
       const id = String(place);
       const input = this.#content(recordContent(place), body.captured);
       const kind = scope === "rag" ? "retriever" : scope;
-      const { on, masked, provider, path, asTool } = body;
+      const { on, masked, provider, path, asTool, programs } = body;
       const passed = decision === "allow" || observed;
       const status = !passed ? "not-run" : on ? "ok" : undefined;
       // biome-ignore format: one literal is several times faster than spreads, and a page has thousands
       this.steps.set(id, {
         id, kind, name, at, parent, node, attempt, decision, observed, cause, rule, reason, review, amounts, input, status,
-        on, masked, provider, path, asTool,
+        on, masked, provider, path, asTool, programs,
       });
     } else if (body.kind === "outcome") {
       const { action, name, step, similarity, finding } = body;
@@ -64,9 +64,10 @@ class Page {
       if (action === 0) return;
       const { status, ms, usd, taken } = body;
       const estimated = body.estimated || body.inexact === "estimated" || undefined;
+      const unpriced = body.inexact === "unpriced" || undefined;
       const usage = body.estimated ? undefined : body.usage;
       const output = this.#content(recordContent(place), body.captured);
-      this.#end({ id: String(body.action), status, ms, usage, usd, estimated, taken, output });
+      this.#end({ id: String(body.action), status, ms, usage, usd, estimated, unpriced, taken, output });
     }
   }
 

@@ -30,6 +30,10 @@ export const run = z.object({
   ...{ ...spent.shape, refused: number },
   process: z.object({ host: text, space: text, pid: number, started: text }).optional(),
   details,
+  tree: spent
+    .extend({ refused: number, children: number, subscription: z.literal(true).optional() })
+    .optional()
+    .describe("What it and all the runs below it add up to. Its other figures are its own."),
 });
 
 export const stoppedRun = run.extend({ confirmation: z.enum(CONFIRMATIONS) });

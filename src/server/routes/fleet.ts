@@ -2,9 +2,10 @@
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { z } from "zod";
 import { confirmations } from "../../ledger/rules/confirmations.js";
-import { listActs, listAgents, MINUTE } from "../../ledger/rules/fleet.js";
+import { listActs, listAgents } from "../../ledger/rules/fleet.js";
 import { listGrants } from "../../ledger/rules/grants.js";
 import { listRuns } from "../../ledger/rules/run-lists.js";
+import { costOfTrees, withTrees } from "../../ledger/rules/run-trees.js";
 import { listLatches } from "../../ledger/rules/stopping.js";
 import { listTotals } from "../../ledger/rules/total-lists.js";
 import * as shape from "../../ledger/shapes/index.js";
@@ -17,12 +18,14 @@ const { count, name } = shape;
 
 /** How many of its live runs, and of its totals, an agent's entry shows. */
 const MAX_SHOWN = 50;
-const DAY = 24 * 60 * MINUTE;
 
 const agent = z.object({
   id: z.string().describe("Its name."),
   live: count.describe("How many of its runs are running."),
   runs: z.array(shape.run).describe(`The newest ${MAX_SHOWN} of those.`),
+  spending: shape.spent
+    .pick({ usd: true, inexact: true })
+    .describe("What its live runs have cost, with the runs below them. No run counts twice."),
   last: shape.run.optional().describe("Its newest run."),
   totals: z.array(shape.total).describe(`The fullest ${MAX_SHOWN}, of its own and of those for all agents.`),
   latches: z.array(shape.latch),
@@ -38,18 +41,20 @@ async function entriesOf({ ledger, store }: Services, names: readonly string[]) 
     const selector = { target: `agent:${id}` } as const;
     // A stop must not wait behind this page. Through the ledger, each of these lists would look for lost runs again.
     await yieldToEventLoop();
-    const { last, totals, latches, grants } = await store.transact("read", function* (tx) {
+    const runs = live.filter((run) => run.agent === id);
+    const { shown, spending, last, totals, latches, grants } = await store.transact("read", function* (tx) {
       return {
-        last: (yield* listRuns(tx, { ...selector, limit: 1 }))[0],
+        shown: yield* withTrees(runs.slice(0, MAX_SHOWN)),
+        spending: yield* costOfTrees(runs),
+        last: (yield* listRuns(tx, { ...selector, limit: 1, trees: true }))[0],
         totals: yield* listTotals(tx, selector),
         latches: yield* listLatches(tx, selector),
         grants: yield* listGrants(tx, selector),
       };
     });
-    const runs = live.filter((run) => run.agent === id);
     const fullness = ({ exhausted, spent, limit }: (typeof totals)[number]) => (exhausted ? 2 : spent / limit);
     entries.push({
-      ...{ id, live: runs.length, runs: runs.slice(0, MAX_SHOWN), last, latches, grants },
+      ...{ id, live: runs.length, runs: shown, spending, last, latches, grants },
       totals: totals.sort((a, b) => fullness(b) - fullness(a)).slice(0, MAX_SHOWN),
       reviews: waiting.filter((review) => review.agent === id).length,
     });
@@ -78,27 +83,6 @@ export default [
     input: z.object({ agent: name }),
     output: agent,
     handle: async (input, { server }) => (await entriesOf(server, [input.agent]))[0],
-  }),
-  route({
-    method: "GET",
-    path: "/api/v1/activity",
-    role: "viewer",
-    summary: "Actions, refusals, tokens and spend over time",
-    input: z.object({
-      agent: name.optional(),
-      span: count.min(MINUTE).default(DAY).describe("How far back from now, in milliseconds."),
-      step: count
-        .min(MINUTE)
-        .optional()
-        .describe("Whole minutes, in milliseconds. Default: about a hundredth of span."),
-    }),
-    output: z.object({
-      step: count,
-      points: z.array(shape.spent.extend({ at: z.number(), refused: z.number() })),
-      complete: z.boolean().describe("False if there were too many records to reach the start."),
-    }),
-    handle: ({ agent, span, step = Math.ceil(span / 100 / MINUTE) * MINUTE }, { server }) =>
-      server.activity.series({ agent, span, step }),
   }),
   route({
     method: "GET",

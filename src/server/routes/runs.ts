@@ -3,6 +3,7 @@ import type { RunEntry } from "../../ledger/entities.js";
 import { Refused } from "../../ledger/http/protocol.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import * as shape from "../../ledger/shapes/index.js";
+import { chargesTo } from "../../operations/budget-charges.js";
 import { reportRun } from "../../supervisor/report.js";
 import { readRecord } from "../../supervisor/workspace/records.js";
 import { numberedCursor, page, pageOf, paging } from "../paging.js";
@@ -12,8 +13,8 @@ const { count, name, spent } = shape;
 const one = z.object({ id: name });
 const flag = z.boolean().optional();
 
-export async function runAt(ledger: Ledger, id: string): Promise<RunEntry> {
-  const [run] = await ledger.runs({ id });
+export async function runAt(ledger: Ledger, id: string, trees?: boolean): Promise<RunEntry> {
+  const [run] = await ledger.runs({ id, trees });
   if (!run) throw new Refused(404, `There is no run ${id}`);
   return run;
 }
@@ -37,10 +38,13 @@ export default [
       target: shape.target.optional().describe("`run:ID` means that run and all below it."),
       since: count.optional().describe("Those that started at this time or later."),
       until: count.optional().describe("Those that started before this time."),
+      activeSince: count.optional().describe("Those that were still going at this time, or started later."),
+      parent: name.optional().describe("Those that this run started itself."),
+      byEnd: flag.describe("Only those that have ended, the last to end first."),
     }),
     output: page(shape.run),
     handle: async ({ cursor, ...filter }, { ledger }) =>
-      pageOf(await ledger.runs({ ...filter, before: cursor }), filter.limit, ({ id }) => id),
+      pageOf(await ledger.runs({ ...filter, before: cursor, trees: true }), filter.limit, ({ id }) => id),
   }),
   route({
     method: "GET",
@@ -54,7 +58,7 @@ export default [
       snapshot: z.boolean().describe("Whether this server has its snapshot, and so can roll it back."),
     }),
     async handle({ id }, { server, ledger }) {
-      const run = await runAt(ledger, id);
+      const run = await runAt(ledger, id, true);
       const selector = { target: `run:${id}` } as const;
       const [latches, totals] = await Promise.all([ledger.latches(selector), ledger.totals(selector)]);
       return { ...run, latches, totals, snapshot: hasSnapshot(run, server.env) };
@@ -75,6 +79,19 @@ export default [
   }),
   route({
     method: "GET",
+    path: "/api/v1/runs/{id}/charges",
+    role: "viewer",
+    summary: "What a run and the runs below it have charged to a budget, as up to 200 points of a running sum",
+    input: z.object({ id: name, budget: z.string().max(2000).describe("The budget's id.") }),
+    output: z.object({ points: z.array(z.object({ at: z.number(), amount: z.number() })) }),
+    async handle({ id, budget }, { ledger }) {
+      await runAt(ledger, id);
+      const [total] = await ledger.totals({ target: `run:${id}`, budget, limit: 1 });
+      return { points: total ? await chargesTo(ledger, id, total) : [] };
+    },
+  }),
+  route({
+    method: "GET",
     path: "/api/v1/runs/{id}/report",
     role: "viewer",
     summary: "How a run ended, what it cost and what it changed, as `killcord report --json` gives it",
@@ -85,6 +102,8 @@ export default [
       models: z.array(spent.omit({ steps: true }).extend({ name: z.string(), calls: count })),
       commands: z.array(z.object({ command: z.string(), count })),
       refused: z.array(z.object({ name: z.string(), reason: z.string().optional(), count })),
+      held: z.array(z.object({ name: z.string(), reason: z.string().optional(), count })),
+      stoppedAt: z.object({ run: z.string(), seq: count, name: z.string(), setLatch: z.boolean() }).nullable(),
       spending: z.array(z.object({ at: z.number(), tokens: z.number(), usd: z.number() })),
       changes: z
         .object({

@@ -3,7 +3,10 @@ import { isUtf8 } from "node:buffer";
 import { hostname } from "node:os";
 import { z } from "zod";
 import { Refused } from "../../ledger/http/protocol.js";
+import { listRollbacks, MAX_ROLLBACKS } from "../../ledger/rules/rollbacks.js";
 import { count, name, reason } from "../../ledger/shapes/index.js";
+import { inEffect, isCutShort } from "../../supervisor/workspace/journal.js";
+import { readRecord } from "../../supervisor/workspace/records.js";
 import { shellWord } from "../../text/shell-word.js";
 import { numberedCursor, page, pageOf, paging } from "../paging.js";
 import { type Call, route } from "../route.js";
@@ -24,7 +27,34 @@ async function expectSnapshot(id: string, command: string, { ledger, server }: C
   throw new Refused(409, `This server, on ${hostname()}, has no snapshot of run ${id}.${advice}`);
 }
 
+const rollbacks = z.object({
+  items: z.array(z.object({ at: z.number(), by: z.string(), undo: z.boolean(), reason: z.string() })),
+  state: z
+    .enum(["none", "rolled-back", "cut-short"])
+    .describe("Whether there is a rollback to undo. Without the run's snapshots, the server goes by the items."),
+});
+
+export type Rollbacks = z.infer<typeof rollbacks>;
+
 export default [
+  route({
+    method: "GET",
+    path: "/api/v1/runs/{id}/rollbacks",
+    role: "viewer",
+    summary: `Who began a rollback of a run or an undo, and when: the newest ${MAX_ROLLBACKS}`,
+    input: z.object({ id: name }),
+    output: rollbacks,
+    async handle({ id }, { ledger, server: { store, env } }): Promise<Rollbacks> {
+      const run = await runAt(ledger, id);
+      const items = await store.transact("read", () => listRollbacks(id));
+      if (!hasSnapshot(run, env)) {
+        const depth = items.reduceRight((depth, { undo }) => Math.max(0, depth + (undo ? -1 : 1)), 0);
+        return { items, state: depth > 0 ? "rolled-back" : "none" };
+      }
+      const journal = inEffect(readRecord(id, env)?.journal);
+      return { items, state: !journal ? "none" : isCutShort(journal) ? "cut-short" : "rolled-back" };
+    },
+  }),
   route({
     method: "GET",
     path: "/api/v1/runs/{id}/snapshots",
@@ -84,7 +114,7 @@ export default [
     role: "operator",
     summary: "Roll back a run whose snapshots this server has, as `killcord rollback` does",
     input: z.strictObject({
-      ...{ id: name, dryRun: flag, undo: flag, force: flag, overwrite: flag, reason, paths: named },
+      ...{ id: name, dryRun: flag, undo: flag, exact: flag, force: flag, overwrite: flag, reason, paths: named },
       to: count.optional().describe("A snapshot's id. The default is 0, the start of the run."),
     }),
     output: z.object({

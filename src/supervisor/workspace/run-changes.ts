@@ -19,6 +19,8 @@ export interface RunChanges {
   readonly live: boolean;
   /** What the agent's steps came to. The user's own edits between them are not among these. */
   readonly files: readonly { readonly path: string; readonly change: "created" | "changed" | "deleted" }[];
+  /** The files that changed while no tool call was running, which a rollback keeps as the user's. */
+  readonly userFiles: RunChanges["files"];
   /** Newest first, and at most 50 from each stretch of the agent's work. */
   readonly commits: readonly Commit[];
   /** How many of the agent's steps changed files or git. */
@@ -79,6 +81,7 @@ export async function changesOf(run: string, env: NodeJS.ProcessEnv, loopStart?:
     folder: record.folder,
     live: !record.end && !record.session,
     files: netFiles(changes),
+    userFiles: netFiles(steps.flatMap((step) => (step.by === "user" ? step.changes : []))),
     commits: await commitsMade(store, record, spans),
     snapshots: agents.length,
     beforeLoop: loopStart && record.stepped ? (agents.findLast((step) => isBefore(step, loopStart))?.id ?? 0) : null,
