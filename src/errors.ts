@@ -56,6 +56,18 @@ export class Halted extends Refusal {
   }
 }
 
+/**
+ * A tool throws this to say that its call did nothing. The call's charge is given back, and an effect may be tried again.
+ * The message is written for the model.
+ */
+export class NotRun extends Error {
+  override readonly name = "NotRun";
+
+  constructor(message = "The call did not run.", options?: ErrorOptions) {
+    super(message, options);
+  }
+}
+
 /** What the user typed or supplied is wrong. The message names the cause, the place and the fix. */
 export class InputError extends Error {
   override readonly name: string = "InputError";

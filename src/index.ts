@@ -1,6 +1,7 @@
 export type { Cause, Level } from "./decision.js";
-export { Denied, Halted, Unavailable } from "./errors.js";
+export { Denied, Halted, NotRun, Unavailable } from "./errors.js";
 export type { Estimate } from "./gate/action.js";
+export type { OnHalt } from "./gate/last-answer.js";
 export type { AgentRun, ModelCall } from "./killcord/agent-run.js";
 export type { OpenOptions, RunOptions } from "./killcord/options.js";
 export type { Status } from "./killcord/status.js";

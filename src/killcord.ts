@@ -1,6 +1,7 @@
 import { InputError } from "./errors.js";
 import { RunExporters } from "./exporters/run-exporters.js";
 import { type Gate, openGate } from "./gate/gate.js";
+import { lastAnswer, type OnHalt } from "./gate/last-answer.js";
 import { type AgentRun, agentRun } from "./killcord/agent-run.js";
 import { checkLabels, checkOptions, checkThread } from "./killcord/check-options.js";
 import { Operator } from "./killcord/operator.js";
@@ -76,10 +77,16 @@ export class Killcord extends Operator {
 
   /** Runs `fn` as one run, and resolves with its result. Under a stop or a kill, it throws `Halted` without calling it. */
   run<T>(fn: (run: AgentRun) => T | Promise<T>): Promise<T>;
+  /** With `onHalt`, a stopped run resolves with that last answer instead. */
+  run<T>(options: RunOptions & { readonly onHalt: OnHalt }, fn: (run: AgentRun) => T | Promise<T>): Promise<T | string>;
   run<T>(options: RunOptions, fn: (run: AgentRun) => T | Promise<T>): Promise<T>;
-  async run<T>(first: RunOptions | ((run: AgentRun) => T), second?: (run: AgentRun) => T | Promise<T>): Promise<T> {
+  async run<T>(
+    first: RunOptions | ((run: AgentRun) => T),
+    second?: (run: AgentRun) => T | Promise<T>,
+  ): Promise<T | string> {
     const [options, fn] = typeof first === "function" ? [{}, first] : [first, second];
-    const { thread, labels } = checkOptions<RunOptions>("run", options, ["thread", "labels"]);
+    const known = ["thread", "labels", "onHalt"] as const;
+    const { thread, labels, onHalt } = checkOptions<RunOptions & { onHalt?: OnHalt }>("run", options, known);
     if (typeof fn !== "function") throw new InputError("run needs a function last: cord.run({ thread }, fn).");
     const cord = guardingOf(this);
     const start = { thread: checkThread("run", thread), labels: { ...cord.labels, ...checkLabels("run", labels) } };
@@ -93,6 +100,8 @@ export class Killcord extends Operator {
         return result;
       } catch (error) {
         await run.end({ error });
+        const answer = await lastAnswer(run, onHalt, error);
+        if (answer !== undefined) return answer;
         // An SDK turns the abort into an error of its own, which would hide the stop.
         throw run.halted ?? error;
       }

@@ -76,6 +76,8 @@ export interface Action {
   readonly checkpoint?: string;
   /** The door's id for the call. Give it only if another process will settle it, with `Run.ticketFor`. */
   readonly call?: string;
+  /** `call` was made for this request alone, so it can be withdrawn under that id if its answer is lost. */
+  readonly refundable?: true;
   /** Where relative paths in `args` start, if not in this process's folder. */
   readonly cwd?: string;
   readonly remote?: RemoteAgent;

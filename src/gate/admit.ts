@@ -2,7 +2,7 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import type { Grounds } from "../decision.js";
-import { BudgetBusy, Denied, Halted, InputError, messageOf, Rejected, Unavailable } from "../errors.js";
+import { BudgetBusy, Denied, Halted, InputError, messageOf, Outage, Rejected, Unavailable } from "../errors.js";
 import type { AdmitResult, Claim } from "../ledger/claims.js";
 import { resultRuleFor } from "../policy/result-rules.js";
 import { parseJson } from "../text/json.js";
@@ -102,6 +102,9 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
       };
       ruling = await ask(run, Object.assign(claim, more), wait.signal);
     } catch (error) {
+      // The ledger may have admitted it, and only the answer was lost. It does not run on this request.
+      if (action.refundable && claim.call && !claim.on && error instanceof Outage && !run.lenient)
+        run.backlog.add({ action: claim.call, name: claim.name, status: "not-run" });
       if (!(error instanceof Unavailable) || impatient || Date.now() >= expires) throw error;
       await sleep(POLL);
       continue;

@@ -5,6 +5,7 @@ import { Denied, messageOf } from "../errors.js";
 import { withFields } from "../text/record.js";
 import type { Action, Admission, Caller, Outcome, Release, Ticket, WaitOptions } from "./action.js";
 import { eventBefore } from "./call-events.js";
+import { outcomeIfNotRun } from "./not-run.js";
 import { refundableIfCharged } from "./refundable.js";
 import type { Run } from "./run.js";
 
@@ -43,7 +44,8 @@ export async function perform<T>(
   caller: Caller = {},
   door: Translation<T> = {},
 ): Promise<T> {
-  const admission = await begin(run, action.withholds ? action : withFields(action, { withholds: true }), caller);
+  const asked = refundableIfCharged(run, action.withholds ? action : withFields(action, { withholds: true }));
+  const admission = await begin(run, asked, caller);
   switch (admission.kind) {
     case "allow":
       return execute(run, admission.ticket, work, caller, door);
@@ -146,11 +148,12 @@ export async function finishOrThrow<T>(
   const { error } = ended;
   const message = messageOf(error);
   const cutOff = run.signal.aborted || caller.signal?.aborted === true;
-  const outcome: Outcome = { status: cutOff ? "unknown" : "error", result: message, ...door.threw?.(error, cutOff) };
+  const notRun = outcomeIfNotRun(ticket, error);
+  const outcome = notRun ?? { status: cutOff ? "unknown" : "error", result: message, ...door.threw?.(error, cutOff) };
   await finish(run, ticket, outcome);
   if (run.halted) throw run.halted;
   // A tool's error reaches the model as its result does. A provider's error is no answer, and no rule judges it.
-  if (outcome.status !== "error" || ticket.action.estimate) throw error;
+  if ((outcome.status !== "error" && !notRun) || ticket.action.estimate) throw error;
   if (door.release) return door.release(ended);
   const cleared = await judged(message);
   throw cleared === message ? error : new Error(cleared);

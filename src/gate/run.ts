@@ -72,6 +72,8 @@ export class Run implements WatchedRun {
   readonly ledgerWait: number;
   /** The actions that have begun and are not settled. */
   readonly inFlight = new Set<Ticket>();
+  /** Those of them that a framework has yet to start. If the run ends first, they did not run. */
+  readonly unstarted = new WeakSet<Ticket>();
   readonly backlog: RunBacklog;
   readonly unread = new Notes();
   readonly recent = new RecentCalls();
@@ -450,7 +452,8 @@ export class Run implements WatchedRun {
     this.closed = true;
     if (this.inFlight.size > 0) this.abort(runIsOver());
     await quiet?.();
-    for (const ticket of this.inFlight) await this.settle(ticket, { status: "unknown" });
+    for (const ticket of this.inFlight)
+      await this.settle(ticket, { status: this.unstarted.has(ticket) ? "not-run" : "unknown" });
     const { stoppedBy } = this;
     await this.end(stoppedBy ? { error: stoppedBy } : finish, grounds);
   }

@@ -10,6 +10,8 @@ const SWITCHES = "all dryRun exact force fresh mandatory overwrite refused rollb
   " ",
 );
 
+const isText = (value: unknown): boolean => typeof value === "string" && value.trim() !== "";
+
 /** A mistyped option such as `threadId` or `dryrun` would quietly do something else, so it is an error. */
 export function checkOptions<T extends object>(caller: string, options: T, known: readonly (keyof T & string)[]): T {
   if (!isRecord(options)) throw new InputError(`${caller} needs its options as an object: { ${known.join(", ")} }.`);
@@ -28,6 +30,9 @@ export function checkOptions<T extends object>(caller: string, options: T, known
       !(Array.isArray(value) && value.every((path) => typeof path === "string"))
     ) {
       throw new InputError(`${caller}: paths must be a list of texts, such as ["src"].`);
+    }
+    if (name === "onHalt" && value !== undefined && typeof value !== "function" && !isText(value)) {
+      throw new InputError(`${caller}: onHalt must be a text that is not empty, or a function that returns one.`);
     }
     if (name === "ledger" && value !== undefined && value !== "memory") {
       throw new InputError(`${caller}: ledger can only be "memory". KILLCORD_HOME or KILLCORD_URL chooses any other.`);

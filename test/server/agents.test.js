@@ -93,6 +93,21 @@ test("a request whose answer is lost is sent again, and charged once", async (t)
   assert.deepEqual([(await total("calls")).spent, (await operator.records({})).length], [1, 3]);
 });
 
+for (const [how, lost] of Object.entries({ "is lost once": true, "never comes": "for good" })) {
+  test(`an effect that is stopped while its admission's answer ${how} did not run, and is not charged`, async (t) => {
+    let losing = true;
+    const { start, total, operator, stop } = await fleet(t, { drops: (name) => name === "admit" && losing && lost });
+    const run = await start({ budgets: [{ id: "calls", calls: 9 }], effects: ["send"] });
+    const sending = assert.rejects(run.perform({ scope: "tool", name: "send", args: {} }, assert.fail), /Stopped/);
+    await until("it is admitted", async () => (await operator.effects({})).length > 0);
+    await stop("all");
+    losing = lost === "for good";
+    await sending;
+    await run.close("halted");
+    assert.deepEqual([(await operator.effects({}))[0].state, (await total("calls")).spent], ["not-run", 0]);
+  });
+}
+
 test("an outcome that arrives again and again, its answers lost, counts once and is no loop", async (t) => {
   let lost = 0;
   const { start, act, call, operator } = await fleet(t, {

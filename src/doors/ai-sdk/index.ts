@@ -1,2 +1,2 @@
-export { Denied, Halted, Unavailable } from "../../errors.js";
+export { Denied, Halted, NotRun, Unavailable } from "../../errors.js";
 export { type GuardOptions, guard } from "./guard.js";

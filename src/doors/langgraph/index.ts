@@ -1,4 +1,4 @@
-export { Denied, Halted, Unavailable } from "../../errors.js";
+export { Denied, Halted, NotRun, Unavailable } from "../../errors.js";
 export { guard } from "./guard.js";
 export { type GuardNodeOptions, guardNode } from "./guard-node.js";
 export { guardTools } from "./guard-tools.js";

@@ -10,6 +10,7 @@ import lists from "./lists.js";
 import loops from "./loops.js";
 import memory from "./memory.js";
 import nodes from "./nodes.js";
+import notRun from "./not-run.js";
 import outbox from "./outbox.js";
 import published from "./published.js";
 import retention from "./retention.js";
@@ -36,6 +37,7 @@ export function ledgerContract(name, open, { except = [], share = 1, seed = 2030
       ...loops,
       ...budgets,
       ...effects,
+      ...notRun,
       ...checks,
       ...published,
       ...nodes,

@@ -1,0 +1,21 @@
+// A tool's own word that its call did nothing.
+import { NotRun } from "../errors.js";
+import type { Outcome, Ticket } from "./action.js";
+import { isCall } from "./claim-builder.js";
+
+/** When each error last ended a call. */
+const ended = new WeakMap<NotRun, number>();
+
+/**
+ * The outcome of a call that threw `NotRun`, which loop detection sees as a failure. An error that comes up from a call
+ * inside this one speaks only for that call: this one may have done something before it.
+ */
+export function outcomeIfNotRun({ action, began }: Ticket, error: unknown): Outcome | undefined {
+  if (!(error instanceof NotRun) || !isCall(action)) return undefined;
+  const inner = ended.get(error);
+  ended.set(error, performance.now());
+  if (inner !== undefined && !(inner < began)) return undefined;
+  const { actor, name, args } = action;
+  const result = error.message;
+  return { status: "not-run", result, step: { kind: "call", actor, name, args, result, failed: true } };
+}
