@@ -7,8 +7,8 @@ import { memoryCord, tryTool, workplace } from "../support/workplace.js";
 
 const { Denied, Halted, Killcord } = exported;
 
-test("the package exports the cord and its three errors", () => {
-  assert.deepEqual(Object.keys(exported), ["Denied", "Halted", "Killcord", "Unavailable"]);
+test("the package exports the cord and its four errors", () => {
+  assert.deepEqual(Object.keys(exported), ["Denied", "Halted", "Killcord", "NotRun", "Unavailable"]);
 });
 
 test("a mistyped option is an error that suggests the right one", async (t) => {
