@@ -259,6 +259,8 @@ export type Mark = "disabled" | "captured" | "redacted" | "truncated" | "missing
 export interface Content {
   readonly mark: Mark;
   readonly value?: unknown;
+  /** The only fields that `capture` keeps, such as `order.id`. Absent if it keeps all of them. */
+  readonly fields?: readonly string[];
 }
 
 /** Who did it, and why. */

@@ -19,6 +19,26 @@ export interface Key extends Principal {
   readonly state: "active" | "expired" | "revoked";
   readonly at: number;
   readonly by: string;
+  /** The id of the key that a rotation put in its place. */
+  readonly replacedBy?: string;
+}
+
+/** An agent whose requests are refused, because the key that it has was revoked or has expired. */
+export interface Lockout {
+  readonly key: string;
+  readonly state: "expired" | "revoked";
+  /** When the key ended. */
+  readonly at: number;
+  /** The agent has another key that works, and a process still sends this one. */
+  readonly partly: boolean;
+}
+
+/** A change that was asked for over HTTP. */
+export interface KeyAct extends Act {
+  /** The secret of the key or session that asks. */
+  readonly credential?: string;
+  /** With it, the same credential can send the request again, and gets the same answer. */
+  readonly receipt?: string;
 }
 
 /** A new key, with its secret, which is shown this once. */
@@ -28,11 +48,11 @@ export interface IssuedKey extends Key {
 
 /** Spans of time are milliseconds from now. */
 export interface Keyring {
-  add(request: Act & { role: Role; name: string; expires?: number }): Promise<IssuedKey>;
-  /** Replaces a key. The old one works for `grace` longer. */
-  rotate(request: Act & { id: string; grace?: number }): Promise<IssuedKey>;
+  add(request: KeyAct & { role: Role; name: string; expires?: number }): Promise<IssuedKey>;
+  /** Replaces a key. The old one works for `grace` longer. The session that asks moves to the new key. */
+  rotate(request: KeyAct & { id: string; grace?: number }): Promise<IssuedKey>;
   /** Also ends the sessions that the key began. */
-  revoke(request: Act & { id: string }): Promise<Key>;
+  revoke(request: KeyAct & { id: string }): Promise<Key>;
   /** Newest first. */
   list(request: { before?: string; limit?: number }): Promise<Key[]>;
 }
@@ -41,6 +61,8 @@ export interface Keyring {
 export interface ServerKeyring extends Keyring {
   /** An agent's key that ended within the last day is still known, as `ended`, so that its runs can receive a stop. */
   holderOf(secret: string, kind: "key" | "session"): Promise<(Principal & { readonly ended?: true }) | undefined>;
+  /** Notes that an agent has sent a key that has ended. */
+  recordRefusal(id: string): Promise<void>;
   /** A secret that signs in once. It dies with the key `parent`. */
   link(request: Pick<Principal, "role" | "name"> & { parent?: string }): Promise<{ secret: string; expires: number }>;
   /** Trades a link, which is spent, or an operator's token for a session. */

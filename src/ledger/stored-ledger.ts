@@ -6,7 +6,7 @@ import type { Ledger, RequestOf } from "./ledger.js";
 import { Maintenance } from "./maintenance.js";
 import { AGENT_REQUESTS, type AgentRow, OPERATOR_REQUESTS } from "./requests.js";
 import { readmit } from "./rules/admit.js";
-import { once } from "./rules/receipts.js";
+import { OPERATORS_EXTRA, once } from "./rules/receipts.js";
 import type { Transaction, Work } from "./rules/transaction.js";
 import type { Store } from "./store.js";
 
@@ -31,8 +31,12 @@ export function ledgerOn(store: Store): Ledger {
       const wait = briefly && { briefly };
       if (receipt === undefined || access === "read") return store.transact(access, (tx) => rule(tx, request), wait);
       maintenance.dropOldReceipts();
+      const extra = access === "operator" ? OPERATORS_EXTRA : 0;
       const work = (tx: Transaction) =>
-        once(tx, receipt, () => rule(tx, request), replay && ((answer) => replay(tx, request, answer)));
+        once(tx, receipt, () => rule(tx, request), {
+          extra,
+          replay: replay && ((answer) => replay(tx, request, answer)),
+        });
       return store.transact(access, work, wait);
     };
   }

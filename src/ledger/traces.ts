@@ -3,13 +3,12 @@
 import type { Cause, Scope } from "../decision.js";
 import type { Finding } from "../loops/step.js";
 import type { Usage } from "../prices/price.js";
-import type { Content, Mark, OutcomeStatus, RecordBody, RunEntry } from "./entities.js";
+import type { Content, OutcomeStatus, RecordBody, RunEntry } from "./entities.js";
 import type { Shaped } from "./shapes/fields.js";
 import type * as shapes from "./shapes/traces.js";
 
 /** What stands in a record for content, which is kept outside the chain so that it can be pruned. */
-export interface ContentRef {
-  readonly mark: Mark;
+export interface ContentRef extends Omit<Content, "value"> {
   /** Of the value's JSON, if there was a value. */
   readonly digest?: string;
 }

@@ -1,8 +1,7 @@
 import { InputError } from "../errors.js";
 import type { Act, RunEntry, Selector, Total } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
-import { parseCount, parseDollars } from "../text/amount.js";
-import { parseDuration } from "../text/duration.js";
+import { topUpAmount } from "../text/amount.js";
 import { nearest } from "../text/nearest.js";
 import { printable } from "../text/printable.js";
 import { shellWord } from "../text/shell-word.js";
@@ -32,17 +31,6 @@ export function totalWords(total: Total): string {
   return `--for ${targetWords(total)}${total.group ? ` --by ${shellWord(total.group)}` : ""}`;
 }
 
-function amountOf({ measure, budget }: Total, typed: string): number {
-  const plain = parseCount(typed);
-  const amount = measure === "usd" ? parseDollars(typed) : measure === "time" ? parseDuration(typed) : plain;
-  const whole = measure === "sum" || Number.isInteger(amount);
-  if (amount !== undefined && amount > 0 && amount <= Number.MAX_SAFE_INTEGER && whole) return amount;
-  const example = measure === "usd" ? "5 or 0.50 (dollars)" : measure === "time" ? "90s or 2h" : "1000";
-  throw new InputError(
-    `"${printable(typed)}" cannot be added to ${printable(budget)}. Give an amount above zero, such as ${example}.`,
-  );
-}
-
 async function noTotal(ledger: Ledger, { budget }: Topup): Promise<InputError> {
   const totals = await ledger.totals({});
   const own = totals.filter((total) => total.budget === budget);
@@ -69,7 +57,7 @@ export async function topup(ledger: Ledger, request: Topup): Promise<ToppedUp> {
   const [total, ...others] = named.length > 0 ? named : await totalsOf(`--${budget}`);
   if (!total) throw await noTotal(ledger, request);
   if (others.length > 0) throw whichOf([total, ...others], `${printable(budget)} has more than one total. Say which:`);
-  const amount = amountOf(total, request.amount);
+  const amount = topUpAmount(total, request.amount);
   const [raised = total] = await ledger.topup({ total: total.id, amount, by, reason });
   const scope = { target: total.target, agent: total.agent };
   const reached = await liveRuns(ledger, scope);

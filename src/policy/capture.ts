@@ -37,13 +37,20 @@ function picked(value: unknown, paths: readonly (readonly string[])[]): unknown 
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
+interface Picker {
+  pick(value: unknown): unknown;
+  /** The paths that it keeps, unless it keeps the whole value. */
+  readonly only?: { readonly fields: readonly string[] };
+}
+
 /** For each field that is captured at all, how to take the captured part of its value. */
-export function picker(fields: readonly string[]): Map<string, (value: unknown) => unknown> {
+export function picker(fields: readonly string[]): Map<string, Picker> {
   const paths = fields.map((field) => field.split("."));
   return new Map(
     paths.map(([field = ""]) => {
       const rests = paths.filter((path) => path[0] === field).map((path) => path.slice(1));
-      return [field, (value) => picked(value, rests)];
+      const only = rests.every((rest) => rest.length > 0) ? { fields: rests.map((rest) => rest.join(".")) } : undefined;
+      return [field, { pick: (value) => picked(value, rests), only }];
     }),
   );
 }

@@ -82,7 +82,7 @@ export class Authenticator {
     return `${this.#cookieName(request)}=${secret}; Max-Age=${seconds}; Path=/api/; HttpOnly; SameSite=Strict${secure}`;
   }
 
-  #credentialOf(request: IncomingMessage): Credential {
+  credentialOf(request: IncomingMessage): Credential {
     const { authorization, origin, "sec-fetch-site": site = "none" } = request.headers;
     if (authorization !== undefined) return [authorization.replace(/^Bearer +/i, ""), "key"];
     const session = this.sessionOf(request);
@@ -96,14 +96,18 @@ export class Authenticator {
 
   /** `allowsEndedKey` lets in an agent's key that has lately ended. */
   async callerOf(request: IncomingMessage, allowsEndedKey = false): Promise<Principal> {
-    const [secret, kind] = this.#credentialOf(request);
+    const [secret, kind] = this.credentialOf(request);
     const id = kind + digest(secret);
     const now = performance.now();
     let cached = this.#cache.get(id);
     if (!cached || cached.until < now) {
       cached = { until: now + CACHE_TTL, holder: this.hidingDetails(this.keyring.holderOf(secret, kind)) };
       this.#cache.set(id, cached);
-      cached.holder.catch(() => this.#cache.delete(id));
+      cached.holder.then(
+        // The note only tells operators that an agent is locked out, so a request never waits or fails for it.
+        (holder) => holder?.ended && this.keyring.recordRefusal(holder.id).catch(() => {}),
+        () => this.#cache.delete(id),
+      );
     }
     const holder = await cached.holder;
     if (holder && (allowsEndedKey || !holder.ended)) return holder;

@@ -1,4 +1,6 @@
-import { formatDuration } from "./duration.js";
+import { InputError } from "../errors.js";
+import { formatDuration, parseDuration } from "./duration.js";
+import { printable } from "./printable.js";
 
 /** Millionths of a dollar for `5`, `$5`, `0.25`, `5$` or `5 USD`. A comma is refused: it means two things. */
 export function parseDollars(text: string): number | undefined {
@@ -14,6 +16,24 @@ export function parseCount(text: string): number | undefined {
   const [, digits = "", scale = ""] = found;
   const value = Number(`${digits.replaceAll("_", "")}e${{ k: 3, m: 6 }[scale.toLowerCase()] ?? 0}`);
   return value <= Number.MAX_SAFE_INTEGER ? value : undefined;
+}
+
+/** `1000` for `1,000`, as `formatAmount` writes it. Any other comma, as in `1,50` or `0,500`, stays. */
+export const ungrouped = (text: string): string =>
+  /^\D*[1-9]\d{0,2}(,\d{3})+(\.\d+)?[^\d,]*$/.test(text) ? text.replaceAll(",", "") : text;
+
+/** An amount as it is typed, in its measure's unit. */
+export const parseAmount = (measure: string, text: string): number | undefined =>
+  (measure === "usd" ? parseDollars : measure === "time" ? parseDuration : parseCount)(ungrouped(text));
+
+/** What a person wants to add to a budget. Throws `InputError`. */
+export function topUpAmount({ measure, budget }: { measure: string; budget: string }, typed: string): number {
+  const amount = parseAmount(measure, typed);
+  if (amount && (measure === "sum" || Number.isInteger(amount))) return amount;
+  const example = measure === "usd" ? "5 or 0.50 (dollars)" : measure === "time" ? "90s or 2h" : "1000";
+  throw new InputError(
+    `"${printable(typed)}" cannot be added to ${printable(budget)}. Give an amount above zero, such as ${example}.`,
+  );
 }
 
 // Not Intl.NumberFormat, whose first use costs more than the rest of a short command.

@@ -191,14 +191,14 @@ export function capturer({ fields, bytes }: CaptureSettings, redact?: Redactor):
   if (fields.length === 0) return () => undefined;
   const pickers = picker(fields);
   return (field, given) => {
-    const pick = pickers.get(field);
+    const { pick, only } = pickers.get(field) ?? {};
     if (!pick) return undefined;
     try {
       const picked = pick(given);
-      if (isOmitted(picked)) return { mark: "missing" };
+      if (isOmitted(picked)) return { mark: "missing", ...only };
       const copy = new Copy(bytes, redact);
       const value = copy.of(picked, "");
-      return { mark: copy.truncated ? "truncated" : copy.redacted ? "redacted" : "captured", value };
+      return { mark: copy.truncated ? "truncated" : copy.redacted ? "redacted" : "captured", value, ...only };
     } catch (error) {
       return { mark: error instanceof RedactorFailed ? "redacted" : "missing" };
     }

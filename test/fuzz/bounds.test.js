@@ -140,7 +140,7 @@ test("the server refuses a body that is too long or too deep, and serves on", as
   assert.match(await post(WIDE), /^400 .*over 2000000 objects/);
   // The server hangs up on the rest, which the client may notice before the answer.
   assert.match(await post(" ".repeat(33 * MB)).catch(() => "413"), /^413/);
-  assert.match(await post("{}"), /^400 .*is wrong at/);
+  assert.match(await post("{}"), /^400 .*is missing/);
 });
 
 test("a client's settings that are not UTF-8 are left as they are", async (t) => {

@@ -44,11 +44,15 @@ test("bad input is refused with its place, and a dead database shows in health a
   const server = await testServer(t, { warn: (text) => warnings.push(text) });
   const refusals = [
     [400, /no parameter "agnet"/, "GET", "runs?agnet=a"],
-    [400, /wrong at limit/, "GET", "runs?limit=ten"],
-    [400, /wrong at cursor/, "GET", "acts?cursor=first"],
+    [400, /^The field "limit" must be a number\.$/, "GET", "runs?limit=ten"],
+    [400, /^The field "cursor" must /, "GET", "acts?cursor=first"],
     [400, /percent-encoded/, "GET", "runs/%zz"],
     [400, /whole minutes/, "GET", "activity?step=90000"],
-    [400, /wrong at target/, "POST", "ledger/latch", { target: "everything", level: "stop" }],
+    [400, /^The field "amount" must be more than 0\.$/, "POST", "ledger/topup", { total: "t", amount: 0 }],
+    [400, /^The field "name" must not be empty\.$/, "POST", "ledger/publish", { name: "" }],
+    [400, /^The field "level" must be one of: pause, /, "POST", "ledger/latch", { target: "all", level: "end" }],
+    [400, /^The request has the unknown field "why"\.$/, "POST", "ledger/reset", { target: "all", why: "" }],
+    [400, /^The field "target" must be all, /, "POST", "ledger/latch", { target: "everything", level: "stop" }],
     [400, /dry_run/, "POST", "ledger/latch", { target: "all", level: "kill", dry_run: true }],
     [400, /JSON object/, "POST", "ledger/latch", null],
     [404, /no run r9/, "GET", "runs/r9"],

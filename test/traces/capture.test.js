@@ -11,8 +11,12 @@ const small = { settings: { fields: true, bytes: 256 } };
 test("only the named fields are kept, and a field that is not there is missing", () => {
   assert.equal(capture({ a: 1 }, { settings: false }), undefined);
   assert.equal(capture({ a: 1 }, { settings: ["prompt", "result"] }), undefined);
-  assert.deepEqual(capture({ a: 1, b: 2 }, { settings: ["args.a"] }), { mark: "captured", value: { a: 1 } });
-  assert.deepEqual(capture({ b: 2 }, { settings: ["args.a"] }), { mark: "missing" });
+  assert.deepEqual(capture({ a: 1, b: 2 }, { settings: ["args.a"] }), {
+    mark: "captured",
+    value: { a: 1 },
+    fields: ["a"],
+  });
+  assert.deepEqual(capture({ b: 2 }, { settings: ["args.a"] }), { mark: "missing", fields: ["a"] });
   for (const bytes of [255, 65_537])
     assert.throws(() => capture(1, { settings: { fields: true, bytes } }), /256 to 65536/);
 });

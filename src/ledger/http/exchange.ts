@@ -8,6 +8,7 @@ import { decodeText } from "../../text/decode.js";
 import { parseJson, stringifyJson } from "../../text/json.js";
 import { jsonLimitExceeded } from "../../text/json-limits.js";
 import type { Ledger } from "../ledger.js";
+import { problemOf } from "./input-errors.js";
 import { KEEP_ALIVE, MAX_BODY_BYTES, Refused } from "./protocol.js";
 
 export async function readJson(request: IncomingMessage, largest = MAX_BODY_BYTES): Promise<unknown> {
@@ -28,10 +29,11 @@ export async function readJson(request: IncomingMessage, largest = MAX_BODY_BYTE
 }
 
 export function checked<T>(shape: z.ZodType<T>, body: unknown): T {
-  const { data, error } = shape.safeParse(body);
+  const { data, error } = shape.safeParse(body, { error: problemOf });
   const [issue] = error?.issues ?? [];
-  if (issue) throw new InputError(`The request is wrong at ${issue.path.join(".") || "its top"}: ${issue.message}.`);
-  return data as T;
+  if (!issue) return data as T;
+  const place = issue.path.length > 0 ? `The field "${issue.path.join(".")}"` : "The request";
+  throw new InputError(`${place} ${issue.message}.`);
 }
 
 /** The request's receipt, kept apart from those of other senders. */

@@ -10,7 +10,7 @@ export interface OpenKeyring extends Keyring {
   close(): unknown;
 }
 
-/** The keys of the server at `KILLCORD_URL`. Nothing is sent twice, since the server keeps no secret to answer with again. */
+/** The keys of the server at `KILLCORD_URL`. Each request is sent once. */
 export async function httpKeyring(env: NodeJS.ProcessEnv): Promise<OpenKeyring> {
   const endpoint = await Endpoint.from(env);
   const { where } = endpoint;

@@ -11,11 +11,12 @@ const MAX_SLOTS = 500;
 export const recordContent = (seq: number): string => `r${seq}`;
 export const spanContent = (place: number): string => `s${place}`;
 
-export function* keepContent(tx: Transaction, run: string, id: string, { mark, value }: Content): Work<ContentRef> {
-  if (value === undefined) return { mark };
-  const body = stringifyJson({ mark, value });
+export function* keepContent(tx: Transaction, run: string, id: string, content: Content): Work<ContentRef> {
+  const { value, ...ref } = content;
+  if (value === undefined) return ref;
+  const body = stringifyJson(content);
   yield* execute("INSERT INTO contents (run, id, at, body) VALUES (?, ?, ?, ?)", run, id, tx.now, body);
-  return { mark, digest: digest(body) };
+  return { ...ref, digest: digest(body) };
 }
 
 export function* readContent(_: Transaction, { run, id }: { run: string; id: string }): Work<Content> {
@@ -41,8 +42,8 @@ export function* keptContents(run: string, ids: readonly string[], whole: boolea
 }
 
 /** The content that a reference points to, given what is stored under it. */
-export function contentOfRef({ mark, digest }: ContentRef, body: string | null | undefined): Content {
-  if (digest === undefined) return { mark };
+export function contentOfRef({ digest, ...ref }: ContentRef, body: string | null | undefined): Content {
+  if (digest === undefined) return ref;
   if (body === undefined || body === null) return { mark: "missing" };
-  return body === "" ? { mark } : (parseJson(body) as Content);
+  return body === "" ? ref : (parseJson(body) as Content);
 }

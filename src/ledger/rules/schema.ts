@@ -173,6 +173,11 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     ALTER TABLE runs ADD COLUMN dismissed BIGINT;
     CREATE INDEX runs_unconfirmed ON runs (n) WHERE state = 'lost' OR details LIKE '%"verified":false%';
 
+    ALTER TABLE keys ADD COLUMN successor TEXT;
+    ALTER TABLE keys ADD COLUMN lifetime BIGINT;
+    ALTER TABLE keys ADD COLUMN refused BIGINT;
+    CREATE INDEX keys_of_name ON keys (name);
+
     CREATE TABLE notes (
       agent TEXT NOT NULL, conversation TEXT NOT NULL, place TEXT NOT NULL, run TEXT NOT NULL, text TEXT NOT NULL,
       PRIMARY KEY (agent, conversation, place)

@@ -89,7 +89,16 @@ export const event = z.object({
 });
 
 export const holder = z.object({ id: text, role, name: text, expires: number.optional() });
-export const key = holder.extend({ state: z.enum(["active", "expired", "revoked"]), at: number, by: text });
+export const key = holder.extend({
+  state: z.enum(["active", "expired", "revoked"]),
+  at: number,
+  by: text,
+  replacedBy: text.optional(),
+});
+export const lockout = z.object({
+  ...{ key: text, state: z.enum(["expired", "revoked"]), at: number },
+  partly: z.boolean().describe("The agent has another key that works, and a process still sends this one."),
+});
 
 const decided = z.object({
   id: text,

@@ -17,6 +17,10 @@ export const publishRequest = z.object({
   base: count.optional(),
   /** `null` takes it out of its group. */
   group: name.nullable().optional(),
+  /** The group that the author saw, or `null` for none. If it is in a third group now, nothing is stored. */
+  baseGroup: name.nullable().optional(),
+  /** The same, for whom it is mandatory. */
+  baseMandatory: agents.nullable().optional(),
 });
 export const placement = z.strictObject({
   policy: name,

@@ -17,6 +17,7 @@ export const content = z.object({
     .unknown()
     .refine((value) => (stringifyJson(value) ?? "").length <= LARGEST_CAPTURE, "must be at most 64 KiB of JSON")
     .optional(),
+  fields: z.array(text).readonly().optional().describe("The only fields that `capture` keeps. Absent if it keeps all."),
 });
 
 /** Each process that works on a run is a `source`, and numbers its events from 1, so that a lost one leaves a hole. */

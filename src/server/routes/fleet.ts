@@ -4,6 +4,7 @@ import { z } from "zod";
 import { confirmations } from "../../ledger/rules/confirmations.js";
 import { listActs, listAgents } from "../../ledger/rules/fleet.js";
 import { listGrants } from "../../ledger/rules/grants.js";
+import { lockoutOf } from "../../ledger/rules/keys.js";
 import { listRuns } from "../../ledger/rules/run-lists.js";
 import { costOfTrees, withTrees } from "../../ledger/rules/run-trees.js";
 import { listLatches } from "../../ledger/rules/stopping.js";
@@ -31,6 +32,7 @@ const agent = z.object({
   latches: z.array(shape.latch),
   grants: z.array(shape.grant),
   reviews: count.describe("How many wait for a decision."),
+  lockout: shape.lockout.optional().describe("Present while its requests are refused because its key has ended."),
 });
 
 async function entriesOf({ ledger, store }: Services, names: readonly string[]) {
@@ -42,11 +44,13 @@ async function entriesOf({ ledger, store }: Services, names: readonly string[]) 
     // A stop must not wait behind this page. Through the ledger, each of these lists would look for lost runs again.
     await yieldToEventLoop();
     const runs = live.filter((run) => run.agent === id);
-    const { shown, spending, last, totals, latches, grants } = await store.transact("read", function* (tx) {
+    const { totals, ...entry } = await store.transact("read", function* (tx) {
+      const [last] = yield* listRuns(tx, { ...selector, limit: 1, trees: true });
       return {
-        shown: yield* withTrees(runs.slice(0, MAX_SHOWN)),
+        runs: yield* withTrees(runs.slice(0, MAX_SHOWN)),
         spending: yield* costOfTrees(runs),
-        last: (yield* listRuns(tx, { ...selector, limit: 1, trees: true }))[0],
+        last,
+        lockout: yield* lockoutOf(tx, id, last?.started),
         totals: yield* listTotals(tx, selector),
         latches: yield* listLatches(tx, selector),
         grants: yield* listGrants(tx, selector),
@@ -54,7 +58,7 @@ async function entriesOf({ ledger, store }: Services, names: readonly string[]) 
     });
     const fullness = ({ exhausted, spent, limit }: (typeof totals)[number]) => (exhausted ? 2 : spent / limit);
     entries.push({
-      ...{ id, live: runs.length, runs: shown, spending, last, latches, grants },
+      ...{ id, live: runs.length, ...entry },
       totals: totals.sort((a, b) => fullness(b) - fullness(a)).slice(0, MAX_SHOWN),
       reviews: waiting.filter((review) => review.agent === id).length,
     });

@@ -1,10 +1,16 @@
 import { z } from "zod";
 import * as shape from "../../ledger/shapes/index.js";
 import { page, pageOf, paging } from "../paging.js";
-import { route } from "../route.js";
+import { receiptField as receipt, receiptFor } from "../receipts.js";
+import { type Call, route } from "../route.js";
 
 const { count, name, reason } = shape;
 const issued = shape.key.extend({ key: z.string().describe("The secret. It is shown this once.") });
+
+function actOf<Input extends object>(action: string, input: Input, call: Call) {
+  const [credential] = call.server.authenticator.credentialOf(call.request);
+  return { ...input, by: call.by, credential, receipt: receiptFor(call, action, input) };
+}
 
 export default [
   route({
@@ -23,30 +29,35 @@ export default [
     role: "admin",
     summary: "Register an agent or an operator, and get a key",
     input: z.strictObject({
-      ...{ name, role: shape.role, reason },
+      ...{ name, role: shape.role, reason, receipt },
       expires: count.min(1).optional().describe("Milliseconds from now."),
     }),
     output: issued,
-    handle: (input, { server, by }) => server.keyring.add({ ...input, by }),
+    handle: (input, call) => call.server.keyring.add(actOf("addKey", input, call)),
   }),
   route({
     method: "POST",
     path: "/api/v1/keys/{id}/rotate",
     role: "admin",
     summary: "Replace a key",
-    input: z.strictObject({ id: name, reason, grace: count.optional().describe("How long the old one still works.") }),
+    input: z.strictObject({
+      id: name,
+      reason,
+      receipt,
+      grace: count.optional().describe("How long the old one still works."),
+    }),
     output: issued,
-    handle: (input, { server, by }) =>
-      server.keyring.rotate({ ...input, by }).finally(() => server.authenticator.forget()),
+    handle: (input, call) =>
+      call.server.keyring.rotate(actOf("rotateKey", input, call)).finally(() => call.server.authenticator.forget()),
   }),
   route({
     method: "POST",
     path: "/api/v1/keys/{id}/revoke",
     role: "admin",
     summary: "End a key, and the sessions that it began",
-    input: z.strictObject({ id: name, reason }),
+    input: z.strictObject({ id: name, reason, receipt }),
     output: shape.key,
-    handle: (input, { server, by }) =>
-      server.keyring.revoke({ ...input, by }).finally(() => server.authenticator.forget()),
+    handle: (input, call) =>
+      call.server.keyring.revoke(actOf("revokeKey", input, call)).finally(() => call.server.authenticator.forget()),
   }),
 ];

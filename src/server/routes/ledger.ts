@@ -8,12 +8,9 @@ import type { AgentRequestName, OperatorRequestName } from "../../ledger/ledger.
 import { AGENT_REQUESTS, needsReceipt, OPERATOR_REQUESTS } from "../../ledger/requests.js";
 import * as shapes from "../../ledger/shapes/index.js";
 import { checkToolNames } from "../../operations/grants.js";
-import { digest } from "../../text/fingerprint.js";
-import { stringifyJson } from "../../text/json.js";
 import { AGENT_ACCESS, type AgentAccess } from "../agent-access.js";
+import { receiptField, receiptFor } from "../receipts.js";
 import { type Route, route } from "../route.js";
-
-const RECEIPT = z.string().optional().describe("Such as a UUID. With it, a change can be sent again and happen once.");
 
 function agentRoute(name: AgentRequestName): Route {
   // Few have a role as well: no operator's token can run an agent.
@@ -43,7 +40,7 @@ function operatorRoute(name: OperatorRequestName): Route {
   const { role, summary, tightens } = row;
   const agent = AGENT_ACCESS[name] as AgentAccess<object, unknown> | undefined;
   const changes = needsReceipt(row);
-  const fields = (row.input(shapes) as z.ZodType as z.ZodObject).extend(changes ? { receipt: RECEIPT } : {});
+  const fields = (row.input(shapes) as z.ZodType as z.ZodObject).extend(changes ? { receipt: receiptField } : {});
   return route({
     method: "POST",
     path: PREFIX + name,
@@ -53,11 +50,9 @@ function operatorRoute(name: OperatorRequestName): Route {
     // A `dryRun` or an `expires` that was passed over would do more than was meant.
     input: changes && !tightens ? fields.strict() : fields,
     handle(asked, call) {
-      const { ledger, caller, by, receipt } = call;
+      const { ledger, caller, by } = call;
       if (name === "revoke") checkToolNames(asked.tools as string[]);
-      // A script that gave one receipt to a reset and then to a stop must not have the stop taken for a copy.
-      const once = receipt.receipt && { receipt: `${receipt.receipt} ${digest(name + stringifyJson(asked))}` };
-      const act = changes ? { by, ...once } : {};
+      const act = changes ? { by, receipt: receiptFor(call, name, asked) } : {};
       const ask = (request: object) => ledger[name]({ ...request, ...act } as never);
       return agent && caller.role === "agent" ? agent(asked, ask, call) : ask(asked);
     },

@@ -9,6 +9,7 @@ import { inEffect, isCutShort } from "../../supervisor/workspace/journal.js";
 import { readRecord } from "../../supervisor/workspace/records.js";
 import { shellWord } from "../../text/shell-word.js";
 import { numberedCursor, page, pageOf, paging } from "../paging.js";
+import { changeOnce, receiptField, receiptFor } from "../receipts.js";
 import { type Call, route } from "../route.js";
 import { hasSnapshot, runAt } from "./runs.js";
 
@@ -116,18 +117,20 @@ export default [
     input: z.strictObject({
       ...{ id: name, dryRun: flag, undo: flag, exact: flag, force: flag, overwrite: flag, reason, paths: named },
       to: count.optional().describe("A snapshot's id. The default is 0, the start of the run."),
+      receipt: receiptField,
     }),
     output: z.object({
       ...{ run: z.string(), folder: z.string(), dryRun: z.boolean(), undo: z.boolean(), complete: z.boolean() },
       ...{ restored: paths, removed: paths, left: entries, failed: entries, notCovered: entries },
       ...{ lost: paths, copies: z.object({ folder: z.string(), paths }).optional(), repositories: entries },
     }),
-    async handle({ id, reason, ...options }, call) {
+    async handle({ id, reason, receipt: _, ...options }, call) {
       await expectSnapshot(id, "rollback", call);
       const { rollback } = await import("../../supervisor/workspace/rollback.js");
       const onBegin = async () =>
         void (await call.ledger.recordRollback({ run: id, undo: options.undo, by: call.by, reason }));
-      return rollback(id, { ...options, env: call.server.env, onBegin });
+      const receipt = options.dryRun ? undefined : receiptFor(call, "rollback", { id, ...options });
+      return changeOnce(call, receipt, () => rollback(id, { ...options, env: call.server.env, onBegin }));
     },
   }),
 ];

@@ -48,6 +48,9 @@ export function* listPolicyVersions(
   return rows.map((row) => ({ ...headOf(row), text: row.text }));
 }
 
+const groupWords = (group?: string | null): string => (group ? `in the group ${group}` : "in no group");
+const mandateWords = (agents?: Agents | null): string => `mandatory for ${agents ?? "nobody"}`;
+
 function* checkNew(name: string): Work<void> {
   if (!/^[a-z0-9][\w.-]{0,63}$/i.test(name)) {
     throw new InputError(
@@ -58,18 +61,33 @@ function* checkNew(name: string): Work<void> {
   if (count >= MAX_POLICIES) throw new InputError(`A ledger holds at most ${MAX_POLICIES} published policies.`);
 }
 
-function* store(tx: Transaction, request: PublishRequest, was: PublishedPolicy | undefined, mandatory: Agents | null) {
-  const { name, text, base, by, reason } = request;
-  const latest = was?.version ?? 0;
-  if (!was) yield* checkNew(name);
-  if (base !== undefined && base !== latest) {
-    const now = was ? `is at version ${latest}, by ${was.by}` : "does not exist";
+/** Refuses a change that would undo another, which its author has not seen. */
+function checkBase(request: PublishRequest, was: PublishedPolicy | undefined, mandatory: Agents | null): void {
+  const { name, base, group, baseGroup, baseMandatory } = request;
+  if (base !== undefined && base !== (was?.version ?? 0)) {
+    const now = was ? `is at version ${was.version}, by ${was.by}` : "does not exist";
     throw new Conflict(`The policy ${name} ${now}, and this edit began from version ${base}. Merge, and try again.`);
   }
+  const overtaken = <T>(seen: T | undefined, wanted: T | undefined, now: T) =>
+    seen !== undefined && wanted !== undefined && now !== seen && now !== wanted;
+  const changed = `Someone has changed the policy ${name} meanwhile. It is now`;
+  if (overtaken(baseGroup, group, was?.group ?? null)) {
+    throw new Conflict(`${changed} ${groupWords(was?.group)}, and your change was not made.`);
+  }
+  if (overtaken(baseMandatory, mandatory, was?.mandatory ?? null)) {
+    throw new Conflict(`${changed} ${mandateWords(was?.mandatory)}, and your change was not made.`);
+  }
+}
+
+function* store(tx: Transaction, request: PublishRequest, was: PublishedPolicy | undefined, mandatory: Agents | null) {
+  const { name, text, by, reason } = request;
+  const latest = was?.version ?? 0;
+  if (!was) yield* checkNew(name);
+  checkBase(request, was, mandatory);
   if (!was && text === undefined) throw new InputError(`There is no policy ${name}. See: killcord policy list`);
   const group = request.group === undefined ? (was?.group ?? null) : request.group && storable(request.group);
-  if (group === "" || (group?.length ?? 0) > MAX_GROUP_LENGTH) {
-    throw new InputError(`A group's name has 1 to ${MAX_GROUP_LENGTH} characters.`);
+  if (group?.trim() === "" || (group?.length ?? 0) > MAX_GROUP_LENGTH) {
+    throw new InputError(`A group's name has 1 to ${MAX_GROUP_LENGTH} characters, and is not blank.`);
   }
 
   const changes: string[] = [];
@@ -84,8 +102,8 @@ function* store(tx: Transaction, request: PublishRequest, was: PublishedPolicy |
     );
     changes.push(`is at version ${version}`);
   }
-  if (mandatory !== (was?.mandatory ?? null)) changes.push(`is mandatory for ${mandatory ?? "nobody"}`);
-  if (group !== (was?.group ?? null)) changes.push(group ? `is in the group ${group}` : "is in no group");
+  if (mandatory !== (was?.mandatory ?? null)) changes.push(`is ${mandateWords(mandatory)}`);
+  if (group !== (was?.group ?? null)) changes.push(`is ${groupWords(group)}`);
   if (changes.length > 0) {
     yield* execute(
       `INSERT INTO policies (name, latest, grp, mandatory) VALUES (?, ?, ?, ?)
