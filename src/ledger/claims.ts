@@ -39,6 +39,8 @@ export interface OpenedRun {
   /** It only observes, and nothing above it enforces: it may go on without the ledger. */
   readonly lenient: boolean;
   readonly published?: ActivePolicies;
+  /** Its thread has a review that is open, rejected or edited. */
+  readonly reviewed?: true;
   readonly latch?: Latch;
 }
 
@@ -83,8 +85,10 @@ export type AdmitResult = { readonly signalled?: true; readonly backlog?: Backlo
       readonly warnings: readonly Warning[];
     }
   | { readonly kind: "repeat"; readonly seq: number; readonly effect: string; readonly result?: string }
-  /** With `busy`, only other calls' reservations are in the way. */
-  | { readonly kind: "deny"; readonly seq: number; readonly grounds: Grounds; readonly busy?: true }
+  /** With `busy`, only other calls' reservations are in the way. `edit` is the JSON of what a person approved instead. */
+  | { readonly kind: "deny"; readonly seq: number; readonly grounds: Grounds; readonly busy?: true; readonly edit?: string }
+  /** A person approved the call with other arguments, given here as JSON. Claim it again with those. */
+  | { readonly kind: "edited"; readonly review: string; readonly args: string }
   | {
       readonly kind: "review";
       readonly seq?: number;

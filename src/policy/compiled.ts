@@ -5,7 +5,7 @@ import type { RuleSubject } from "./async-checks.js";
 import { budgetOf } from "./budget.js";
 import { valueEvaluator } from "./cel/expression.js";
 import type { BaseFolder } from "./cel/values.js";
-import type { Document } from "./format/document.js";
+import { type Document, digestOf } from "./format/document.js";
 import type { Effect } from "./format/settings.js";
 import type { EffectRule, Policy } from "./policy.js";
 import { selfProtection } from "./protection/protection.js";
@@ -29,6 +29,8 @@ export class CompiledPolicy implements Policy {
   readonly children: Policy["children"];
   readonly loops: Policy["loops"];
   readonly reviewExpires: number;
+  readonly durableReviewExpires: number;
+  readonly reviewRules: Policy["reviewRules"];
   readonly prices: Policy["prices"];
   readonly readsUser: boolean;
   readonly judgesFiles: boolean;
@@ -54,6 +56,12 @@ export class CompiledPolicy implements Policy {
     this.children = document.children;
     this.loops = document.loops || undefined;
     this.reviewExpires = document.reviewExpires;
+    this.durableReviewExpires = document.durableReviewExpires;
+    this.reviewRules = Object.fromEntries(
+      document.rules
+        .filter(({ kind, check }) => kind === "review" || check?.type === "predicate")
+        .map(({ id, names, scopes, when, on, check }) => [id, digestOf({ names, scopes, when, on, check })]),
+    );
     this.prices = document.prices;
     this.readsUser = [
       ...document.rules.flatMap(({ when, check }) => [when, check?.type === "judge" ? check.about : undefined]),

@@ -82,6 +82,10 @@ export interface Policy {
   readonly loops?: LoopSettings;
   /** How long a review stays open, in milliseconds. */
   readonly reviewExpires: number;
+  /** The same, for a review that suspends its run and keeps no process waiting. */
+  readonly durableReviewExpires: number;
+  /** By its id, a digest of the meaning of each rule that can ask for a review. */
+  readonly reviewRules: Readonly<Record<string, string>>;
   /** Prices that add to, or replace, the built-in table, by a glob over the model's name. */
   readonly prices: Readonly<Record<string, Price>>;
   readonly capture: CaptureSettings;

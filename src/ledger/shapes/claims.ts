@@ -178,6 +178,10 @@ export const opening = z.object({
     children: z.object({ depth: count.optional(), fanout: count.optional() }),
     loops: loops.optional(),
     reviewExpires: count,
+    /** The same, for a review that suspends its run. */
+    durableReviewExpires: count.optional(),
+    /** The version of each rule that can ask for a review, by its id. */
+    reviewRules: z.record(plain(2000), name).optional(),
     /** The digest of the run's graph. */
     topology: name.optional(),
     /** Record how like the steps before it each step is. */
@@ -190,6 +194,8 @@ export const opening = z.object({
   lease: count,
   details,
   readsUser: z.boolean(),
+  /** It is the first run under this policy in its process. */
+  first: flag,
   /** How many of the user's messages to answer with. The default is all. */
   newestWords: count.optional(),
 });
@@ -236,6 +242,16 @@ export const claim = action.extend({
   programs: z.array(plain(64)).max(10).optional(),
   /** Sent with the content, when the rule that asks for the review has a memory. */
   recall: recall.optional(),
+  /** The thread has had a review, which may be of this call. */
+  reviewed: flag,
+  /** A review would suspend the run, and keep no process waiting. */
+  durable: flag,
+  /** The framework's checkpoint that a reviewed action runs from. */
+  checkpoint: name.optional(),
+  /** The door can run the call with other arguments. */
+  editable: flag,
+  /** The review in which a person wrote these arguments. */
+  edit: name.optional(),
   /** The review that this action has been waiting for. */
   awaited: name.optional(),
   /** The newest of the run's records that the gate has been told of. A ledger that lacks it was put back from a copy. */
@@ -256,10 +272,14 @@ export const userWords = z.object({
     .object({ text: plain(100), kind: z.enum(["rejection", "question", "other"]), answer: plain(100).optional() })
     .optional(),
   input: name.optional(),
+  /** The thread has had a review. */
+  reviewed: flag,
 });
 
 export const ending = pulse.extend({
   lastSpan: serial.optional(),
+  /** The thread has had a review. */
+  reviewed: flag,
   state: z.enum(["completed", "failed", "paused", "blocked", "halted"]),
   grounds: agentGrounds.extend({ cause }).optional(),
 });

@@ -22,6 +22,7 @@ export interface Document {
   readonly loops: LoopSettings | false;
   readonly children: ChildLimits;
   readonly reviewExpires: number;
+  readonly durableReviewExpires: number;
   readonly prices: Readonly<Record<string, Price>>;
   readonly capture: Policy["capture"];
   readonly spans: Policy["spans"];
@@ -29,6 +30,7 @@ export interface Document {
 }
 
 const REVIEW_EXPIRES = 10 * 60_000;
+const DURABLE_REVIEW_EXPIRES = 24 * 3_600_000;
 
 const version: Shape<1> = {
   read(value, path) {
@@ -44,7 +46,7 @@ const version: Shape<1> = {
 };
 
 const reviews = record(
-  { expires: described("How long a review stays open. The default is 10m.", duration("a duration such as 30m")) },
+  { expires: described("How long a review stays open. The default is 24h for a run that is suspended meanwhile, and 10m for a call that waits.", duration("a duration such as 30m")) },
   { noun: "the review settings", example: "reviews: { expires: 30m }", hints: { timeout: 'Did you mean "expires"?' } },
 );
 
@@ -83,7 +85,7 @@ const FORMAT = record(
   },
 );
 
-function digestOf(meaning: object): string {
+export function digestOf(meaning: object): string {
   // An expression counts by its tree alone, so that its spacing does not.
   const json = JSON.stringify(meaning, (_, value) => {
     const part = value?.tree?.op ? value.tree : value;
@@ -111,7 +113,8 @@ export function readDocument(value: unknown, agent: string): Document {
     spans: given.spans ?? [],
     sinks: [given.alerts, given.otel, given.langfuse].flatMap((sinks) => sinks ?? []),
   };
-  return { digest: digestOf(meaning), ...meaning };
+  const durableReviewExpires = given.reviews?.expires ?? DURABLE_REVIEW_EXPIRES;
+  return { digest: digestOf(meaning), ...meaning, durableReviewExpires };
 }
 
 /** What `schema.json` holds. */
