@@ -28,6 +28,12 @@ const LAYERS = [
 /** The folders in doors/ that are no door. Any door may import them, as it may the files beside them. */
 const FOR_ALL_DOORS = ["conversation", "sdk"];
 
+/** `killcord/adapter` offers parts of these doors to others. */
+const BEHIND_THE_ADAPTER = ["ai-sdk", "gateway"];
+
+/** These doors prove that `killcord/adapter` is enough: they import nothing else of killcord's. */
+const ON_THE_ADAPTER = ["claude-agent-sdk", "mastra"];
+
 const src = join(root, "src");
 const layerOf = (path) =>
   relative(src, path)
@@ -47,8 +53,13 @@ for (const name of readdirSync(src, { recursive: true }).filter((name) => name.e
   for (const [, specifier] of readFileSync(file, "utf8").matchAll(/(?:from|import)\s*\(?\s*"(\.[^"]*)"/g)) {
     const imported = resolve(dirname(file), specifier);
     const to = layerOf(imported);
-    if (from === "doors" && doorOf(imported) && doorOf(imported) !== doorOf(file)) {
-      faults.push(`src/${name}: move what it needs of the ${doorOf(imported)} door to a place that doors share`);
+    const [door, other] = [doorOf(file), doorOf(imported)];
+    if (ON_THE_ADAPTER.includes(door)) {
+      if (other !== door && imported !== join(src, "doors/adapter/index.js"))
+        faults.push(`src/${name}: this door may import only its own files and ../adapter/index.js`);
+    } else if (from === "doors" && other && other !== door) {
+      if (door !== "adapter" || !BEHIND_THE_ADAPTER.includes(other))
+        faults.push(`src/${name}: move what it needs of the ${other} door to a place that doors share`);
     }
     if (to !== from && depthOf(to) <= depthOf(from)) faults.push(`src/${name}: ${from} may not import ${to}`);
   }

@@ -1,5 +1,4 @@
-import { gateway } from "ai";
-import { InputError } from "../../errors.js";
+// `killcord/adapter` uses this file too, so it must not load the package `ai`.
 import { aiSdkUsage } from "../../formats/ai-sdk/usage.js";
 import { describeHosted } from "../../formats/hosted-tools.js";
 import type { Action } from "../../gate/action.js";
@@ -8,15 +7,6 @@ import { providerOf } from "../meter.js";
 import type { ModelCall } from "../sdk/model-calls.js";
 import type { GuardedRun } from "./guarded-run.js";
 import type { Model, ModelRequest, OfferedTool, Part, Settings } from "./shapes.js";
-
-/** As the SDK does: a name belongs to the global provider, or else to Vercel's gateway. */
-export function resolveModel(model: Model | string): Model {
-  const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
-  const found = typeof model === "string" ? (provider.languageModel(model) as unknown as Model) : model;
-  if (typeof found?.doGenerate !== "function")
-    throw new InputError("A guarded call needs a language model as `model`.");
-  return found;
-}
 
 /** The parts with which a model ends a reply that has reached its limit on output. */
 function endingAfter(piece: Part, version: string): Part[] {

@@ -9,6 +9,7 @@ import { BoundedMap } from "../../text/bounded-map.js";
 import { type Fields, parseFields } from "../../text/fields.js";
 import { digest } from "../../text/fingerprint.js";
 import { stringifyJson } from "../../text/json.js";
+import { toolScope } from "../tool-scope.js";
 
 const MOST_REMEMBERED = 10_000;
 const WITHHELD = "[withheld]";
@@ -22,18 +23,30 @@ export class ResultFilter {
   /** A client sends every result again with each request. This is what took each one's place, if anything did. */
   readonly #judged = new BoundedMap<string, unknown>(MOST_REMEMBERED);
   #policy: Run["policy"] | undefined;
+  /** How the client starts the names of MCP tools, if no MCP proxy judges their results. */
+  mcpPrefix: string | undefined;
 
   constructor(private readonly run: Run) {}
 
+  #scopeOf(name: string): Pick<Action, "scope" | "asTool"> {
+    return toolScope(this.mcpPrefix !== undefined && name.startsWith(this.mcpPrefix));
+  }
+
+  #withholds(name: string): boolean {
+    const { scope, asTool } = this.#scopeOf(name);
+    return this.run.withholds(scope, name, asTool);
+  }
+
   /** Notes a call that the client was given. */
   passed(call: ToolCall): void {
-    this.#calls.set(call.id, this.run.withholds("tool", call.name) ? call : { ...call, args: undefined });
+    this.#calls.set(call.id, this.#withholds(call.name) ? call : { ...call, args: undefined });
   }
 
   /** Resolves with whether a result in the request had to be changed. */
   async filterResults(format: WireFormat, body: Fields, signal: AbortSignal): Promise<boolean> {
     const { policy } = this.run;
-    if (!policy.resultRules.some(({ scopes }) => scopes.includes("tool"))) return false;
+    const seen = (scope: string) => scope === "tool" || (scope === "mcp" && this.mcpPrefix !== undefined);
+    if (!policy.resultRules.some(({ scopes }) => scopes.some(seen))) return false;
     if (policy !== this.#policy) this.#judged.clear();
     this.#policy = policy;
     let changed = false;
@@ -58,11 +71,11 @@ export class ResultFilter {
       return enforced ? UNKNOWN_CALL : undefined;
     }
     const { name, args } = call;
-    if (!this.run.withholds("tool", name)) return undefined;
+    if (!this.#withholds(name)) return undefined;
     const result = flattened(content);
     const cacheKey = digest(stringifyJson([id, name, args, result]));
     if (this.#judged.has(cacheKey)) return structuredClone(this.#judged.get(cacheKey));
-    const release = await this.run.release({ scope: "tool", name, args }, result, { signal });
+    const release = await this.run.release({ ...this.#scopeOf(name), name, args }, result, { signal });
     signal.throwIfAborted();
     if (release.kind === "review") return release.reason;
     if (release.kind === "deny" && release.error.cause === "unavailable") return release.error.message;

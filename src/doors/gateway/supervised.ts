@@ -21,6 +21,7 @@ export interface SupervisedModels {
   readonly env: NodeJS.ProcessEnv;
   /** The ports on loopback that the command must reach. */
   readonly ports: number[];
+  readonly gateway: Gateway;
   readonly proxy: ModelProxy | undefined;
   close(): Promise<void>;
 }
@@ -95,6 +96,7 @@ export async function superviseModels({
   return {
     env: environment(env, gateway, proxy),
     ports: proxy ? [gateway.port, proxy.interceptor.directPort] : [gateway.port],
+    gateway,
     proxy,
     async close() {
       await gateway.close().finally(() => proxy?.close());
