@@ -12,6 +12,7 @@ const PURE = ["text/", "loops/", "prices/", "formats/", "policy/scans/", "policy
 /** Files that work on the build itself or must load quickly, with the paths that each needs. */
 const EXCEPTIONS = {
   "scripts/api/commands.js": ["cli/commands/"],
+  "scripts/reference/commands.js": ["cli/commands/"],
   "test/cli/frame.test.js": ["cli/commands"],
   "test/ledger/imports.test.js": [""],
   "test/supervisor/sandbox/sandbox.test.js": ["sandbox-test-"],

@@ -31,7 +31,7 @@ export function guardingOf(cord: Killcord): Guarding {
   const found = guarding.get(cord);
   if (found) return found;
   throw new InputError(
-    'This cord is closed, or has no policy to guard with. Run "killcord init", or pass { policy } to Killcord.open.',
+    'This Killcord is closed, or has no policy. Run "killcord init", or pass { policy } to Killcord.open.',
   );
 }
 

@@ -39,7 +39,7 @@ function Dismiss({ id }: { id: string }) {
       verb="Dismiss"
       act={({ reason }) => ledger("dismiss", { target: `run:${id}`, reason })}
     >
-      <p>Check on its machine first that it has ended. This ends no process and lifts no latch.</p>
+      <p>Check on its machine first that it has ended. This ends no process and lifts no stop.</p>
       <Reason />
     </ConfirmButton>
   );

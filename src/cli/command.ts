@@ -6,6 +6,7 @@ export const EXIT = { fine: 0, failed: 1, usage: 2, stopped: 3 } as const;
 export function defineCommand<const O extends Options = Record<never, Option>>(definition: Definition<O>): Command {
   return {
     usage: definition.usage,
+    about: definition.about,
     options: definition.options,
     async start(name, args) {
       const dashes = args.indexOf("--");

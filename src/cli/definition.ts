@@ -38,6 +38,6 @@ export interface Definition<O extends Options = Options> {
   run(invocation: Invocation<O>): Promise<number | void>;
 }
 
-export interface Command extends Pick<Definition, "usage" | "options"> {
+export interface Command extends Pick<Definition, "usage" | "about" | "options"> {
   start(name: string, args: string[]): Promise<number>;
 }

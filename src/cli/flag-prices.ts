@@ -7,7 +7,7 @@ export const PRICE_OPTION = {
   type: "string",
   multiple: true,
   value: "MODEL=IN,OUT",
-  about: "Dollars for a million tokens of a model. Cache reads and writes may follow",
+  about: "A model's price in dollars per million tokens. You can add cache read and write prices",
 } as const;
 
 function priceOf(typed: string): [model: string, Price] {

@@ -32,7 +32,7 @@ function overview(): void {
     }
   }
   print(`
-A TARGET is run:ID, thread:ID, agent:NAME, pid:N, last or all. A bare name or the start of an id will do.
+A TARGET is run:ID, thread:ID, agent:NAME, pid:N, last or all. You can also type just the name, or the start of an id.
 Exit codes: 0 fine, 1 a check failed, 2 bad usage or input, 3 killcord stopped the agent.
 More on one command: killcord COMMAND --help`);
 }

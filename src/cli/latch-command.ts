@@ -17,9 +17,9 @@ import { tellOfMissed } from "./views/unreached.js";
 
 /** The ledger has the latch. That the work has ended is not known yet, so it is not said. */
 function outcome(level: Level, targets: string, held: Level | undefined): string {
-  if (level === "stop") return `Stop latch on ${targets}: no further action is admitted.`;
-  if (held === "pause") return `Pause latch on ${targets}: the next action waits for a reset.`;
-  return `A ${held} latch is already on ${targets}, and it stays.`;
+  if (level === "stop") return `Stop set on ${targets}: no new action can start.`;
+  if (held === "pause") return `Pause set on ${targets}: the next action waits for a reset.`;
+  return `A ${held} is already set on ${targets}, and it stays.`;
 }
 
 interface Ends {
@@ -29,7 +29,7 @@ interface Ends {
 }
 
 function tellOfWait(commands: number): void {
-  tell(`Waiting for ${count(commands, "supervised command")} to end. The stop holds if you leave with Ctrl-C.`);
+  tell(`Waiting for ${count(commands, "supervised command")} to end. The stop stays if you leave with Ctrl-C.`);
 }
 
 /** A ledger that cannot take the latch cannot take a supervisor's report either, so only this machine can tell. */
@@ -73,7 +73,7 @@ export function latchCommand(level: "pause" | "stop", about: string): Command {
     about,
     options: {
       ...REASON_FLAG,
-      "dry-run": { type: "boolean", about: "Show what it would reach, and change nothing" },
+      "dry-run": { type: "boolean", about: "List the runs that it would affect, and change nothing" },
       ...AGENT_FLAG,
       ...JSON_FLAG,
     },
@@ -105,7 +105,7 @@ export function latchCommand(level: "pause" | "stop", about: string): Command {
         if (!known) tell("This ledger has never seen such a run. Check the name, and KILLCORD_HOME or KILLCORD_URL.");
         if (!dryRun && !values.json) {
           if (stops && unconfirmed.length > 0) tell(`To see them end: killcord status ${targetWords(selector)}`);
-          tell(`To carry on: ${latches.map((each) => `killcord reset ${targetWords(each)}`).join(" && ")}`);
+          tell(`To continue: ${latches.map((each) => `killcord reset ${targetWords(each)}`).join(" && ")}`);
         }
         const missed = reached.length === 0 && (await tellOfMissed(ledger, level));
         const mayRunOn = stops && commandsAmong(unconfirmed, process.env).length + unlisted.length > 0;

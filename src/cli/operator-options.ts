@@ -9,9 +9,9 @@ import type { Definition, Invocation, Options } from "./definition.js";
 import { printJson } from "./output.js";
 
 export const JSON_FLAG = { json: { type: "boolean", about: "Print JSON" } } as const;
-export const REASON_FLAG = { reason: { type: "string", value: "R", about: "Why, for the record" } } as const;
+export const REASON_FLAG = { reason: { type: "string", value: "R", about: "A reason to keep in the log" } } as const;
 export const AGENT_FLAG = {
-  agent: { type: "string", value: "A", about: "Whose thread, when several agents have one of that id" },
+  agent: { type: "string", value: "A", about: "The thread's agent, if several agents use that thread id" },
 } as const;
 
 export async function withLedger<T>(use: (ledger: Ledger) => Promise<T>): Promise<T> {

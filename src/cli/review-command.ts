@@ -14,7 +14,7 @@ export function decideCommand(verb: "approve" | "reject", about: string): Comman
     usage: `${verb} ID [--note N]`,
     about,
     options: {
-      note: { type: "string", value: "N", about: approve ? "Why, for the record" : "What the model is told" },
+      note: { type: "string", value: "N", about: approve ? "A reason to keep in the log" : "What the model is told" },
     },
     arity: [1, 1],
     run: (ledger, { values, positionals: [id = ""] }) => decide(ledger, { id, approve, ...actOf(verb, values.note) }),

@@ -105,7 +105,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<SuperviseR
       onStart({ pid, tree }) {
         const { backend } = tree;
         models.proxy?.watch(tree);
-        say(`Run ${run.id}, pid ${pid}, tree kept by ${backend}${within}.`);
+        say(`Run ${run.id}, pid ${pid}, processes tracked by ${backend}${within}.`);
         run.note("supervising", { pid, means: backend }, { merge: true }).catch(() => {});
       },
     });
@@ -168,7 +168,7 @@ export async function runCommand(settings: RunSettings): Promise<number> {
     const { grace, rollback } = settings;
     const details = { program, cwd: process.cwd(), grace, rollback, ...(unattended && { unattended }) };
     const run = await gate.startRun({ door: "supervisor", agent, thread, budgets, details });
-    if (file === undefined) say("No policy file: only supervising, and enforcing the flags.");
+    if (file === undefined) say("There is no policy file, so only the flags apply.");
     const result = await superviseRun(run, settings);
     const code = await exitCodeOf(result, command[0] ?? "");
     await sayReport(run, result);

@@ -53,7 +53,7 @@ export class Source<Call> {
     const { cord, ledger, labels, predicates, redact } = options;
     if (cord && [options.policy, ledger, redact].some((option) => option !== undefined)) {
       throw new InputError(
-        `${caller}: a cord brings its own policy, ledger and redactor. Give those to Killcord.open() instead.`,
+        `${caller}: the cord option already has its own policy, ledger and redactor. Give those to Killcord.open() instead.`,
       );
     }
     this.#caller = caller;

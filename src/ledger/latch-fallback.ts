@@ -19,7 +19,7 @@ export async function latchWithFallback(store: Store, request: UnrecordedLatch["
     .transact("read", () => entriesOf(unlisted))
     .catch((error) => {
       throw new Unavailable(
-        `The latch holds, but the ${unlisted.length} runs that it reached cannot be listed. ${messageOf(error)}`,
+        `The stop is in force, but the ${unlisted.length} runs that it reached cannot be listed. ${messageOf(error)}`,
       );
     });
   return { ...answer, reached };

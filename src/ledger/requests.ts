@@ -184,7 +184,7 @@ export const AGENT_REQUESTS = {
 export const OPERATOR_REQUESTS = {
   /** Returns the latches set, or that would be, and the live runs that they reach. */
   latch: command({
-    summary: "Pause, stop or kill a target. An agent may latch itself",
+    summary: "Pause, stop or kill a target. An agent may stop itself",
     rule: latch,
     tightens: true,
     input: ({ z, selector, reason, level, order }) =>
@@ -193,7 +193,7 @@ export const OPERATOR_REQUESTS = {
   }),
   /** Returns the latches cleared. */
   reset: command({
-    summary: "Clear the latches on a target",
+    summary: "Lift a pause or a stop",
     rule: reset,
     input: ({ selector, reason }) => selector.extend({ reason }),
     output: (s) => s.latch.array(),
@@ -276,7 +276,7 @@ export const OPERATOR_REQUESTS = {
   }),
   /** Latches on runs that have ended hold nothing, and are left out. */
   latches: query({
-    summary: "The latches on, above or below a target",
+    summary: "The pauses and stops on a target, and on what contains it or is inside it",
     rule: listLatches,
     sweeps: true,
     input: (s) => s.listing,

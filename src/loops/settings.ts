@@ -39,31 +39,69 @@ const share = { min: 0, max: 1, integer: false, off: false, perTool: true } as c
 
 /** Every number that `loops:` takes. The policy's schema is made from this table. */
 export const THRESHOLDS: Readonly<Record<keyof Thresholds, Threshold>> = {
-  nudge: { ...count, default: 3, meaning: "Fruitless steps in a row at which the model is told to change course." },
-  repeats: { ...count, default: 5, meaning: "Times in a row that a call may get the same result, or a state recur." },
-  polls: { ...count, default: 80, meaning: "Quick tries that a wait may take. A try after a pause counts a fifth." },
-  wait_minutes: { ...count, min: 1, default: 120, meaning: "Minutes for which a poll may get the same answer." },
+  nudge: {
+    ...count,
+    default: 3,
+    meaning: "After this many steps in a row with no progress, killcord tells the model to try something else.",
+  },
+  repeats: {
+    ...count,
+    default: 5,
+    meaning: "How many times in a row a call may get the same result, or a graph may reach the same state.",
+  },
+  polls: {
+    ...count,
+    default: 80,
+    meaning: "How many times an agent may poll with no change. A poll after a sleep counts as one fifth.",
+  },
+  wait_minutes: { ...count, min: 1, default: 120, meaning: "How many minutes an agent may poll with no change." },
   wait_usd: {
     ...count,
     min: 0.01,
     integer: false,
     default: 10,
-    meaning: "Dollars that the run may spend on one wait.",
+    meaning: "How many dollars a run may spend while it polls for one thing.",
   },
-  actions: { ...count, default: 60, meaning: "Times in a row that a click or a measurement may answer the same." },
-  presses: { ...count, default: 300, meaning: "Times in a row that a key press or a scroll may answer the same." },
-  errors: { ...count, default: 6, meaning: "Like calls in a row that may get the same error or refusal." },
-  rewordings: { ...count, default: 5, meaning: "Wordings of one call in a row that may get the same result." },
-  chatter: { ...count, default: 8, perTool: false, meaning: "Messages in a row that may say nothing new." },
-  refusals: { ...count, default: 3, perTool: false, meaning: "Times that one message may reject the same answer." },
-  deadlock: { ...count, default: 6, meaning: "Turns in a row that agents may spend waiting or handing over." },
-  iterations: { ...count, min: 1, default: false, meaning: "Steps of any kind since the user's last message." },
-  reworded: { ...share, default: 0.25, meaning: "How alike two calls must be for one to reword the other." },
+  actions: {
+    ...count,
+    default: 60,
+    meaning: "How many times in a row a click or a measurement may get the same result.",
+  },
+  presses: {
+    ...count,
+    default: 300,
+    meaning: "How many times in a row a key press or a scroll may get the same result.",
+  },
+  errors: { ...count, default: 6, meaning: "How many similar calls in a row may get the same error or refusal." },
+  rewordings: { ...count, default: 5, meaning: "How many reworded calls in a row may get the same result." },
+  chatter: { ...count, default: 8, perTool: false, meaning: "How many messages in a row may say nothing new." },
+  refusals: {
+    ...count,
+    default: 3,
+    perTool: false,
+    meaning: "How many times the same answer may be rejected with the same message.",
+  },
+  deadlock: {
+    ...count,
+    default: 6,
+    meaning: "How many turns in a row agents may only wait for each other or hand the task over.",
+  },
+  iterations: {
+    ...count,
+    min: 1,
+    default: false,
+    meaning: "How many steps of any kind may follow one message from the user.",
+  },
+  reworded: {
+    ...share,
+    default: 0.25,
+    meaning: "How similar two calls must be, from 0 to 1, to count as a rewording.",
+  },
   restated: {
     ...share,
     default: 0.6,
     perTool: false,
-    meaning: "How alike two messages must be for one to restate the other.",
+    meaning: "How similar two messages must be, from 0 to 1, to count as saying the same.",
   },
 };
 

@@ -4,7 +4,7 @@ import type { Act, Latch, RunEntry, Selector } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { unconfirmedOf } from "./confirmation.js";
 
-export const HOLDS_ANYWAY = "The latch holds all the same, and is recorded when the ledger is back.";
+export const HOLDS_ANYWAY = "The stop is in force anyway, and will be recorded when the ledger is back.";
 
 export interface Latched extends Selector {
   /** The ledger that was acted on. */

@@ -29,9 +29,7 @@ export async function prune(
   { signal, onStep }: { signal?: AbortSignal; onStep?: (sofar: Pruned) => void } = {},
 ): Promise<Pruned> {
   if (request.content === undefined && request.runs === undefined) {
-    throw new InputError(
-      "Say how old is old, for content, for runs or for both: killcord prune --content 30d --runs 90d",
-    );
+    throw new InputError("Give an age for content, for runs or for both: killcord prune --content 30d --runs 90d");
   }
   const sum = { runs: 0, records: 0, contents: 0 };
   let from: PruneCursor | undefined;

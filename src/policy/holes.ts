@@ -11,7 +11,11 @@ export function holesIn(policy: Policy): Hole[] {
   const budgets = policy.budgets.map(({ terms }) => terms);
   const unknownTool = randomUUID();
   const holes: [id: string, open: boolean, detail: string][] = [
-    ["observe", policy.mode === "observe", "mode: observe blocks nothing but an operator's latch. Set mode: enforce."],
+    [
+      "observe",
+      policy.mode === "observe",
+      "With mode: observe, only an operator's stop blocks anything. Set mode: enforce.",
+    ],
     [
       "allow-all",
       policy.mayAllow("tool", unknownTool) && policy.judge(callWithoutHistory(policy, unknownTool)).kind !== "review",

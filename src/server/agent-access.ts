@@ -54,7 +54,7 @@ export const AGENT_ACCESS: {
   totals: ownEntries,
   grants: ownEntries,
   async latch(request, ask, call) {
-    if (request.target === "all") throw new Refused(403, "An agent's key can latch only that agent");
+    if (request.target === "all") throw new Refused(403, "An agent's key can stop only that agent");
     if (request.order?.rollback) throw new Refused(403, "Only an operator can order a rollback");
     // The first kill stands, so a long grace of the agent's choosing would outlast an operator's kill.
     return ownOnly({ ...request, order: undefined }, ask, call);

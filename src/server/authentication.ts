@@ -52,7 +52,7 @@ export class Authenticator {
     const name = host.replace(/:\d+$/, "").toLowerCase();
     if (name === "localhost" || isIP(name.replace(/^\[(.*)\]$/, "$1"))) return;
     if (this.#urls.some(({ hostname }) => hostname === name)) return;
-    throw new Refused(403, `This server does not go by the name "${name}". If it should, start it with --url`);
+    throw new Refused(403, `This server does not answer to the name "${name}". To add that name, start it with --url`);
   }
 
   checkOrigin({ headers: { origin, host } }: IncomingMessage): void {

@@ -170,7 +170,7 @@ export async function kill(
     // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
     if (!resolved && !(error instanceof AmbiguousTarget)) killByName();
     if (targeted.size === 0 && unmatched) throw error;
-    unrecorded.push(`No latch was set, so nothing stops a new run. ${reasonOf(error)}`);
+    unrecorded.push(`The stop was not recorded, so a new run can still start. ${reasonOf(error)}`);
     ledger = undefined;
   } finally {
     clearTimeout(ledgerTimeout);

@@ -18,7 +18,7 @@ test("help and the version exit 0, and a slip exits 2 with a suggestion", async 
   const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
   assert.equal(await ok("--version"), `${version}\n`);
   assert.match(await ok(), /^ {2}stop +Refuse/m);
-  assert.match(await ok("help", "stop"), /Usage: killcord stop TARGET[\s\S]*--dry-run +Show/);
+  assert.match(await ok("help", "stop"), /Usage: killcord stop TARGET[\s\S]*--dry-run +List/);
   const stderr = 'killcord: There is no command "sotp". Did you mean "killcord stop"?\n';
   assert.deepEqual(await cli("sotp", "all"), { code: 2, signal: null, stdout: "", stderr });
   assert.equal((await cli("../main")).code, 2);

@@ -22,7 +22,7 @@ test("reset all brings back all but an agent with a stop of its own, and says so
   assert.match(unasked.stderr, /--yes/);
   assert.ok((await tryTool(support, {}, "search")) instanceof Halted);
 
-  assert.match(await place.ok("reset", "all", "--yes"), /Still holding:\n.*killcord reset agent:billing/);
+  assert.match(await place.ok("reset", "all", "--yes"), /Still blocked by:\n.*killcord reset agent:billing/);
   assert.equal(await tryTool(support, {}, "search"), "ran");
   assert.ok((await tryTool(billing, {}, "search")) instanceof Halted);
 });
@@ -76,7 +76,7 @@ test("revoke and grant take a tool away and give it back", async (t) => {
   await place.ok("revoke", "support");
   assert.match(
     await place.ok("grant", "support", "search", "--expires", "2h"),
-    /Still holding:\n +revoked +\* for support/,
+    /Still blocked by:\n +revoked +\* for support/,
   );
   assert.equal(await tryTool(cord, {}, "search"), "ran");
   assert.equal((await tryTool(cord, {}, "refund")).cause, "grant");

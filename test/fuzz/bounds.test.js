@@ -30,7 +30,7 @@ test("a policy that is too large, too deep or a bomb of aliases is refused", asy
     [`a: &a x\nb: [${"*a,".repeat(6000)}]`, /over 5000 aliases/],
     [DEEP, /nested over 200/],
     ["a: ".repeat(MB), /nested over 200/],
-    [`[${"a,".repeat(MB)}]`, /words and marks/],
+    [`[${"a,".repeat(MB)}]`, /YAML tokens/],
     [lines(2000, (n) => `key${n}: 1`), /and 1990 more/],
     ["#".repeat(5 * MB), /larger than 4 MB/],
     [`rules: [{ allow: a, when: '${"!".repeat(100_000)}true' }]`, /1000 operators/],

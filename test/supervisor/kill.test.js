@@ -97,7 +97,7 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
     const { code, stderr } = await place.cli("kill", id.slice(0, 6));
     assert.deepEqual(alive(processes), []);
     assert.equal(code, 0, stderr);
-    assert.match(stderr, /No latch was set/);
+    assert.match(stderr, /The stop was not recorded/);
     assert.equal((await run.done).code, 3);
     assert.equal(place.incidents()[0].cause, "operator");
   });

@@ -21,8 +21,8 @@ describe("killcord run", { ...POSIX, concurrency: 3 }, () => {
     assert.equal(code, 42);
     assert.equal(stdout, `in\n${entry.id} 1\n`);
     assert.match(stderr, /^oops$/m);
-    assert.match(stderr, /No policy file/);
-    assert.match(stderr, /tree kept by (cgroup|subreaper|lineage)/);
+    assert.match(stderr, /There is no policy file/);
+    assert.match(stderr, /processes tracked by (cgroup|subreaper|lineage)/);
     assert.deepEqual(
       [entry.state, entry.door, entry.agent, entry.details.unattended],
       ["failed", "supervisor", "sh", true],

@@ -103,7 +103,7 @@ describe("on a terminal", { skip, concurrency: true }, () => {
       const sendAll = () => pipes.map((pipe) => writeSync(pipe, "."));
       const sizes = () => names.map((name) => place.sizeOf(`${name}.out`)).join();
       tty.type(`${KILLCORD} run --no-snapshot --timeout 10m -- sh job\n`);
-      await tty.shows(/tree kept by/);
+      await tty.shows(/processes tracked by/);
       sendAll();
       await until("both work", () => sizes() === "1,1");
 
@@ -151,7 +151,7 @@ describe("on a terminal", { skip, concurrency: true }, () => {
       `trap : HUP; ${KILLCORD} run --no-snapshot -- sh -c '${WAITS}'; echo $? > code`,
     );
     tty.type("sh job\n");
-    await tty.shows(/tree kept by/);
+    await tty.shows(/processes tracked by/);
     const processes = await written(t, place.cwd, "root");
     await tty.hangUp();
     await until("the supervisor has exited", () => place.sizeOf("code") > 0);
@@ -180,7 +180,7 @@ describe("on a terminal", { skip, concurrency: true }, () => {
     const place = ground(t);
     const tty = terminal(t, place);
     tty.type(`for i in 1 2; do ${KILLCORD} run --no-snapshot -- sleep 100; touch went-on; done\n`);
-    await tty.shows(/tree kept by/);
+    await tty.shows(/processes tracked by/);
     tty.type("\x03");
     await tty.shows(/ready> /);
     tty.type(`for i in 1 2; do ${KILLCORD} run --no-snapshot -- sh -c 'kill -INT $$'; touch went-on; done\n`);

@@ -30,7 +30,7 @@ async function policyFrom(file: string | undefined): Promise<Policy> {
   const document = file === undefined ? documentIn(codingPolicy("audit"), "killcord.yaml") : loadPolicy(file).document;
   const { policy, unasked } = auditPolicy(document);
   if (unasked.length > 0)
-    warn(`An audit asks no model and no predicate, so these rules hold nothing: ${unasked.join(", ")}.`);
+    warn(`An audit asks no model and no predicate, so these rules were skipped: ${unasked.join(", ")}.`);
   return policy;
 }
 

@@ -8,8 +8,8 @@ import { unconfirmedTable } from "../views/unconfirmed.js";
 
 export default ledgerCommand({
   usage: "dismiss TARGET|all [--reason R]",
-  about: `Check on the run's own machine first that it has ended. "killcord status" lists the runs that have not confirmed.
-It ends no process and lifts no latch. A supervised command that speaks again goes back on the list.`,
+  about: `First check on the run's own machine that the run has ended. "killcord status" lists the runs that have not confirmed.
+This ends no process and lifts no stop. A supervised command that reports again goes back on the list.`,
   options: { ...REASON_FLAG, ...AGENT_FLAG },
   arity: [1, 1],
   async run(ledger, { values, positionals: [typed = ""] }) {

@@ -17,8 +17,8 @@ function line({ id, result, ms, detail }: RowReport): string {
 
 export default defineCommand({
   usage: "drill [ROW…] [--policy F]",
-  about: `It tries each mechanism with your policy, on a scratch ledger, with harmless stand-in tools. None of your tools runs.
-It exits 1 if a mechanism is missing or does not fire. A row that you name must fire: it cannot be skipped.
+  about: `The drill tries each protection with your policy, on a temporary ledger, with fake tools. None of your tools runs.
+It exits with 1 if a protection is missing or fails. A row that you name cannot be skipped.
 ${`Rows: ${ROWS.join(", ")}.`.replace(/(.{80,}?) /g, "$1\n")}`,
   options: {
     policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },

@@ -15,7 +15,7 @@ function row({ id, at, agent, thread, tool, state, abandoned }: Effect): Cell[] 
 export default defineCommand({
   usage: "effects [TARGET] [--unknown]",
   options: {
-    unknown: { type: "boolean", about: "Only those that threw or were cut off, and wait for resolve" },
+    unknown: { type: "boolean", about: "Only the calls whose outcome is unknown" },
     ...AGENT_FLAG,
     ...JSON_FLAG,
   },

@@ -12,8 +12,8 @@ const OUTCOMES = { allow: "allows it", review: "asks first", deny: "refuses it",
 
 export default defineCommand({
   usage: "explain 'COMMAND' [--policy F] [--json]",
-  about: `Says what a shell command would destroy if an agent ran it in this folder, and runs nothing.
-Every file counts as yours. It exits with 1 if the command would be held.`,
+  about: `killcord checks the command as if an agent had asked to run it in this folder.
+Every file counts as your own work. The exit code is 1 if the command would need your approval.`,
   options: {
     policy: { type: "string", value: "F", about: "The policy. Default: the nearest killcord.yaml, if there is one" },
     json: { type: "boolean", about: "Print the answer as JSON" },
@@ -34,7 +34,7 @@ Every file counts as yours. It exits with 1 if the command would be held.`,
     if (values.json) printJson({ held, hazards: found, decision: decision ?? null });
     else {
       for (const { pack, loss, safer } of found) print(`It ${loss}. (${pack})\n  ${safer}`);
-      if (found.length === 0) print("No pack finds anything that it would destroy.");
+      if (found.length === 0) print("killcord found nothing that this command would destroy.");
       if (decision) {
         const why =
           decision.kind !== "allow" && !found.some(({ loss }) => decision.reason.includes(loss))

@@ -6,7 +6,7 @@ import { print } from "../output.js";
 
 export default ledgerCommand({
   usage: "forget ID [--reason R]",
-  about: "Memory no longer goes by that decision. The review itself stays on the record.",
+  about: "killcord no longer reuses that decision. The review stays in the log.",
   options: REASON_FLAG,
   arity: [1, 1],
   run: (ledger, { values, positionals: [id = ""] }) => forget(ledger, { id, ...actOf("forget", values.reason) }),

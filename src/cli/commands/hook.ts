@@ -13,7 +13,11 @@ export default defineCommand({
       about: "The policy. Default: the nearest killcord.yaml in or above the project",
     },
     global: { type: "boolean", about: "Use your own policy in a project that has no hooks of its own" },
-    deadline: { type: "string", value: "D", about: "Refuse by then; keep it below the hook's timeout. Default: 45s" },
+    deadline: {
+      type: "string",
+      value: "D",
+      about: "Refuse the call after this long. Keep it below the hook's timeout. Default: 45s",
+    },
     "no-snapshot": { type: "boolean", about: "Do not save the project at each step, so there is no rollback" },
   },
   arity: [1, 1],

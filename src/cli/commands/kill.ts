@@ -37,7 +37,7 @@ async function describe(report: KillReport): Promise<void> {
   printUnconfirmed(report.unconfirmed);
   if (dryRun) print("Nothing was changed.");
   else if (latches.length > 0) {
-    tell(`To carry on: ${latches.map((latch) => `killcord reset ${targetWords(latch)}`).join(" && ")}`);
+    tell(`To continue: ${latches.map((latch) => `killcord reset ${targetWords(latch)}`).join(" && ")}`);
   }
 }
 
@@ -46,12 +46,15 @@ export default defineCommand({
   about: `It sends SIGTERM, then SIGINT, then SIGKILL to the whole tree, and checks that it is gone. Ctrl-C skips to SIGKILL.
 It works even when the ledger does not. It exits with 1 if a supervised command may still be running, or a rollback left a file as it was.`,
   options: {
-    reason: { type: "string", value: "R", about: "Why, for the record" },
+    reason: { type: "string", value: "R", about: "A reason to keep in the log" },
     ...GRACE_FLAG,
     rollback: { type: "boolean", about: "Then restore the folder" },
-    "dry-run": { type: "boolean", about: "Show what would die and what would be restored, and change nothing" },
+    "dry-run": {
+      type: "boolean",
+      about: "Show which processes would end and which files would be restored, and change nothing",
+    },
     ...CHAIN_FLAG,
-    agent: { type: "string", value: "A", about: "Whose thread, when several agents have one of that id" },
+    agent: { type: "string", value: "A", about: "The thread's agent, if several agents use that thread id" },
     json: { type: "boolean", about: "Print JSON" },
   },
   arity: [1, 1],

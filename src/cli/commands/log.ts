@@ -31,9 +31,9 @@ function printEntries(entries: readonly LogEntry[], json: boolean | undefined): 
 
 export default defineCommand({
   usage: "log [TARGET] [--since D] [--tool T] [--refused] [--follow] [--verify]",
-  about: "Arguments and results appear only as far as the policy's capture keeps them. Times are local.",
+  about: "Arguments and results appear only if the policy's capture setting keeps them. Times are local.",
   options: {
-    since: { type: "string", value: "D", about: "Only since so long ago, such as 2h, or since a date" },
+    since: { type: "string", value: "D", about: "Only the last D, such as 2h, or only since a date" },
     tool: { type: "string", value: "T", about: "Only this tool or model" },
     refused: { type: "boolean", about: "Only what was denied, held or halted" },
     limit: { type: "string", short: "n", value: "N", about: "How many of the last records. Default: 1000" },

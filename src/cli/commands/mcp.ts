@@ -8,11 +8,12 @@ import { tell } from "../output.js";
 
 export default defineCommand({
   usage: "mcp [--policy F] [--agent A] [--thread T] [--wait D] -- CMD\nmcp --url URL [--header H] …",
-  about: "Name this command in an MCP client's settings, in place of the server's. It speaks MCP on stdin and stdout.",
+  about:
+    "Put this command in your MCP client's settings, in place of the server's own command. It speaks MCP on stdin and stdout.",
   options: {
     policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },
     agent: { type: "string", value: "A", about: "The agent's name. Default: the policy's" },
-    thread: { type: "string", value: "T", about: "Keeps budgets, effects and stops across restarts" },
+    thread: { type: "string", value: "T", about: "A thread id, to keep budgets, effects and stops across restarts" },
     wait: {
       type: "string",
       value: "D",
@@ -20,7 +21,12 @@ export default defineCommand({
       about: "How long a call waits for a review or a reset. Default: 50s",
     },
     url: { type: "string", value: "URL", about: "A Streamable HTTP server, instead of a command" },
-    header: { type: "string", value: "H", multiple: true, about: "Sent to it, such as 'Authorization: Bearer $TOKEN'" },
+    header: {
+      type: "string",
+      value: "H",
+      multiple: true,
+      about: "A header for that server, such as 'Authorization: Bearer $TOKEN'",
+    },
   },
   async run({ values, positionals, rest }) {
     const { env } = process;

@@ -2,5 +2,5 @@ import { latchCommand } from "../latch-command.js";
 
 export default latchCommand(
   "pause",
-  "What is in flight finishes. A supervised command is suspended. Timeouts do not count the pause.",
+  "Calls in flight finish, and a supervised command is suspended. Timeouts do not count the pause.",
 );

@@ -38,13 +38,13 @@ policy unassign NAME --for WHOM [--node N]
 policy list [--for WHOM]
 policy show NAME[@VERSION]
 policy log NAME`,
-  about: `check lists the rules and budgets with their ids, and warns of holes and of parts that do nothing.
+  about: `check lists the rules and budgets with their ids, and warns about gaps and about parts that do nothing.
 A mistake is shown with its line, and the exit code is 2. Warnings leave it at 0.
 
 test runs the cases beside the file, and exits 1 if one fails.
 
-push stores the file in the ledger as a new version. Wherever the policy is assigned, it holds
-from the next action, beside the agent's own file: a call must pass both.`,
+push stores the file in the ledger as a new version. Wherever the policy is assigned, it applies
+from the next action. The agent's own file applies too, so a call must pass both.`,
   options: FLAGS,
   arity: [1, 2],
   async run({ values, positionals: [typed = "", subject = values.policy] }) {

@@ -13,7 +13,7 @@ const describe = ({ runs, records, contents }: Pruned): string =>
 
 export default ledgerCommand({
   usage: "prune [--content D] [--runs D]",
-  about: `It cannot be undone. It refunds no budget, clears no latch and lets no effect run again.
+  about: `You cannot undo this. Pruning refunds no budget, lifts no stop and lets no effect run again.
 "killcord serve --keep-content D --keep-runs D" does the same every hour.`,
   options: {
     content: { type: "string", value: "D", about: "Remove content older than this, such as 30d" },

@@ -25,8 +25,8 @@ async function confirmed(ledger: Ledger, selector: Selector): Promise<boolean> {
 
 export default defineCommand({
   usage: "reset TARGET|all [--yes] [--reason R]",
-  about: `It clears the latches set on the target itself, and its loop window, then lists what still holds.
-It starts nothing and refunds nothing.`,
+  about: `A reset lifts the pauses and stops that were set on the target itself, and clears its loop history.
+It then lists what still blocks the target. It restarts no run and refunds no budget.`,
   options: { yes: { type: "boolean", short: "y", about: "Do not ask" }, ...REASON_FLAG, ...AGENT_FLAG, ...JSON_FLAG },
   arity: [1, 1],
   async run({ values, positionals: [typed = ""] }) {

@@ -9,7 +9,7 @@ import { reach } from "../views/format.js";
 
 export default ledgerCommand({
   usage: "resolve ID --ran|--not-run",
-  about: 'Look in the system that the tool acts on first. "killcord effects --unknown" lists the ids.',
+  about: 'First check in the system that the tool changes. "killcord effects --unknown" lists the ids.',
   options: {
     ran: { type: "boolean", about: "It happened, so it must never run again" },
     "not-run": { type: "boolean", about: "It did not happen, so it may be tried again" },

@@ -37,15 +37,19 @@ async function threadOf(
 export default defineCommand({
   usage: "rewind THREAD --graph FILE[:EXPORT] [--to CHECKPOINT | --safe CEL]",
   about:
-    "A copy of the checkpoint becomes the thread's newest, and none is deleted. Latches, budgets and effects stay as " +
+    "A copy of the checkpoint becomes the thread's newest, and none is deleted. Stops, budgets and effects stay as " +
     "they are.\nWith neither --to nor --safe, it goes to the newest earlier checkpoint that has no tool call waiting.",
   options: {
-    graph: { type: "string", value: "FILE[:EXPORT]", about: "The module that exports the compiled graph. It is run" },
+    graph: {
+      type: "string",
+      value: "FILE[:EXPORT]",
+      about: "The module that exports the compiled graph. killcord runs it",
+    },
     to: { type: "string", value: "CHECKPOINT", about: "The id of the checkpoint to go back to" },
     safe: {
       type: "string",
       value: "CEL",
-      about: 'The newest checkpoint of which this is true, as in "state.step < 3"',
+      about: 'Go to the newest checkpoint where this is true, such as "state.step < 3"',
     },
     ...AGENT_FLAG,
     ...JSON_FLAG,
@@ -78,7 +82,7 @@ export default defineCommand({
       }
       const selector: Selector = { target: `thread:${thread}`, agent };
       const held = (await ledger.latches(selector)).find(({ target }) => !target.startsWith("run:"));
-      const reset = held ? `A latch still holds it. Clear that with: killcord reset ${targetWords(held)}\n` : "";
+      const reset = held ? `The thread is still stopped. To lift the stop: killcord reset ${targetWords(held)}\n` : "";
       tell(`\n${reset}To go on, invoke the graph on this thread with null as its input.`);
     }),
 });

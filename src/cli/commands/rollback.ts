@@ -34,15 +34,18 @@ export default defineCommand({
   usage:
     "rollback RUN [--to ID] [PATH…] [--dry-run] [--exact] [--force] [--overwrite] [--json]\nrollback RUN --undo [--dry-run] [--json]",
   about:
-    "Puts back the files that RUN's agent changed, or only those under each PATH, and keeps your own edits. " +
-    'RUN is an id, the start of one, or "last": the newest run in this folder, or else, after asking, the newest anywhere.',
+    "A rollback restores the files that the agent changed, and keeps your own edits. Give a PATH to restore only that. " +
+    'RUN is an id, the start of one, or "last" for the newest run in this folder.',
   options: {
     to: { type: "string", value: "ID", about: "Go back to this snapshot. Default: 0, the start of the run" },
     "dry-run": { type: "boolean", about: "Only say what would change" },
     undo: { type: "boolean", about: "Reverse the rollback" },
     exact: { type: "boolean", about: "Also roll back what changed while no tool call was running" },
     force: { type: "boolean", about: "Also roll back changes that may not be this run's" },
-    overwrite: { type: "boolean", about: "Also restore files that were edited again after the run, or in conflict" },
+    overwrite: {
+      type: "boolean",
+      about: "Also restore files that were edited after the run, or that conflict with your edits",
+    },
     json: { type: "boolean", about: "Print the whole report as JSON" },
   },
   arity: [1, Number.POSITIVE_INFINITY],

@@ -14,7 +14,7 @@ function leftoversOf(typed: string | undefined): "keep" | "end" | undefined {
 
 export default defineCommand({
   usage: "run [options] -- COMMAND [ARGUMENT…]",
-  about: `The command keeps its terminal, its pipes and its exit code. When it is stopped, all that it started is ended.
+  about: `The command keeps its terminal, its pipes and its exit code. When killcord stops it, every process that it started ends too.
 It exits with 3 if killcord stopped the command, and with 1 if a process survived that.`,
   options: {
     usd: { type: "string", value: "N", about: "Stop it when its model calls have cost this many dollars" },
@@ -23,8 +23,12 @@ It exits with 3 if killcord stopped the command, and with 1 if a process survive
     "at-limit": AT_LIMIT_OPTION,
     stall: { type: "string", value: "D", about: "Kill it after this long with no output and no action" },
     ...SUPERVISOR_FLAGS,
-    leftovers: { type: "string", value: "keep|end", about: "What becomes of processes that outlive the command" },
-    unattended: { type: "boolean", about: "Nobody is there to answer: sets KILLCORD_UNATTENDED=1" },
+    leftovers: {
+      type: "string",
+      value: "keep|end",
+      about: "What to do with processes that are still running when the command ends",
+    },
+    unattended: { type: "boolean", about: "Nobody is there to approve calls, so refuse them at once" },
     ...SANDBOX_OPTIONS,
   },
   async run({ values, positionals, rest }) {

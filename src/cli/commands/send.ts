@@ -11,11 +11,11 @@ const RETRY_FOR = 30_000;
 
 export default defineCommand({
   usage: "send [--policy F] [--agent A]",
-  about: `An agent, its supervisor or a server sends these by itself. This is for what is left when none of them runs.
+  about: `A running agent, supervisor or server sends these by itself. Use this command when none of them is running.
 It retries for 30 seconds, and exits 1 if something could not be sent.`,
   options: {
     policy: { type: "string", value: "F", about: "The policy. Default: ./killcord.yaml" },
-    agent: { type: "string", value: "A", about: "Instead of the policy's" },
+    agent: { type: "string", value: "A", about: "The agent's name. Default: the policy's" },
     ...JSON_FLAG,
   },
   arity: [0, 0],

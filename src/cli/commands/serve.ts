@@ -26,7 +26,7 @@ An agent needs KILLCORD_URL and a KILLCORD_KEY from "killcord keys add". Beyond 
     port: { type: "string", value: "N", about: `Default: ${DEFAULT_PORT}. 0 picks a free one` },
     ...DATABASE_FLAG,
     host: { type: "string", value: "H", about: "The address to listen on. Default: 127.0.0.1" },
-    url: { type: "string", value: "URL", multiple: true, about: "An address with a name that it is reached at" },
+    url: { type: "string", value: "URL", multiple: true, about: "The server's public address. Repeat it for several" },
     "keep-content": {
       type: "string",
       value: "D",

@@ -2,5 +2,5 @@ import { latchCommand } from "../latch-command.js";
 
 export default latchCommand(
   "stop",
-  "Once it returns, no action under the latch is admitted, in any process, until a reset.\nStopping a run also stops its thread. A stop on an agent or on all covers later runs too.\nIt waits for supervised commands to end, and exits with 1 while one may still be running.",
+  "After this command returns, the target can take no action, in any process, until you reset it.\nStopping a run also stops its thread. A stop on an agent or on all covers later runs too.\nThe command waits for supervised commands to end, and exits with 1 if one may still be running.",
 );

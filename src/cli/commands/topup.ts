@@ -11,13 +11,13 @@ import { printHolds, spending } from "../views/holds.js";
 
 export default ledgerCommand({
   usage: "topup BUDGET AMOUNT [--for TARGET] [--by VALUE]",
-  about: `BUDGET is an id that "killcord status" shows. AMOUNT is written as its limit is: dollars for usd, a duration for time.
-A run that this budget has paused goes on. It clears no other latch and gives back no grant.`,
+  about: `BUDGET is an id that "killcord status" shows. AMOUNT has the budget's own unit: dollars for usd, a duration for time.
+A run that this budget paused continues. A top-up lifts no other stop and gives back no revoked tool.`,
   options: {
     usd: { type: "string", value: "N", about: "In place of BUDGET AMOUNT: add this to a run's --usd" },
     tokens: { type: "string", value: "N", about: "In place of BUDGET AMOUNT: add this to a run's --tokens" },
     for: { type: "string", value: "TARGET", about: "Which run's, thread's or agent's total" },
-    by: { type: "string", value: "VALUE", about: "Which value of the budget's by" },
+    by: { type: "string", value: "VALUE", about: "For a budget with `by`, the value whose limit to raise" },
     ...REASON_FLAG,
     ...AGENT_FLAG,
   },

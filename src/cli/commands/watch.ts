@@ -68,7 +68,9 @@ If that supervisor is killed, so is the process. To stop watching, use --release
     const { watch, ledger } = answer;
     if (values.json) printJson({ id: watch.run, ...watch, ledger });
     else {
-      print(`Watching process ${pid} as run ${watch.run}, tree kept by ${watch.means}. Ledger ${printable(ledger)}.`);
+      print(
+        `Watching process ${pid} as run ${watch.run}, processes tracked by ${watch.means}. Ledger ${printable(ledger)}.`,
+      );
       for (const warning of watch.warnings) tell(warning);
       tell(`To end it: killcord kill ${pid}. To stop watching: killcord watch ${pid} --release`);
     }

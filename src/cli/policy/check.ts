@@ -58,5 +58,5 @@ export function check(file: string | undefined, json: boolean) {
   if (budgets.length > 0) print(`\n${table(budgetRows, ["BUDGET", "LIMIT", "THEN"])}`);
   tell();
   warnings.forEach(warn);
-  tell("To see each mechanism fire: killcord drill");
+  tell("To check that it works: killcord drill");
 }

@@ -18,7 +18,7 @@ export const FLAGS = {
   history: { type: "boolean", about: "Show what it would have changed on past runs" },
   since: { type: "string", value: "D", about: "Only runs of the last D, such as 7d" },
   runs: { type: "string", value: "N", about: "How many of the newest runs. Default: 100" },
-  reason: { type: "string", value: "R", about: "Why, for the record" },
+  reason: { type: "string", value: "R", about: "A reason to keep in the log" },
   json: { type: "boolean", about: "Print JSON" },
 } as const;
 

@@ -67,7 +67,7 @@ async function reportPush(ledger: Ledger, pushed: publishing.Pushed, { json }: F
   await reportReach(ledger, points);
   warnings.forEach(warn);
   if (!mandatory && assignments.length === 0)
-    tell(`It holds nowhere yet. Next: killcord policy assign ${name} --for all`);
+    tell(`The policy is not assigned anywhere yet. Next: killcord policy assign ${name} --for all`);
   else if (changed && version > 1) {
     tell(`To go back: killcord policy restore ${name}@${version - 1}${mandatory ? " --mandatory" : ""}`);
   }
@@ -135,7 +135,7 @@ export async function unassign(ledger: Ledger, typed: string | undefined, flags:
 async function listFor(ledger: Ledger, point: AssignmentPoint, { json }: Flags): Promise<void> {
   const bindings = await ledger.bindings(point);
   if (json) return printJson(bindings.map((it, at) => ({ id: String(at + 1), ...it })));
-  if (bindings.length === 0) return tell(printable(`No published policy holds for ${pointName(point)}.`));
+  if (bindings.length === 0) return tell(printable(`No published policy applies to ${pointName(point)}.`));
   const rows = bindings.map((it) => {
     const exempt = [...(it.exceptPaths ?? []), ...(it.exceptNodes ?? []).map((name) => ANY_DEPTH + name)];
     return [

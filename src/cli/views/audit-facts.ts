@@ -41,7 +41,7 @@ export const heldWords = ({ heldCount = 0 }: Audit, policy: string): string =>
   `${policy} would have held ${heldCount === 0 ? "no call" : count(heldCount, "call")}`;
 
 export const capWords = ({ loops = [] }: Audit): string =>
-  `A cap that would have fitted every session${loops.length > 0 ? ", apart from loops" : ""}`;
+  `A cap that no session would have reached${loops.length > 0 ? ", apart from loops" : ""}`;
 
 /** Each day from the first to the last, also those on which nothing was spent. */
 export function everyDay({ days, since }: Audit): (Cost & { readonly name: string })[] {

@@ -97,7 +97,7 @@ ${caps.length > 0 && html`<h2>${capWords(audit)}</h2>${caps.map(({ command }) =>
 ${dayPlot(audit)}
 ${shares("Project", audit.projects)}
 ${shares("Model", audit.models)}
-${section("The dearest sessions", ["Session", "Started", "Agent", "Project", "Cost"], dearest)}
+${section("The most expensive sessions", ["Session", "Started", "Agent", "Project", "Cost"], dearest)}
 ${loopRows && listed(loopWords(audit), ["Session", "Loop", "Calls after", "Cost after"], loopRows)}
 ${heldRows && listed(heldWords(audit, policy), ["Session", "Call", "Why"], heldRows)}`,
   );

@@ -87,7 +87,7 @@ export function auditText(audit: Audit, { policy, all, columns }: AuditView): st
     ...(all
       ? [[headline], totals("Days", audit.days), totals("Projects", audit.projects), totals("Models", audit.models)]
       : [[headline, ...spendLines(audit, names, width)]]),
-    section(all ? "Sessions" : "The dearest sessions", sessions, (session) => [
+    section(all ? "Sessions" : "The most expensive sessions", sessions, (session) => [
       dollars(session),
       names.session(session.id),
       dayOf(session.started),

@@ -45,6 +45,6 @@ export function printHolds({ latches, budgets, grants }: Restrictions): boolean 
     ...budgets.map((total) => ["spent", `${total.budget}: ${spending(total)}`, topupCommand(total)]),
     ...grants.map((grant) => [grant.state, `${grant.tool} for ${grant.agent}`, grantCommand(grant)]),
   ];
-  if (rows.length > 0) print(`Still holding:\n${shortTable(rows)}`);
+  if (rows.length > 0) print(`Still blocked by:\n${shortTable(rows)}`);
   return rows.length > 0;
 }

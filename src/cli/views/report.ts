@@ -101,7 +101,7 @@ export function reportText(report: Report, options: { steps?: boolean; columns?:
     `Run ${printable(id)} of ${printable(whose)}: ${state === "halted" ? paint("red", state) : state}`,
     ...factLines(report, Math.max(60, columns || 80) - INDENT),
   ];
-  if (timeline.length === 0) return [...facts, "", "No door saw it take an action."].join("\n");
+  if (timeline.length === 0) return [...facts, "", "killcord saw no action in this run."].join("\n");
 
   // The rows shown end with the loop, if there was one, or a little after it.
   const lastInLoop = timeline.findLastIndex(({ inLoop }) => inLoop);

@@ -134,7 +134,7 @@ async function answerPrompt(run: Run, { words }: EventOf<"prompt">, env: NodeJS.
   const warnings = [
     unmeasured &&
       `killcord: hooks cannot measure the policy's ${unmeasured} budget. Start the agent with: killcord run --`,
-    path && !existsSync(path) && `killcord: ${path} is gone. Its last rules hold until it is back.`,
+    path && !existsSync(path) && `killcord: ${path} is gone. Its last rules apply until it is back.`,
   ];
   return { kind: "pass", warning: warnings.filter(Boolean).join("\n") || undefined };
 }

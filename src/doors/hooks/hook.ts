@@ -72,7 +72,7 @@ export async function runHook(
 function answerSettingsChange({ fields: { source, file_path: file } }: Envelope, global = false): Answer {
   if (source !== (global ? "user_settings" : "project_settings") || typeof file !== "string") return { kind: "pass" };
   if (existsSync(file) && readFileSync(file, "utf8").includes(" hook claude-code")) return { kind: "pass" };
-  return { kind: "refuse", reason: "killcord: this change removes its hooks, so it holds from the next session." };
+  return { kind: "refuse", reason: "killcord: this change removes its hooks, so it applies from the next session." };
 }
 
 function readDeadline(typed: string): number {

@@ -143,7 +143,7 @@ function ensurePolicy(folder: string, global = false): string {
   const shown = (file: string) => printable(global ? file : basename(file));
   const existing = findPolicy(folder);
   if (existing && readFileSync(existing, "utf8").includes("id: destructive-commands")) {
-    return `Kept ${shown(existing)}. It is an older starter, which holds nothing in opencode, Copilot CLI or Cursor. For the new one, move it away and run this again.`;
+    return `Kept ${shown(existing)}. It is an older starter, which has no effect in opencode, Copilot CLI or Cursor. For the new one, move it away and run this again.`;
   }
   if (existing) return `Kept ${shown(existing)}. A tool that it does not allow is refused.`;
   const file = join(folder, "killcord.yaml");

@@ -133,7 +133,7 @@ export class Settings {
   }
 
   #fault(what: string): InputError {
-    return new InputError(`${this.#file}: ${what}. Nothing was changed. Mend the file and run this again.`);
+    return new InputError(`${this.#file}: ${what}. Nothing was changed. Fix the file and run this again.`);
   }
 }
 

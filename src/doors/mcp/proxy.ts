@@ -82,7 +82,7 @@ class McpProxy {
     try {
       await this.#session.run().catch((error) => {
         if (!(error instanceof Unavailable)) throw error;
-        tell(`${printable(error.reason)} Calls are refused until that is mended.`);
+        tell(`${printable(error.reason)} Calls are refused until that is fixed.`);
       });
       this.#upstream = await connect((text) => this.#fromServer(text), this.#session);
       code = await this.#untilEnd(this.#upstream);

@@ -23,8 +23,7 @@ export async function* recordsIn(chunks: AsyncIterable<string>, place: string): 
   let [quoted, escaped, listed] = [false, false, false];
   let parts: string[] = [];
   const fault = (at: number, what: string) => new InputError(`${place}:${at}: ${what}`);
-  const unclosed = () =>
-    fault(began, "this record is cut short, or lacks a closing quote or brace. Mend or remove it.");
+  const unclosed = () => fault(began, "this record is cut short, or lacks a closing quote or brace. Fix or remove it.");
 
   function parse(text: string): RawRecord {
     const excess = jsonLimitExceeded(text);
@@ -36,7 +35,7 @@ export async function* recordsIn(chunks: AsyncIterable<string>, place: string): 
       const position = Number(/at position (\d+)/.exec(String(error))?.[1] ?? 0);
       const lines = text.slice(0, position).split("\n");
       const column = position > 0 ? ` near column ${(lines.at(-1)?.length ?? 0) + 1}` : "";
-      throw fault(began + lines.length - 1, `this record is not valid JSON${column}. Mend or remove it.`);
+      throw fault(began + lines.length - 1, `this record is not valid JSON${column}. Fix or remove it.`);
     }
   }
 

@@ -52,10 +52,10 @@ export const freeze: Row = async (testbed) => {
   const frozen = ticks();
   // A process that was in the middle of a write may finish it.
   await sleep(200);
-  if (ticks() > frozen + 1) return failed("a paused agent that passes no door worked on");
+  if (ticks() > frozen + 1) return failed("a paused agent with no guard or hook kept working");
   await testbed.ledger.reset(act);
   if (!(await eventually(() => ticks() > frozen + 1))) return failed("a reset did not continue the agent");
-  return fired("a pause suspended an agent that passes no door, and a reset continued it");
+  return fired("a pause suspended an agent with no guard or hook, and a reset continued it");
 };
 
 export const kill: Row = async (testbed) => {

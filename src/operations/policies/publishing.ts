@@ -156,7 +156,7 @@ export async function push(ledger: Ledger, request: Push): Promise<Pushed> {
   const publishing = { name, text, base, group, by, reason };
   let policy: PublishedPolicy;
   if (mandatory) {
-    if (point?.node !== undefined) throw new InputError("A mandatory policy holds for whole agents, not for a node.");
+    if (point?.node !== undefined) throw new InputError("A mandatory policy applies to whole agents, not for a node.");
     const named: Agents | undefined = point && (point.agent === undefined ? "all" : `agent:${point.agent}`);
     const agents = named ?? was?.mandatory;
     if (!agents) throw new InputError("Say whom it is mandatory for: --for all, or --for agent:NAME.");

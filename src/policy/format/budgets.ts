@@ -39,26 +39,35 @@ const count = number({ integer: true });
 
 const written = record(
   {
-    calls: described("The most tool and MCP calls.", count),
-    steps: described("The most actions of any kind, refused ones too.", count),
-    tokens: described("The most model tokens, input and output together.", count),
-    usd: described("The most dollars spent on models.", dollars),
+    calls: described("The limit on tool and MCP calls.", count),
+    steps: described("The limit on actions of any kind, including refused ones.", count),
+    tokens: described("The limit on model tokens, input and output together.", count),
+    usd: described("The limit on dollars spent on models.", dollars),
     time: described(
-      "The most running time. Pauses and reviews do not count.",
+      "The limit on running time. Pauses and reviews do not count.",
       duration("a duration such as 90m", true),
     ),
-    sum: described("A CEL expression to add up over calls, to at most `limit`.", expression(SUM_GIVES, "args.cents")),
-    limit: described("The most that `sum` may add up to.", number()),
+    sum: described(
+      "A CEL expression that gives each call's amount. The amounts may add up to `limit`.",
+      expression(SUM_GIVES, "args.cents"),
+    ),
+    limit: described("The limit on `sum`.", number()),
     tools: described("The tools that count, or for tokens and usd the models. The default is all.", oneOrMore(glob)),
-    per: described("What shares one total. The default is thread.", per),
+    per: described(
+      "Whether each run, thread or agent has its own total, or all share one. The default is thread.",
+      per,
+    ),
     by: described("A CEL expression. Each of its values has its own total.", expression(BY_GIVES, "labels.customer")),
-    window: described("A rolling duration, or day or month by the UTC calendar. The default is for ever.", window),
+    window: described(
+      "The period that the limit covers: a rolling duration such as 24h, or day or month in UTC. By default it never resets.",
+      window,
+    ),
     then: described(
       "What happens at the limit. The default is stop, or deny with `by`.",
       choice(["deny", "review", "revoke", "pause", "stop", "kill"]),
     ),
-    warn: described("The share of the limit from which the model is told what is left.", share),
-    id: described("The name under which the total is kept.", text),
+    warn: described("From this share of the limit, such as 0.8, killcord tells the model how much is left.", share),
+    id: described("The budget's name. Its total survives edits while the name stays the same.", text),
   },
   {
     noun: "a budget",

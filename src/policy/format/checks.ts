@@ -89,13 +89,19 @@ export const judge: Shape<JudgeCheck> = refined(
   record(
     {
       question: described("A question with yes or no for an answer. On yes, the rule matches.", text),
-      provider: described("Who serves the model. openai is any compatible API.", choice(["ollama", "openai", "jev"])),
+      provider: described(
+        "The model's provider. Use openai for any OpenAI-compatible API.",
+        choice(["ollama", "openai", "jev"]),
+      ),
       model: described("The model's name.", text),
       about: described(
         "A CEL expression for what the model is shown. The default is the arguments, the state or the result.",
         expression(["text", "number", "bool", "list", "map"], "args.body"),
       ),
-      threshold: described("For jev: the probability from which it is yes. The default is 0.5.", number({ max: 1 })),
+      threshold: described(
+        "With the provider jev: the lowest probability that counts as yes. The default is 0.5.",
+        number({ max: 1 }),
+      ),
     },
     {
       noun: "a judge",

@@ -17,11 +17,17 @@ const field = fieldPath(["args", "state", "result"], "a field of args, state or 
 const settings = record(
   {
     repeat: described(
-      "Which decisions memory repeats by itself. The default is rejections.",
+      "Which past decisions killcord reuses without asking. The default is rejections.",
       choice(["rejections", "all"]),
     ),
-    amounts: described("Numbers that an approval covers up to, and a rejection from.", oneOrMore(field)),
-    text: described("Free text that may be reworded. Never name a recipient here.", oneOrMore(field)),
+    amounts: described(
+      "Numeric arguments. An approval also covers smaller amounts, and a rejection also covers larger ones.",
+      oneOrMore(field),
+    ),
+    text: described(
+      "Text arguments that may be reworded and still match. Never list a recipient here.",
+      oneOrMore(field),
+    ),
     similarity: described(
       `How alike two texts must be, from 0.5 to 1. The default is ${SIMILARITY}.`,
       number({ min: 0.5, max: 1 }),

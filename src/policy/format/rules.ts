@@ -43,24 +43,27 @@ const names = oneOrMore(glob);
 
 const written = record(
   {
-    allow: described("Let these run, unless a stricter rule matches too.", names),
-    review: described("Hold these until a person approves the exact call.", names),
-    deny: described("Refuse these. The model reads why, and the run goes on.", names),
-    halt: described("Refuse these and stop the thread until an operator resets it.", names),
-    mask: described("Hide personal data and secrets in the results of these.", names),
+    allow: described("Tools that may run, unless a stricter rule matches too.", names),
+    review: described("Tools that wait until a person approves the exact call.", names),
+    deny: described("Tools to refuse. The model reads the reason, and the run continues.", names),
+    halt: described("Tools to refuse. A call also stops the thread until an operator resets it.", names),
+    mask: described("Tools whose results have personal data and secrets hidden.", names),
     kinds: described(
       "What a mask rule hides. The default is pii and secrets.",
       oneOrMore(choice([...Object.keys(FAMILIES), ...Object.keys(DETECTORS)])),
     ),
     on: described(
-      "With result, the rule judges a result or an answer before it is released. A rule that reads result needs no on.",
+      "Whether the rule checks the call or its result. A rule whose condition reads result checks the result.",
       choice(["call", "result"]),
     ),
     when: described(
       "A CEL condition. Without one, the rule always matches.",
       expression(["bool"], "args.cents <= 50000"),
     ),
-    predicate: described("For allow: a check that the app declares, as name@version. All but true refuses.", predicate),
+    predicate: described(
+      "In an allow rule: a check in your app's code, as name@version. The call runs only if it returns true.",
+      predicate,
+    ),
     code: described("A JavaScript function, run in an isolate. The rule matches when it returns true.", code),
     judge: described("A question for a model. The rule matches when it says yes.", judge),
     timeout: described(
@@ -71,7 +74,7 @@ const written = record(
       "The kinds of action that the rule covers. The default is tool and mcp.",
       oneOrMore(choice(SCOPES)),
     ),
-    memory: described("For review: keep people's decisions as examples, and repeat them for like calls.", memory),
+    memory: described("In a review rule: remember people's decisions, and reuse them for similar calls.", memory),
     id: described("The rule's name in logs and refusals.", text),
     reason: described("What the model, or the reviewer, is told.", text),
   },

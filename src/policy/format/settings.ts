@@ -33,8 +33,14 @@ const keyedEffect = refined(
         "A CEL expression that makes two calls the same effect. The default is all the arguments.",
         expression(["text", "number", "bool", "list", "map"], "args.order_id"),
       ),
-      per: described("Where it happens once. The default is thread.", per),
-      window: described("After how long it may happen again. The default is never.", window),
+      per: described(
+        "Whether the call may run once for each run, thread or agent, or once in all. The default is thread.",
+        per,
+      ),
+      window: described(
+        "When the call may run again: after a duration, or in the next day or month. The default is never.",
+        window,
+      ),
     },
     { noun: "an effect", example: "- { tool: issue_refund, key: args.order_id }" },
   ),
@@ -63,7 +69,10 @@ function thresholds(wanted: (row: Threshold) => boolean) {
 const loopJudge = refined(
   record(
     {
-      provider: described("Who serves the model. openai is any compatible API.", choice(["ollama", "openai", "jev"])),
+      provider: described(
+        "The model's provider. Use openai for any OpenAI-compatible API.",
+        choice(["ollama", "openai", "jev"]),
+      ),
       model: described("The model's name.", text),
     },
     { noun: "a judge of loops", example: "judge: { provider: ollama, model: llama3.2 }" },
@@ -78,11 +87,11 @@ const loopJudge = refined(
 const loopSettings = record(
   {
     then: described("What a loop does to its run. The default is stop.", choice(["pause", "stop", "kill"])),
-    ignore: described("Tools that are never looked at.", anyNumberOf(glob)),
-    judge: described("A model that is asked when one failure outlasts edit after edit.", loopJudge),
+    ignore: described("Tools that loop detection ignores.", anyNumberOf(glob)),
+    judge: described("A model that killcord asks when the same failure continues after many edits.", loopJudge),
     ...thresholds(() => true),
     tools: described(
-      "Other thresholds for some tools, by name or glob.",
+      "Different thresholds for some tools, by name or glob.",
       table(
         record(
           thresholds((row) => row.perTool),

@@ -29,12 +29,12 @@ const alert = refined(
   record(
     {
       url: described("Where to post it. $NAME reads an environment variable.", url),
-      on: described(`What to tell of. The default is ${USUAL_TOPICS.join(", ")}.`, oneOrMore(choice(ALERT_TOPICS))),
+      on: described(`The events to send. The default is ${USUAL_TOPICS.join(", ")}.`, oneOrMore(choice(ALERT_TOPICS))),
       format: described(
         "The default is json, or the one for Slack's or ntfy's host.",
         choice(["json", "slack", "text"]),
       ),
-      secret: described("Signs each request, as Standard Webhooks describes.", secret),
+      secret: described("A secret to sign each request with, in the Standard Webhooks format.", secret),
     },
     { noun: "an alert", example: "- { url: $SLACK_URL, on: [stop, review] }", hints: { events: 'Did you mean "on"?' } },
   ),

@@ -29,7 +29,7 @@ export const capture: Shape<CaptureSettings> = branch(
       {
         fields: described("What to keep: true for all, or these fields.", fields),
         bytes: described(
-          "The most to keep of one field. The default is 32768.",
+          "The most bytes to keep of one field. The default is 32768.",
           number({ min: 256, max: LARGEST_CAPTURE, integer: true }),
         ),
       },

@@ -23,8 +23,7 @@ function* tokensOf(text: string, refuse: Refuse): Generator<Yaml.CST.Token> {
   const parser = new (yaml().Parser)();
   let count = 0;
   for (const lexeme of new (yaml().Lexer)().lex(text)) {
-    if (++count > MAX_TOKENS)
-      throw refuse(parser.offset, `The file passes ${MAX_TOKENS} words and marks here. Split it.`);
+    if (++count > MAX_TOKENS) throw refuse(parser.offset, `The file passes ${MAX_TOKENS} YAML tokens here. Split it.`);
     if (parser.stack.length > MAX_DEPTH) throw refuse(parser.offset, `This is nested over ${MAX_DEPTH} deep.`);
     yield* parser.next(lexeme);
   }

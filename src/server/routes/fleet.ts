@@ -83,7 +83,7 @@ export default [
     method: "GET",
     path: "/api/v1/agents/{agent}",
     role: "viewer",
-    summary: "One agent. A name that is unknown has an empty entry, since a latch may come before the first run",
+    summary: "One agent. A name that is unknown has an empty entry, since a stop may come before the first run",
     input: z.object({ agent: name }),
     output: agent,
     handle: async (input, { server }) => (await entriesOf(server, [input.agent]))[0],

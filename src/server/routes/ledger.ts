@@ -19,7 +19,7 @@ function agentRoute(name: AgentRequestName): Route {
     method: "POST",
     path: PREFIX + name,
     role: role ? ["agent", role] : ["agent"],
-    summary: `The request "${name}" of killcord's own gate, for the key's agent. Its answer is for that gate alone`,
+    summary: `Internal: killcord's own client sends "${name}" for the key's agent. The answer can change in any release`,
     input: agentShape(name),
     output: z.unknown(),
     largest: MAX_BODY_BYTES,

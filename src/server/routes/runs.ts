@@ -50,7 +50,7 @@ export default [
     method: "GET",
     path: "/api/v1/runs/{id}",
     role: "viewer",
-    summary: "One run, with the latches and totals that bear on it",
+    summary: "One run, with the stops and budget totals that apply to it",
     input: one,
     output: shape.run.extend({
       latches: z.array(shape.latch),

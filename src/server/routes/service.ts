@@ -58,7 +58,7 @@ export default [
         const reviews = countsBy("agent", pending, ({ agent }) => agent);
         return (
           gauge("live_runs", "Runs in the ledger that are running.", runs) +
-          gauge("latches", "Latches in the ledger that hold something.", latches) +
+          gauge("latches", "Pauses and stops that are in force.", latches) +
           gauge("waiting_reviews", "Reviews in the ledger that wait for a decision.", reviews)
         );
       };

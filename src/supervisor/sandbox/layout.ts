@@ -58,7 +58,7 @@ function writablePath(path: string, hidden: string): string {
   const real = realpathIfExists(path);
   if (real === undefined) throw new InputError(`--writable ${path} does not exist. Create it first.`);
   if (dirname(real) === real)
-    throw new InputError(`A sandbox that may write in ${real} holds nothing. Use a project's folder.`);
+    throw new InputError(`A sandbox that may write in ${real} protects nothing. Use a project's folder.`);
   if (isWithin(real, hidden)) {
     throw new InputError(`${real} is in killcord's own folder, which the sandbox hides. Set KILLCORD_HOME elsewhere.`);
   }

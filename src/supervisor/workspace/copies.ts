@@ -23,7 +23,7 @@ export function copyOut(folder: string, changes: readonly Change[], target: stri
       writeNew(locate(target, path), (write) => digestRegularFile(source, Number.POSITIVE_INFINITY, write));
     } catch (error) {
       throw new InputError(
-        `${textOf(path)} may be an only copy, and could not be copied to ${target}: ${messageOf(error)}. ` +
+        `${textOf(path)} may have no other copy, and could not be copied to ${target}: ${messageOf(error)}. ` +
           "Nothing was changed. Make room there, or move the file away, and try again.",
       );
     }

@@ -123,7 +123,7 @@ export function describeRollback(report: RollbackReport): string[] {
     ...section("Restored with your edits merged in", dryRun ? [] : report.merged),
     ...section("Your edits would be merged in", dryRun ? report.merged : []),
     ...section(
-      "Taken for the agent's by the time of their change (if one is your edit, --undo brings it back)",
+      "Counted as the agent's, because of when they changed (if one is your edit, --undo brings it back)",
       report.inferred,
     ),
     ...section("Kept, as they changed while no tool call was running (--exact rolls them back too)", report.kept),
@@ -141,12 +141,12 @@ export function describeRollback(report: RollbackReport): string[] {
     ),
     ...section("Not saved, and gone or changed since the run began", report.lost),
     ...section(
-      `Perhaps only copies, so ${dryRun ? "they would first be" : "they were first"} copied to ${copies?.folder}`,
+      `These may have no other copy, so ${dryRun ? "they would first be" : "they were first"} copied to ${copies?.folder}`,
       copies?.paths ?? [],
     ),
     ...report.repositories.flatMap((repository) => describeRepository(repository, dryRun)),
     ...(report.alongside.length > 0
-      ? [`Also at work in this folder at the time: run ${report.alongside.join(", ")}.`]
+      ? [`Also running in this folder at the time: run ${report.alongside.join(", ")}.`]
       : []),
     ...section(
       "Failed",

@@ -42,9 +42,7 @@ export async function withLock<T>(folder: string, key: string, waitMs: number, w
       rmSync(join(folder, mine), { force: true });
     }
     if (Date.now() >= deadline) {
-      throw new InputError(
-        `Another killcord is at work on this folder's snapshots (${join(folder, rival)}). Try again.`,
-      );
+      throw new InputError(`Another killcord is using this folder's snapshots (${join(folder, rival)}). Try again.`);
     }
     await sleep(10 + Math.random() * 60);
   }

@@ -69,7 +69,7 @@ function refuseWithoutEnd(record: RunRecord, force: boolean): void {
   }
   if (force) return;
   throw new InputError(
-    `The end of run ${run} was never recorded, so its changes cannot be told from those made since. ` +
+    `The end of run ${run} was never recorded, so killcord cannot separate its changes from later ones. ` +
       `See them all with: killcord rollback ${run} --dry-run. Roll them all back with --force, which --undo can reverse.`,
   );
 }

@@ -112,7 +112,9 @@ export async function takeSnapshot(options: SnapshotOptions): Promise<Snapshot> 
     const manifest = await store.locked(() => markStart(store, record, options));
     const warnings = others
       .filter(({ run, stepped }) => run !== record.parent && !stepped)
-      .map(({ run, folder }) => `Run ${run} is at work in ${folder} too. A rollback cannot tell whose a change is.`);
+      .map(
+        ({ run, folder }) => `Run ${run} is running in ${folder} too. A rollback may not know which run made a change.`,
+      );
     await prune(store).catch((error) => warnings.push(`Old snapshots could not be pruned: ${messageOf(error)}`));
     return { ...countsOf(manifest), warnings: warnings.map(printable) };
   } catch (error) {

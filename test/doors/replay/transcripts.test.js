@@ -312,7 +312,7 @@ test("audit says where it looked when it finds nothing, and asks no judge", asyn
     killcord(t, ["audit", "policy.json", "--spend-only"], { cwd: home, env: scrubbedEnv(home) }),
   ]);
   assert.ok(empty.stdout.includes(join(home, ".claude/projects")), empty.stdout);
-  assert.match(judged.stderr, /these rules hold nothing: asked/);
+  assert.match(judged.stderr, /these rules were skipped: asked/);
   assert.deepEqual([requests, wrong.code], [[], 2]);
   assert.match(wrong.stderr, /policy\.json: this is no transcript/);
 });

@@ -66,7 +66,7 @@ for (const backend of ["cgroup", "subreaper"]) {
 }
 
 for (const backend of ["cgroup", "subreaper", "lineage"]) {
-  describe(`a tree kept by ${backend}`, { skip: SKIP[backend], concurrency: true }, () => {
+  describe(`a processes tracked by ${backend}`, { skip: SKIP[backend], concurrency: true }, () => {
     test("it is sent one SIGTERM, then one SIGINT, then SIGKILL", async (t) => {
       const script = `trap 'echo TERM >> got' TERM; trap 'echo INT >> got' INT; mkfifo f; exec 3<>f; echo $$ > root
         for i in 1 2 3 4 5 6; do read line <&3; done`;
