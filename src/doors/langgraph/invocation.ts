@@ -11,7 +11,7 @@ import type { GraphWords } from "../conversation/graph-words.js";
 import { Branches } from "./branches.js";
 import { finishOf, outcomeOf } from "./control-flow.js";
 import type { ChainSpans } from "./internals/chains.js";
-import type { Ask, Config, Interceptor, ModelUse, ToolUse } from "./internals/interceptor.js";
+import type { Ask, Channel, Config, Interceptor, ModelUse, ToolUse } from "./internals/interceptor.js";
 import {
   answersTo,
   canInterrupt,
@@ -24,10 +24,14 @@ import {
   taskKey,
 } from "./internals/task-config.js";
 import { Models } from "./model.js";
+import { StepCalls } from "./step-calls.js";
 import { Task, type ToolSteps } from "./task.js";
 import { performTool, releaseTool } from "./tool.js";
 
 export class Invocation implements Interceptor {
+  readonly calls = new StepCalls();
+  /** The graph's state, once it has begun to run. */
+  channels: Readonly<Record<string, Channel>> | undefined;
   readonly #progress: GraphProgress;
   /** How many times each task that failed has been tried. */
   readonly #tries = new Map<string, number>();
@@ -72,6 +76,7 @@ export class Invocation implements Interceptor {
     // A subgraph that is called on a thread of its own has no parent in its config.
     task.path = joinPaths(parent?.path ?? this.run.path, name);
     const caller = this.#caller(config);
+    const body = parent ? go : this.calls.node(config, go);
     const before = this.#progress.steps;
     const tries = this.#tries.size > 0 ? this.#tries.get(taskId(config)) : undefined;
     const action = { scope: "node", name, state, attempt: tries && tries + 1 } as const;
@@ -81,7 +86,7 @@ export class Invocation implements Interceptor {
     };
     try {
       if (isResumed(config)) await task.resume();
-      return await execute(this.run, await beginOrThrow(this.run, action, caller), () => go(), caller, {
+      return await execute(this.run, await beginOrThrow(this.run, action, caller), () => body(), caller, {
         returned,
         threw: (error, cutOff) => (!cutOff && controlFlowOf(error) ? { status: "ok", result: undefined } : undefined),
       });
@@ -105,6 +110,10 @@ export class Invocation implements Interceptor {
   }
 
   tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown> {
+    return this.calls.tool(use, go, (body) => this.#tool(use, body));
+  }
+
+  #tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown> {
     this.#progress.calls++;
     const task = this.#taskOf(use.config);
     const caller = this.#caller(use.config);
@@ -166,6 +175,15 @@ export class Invocation implements Interceptor {
     const action = { scope: "rag", name, args: { query }, withholds: true } as const;
     const ticket = await beginOrThrow(this.run, action, caller);
     return execute(this.run, ticket, () => go(), caller, { threw: outcomeOf, rerunnable: true });
+  }
+
+  onLoopStart(loop: { readonly channels: Readonly<Record<string, Channel>> }): void {
+    this.channels ??= loop.channels;
+  }
+
+  /** The graph ran to its end. */
+  get finished(): boolean {
+    return this.#finished;
   }
 
   onLoopEnd(finished: boolean): void {

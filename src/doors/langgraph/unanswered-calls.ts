@@ -1,5 +1,6 @@
 // A stop or a review leaves tool calls without results, and model APIs refuse a history like that.
 
+import type { CheckpointTuple } from "@langchain/langgraph";
 import {
   contentOf,
   conversationKey,
@@ -9,15 +10,27 @@ import {
   readMessages,
 } from "../../formats/langchain/messages.js";
 import type { ToolCall } from "../../formats/message.js";
+import { NOT_STARTED, OUTCOME_UNKNOWN } from "../../gate/last-answer.js";
 import { asText } from "../as-text.js";
 import type { Config } from "./internals/interceptor.js";
 import type { Pregel } from "./internals/pregel.js";
+import type { StoredThread } from "./internals/stored-thread.js";
 import { memosIn } from "./internals/task-config.js";
-import type { Memo, StartedCall } from "./task.js";
+import type { SeenCall, StepCalls } from "./step-calls.js";
 
-const NOT_RUN = "killcord: not run. The run ended before this call began.";
 const WITHHELD = "killcord: the call ran, but its result was not released.";
-const UNKNOWN = "killcord: outcome unknown. The run ended during this call, which may or may not have taken effect.";
+const PAUSED = "killcord: not finished. This call was waiting for an answer when the conversation went on.";
+
+/** A task's memo, or what a whole run says of the checkpoint. */
+interface Memo {
+  readonly task?: string;
+  readonly calls: readonly SeenCall[];
+  /** The run that made the checkpoint says that no other call began. */
+  readonly complete?: boolean;
+  /** A run that goes on from the checkpoint says so first. Until it has `ended`, any call may have begun. */
+  readonly resumed?: string;
+  readonly ended?: string;
+}
 
 /** The calls of the last assistant message that have no result. */
 export function unanswered(conversation: readonly unknown[]): ToolCall[] {
@@ -30,10 +43,13 @@ export function unanswered(conversation: readonly unknown[]): ToolCall[] {
   return [];
 }
 
-function resultFor(call: ToolCall, begun: readonly StartedCall[], accounted: boolean): object {
+/** `accounted` says that `begun` lacks no call that began. */
+export function resultFor(call: ToolCall, begun: readonly SeenCall[], accounted: boolean): object {
   const own = begun.filter(({ id }) => id === call.id);
   const ended = own.find(({ state, held }) => state !== "cut" && !held);
-  const missing = own.some(({ held }) => held) ? WITHHELD : accounted && own.length === 0 ? NOT_RUN : UNKNOWN;
+  const paused = own.some((it) => it.paused) && !own.some((it) => it.paused === false);
+  const open = !accounted ? OUTCOME_UNKNOWN : own.length === 0 ? NOT_STARTED : paused ? PAUSED : OUTCOME_UNKNOWN;
+  const missing = own.some(({ held }) => held) ? WITHHELD : open;
   return {
     role: "tool",
     tool_call_id: call.id,
@@ -43,17 +59,38 @@ function resultFor(call: ToolCall, begun: readonly StartedCall[], accounted: boo
   };
 }
 
-/** New input for a thread, with one result put in front of it for each call that the thread left unanswered. */
-export async function answerOpenCalls(graph: Pregel, input: unknown, config: Config): Promise<unknown> {
-  const saver = (config.configurable?.__pregel_checkpointer as Pregel["checkpointer"]) ?? graph.checkpointer;
-  const key = isCommand(input) ? undefined : conversationKey(input);
-  const { thread_id, checkpoint_id, checkpoint_ns } = config.configurable ?? {};
-  if (key === undefined || thread_id === undefined || checkpoint_ns || typeof saver !== "object" || !saver)
-    return input;
+/** A channel that stores only its changes has no list here, and may have such calls too. */
+function mayHaveOpenCalls({ checkpoint }: CheckpointTuple, key = conversationKey(checkpoint.channel_values)): boolean {
+  const stored = checkpoint.channel_values[key ?? "messages"];
+  return Array.isArray(stored) ? unanswered(stored).length > 0 : (key ?? "messages") in checkpoint.channel_versions;
+}
 
-  const head = await saver.getTuple({ configurable: { thread_id, checkpoint_id } });
-  const stored = head?.checkpoint.channel_values[key];
-  if (!head || (Array.isArray(stored) && unanswered(stored).length === 0)) return input;
+/** Call it before `run` goes on from `start` without new input. Its process may die in the middle of a call. */
+export async function noteResume(thread: StoredThread, start: CheckpointTuple, run: string): Promise<void> {
+  if (!mayHaveOpenCalls(start)) return;
+  // With no memo at all, the run before this one died, and will never say that it has ended.
+  const resumed = memosIn(start.pendingWrites ?? []).length > 0 ? run : "a lost run";
+  await thread.saveMemo(start, { calls: [], resumed } satisfies Memo);
+}
+
+/** Call it when `run`, which began at `start`, has ended before its graph did. */
+export async function noteEnd(thread: StoredThread, start: CheckpointTuple | undefined, run: string, calls: StepCalls) {
+  const head = await thread.checkpoint();
+  if (!head || !mayHaveOpenCalls(head)) return;
+  const made = head.checkpoint.id !== start?.checkpoint.id && head.checkpoint.ts >= calls.since;
+  const complete = made && head.metadata?.source === "loop" && calls.complete;
+  await thread.saveMemo(head, { calls: calls.list, complete, ended: run } satisfies Memo);
+}
+
+/** New input for a thread, with one result put in front of it for each call that `head` left unanswered. */
+export async function answerOpenCalls(
+  graph: Pregel,
+  input: unknown,
+  config: Config,
+  head: CheckpointTuple | undefined,
+) {
+  const key = isCommand(input) ? undefined : conversationKey(input);
+  if (key === undefined || !head || !mayHaveOpenCalls(head, key)) return input;
 
   // With the checkpoint named, the state leaves out what finished tasks wrote, as new input does.
   const { values, tasks } = await graph.getState({
@@ -67,10 +104,10 @@ export async function answerOpenCalls(graph: Pregel, input: unknown, config: Con
   const writes = head.pendingWrites ?? [];
   const memos = memosIn(writes) as Memo[];
   const written = writes.filter(([, channel]) => channel === key).flatMap(([, , value]) => value);
-  const accounted = tasks.every(
-    ({ id }) =>
-      memos.some(({ task }) => task === id) || writes.some(([task, channel]) => task === id && channel === key),
-  );
+  const reported = ({ id }: { id: string }) =>
+    memos.some(({ task }) => task === id) || writes.some(([task, channel]) => task === id && channel === key);
+  const lost = memos.some(({ resumed }) => resumed && !memos.some(({ ended }) => ended === resumed));
+  const accounted = !lost && (memos.some(({ complete }) => complete) || tasks.every(reported));
   const begun = memos.flatMap(({ calls }) => calls);
   const results = open.map(
     (call) =>

@@ -47,6 +47,13 @@ export interface ModelUse {
 export type Ask<T> = (prompts: readonly Prompt[], options: ModelOptions, given?: LLMResult, limit?: number) => T;
 
 /** Stands in front of every node, tool, model and retriever of one invocation. */
+/** One key of a graph's state. */
+export interface Channel {
+  readonly lc_graph_name?: string;
+  isAvailable(): boolean;
+  fromCheckpoint(value: unknown): Channel;
+}
+
 export interface Interceptor {
   node(state: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown>;
   tool(use: ToolUse, go: (config: Config) => Promise<unknown>): Promise<unknown>;
@@ -55,6 +62,8 @@ export interface Interceptor {
   retriever(name: string, query: unknown, config: Config, go: () => Promise<unknown>): Promise<unknown>;
   /** Whether a node may be answered from LangGraph's cache. If not it runs as usual, and meets `node`. */
   cachedNode(state: unknown, config: Config): Promise<boolean>;
+  /** A graph's loop begins. `channels` hold its state, as of its last whole step. */
+  onLoopStart?(loop: { readonly channels: Readonly<Record<string, Channel>> }): void;
   /** A graph's loop has come to rest, at its end or at an interrupt. */
   onLoopEnd(finished: boolean): void;
 }

@@ -2,12 +2,14 @@
 import type { BaseCheckpointSaver, StateSnapshot } from "@langchain/langgraph";
 import { InputError } from "../../../errors.js";
 import { interceptorOf } from "./context.js";
-import type { Config } from "./interceptor.js";
+import type { Channel, Config } from "./interceptor.js";
 import { patchLoops } from "./patch.js";
 
 export interface Pregel {
   readonly nodes: Readonly<Record<string, { readonly bound?: unknown }>>;
-  readonly channels: Readonly<Record<string, object>>;
+  readonly channels: Readonly<Record<string, Channel>>;
+  /** The functional API's graphs have none. */
+  readonly builder?: object;
   readonly config?: Config;
   checkpointer?: BaseCheckpointSaver | boolean;
   store?: unknown;
@@ -17,7 +19,7 @@ export interface Pregel {
   getStateHistory(config: Config): AsyncIterable<StateSnapshot>;
   updateState(config: Config, values: unknown, asNode?: string): Promise<Config>;
   _streamIterator(input: unknown, config?: Config): AsyncGenerator<unknown>;
-  _runLoop(params: { loop: { status: string }; config: Config }): Promise<void>;
+  _runLoop(params: { loop: { status: string; channels: Pregel["channels"] }; config: Config }): Promise<void>;
 }
 
 /** What `createAgent` returns: a wrapper around a graph. */
@@ -73,6 +75,7 @@ export function wrapGraph(original: Pregel | Agent, around: Around): Pregel | Ag
       const interceptor = interceptorOf(params.config);
       if (!interceptor) throw unsupported("a graph began to run without passing the guard");
       patchLoops(Object.getPrototypeOf(params.loop));
+      interceptor.onLoopStart?.(params.loop);
       await super._runLoop(params);
       interceptor.onLoopEnd(params.loop.status === "done");
     }

@@ -6,7 +6,7 @@ import type { Config } from "./interceptor.js";
 
 const SCRATCHPAD = "__pregel_scratchpad";
 /** No graph has a channel of this name, so LangGraph stores these writes and applies none. */
-const MEMO = "__killcord__";
+export const MEMO = "__killcord__";
 
 interface Scratchpad {
   resume: unknown[];
