@@ -12,7 +12,7 @@ import type { Config } from "./internals/interceptor.js";
 import { type Agent, isGuarded, isPregel, type Pregel, pregelOf, type Stream, wrapGraph } from "./internals/pregel.js";
 import { StoredThread } from "./internals/stored-thread.js";
 import { Invocation } from "./invocation.js";
-import { checkTakesAnswer, streamLastAnswer } from "./last-answer.js";
+import { checkTakesAnswer, isInterrupt, streamLastAnswer } from "./last-answer.js";
 import { type GuardGraphOptions, Source } from "./options.js";
 import { abandonLaterEffects } from "./time-travel.js";
 import { answerOpenCalls, noteEnd, noteResume } from "./unanswered-calls.js";
@@ -74,13 +74,17 @@ export function guard<G extends Graph>(graph: G, options: GuardGraphOptions = {}
         intercepted(traced, run.signal, invocation, run),
       );
       chunks = inner;
+      const interrupts: unknown[] = [];
       for (;;) {
         const { done, value } = await run.enter(() => inner.next());
         if (done) break;
-        yield value;
+        // A last answer would end the turn, and leave the caller with an interrupt that it cannot resume.
+        if (onHalt !== undefined && isInterrupt(value)) interrupts.push(value);
+        else yield value;
       }
       await invocation.end();
       if (run.stoppedBy) throw run.stoppedBy;
+      yield* interrupts;
     } catch (error) {
       await invocation.end({ error });
       answer = await lastAnswer(run, onHalt, error);

@@ -2,6 +2,7 @@
 // stores it and streams it, in every mode, as it does any other message.
 import { InputError } from "../../errors.js";
 import { conversationOf } from "../../formats/langchain/messages.js";
+import { fieldsOf } from "../../text/record.js";
 import { mergeConfigs } from "./internals/context.js";
 import type { Channel, Config } from "./internals/interceptor.js";
 import type { Pregel } from "./internals/pregel.js";
@@ -33,6 +34,9 @@ export function checkTakesAnswer({ builder, channels: { messages } }: Pregel): v
       "MessagesAnnotation. For any other graph, catch Halted.",
   );
 }
+
+/** Whether a stream's chunk reports an interrupt. Its mode and its namespace may stand in front of it. */
+export const isInterrupt = (chunk: unknown): boolean => "__interrupt__" in fieldsOf([chunk].flat().at(-1));
 
 /** Channels that start as `live` says, and not from a checkpoint. */
 function startingWith(graph: Pregel, live: (key: string, channel: Channel) => Channel | undefined) {
