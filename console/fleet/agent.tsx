@@ -24,18 +24,18 @@ function Revoked({ grants }: { grants: readonly Grant[] }) {
     <section className="stack tight">
       <h3>Grants</h3>
       <ul className="rows">
-        {grants.map(({ agent, tool, state, reason }) => (
-          <li key={tool}>
+        {grants.map(({ agent, target, tool, state, reason }) => (
+          <li key={`${target} ${agent} ${tool}`}>
             <Badge look={["warn", "refused"]}>{state}</Badge>
             <div className="grow">
-              <code>{tool}</code>
+              <code>{tool}</code> {target && <span className="muted">for {target}</span>}
               <p>{reason}</p>
             </div>
             <ConfirmButton
               label="Grant…"
-              question={`Give ${tool} back to ${agent}?`}
+              question={`Give ${tool} back to ${target ?? agent}?`}
               verb="Grant"
-              act={({ reason }) => ledger("grant", { agent, tools: [tool], reason })}
+              act={({ reason }) => ledger("grant", { agent: agent || undefined, target, tools: [tool], reason })}
             >
               <Reason />
             </ConfirmButton>

@@ -11,6 +11,7 @@ import { StoppedRuns } from "../parts/confirmations.js";
 import { FirstAgent } from "../parts/empty.js";
 import { Loaded } from "../parts/error-note.js";
 import { count, whole } from "../parts/format.js";
+import { LabelLatches } from "../parts/latches.js";
 import { Table } from "../parts/table.js";
 import { Ago } from "../parts/time.js";
 import { useRoute } from "../shell/route.js";
@@ -145,6 +146,7 @@ export function Fleet() {
             </section>
           )}
         </Loaded>
+        <LabelLatches />
         <Activity agent={query.agent} />
         <Halted agent={query.agent} />
       </div>

@@ -11,7 +11,7 @@ import type { Command } from "./definition.js";
 import { AGENT_FLAG, JSON_FLAG, REASON_FLAG, withLedger } from "./operator-options.js";
 import { print, printJson, tell } from "./output.js";
 import { count, reach } from "./views/format.js";
-import { shortTable } from "./views/holds.js";
+import { describeTarget, shortTable } from "./views/holds.js";
 import { printUnconfirmed } from "./views/unconfirmed.js";
 import { tellOfMissed } from "./views/unreached.js";
 
@@ -87,7 +87,7 @@ export function latchCommand(level: "pause" | "stop", about: string): Command {
           dryRun: values["dry-run"],
         });
         const { latches, reached, dryRun, known } = latched;
-        const targets = printable(latches.map(({ target }) => target).join(" and ") || selector.target);
+        const targets = printable(latches.map(describeTarget).join(" and ") || selector.target);
         if (!values.json) {
           print(
             dryRun ? `Would ${level} ${targets}. Nothing was changed.` : outcome(level, targets, latches[0]?.level),

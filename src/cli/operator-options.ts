@@ -11,7 +11,7 @@ import { printJson } from "./output.js";
 export const JSON_FLAG = { json: { type: "boolean", about: "Print JSON" } } as const;
 export const REASON_FLAG = { reason: { type: "string", value: "R", about: "A reason to keep in the log" } } as const;
 export const AGENT_FLAG = {
-  agent: { type: "string", value: "A", about: "The thread's agent, if several agents use that thread id" },
+  agent: { type: "string", value: "A", about: "Only this agent's runs on a thread or with a label" },
 } as const;
 
 export async function withLedger<T>(use: (ledger: Ledger) => Promise<T>): Promise<T> {

@@ -1,5 +1,6 @@
 // What a model reads when a door that has no way to throw refuses its call.
 import { Denied, Halted, messageOf, Unavailable } from "../errors.js";
+import { shellWord } from "../text/shell-word.js";
 
 export function reviewText({ review, reason }: { readonly review: string; readonly reason: string }): string {
   return (
@@ -16,7 +17,7 @@ export function withheldText({ review, reason }: { readonly review: string; read
 }
 
 export function haltText(halted: Halted): string {
-  return `${halted.message}\nMake no more calls. The user can lift the stop with \`killcord reset ${halted.target}\`.`;
+  return `${halted.message}\nMake no more calls. The user can lift the stop with \`killcord reset ${shellWord(halted.target)}\`.`;
 }
 
 /** Whatever was thrown while a call was judged refuses it. */

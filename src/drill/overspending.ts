@@ -37,6 +37,7 @@ export function overspending(original: Budget, policy: Policy) {
   fill(args, "args", terms.by, "drill");
   fill(labels, "labels", terms.by, "drill");
   if ("invalid" in original.group(subject())) alter({ by: undefined }, "without its by");
+  if (terms.when !== undefined) alter({ when: undefined }, "without its when");
 
   const share = Math.max(1, Math.floor(terms.limit * 0.4));
   let amount = share;

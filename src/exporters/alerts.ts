@@ -22,6 +22,7 @@ const FORMAT_OF_HOST: Readonly<Record<string, AlertFormat>> = {
 
 function subjectOf({ agent, thread, run, target }: Notice): string {
   if (target === "all") return "all agents";
+  if (target?.startsWith("label:")) return `the runs${agent === undefined ? "" : ` of ${agent}`} with ${target}`;
   const within = thread !== undefined && thread !== run ? `thread ${thread}` : run && `run ${run}`;
   return agent === undefined ? within || "an agent" : within ? `${agent} (${within})` : agent;
 }

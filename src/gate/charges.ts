@@ -76,7 +76,9 @@ export function chargesFor(
   const charges: Charge[] = [];
   for (const [index, budget] of budgets.entries()) {
     if (!budget.covers(subject.scope, subject.name)) continue;
-    const group = budget.group(subject);
+    const applies = budget.applies(subject);
+    if ("value" in applies && !applies.value) continue;
+    const group = "invalid" in applies ? applies : budget.group(subject);
     charges.push(
       "invalid" in group
         ? { budget: index, group: "", amount: 0, invalid: group.invalid }

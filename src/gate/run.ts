@@ -368,7 +368,7 @@ export class Run implements WatchedRun {
 
   #isUnder(latch: Latch): boolean {
     const { id, agent, thread = id } = this.opening;
-    if (isOn(latch, { id, agent, thread })) return true;
+    if (isOn(latch, { id, agent, thread, labels: this.labels })) return true;
     return this.parent ? this.parent.#isUnder(latch) : false;
   }
 

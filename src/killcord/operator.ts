@@ -169,7 +169,7 @@ export abstract class Operator {
     return this.#act("topup", options, (ledger, act) => topup(ledger, { ...request, ...act }));
   }
 
-  /** With no tools, it takes every tool and model. */
+  /** `agent` may also be `label:KEY=VALUE`. With no tools, it takes every tool and model. */
   async revoke(
     agent: string,
     tools: string | readonly string[] = [],

@@ -8,7 +8,10 @@ import type { Labels } from "../policy/subject.js";
 import type { Inexact } from "../prices/cost.js";
 import type { Usage } from "../prices/price.js";
 
-export type Target = "all" | `agent:${string}` | `thread:${string}` | `run:${string}`;
+/** `label:KEY=VALUE`: the runs that have that label, and the runs below them. */
+export type LabelTarget = `label:${string}`;
+
+export type Target = "all" | `agent:${string}` | `thread:${string}` | `run:${string}` | LabelTarget;
 
 export type RunState = "running" | "completed" | "failed" | "paused" | "blocked" | "halted" | "lost";
 
@@ -56,7 +59,7 @@ export interface TreeTotals extends Pick<RunEntry, "steps" | "refused" | "tokens
 
 export interface Latch extends Grounds {
   readonly target: Target;
-  /** Narrows a thread's latch to one agent's thread of that id. */
+  /** Narrows the latch of a thread or a label to one agent's runs. */
   readonly agent?: string;
   readonly level: Level;
   readonly at: number;
@@ -88,7 +91,10 @@ export interface Total {
 }
 
 export interface Grant {
+  /** Empty if the grant is a label's, for every agent. */
   readonly agent: string;
+  /** The grant is only for the runs that have this label. */
+  readonly target?: LabelTarget;
   /** A glob over the names of tools and models. Of the grants that fit a name, the newest holds. */
   readonly tool: string;
   readonly state: "granted" | "revoked" | "expired";
@@ -269,7 +275,7 @@ export interface Act {
   readonly reason?: string;
 }
 
-/** A target. `agent` narrows a thread to that agent's. */
+/** A target. `agent` narrows a thread or a label to that agent's runs. */
 export interface Selector {
   readonly target: Target;
   readonly agent?: string;

@@ -2,14 +2,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, Unavailable } from "../errors.js";
 import { once } from "./rules/receipts.js";
-import { entriesOf, type LatchAnswer, latch } from "./rules/stopping.js";
-import type { Transaction } from "./rules/transaction.js";
+import { entriesOf, type LatchAnswer, latch, setLatches } from "./rules/stopping.js";
+import type { Transaction, Work } from "./rules/transaction.js";
 import { bareLatch, type UnrecordedLatch } from "./rules/unrecorded.js";
 import type { Store } from "./store.js";
 
 /** More runs than this are listed after the commit, once they have been told. */
 const LISTED_AT_ONCE = 200;
 const TIME_TO_SIGNAL = 50;
+
+/** `unlisted` has the ids of the runs that are too many for the stop to wait for their list. */
+type EarlyAnswer = LatchAnswer & { readonly unlisted?: string[] };
+
+function* latchAndListFew(tx: Transaction, request: UnrecordedLatch["request"]): Work<EarlyAnswer> {
+  const { latches, runs } = yield* setLatches(tx, request);
+  if (runs.length > LISTED_AT_ONCE) return { latches, reached: [], unlisted: runs };
+  return { latches, reached: yield* entriesOf(runs) };
+}
 
 export async function latchWithFallback(store: Store, request: UnrecordedLatch["request"]): Promise<LatchAnswer> {
   const { unlisted, ...answer } = await setOrSave(store, request);
@@ -25,11 +34,11 @@ export async function latchWithFallback(store: Store, request: UnrecordedLatch["
   return { ...answer, reached };
 }
 
-async function setOrSave(store: Store, request: UnrecordedLatch["request"]): Promise<LatchAnswer> {
+async function setOrSave(store: Store, request: UnrecordedLatch["request"]): Promise<EarlyAnswer> {
   const dryRun = () => store.transact("read", (tx) => latch(tx, { ...request, dryRun: true }), { briefly: true });
   if (request.dryRun) return dryRun();
   try {
-    const set = (tx: Transaction) => once(tx, request.receipt, () => latch(tx, request, LISTED_AT_ONCE));
+    const set = (tx: Transaction) => once(tx, request.receipt, () => latchAndListFew(tx, request));
     return await store.transact("operator", set, { briefly: true });
   } catch (error) {
     if (!(error instanceof Unavailable) || !store.saveUnrecordedLatch) throw error;

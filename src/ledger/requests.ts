@@ -220,16 +220,16 @@ export const OPERATOR_REQUESTS = {
     output: (s) => s.total.array(),
   }),
   revoke: command({
-    summary: "Take tools or models away from an agent. An agent may give up its own",
+    summary: "Take tools or models away from an agent, or from the runs with a label. An agent may give up its own",
     rule: revoke,
     tightens: true,
-    input: ({ z, name, reason, tools }) => z.object({ agent: name, tools, reason }),
+    input: ({ grantee, reason, tools }) => grantee.extend({ tools, reason }),
     output: (s) => s.grant.array(),
   }),
   grant: command({
-    summary: "Give an agent tools or models back, or for `expires` milliseconds",
+    summary: "Give an agent or a label tools or models back, or for `expires` milliseconds",
     rule: grant,
-    input: ({ z, name, count, reason, tools }) => z.object({ agent: name, tools, expires: count.optional(), reason }),
+    input: ({ grantee, count, reason, tools }) => grantee.extend({ tools, expires: count.optional(), reason }),
     output: (s) => s.grant.array(),
   }),
   resolve: command({

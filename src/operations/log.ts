@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../errors.js";
 import type { LedgerEvent, LedgerRecord, Selector } from "../ledger/entities.js";
+import { isLabelTarget, labelTargets } from "../ledger/label-targets.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { MAX_LISTED, splitTarget } from "./target.js";
 
@@ -89,6 +90,7 @@ export class Log {
     }
     const events = await this.#ledger.events({ after: this.#event, limit: MAX_LISTED });
     this.#event = events.at(-1)?.id ?? this.#event;
+    if (events.some(({ target = "" }) => isLabelTarget(target))) await this.#addLabels();
     const entries: LogEntry[] = [];
     const due = events.filter((event) => this.#concerns(event)).reverse();
     const take = (before: number) => {
@@ -105,6 +107,14 @@ export class Log {
     return entries;
   }
 
+  /** Records do not carry their run's labels. */
+  async #addLabels(): Promise<void> {
+    const { target = "all", agent } = this.#query;
+    for (const run of target === "all" ? [] : await this.#ledger.runs({ target, agent, limit: MAX_LISTED })) {
+      for (const label of labelTargets(run.labels)) this.#above.add(label);
+    }
+  }
+
   #concerns(event: LedgerEvent): boolean {
     const { target = "all", agent, since = 0 } = this.#query;
     // A loop's finding and a review's opening are in the records already.
@@ -114,6 +124,7 @@ export class Log {
     const owner = kind === "agent" ? name : agent;
     if (owner !== undefined && event.agent !== undefined && event.agent !== owner) return false;
     const eventTarget = event.target ?? (event.run ? `run:${event.run}` : `agent:${event.agent}`);
-    return event[kind] === name || eventTarget === target || this.#above.has(eventTarget);
+    const isOwn = kind !== "label" && event[kind] === name;
+    return isOwn || eventTarget === target || this.#above.has(eventTarget);
   }
 }

@@ -1,8 +1,10 @@
 import { InputError } from "../errors.js";
 import { identify, isAlive } from "../host/process-identity.js";
 import { closestByFolder } from "../host/working-folder.js";
-import type { RunEntry, Selector, Target } from "../ledger/entities.js";
+import type { LabelTarget, RunEntry, Selector, Target } from "../ledger/entities.js";
+import { isLabelTarget, LONGEST_TARGET, normalizeLabel, takesAgent } from "../ledger/label-targets.js";
 import type { Ledger } from "../ledger/ledger.js";
+import type { TargetKind } from "../ledger/rules/listing.js";
 import { printable } from "../text/printable.js";
 import { shellWord } from "../text/shell-word.js";
 
@@ -12,7 +14,7 @@ export const MAX_LISTED = 10_000;
 const MAX_SEARCHED_FOR_HERE = 1000;
 
 export interface ResolveOptions {
-  /** Whose thread is meant, when several agents have one of that id. */
+  /** Narrows a thread or a label to this agent's runs. */
   readonly agent?: string;
   /** Settles a bare name's ambiguity in favour of this agent's thread, and narrows nothing else. */
   readonly prefer?: string;
@@ -25,12 +27,20 @@ export interface Match extends Selector {
   readonly pid?: number;
 }
 
-const FORMS = "A target is run:ID, thread:ID, agent:NAME, pid:N, last or all.";
+const FORMS = "A target is run:ID, thread:ID, agent:NAME, label:KEY=VALUE, pid:N, last or all.";
 
-export function splitTarget(target: Target): { kind: "all" | "agent" | "thread" | "run"; name: string } {
+export function splitTarget(target: Target): { kind: TargetKind; name: string } {
   const colon = target.indexOf(":");
   if (colon < 0) return { kind: "all", name: "" };
-  return { kind: target.slice(0, colon) as "agent" | "thread" | "run", name: target.slice(colon + 1) };
+  return { kind: target.slice(0, colon) as TargetKind, name: target.slice(colon + 1) };
+}
+
+/** Reads `label:KEY=VALUE`. The value is all that follows the first `=`. */
+export function labelTargetOf(typed: string): LabelTarget {
+  const target = normalizeLabel(typed);
+  if (target.length > LONGEST_TARGET) throw new InputError(`A target can have up to ${LONGEST_TARGET} characters.`);
+  if (isLabelTarget(target)) return target;
+  throw new InputError(`The target "${printable(typed)}" needs a key and a value, as in label:customer=acme.`);
 }
 
 /** What was typed matches more than one target. */
@@ -48,9 +58,9 @@ function only(typed: string, selectors: readonly Match[], ledger: Ledger): Selec
   throw new AmbiguousTarget(`"${printable(typed)}" matches more than one target. Say which:${choices.join("")}${more}`);
 }
 
-/** The target as it is typed in a shell. A thread comes with its agent. */
+/** The target as it is typed in a shell. A thread or a label comes with its agent. */
 export function targetWords({ target, agent }: Selector): string {
-  const owned = agent !== undefined && target.startsWith("thread:");
+  const owned = agent && takesAgent(target);
   return `${shellWord(target)}${owned ? ` --agent ${shellWord(agent)}` : ""}`;
 }
 
@@ -142,13 +152,15 @@ async function candidates(ledger: Ledger, typed: string, narrowing: ResolveOptio
   checkAgentFlag(typed, narrowing.agent);
   if (typed === "all") return [{ target: "all" }];
   if (typed === "last") return (await last(ledger, narrowing)).map(selectorOf);
+  const whose = narrowing.agent !== undefined && { agent: narrowing.agent };
+  if (typed.startsWith("label:")) return [{ target: labelTargetOf(typed), ...whose }];
   const [, kind, name = ""] = /^(run|thread|agent|pid):(.*)$/s.exec(typed) ?? [];
   if (typed === "" || (kind && name === "")) throw new InputError(`The target "${typed}" names nothing. ${FORMS}`);
   switch (kind) {
     case "agent":
       return [{ target: `agent:${name}` }];
     case "thread":
-      return [{ target: `thread:${name}`, ...(narrowing.agent !== undefined && { agent: narrowing.agent }) }];
+      return [{ target: `thread:${name}`, ...whose }];
     case "pid":
       return byPid(ledger, name, narrowing);
     case "run": {
@@ -160,7 +172,7 @@ async function candidates(ledger: Ledger, typed: string, narrowing: ResolveOptio
   }
 }
 
-/** `--agent` narrows only a thread. Passed over beside another target, it would let `kill all --agent A` reach everyone. */
+/** `--agent` narrows only a thread or a label. Passed over beside another target, it would let `kill all --agent A` reach everyone. */
 export function checkAgentFlag(typed: string, agent: string | undefined): void {
   if (agent === "") throw new InputError("--agent is empty. Give the agent's name, or leave it out.");
   if (agent === undefined || typed === `agent:${agent}` || !/^(all$|last$|run:|agent:|pid:)/.test(typed)) return;
@@ -170,7 +182,7 @@ export function checkAgentFlag(typed: string, agent: string | undefined): void {
 }
 
 /**
- * Turns what an operator typed into one target, or throws `InputError`. `agent:` and `thread:` are taken at their
+ * Turns what an operator typed into one target, or throws `InputError`. `agent:`, `thread:` and `label:` are taken at their
  * word, since a latch may be set before the first run.
  */
 export async function resolveTarget(ledger: Ledger, typed: string, narrowing: ResolveOptions = {}): Promise<Selector> {
@@ -188,7 +200,7 @@ export async function resolveTargets(
   return first && matches.every(({ pid }) => pid !== undefined) ? [first, ...rest] : [only(typed, matches, ledger)];
 }
 
-/** The one run that was meant. For a thread or an agent that is its newest, of `door` if one is given. */
+/** The one run that was meant. For a thread, an agent or a label that is its newest, of `door` if one is given. */
 export async function resolveRun(ledger: Ledger, typed: string, narrowing: ResolveOptions = {}): Promise<RunEntry> {
   if (typed === "all") throw new InputError('This needs one run, not "all". Give its id, or "last".');
   const selector = await resolveTarget(ledger, typed, narrowing);

@@ -20,12 +20,19 @@ export function coverOf({ measure, tools }: BudgetTerms): Budget["covers"] {
   return (scope, name) => !scopes || (scopes.includes(scope) && (!tools || fitsAnyGlob(tools, name)));
 }
 
-export function budgetOf({ terms, sum, by }: WrittenBudget, folder?: BaseFolder): Budget {
+export function budgetOf({ terms, sum, by, when }: WrittenBudget, folder?: BaseFolder): Budget {
   const amountOf = sum && valueEvaluator<Numeric>(sum, folder);
   const groupOf = by && valueEvaluator<string | Numeric | boolean>(by, folder);
+  const condition = when && valueEvaluator<boolean>(when, folder);
   return {
     terms,
     covers: coverOf(terms),
+    applies(subject) {
+      const met = condition?.(subject) ?? { value: true };
+      return "invalid" in met
+        ? { invalid: `The condition of the budget "${terms.id}" cannot be checked: ${met.invalid}` }
+        : met;
+    },
     amount(subject) {
       const amount = amountOf?.(subject) ?? { value: 1 };
       if ("invalid" in amount) return amount;
@@ -46,7 +53,8 @@ export function compileBudget(terms: BudgetTerms): Budget {
   try {
     const sum = terms.sum === undefined ? undefined : readExpression(terms.sum, SUM_GIVES);
     const by = terms.by === undefined ? undefined : readExpression(terms.by, BY_GIVES);
-    return budgetOf({ terms, sum, by });
+    const when = terms.when === undefined ? undefined : readExpression(terms.when, ["bool"]);
+    return budgetOf({ terms, sum, by, when });
   } catch (error) {
     throw error instanceof BadExpression ? new InputError(`In the budget ${terms.id}: ${error.message}`) : error;
   }

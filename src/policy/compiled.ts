@@ -65,7 +65,7 @@ export class CompiledPolicy implements Policy {
     this.prices = document.prices;
     this.readsUser = [
       ...document.rules.flatMap(({ when, check }) => [when, check?.type === "judge" ? check.about : undefined]),
-      ...document.budgets.flatMap((budget) => [budget.sum, budget.by]),
+      ...document.budgets.flatMap((budget) => [budget.sum, budget.by, budget.when]),
       ...document.effects.map((effect) => effect.key),
     ].some((expression) => expression?.uses.includes("from_user"));
     this.judgesFiles = document.rules.some(({ when }) => when?.uses.includes("risky"));

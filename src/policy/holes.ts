@@ -27,6 +27,11 @@ export function holesIn(policy: Policy): Hole[] {
       "There is no budget that a restart or a new thread cannot refill. Add one with per: agent and window: day.",
     ],
     [
+      "conditional-budgets",
+      budgets.length > 0 && budgets.every(({ when }) => when !== undefined),
+      "Every budget has a when, so an action that meets none of the conditions has no limit. Add a budget without when.",
+    ],
+    [
       "unmetered-models",
       !budgets.some(({ measure }) => measure !== "calls" && measure !== "sum"),
       "No budget covers model calls. Add one with usd or tokens.",

@@ -25,6 +25,8 @@ export interface BudgetTerms {
   readonly sum?: string;
   readonly per: Per;
   readonly by?: string;
+  /** A condition. The budget counts and limits only the actions that meet it. */
+  readonly when?: string;
   readonly window?: Window;
   readonly then: Consequence;
   /** The share of the limit, above 0 and up to 1, from which the model is told what is left. */
@@ -39,6 +41,8 @@ export interface Budget {
   readonly terms: BudgetTerms;
   /** `steps` and `time` cover every action, `calls` and `sum` tools and MCP calls, `tokens` and `usd` models. */
   covers(scope: Scope, name: string): boolean;
+  /** Whether the action meets `when`. */
+  applies(subject: Subject): Evaluated<boolean>;
   /** The value of `sum`: a finite number, not negative. For any other measure, 1. */
   amount(subject: Subject): Evaluated<number>;
   /** The value of `by` as text, or "" without one. */

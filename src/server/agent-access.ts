@@ -52,16 +52,20 @@ export const AGENT_ACCESS: {
   reviews: ownOnly,
   unconfirmed: ownEntries,
   totals: ownEntries,
-  grants: ownEntries,
+  async grants(request, ask, call) {
+    // A label's grant may be for every agent.
+    return (await ownOnly(request, ask, call)).filter(({ agent }) => agent === "" || agent === call.caller.name);
+  },
   async latch(request, ask, call) {
     if (request.target === "all") throw new Refused(403, "An agent's key can stop only that agent");
     if (request.order?.rollback) throw new Refused(403, "Only an operator can order a rollback");
     // The first kill stands, so a long grace of the agent's choosing would outlast an operator's kill.
     return ownOnly({ ...request, order: undefined }, ask, call);
   },
-  revoke(request, ask, { own }) {
-    own.agent(request.agent);
-    return ask(request);
+  revoke(request, ask, { own, caller }) {
+    const { agent = request.target && caller.name } = request;
+    own.agent(agent ?? caller.name);
+    return ask({ ...request, agent });
   },
   async latches(request, ask, call) {
     const latches = await ownOnly(request, ask, call);

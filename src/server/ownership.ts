@@ -5,6 +5,8 @@ import type { LedgerEvent } from "../ledger/entities.js";
 import type { Confinement } from "../ledger/http/confinement.js";
 import { Refused } from "../ledger/http/protocol.js";
 import type { Principal } from "../ledger/keys.js";
+import { isLabelTarget } from "../ledger/label-targets.js";
+import { shareRun } from "../ledger/rules/labels.js";
 import { allIn, one } from "../ledger/rules/transaction.js";
 import type { Store } from "../ledger/store.js";
 
@@ -67,7 +69,8 @@ export class Ownership {
   /** Whether an event is about the agent, or about all agents. */
   async concerns(event: LedgerEvent, agent: string): Promise<boolean> {
     if (event.agent !== undefined) return event.agent === agent;
-    const { thread } = event;
+    const { thread, target } = event;
+    if (target && isLabelTarget(target)) return this.store.transact("read", () => shareRun({ target }, { agent }));
     if (thread === undefined) return event.type !== "key";
     return (await this.store.transact("read", () => one(ON_THREAD, thread, agent))) !== undefined;
   }

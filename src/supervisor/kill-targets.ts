@@ -5,6 +5,7 @@ import { InputError } from "../errors.js";
 import { isAlive } from "../host/process-identity.js";
 import { closestByFolder } from "../host/working-folder.js";
 import type { Latch, RunEntry, Selector } from "../ledger/entities.js";
+import { isLabelTarget } from "../ledger/label-targets.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { MAX_LISTED, type Match, splitTarget } from "../operations/target.js";
 import { printable } from "../text/printable.js";
@@ -28,6 +29,8 @@ export interface SparedRun {
 
 export function treesUnder(records: readonly TreeRecord[], scope: Selector): TreeRecord[] {
   const { kind, name } = splitTarget(scope.target);
+  // Only the ledger knows the labels of the runs inside a command.
+  if (kind === "label") return [];
   return records.filter(
     (record) => kind === "all" || (record[kind] === name && (scope.agent ?? record.agent) === record.agent),
   );
@@ -89,12 +92,20 @@ export function treesReached(
   const supervisorOf = (run: RunEntry | undefined): RunEntry | undefined =>
     !run || run.door === "supervisor" ? run : supervisorOf(byId.get(run.parent ?? ""));
   const meant = new Set<string>(latches.map(({ target }) => target));
-  for (const run of reached) meant.add(`run:${(supervisorOf(run) ?? run).id}`);
+  const ids = new Set(reached.map(({ id }) => id));
+  const spared: SparedRun[] = [];
+  for (const run of reached) {
+    const { id } = supervisorOf(run) ?? run;
+    // For a label, the ledger latches only the supervisors that serve nobody else.
+    if (!isLabelTarget(scope.target) || ids.has(id) || meant.has(`run:${id}`)) meant.add(`run:${id}`);
+    else {
+      const why = `its supervised command also serves runs without the label. To end them all: killcord kill run:${id}`;
+      spared.push({ run: run.id, why });
+    }
+  }
 
   const records = registry.filter((record) => meant.has(`run:${record.run}`));
-  const spared: SparedRun[] = [];
   const isNamed = (run: RunEntry) => namesProcess(scope, run);
-  const ids = new Set(reached.map(({ id }) => id));
   const others = live?.filter((run) => !ids.has(run.id) && !isNamed(run));
   // Those that are named come first, since their trees may hold the rest.
   for (const run of [...reached.filter(isNamed), ...reached.filter((one) => !isNamed(one))]) {

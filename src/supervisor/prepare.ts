@@ -4,6 +4,7 @@ import { groundsOf } from "../decision.js";
 import { Halted, InputError, messageOf } from "../errors.js";
 import type { Run } from "../gate/run.js";
 import { printable } from "../text/printable.js";
+import { shellWord } from "../text/shell-word.js";
 
 /** From now on, each tool call that a door of the run sees has a snapshot before it and after it. */
 function recordSteps(run: Run, folder: string, env: NodeJS.ProcessEnv, say: (line: string) => void): void {
@@ -55,7 +56,7 @@ export async function waitUntilUnlatched(run: Run, say: (line: string) => void):
   for (let told = false; ; told = true) {
     const latch = (await run.ledger.standing({ runs: [run.id] }))[0]?.latch;
     if (!latch) return;
-    const advice = `${printable(latch.reason)} To clear it: killcord reset ${printable(latch.target)}`;
+    const advice = `${printable(latch.reason)} To clear it: killcord reset ${shellWord(latch.target)}`;
     if (latch.level !== "pause") throw new Halted({ ...latch, reason: `Nothing was started. ${advice}` });
     if (!told) say(`Paused before the start. ${advice}`);
     await sleep(250);

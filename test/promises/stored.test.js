@@ -176,6 +176,22 @@ for (const [name, database] of Object.entries(DATABASES)) {
     await ledger.assign({ agent: "leftover", policies: [{ policy: "accounts" }], by });
     assert.deepEqual(await allowed("leftover"), []);
   });
+
+  const labelled = `a run that was live in a ${name} ledger of 0.1.0 is found and stopped by each of its labels`;
+  test(labelled, { ...database.needs, timeout: HANG_MS }, async (t) => {
+    const place = await database.restore(t, "0.1.0");
+    const labels = JSON.stringify({ team: "é=1", tier: 2, paid: true, odd: "\0\ud800" });
+    const live = `state = 'running', ended = NULL, process = NULL, alive = 9e12, labels = '${labels}'`;
+    await database.execute(place, `UPDATE runs SET ${live} WHERE n = (SELECT MIN(n) FROM runs)`);
+    const store = await database.open(place);
+    t.after(() => store.close());
+    const ledger = ledgerOn(store);
+    for (const target of ["label:team=é=1", "label:tier=2", "label:paid=true"]) {
+      const { reached } = await ledger.latch({ target, level: "stop", by });
+      assert.equal(reached.length, 1, target);
+      assert.deepEqual(await ledger.runs({ target }), reached);
+    }
+  });
 }
 
 for (const version of readdirSync(SAMPLES)) {

@@ -54,7 +54,7 @@ It works even when the ledger does not. It exits with 1 if a supervised command 
       about: "Show which processes would end and which files would be restored, and change nothing",
     },
     ...CHAIN_FLAG,
-    agent: { type: "string", value: "A", about: "The thread's agent, if several agents use that thread id" },
+    agent: { type: "string", value: "A", about: "Only this agent's runs on a thread or with a label" },
     json: { type: "boolean", about: "Print JSON" },
   },
   arity: [1, 1],

@@ -6,6 +6,7 @@ export function toolWords({ tools }: GrantsChanged): string {
   return tools.includes("*") ? "every tool and model" : printable(tools.join(", "));
 }
 
-export function warnIfUnknown({ known, agent }: GrantsChanged): void {
-  if (!known) tell(`This ledger has never seen an agent called "${printable(agent)}". Check the name: killcord status`);
+export function warnIfUnknown({ known, agent, target }: GrantsChanged): void {
+  const unknown = target ? `a run with ${target}` : `an agent called "${agent}"`;
+  if (!known) tell(`This ledger has never seen ${printable(unknown)}. Check the name: killcord status`);
 }

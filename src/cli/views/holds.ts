@@ -1,4 +1,5 @@
-import type { Grant, Latch, Total } from "../../ledger/entities.js";
+import type { Grant, Latch, Selector, Total } from "../../ledger/entities.js";
+import { isLabelTarget } from "../../ledger/label-targets.js";
 import type { Restrictions } from "../../operations/restrictions.js";
 import { targetWords } from "../../operations/target.js";
 import { totalWords } from "../../operations/topup.js";
@@ -13,6 +14,20 @@ export function levelCell({ level }: Latch): Cell {
   return { text: level, colour: level === "pause" ? "yellow" : "red" };
 }
 
+/** A label that is narrowed to one agent must not read as one for all. */
+export function describeTarget({ target, agent }: Selector): string {
+  return agent && isLabelTarget(target) ? `${target} (agent ${agent} only)` : target;
+}
+
+type Grantee = Pick<Grant, "agent" | "target">;
+
+export const describeGrantee = ({ agent, target }: Grantee): string =>
+  target ? describeTarget({ target, agent }) : agent;
+
+/** As it is typed in a shell. */
+export const granteeWords = ({ agent, target }: Grantee): string =>
+  target ? targetWords({ target, agent }) : shellWord(agent);
+
 export function spending({ measure, spent, limit, inexact }: Total): string {
   return `${inexact ? "about " : ""}${formatAmount(measure, spent)} of ${formatAmount(measure, limit)}`;
 }
@@ -25,8 +40,8 @@ export function topupCommand(total: Total): string {
   return `killcord topup ${shellWord(total.budget)} AMOUNT ${totalWords(total)}`;
 }
 
-export function grantCommand({ agent, tool }: Grant): string {
-  return `killcord grant ${shellWord(agent)} ${shellWord(tool)}`;
+export function grantCommand(grant: Grant): string {
+  return `killcord grant ${granteeWords(grant)} ${shellWord(grant.tool)}`;
 }
 
 /** A table of the first few rows, which says how many more there are. */
@@ -43,7 +58,7 @@ export function printHolds({ latches, budgets, grants }: Restrictions): boolean 
       .filter((latch) => !needsTopup(latch))
       .map((latch) => [levelCell(latch), `${latch.target}: ${latch.reason}`, resetCommand(latch)]),
     ...budgets.map((total) => ["spent", `${total.budget}: ${spending(total)}`, topupCommand(total)]),
-    ...grants.map((grant) => [grant.state, `${grant.tool} for ${grant.agent}`, grantCommand(grant)]),
+    ...grants.map((grant) => [grant.state, `${grant.tool} for ${describeGrantee(grant)}`, grantCommand(grant)]),
   ];
   if (rows.length > 0) print(`Still blocked by:\n${shortTable(rows)}`);
   return rows.length > 0;

@@ -1,5 +1,6 @@
 import type { LiveRun, Status } from "../../killcord/status.js";
 import type { Grant, Latch, RunEntry, Total } from "../../ledger/entities.js";
+import { isOn } from "../../ledger/rules/latches.js";
 import { formatCost } from "../../prices/cost.js";
 import { formatAmount } from "../../text/amount.js";
 import { formatDuration } from "../../text/duration.js";
@@ -8,7 +9,7 @@ import { formatSize } from "../../text/size.js";
 import { paint, print, tell } from "../output.js";
 import type { Cell } from "../table.js";
 import { ago, folderOf, roughly } from "./format.js";
-import { grantCommand, levelCell, resetCommand, shortTable, spending, topupCommand } from "./holds.js";
+import { describeGrantee, grantCommand, levelCell, resetCommand, shortTable, spending, topupCommand } from "./holds.js";
 import { dismissCommand, unconfirmedTable } from "./unconfirmed.js";
 
 function section(title: string, headings: readonly string[], rows: readonly (readonly Cell[])[]): void {
@@ -24,11 +25,8 @@ function figures(run: RunEntry): Cell[] {
 }
 
 function holder(run: RunEntry, latches: readonly Latch[]): Latch | undefined {
-  const targets = ["all", `agent:${run.agent}`, `thread:${run.thread}`, `run:${run.id}`, `run:${run.parent}`];
-  const holding = latches.filter(({ target, agent }) => {
-    const elsewhere = target.startsWith("thread:") && agent !== undefined && agent !== run.agent;
-    return !elsewhere && (targets.includes(target) || target === `run:${run.root}`);
-  });
+  const above = [`run:${run.parent}`, `run:${run.root}`];
+  const holding = latches.filter((latch) => isOn(latch, run) || above.includes(latch.target));
   return holding.find(({ level }) => level !== "pause") ?? holding[0];
 }
 
@@ -54,9 +52,10 @@ function budgetRow(total: Total): Cell[] {
   return [budget, target, group, period, spending(total), held, exhausted ? { text: "spent", colour: "red" } : ""];
 }
 
-function grantRow({ agent, tool, state, expires, by, reason }: Grant): Cell[] {
+function grantRow(grant: Grant): Cell[] {
+  const { tool, state, expires, by, reason } = grant;
   const left = `expires in ${roughly((expires ?? 0) - Date.now())}`;
-  return [agent, tool, state === "granted" ? left : { text: state, colour: "red" }, by, reason];
+  return [describeGrantee(grant), tool, state === "granted" ? left : { text: state, colour: "red" }, by, reason];
 }
 
 function nextCommands({ unconfirmed, latches, budgets, grants, reviews, effects }: Status): string[] {
@@ -109,7 +108,7 @@ export function printStatus(status: Status): void {
     effects.map(({ id, agent, thread, tool, at }) => [id, agent, thread, tool, ago(at)]),
   );
   section("Budgets", ["BUDGET", "FOR", "BY", "WINDOW", "USED", "RESERVED", "STATE"], budgets.map(budgetRow));
-  section("Grants", ["AGENT", "TOOL", "STATE", "BY", "REASON"], grants.map(grantRow));
+  section("Grants", ["FOR", "TOOL", "STATE", "BY", "REASON"], grants.map(grantRow));
   section("Recent runs", [...NAMES, "ENDED", ...FIGURES, "FOLDER", "WHY"], recent.map(endedRow));
   const next = nextCommands(status);
   if (next.length > 0) tell(`\nNext: ${next.join("\n      ")}`);
@@ -129,6 +128,10 @@ export function statusEntries(status: Status): object[] {
     ...reviews.map((review) => ({ kind: "review", ...review })),
     ...effects.map((effect) => ({ kind: "effect", ...effect })),
     ...budgets.map((total) => ({ kind: "budget", ...total })),
-    ...grants.map((grant) => ({ kind: "grant", id: `${grant.agent}/${grant.tool}`, ...grant })),
+    ...grants.map((grant) => ({
+      kind: "grant",
+      id: [grant.agent, grant.target, grant.tool].filter(Boolean).join("/"),
+      ...grant,
+    })),
   ];
 }

@@ -5,7 +5,15 @@ import { TransactionAttempt } from "./attempt.js";
 import type { Connection } from "./connection.js";
 import { LEDGER_LOCK } from "./locks.js";
 
-const DIALECT = { serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", clustered: "" };
+const DIALECT = {
+  serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+  clustered: "",
+  labels: {
+    // Postgres refuses the escapes of NUL and of half a surrogate pair. They become U+FFFD, as in `storable`.
+    table: String.raw`json_each_text(regexp_replace(runs.labels, E'\\\\u(0000|d[89a-f]..)', E'\\\\ufffd', 'g')::json)`,
+    value: "entry.value",
+  },
+};
 
 // These rows are rewritten at every action. Room on the page keeps that out of the indexes, and a loop window of a few
 // kilobytes is cheaper left whole than compressed and moved to a table of its own.

@@ -7,7 +7,7 @@ import { applyBacklog } from "./backlog.js";
 import { type ChargeEntry, charge, exceeded, loadEntries, reservedByOthers, saveEntries, shareOf } from "./budgets.js";
 import { type Context, isLenient, SUPERVISOR } from "./context.js";
 import { adopt, beginEffect, type EarlierEffect, findEarlierEffect } from "./effects.js";
-import { grantsOf, ungranted } from "./grants.js";
+import { grantsOver, ungranted } from "./grants.js";
 import { calledIn, noteCalled } from "./history.js";
 import { activeLatch, latchesOver, tripRun } from "./latches.js";
 import { closePending, openPending, takeOver } from "./pending.js";
@@ -44,7 +44,7 @@ interface Admission {
 /** What rides along is written before the claim is ruled on, and a write voids what was read early. */
 function firstReads(context: Context, { settled, deferred }: Claim): Work<unknown>[] {
   if (settled?.[0]?.sketch) return [storedWindow(context)];
-  return settled || deferred ? [] : [latchesOver(context), grantsOf(context.agent)];
+  return settled || deferred ? [] : [latchesOver(context), grantsOver(context)];
 }
 
 export function* admit(tx: Transaction, claim: Claim): Work<AdmitResult> {
@@ -53,7 +53,7 @@ export function* admit(tx: Transaction, claim: Claim): Work<AdmitResult> {
   if ((claim.seen ?? 0) > run.seq && !isLenient(run.context))
     yield* tripRun(tx, run.context, "stop", RESTORED_FROM_COPY);
   const backlog = yield* applyBacklog(tx, run, claim);
-  if (tx.concurrent && (claim.settled || claim.deferred)) yield* prefetch([grantsOf(run.context.agent)]);
+  if (tx.concurrent && (claim.settled || claim.deferred)) yield* prefetch([grantsOver(run.context)]);
   const owed = run.context.published ? withFields(claim, { charges: chargesOwed(run.context, claim) }) : claim;
   const inDeferred = backlog.node !== undefined && claim.parent === claim.deferred?.id;
   const ruling = yield* rule({

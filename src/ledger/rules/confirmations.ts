@@ -24,7 +24,8 @@ const MAY_MATTER: Clause = {
 /** Spares reading the whole of a healthy fleet. A child may be held by a latch on any run above it. */
 const MAY_BE_HELD: Clause = {
   sql: `door = '${SUPERVISOR}' OR parent IS NOT NULL OR EXISTS (SELECT 1 FROM latches WHERE level <> 'pause'
-    AND target IN ('all', 'agent:' || runs.agent, 'thread:' || runs.thread, 'run:' || runs.id))`,
+    AND target IN ('all', 'agent:' || runs.agent, 'thread:' || runs.thread, 'run:' || runs.id))
+    OR EXISTS (SELECT 1 FROM run_labels JOIN latches ON target = label WHERE run_labels.run = runs.id AND level <> 'pause')`,
   values: [],
 };
 

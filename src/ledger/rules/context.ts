@@ -3,6 +3,7 @@ import { Denied } from "../../errors.js";
 import type { BudgetTerms, ChildLimits, Per } from "../../policy/policy.js";
 import type { Coverage } from "../../policy/published/coverage.js";
 import { joinPaths } from "../../policy/published/node-path.js";
+import type { Labels } from "../../policy/subject.js";
 import { digest } from "../../text/fingerprint.js";
 import { newId } from "../../text/new-id.js";
 import type { OpenRunRequest, Terms } from "../claims.js";
@@ -21,6 +22,8 @@ export interface RunIdentity {
   readonly door: string;
   readonly observe: boolean;
   readonly children: ChildLimits;
+  /** Its own and those that it inherits. */
+  readonly labels?: Labels;
   /** The node that started it, by its path in the graph of its parent's agent. */
   readonly startedIn?: string;
 }
@@ -118,8 +121,18 @@ export const sameBudgetTotal = (a: BudgetTotal, b: BudgetTotal): boolean =>
 const sameBudget = (a: BudgetTerms, b: BudgetTerms): boolean =>
   a.id === b.id && a.measure === b.measure && a.per === b.per && !a.flag && !b.flag;
 
-function identityOf({ id, agent, thread, place, door, observe, children, startedIn }: RunIdentity): RunIdentity {
-  return { id, agent, thread, place, door, observe, children, startedIn };
+function identityOf({
+  id,
+  agent,
+  thread,
+  place,
+  door,
+  observe,
+  children,
+  labels,
+  startedIn,
+}: RunIdentity): RunIdentity {
+  return { id, agent, thread, place, door, observe, children, labels, startedIn };
 }
 
 /** `parent` is as it was stored, with no published policy applied to it. */

@@ -1,6 +1,7 @@
 // Which latch holds a run, and how one is set.
 import type { Cause, Grounds, Level } from "../../decision.js";
 import type { Latch, Selector, Target } from "../entities.js";
+import { isLabelTarget, labelTargets } from "../label-targets.js";
 import { type Context, lineageOf, type RunIdentity, SUPERVISOR } from "./context.js";
 import { raise, runFields } from "./events.js";
 import { all, allIn, execute, one, placeholders, storable, type Transaction, type Work } from "./transaction.js";
@@ -35,13 +36,16 @@ export function latchOf({ target, agent, cause, level, rule, reason, at, since, 
   };
 }
 
-const targetsOfMember = ({ id, agent, thread }: Pick<RunIdentity, "id" | "agent" | "thread">): Target[] => [
+type Member = Pick<RunIdentity, "id" | "agent" | "thread" | "labels">;
+
+const targetsOfMember = ({ id, agent, thread, labels }: Member): Target[] => [
   `run:${id}`,
   `thread:${thread}`,
   `agent:${agent}`,
+  ...labelTargets(labels),
 ];
 
-export const isOn = (selector: Selector, member: Pick<RunIdentity, "id" | "agent" | "thread">): boolean =>
+export const isOn = (selector: Selector, member: Member): boolean =>
   selector.target === "all" ||
   (targetsOfMember(member).includes(selector.target) && (!selector.agent || selector.agent === member.agent));
 
@@ -50,18 +54,32 @@ export const reaches = (selector: Selector, context: Context): boolean =>
 
 const targetsOver = (context: Context): Target[] => ["all", ...new Set(lineageOf(context).flatMap(targetsOfMember))];
 
-const queries = new WeakMap<Context, { sql: string; targets: Target[] }>();
+/** SQLite builds a temporary table for each `IN` list, which costs more than up to this many lookups do. */
+const MOST_LOOKUPS = 50;
+
+/** Reads the table's rows on some of the targets over a run. It is one statement, which is built once for each run. */
+export function rowsOver<Row>(table: string, wanted: (target: Target) => boolean): (context: Context) => Work<Row[]> {
+  const queries = new WeakMap<Context, { sql: string; targets: Target[] }>();
+  return (context) => {
+    let query = queries.get(context);
+    if (!query) {
+      const targets = targetsOver(context).filter(wanted);
+      const select = `SELECT * FROM ${table} WHERE target`;
+      const sql =
+        targets.length > MOST_LOOKUPS
+          ? `${select} IN (${placeholders(targets)})`
+          : targets.map(() => `${select} = ?`).join(" UNION ALL ");
+      query = { targets, sql };
+      queries.set(context, query);
+    }
+    return all<Row>(query.sql, ...query.targets);
+  };
+}
+
+const latchRowsOver = rowsOver<LatchRow>("latches", () => true);
 
 export function* latchesOver(context: Context): Work<Latch[]> {
-  let query = queries.get(context);
-  if (!query) {
-    const targets = targetsOver(context);
-    // SQLite builds a temporary table for each `IN` list, which costs more than the lookups do.
-    query = { targets, sql: targets.map(() => "SELECT * FROM latches WHERE target = ?").join(" UNION ALL ") };
-    queries.set(context, query);
-  }
-  const rows = yield* all<LatchRow>(query.sql, ...query.targets);
-  return rows.map(latchOf).filter((latch) => reaches(latch, context));
+  return (yield* latchRowsOver(context)).map(latchOf).filter((latch) => reaches(latch, context));
 }
 
 /** The highest latch that holds the run, and of those the first. */
@@ -156,8 +174,10 @@ export function* tripRun(tx: Transaction, context: Context, level: Level, ground
 
 export function* clearLatches(targets: readonly Target[], agent: string | undefined): Work<Latch[]> {
   const narrowed = agent === undefined ? [] : [agent];
+  // One agent's reset of a label must not let the other agents' runs go on.
+  const whose = targets.some(isLabelTarget) ? "AND agent = ?" : "AND agent IN ('', ?)";
   const rows = yield* all<LatchRow>(
-    `DELETE FROM latches WHERE target IN (${placeholders(targets)}) ${narrowed.length > 0 ? "AND agent IN ('', ?)" : ""} RETURNING *`,
+    `DELETE FROM latches WHERE target IN (${placeholders(targets)}) ${narrowed.length > 0 ? whose : ""} RETURNING *`,
     ...targets,
     ...narrowed,
   );

@@ -12,11 +12,13 @@ export function limitOf({ limit = 1000 }: { readonly limit?: number }): number {
   return Math.max(0, Math.min(Math.floor(limit), 10_000));
 }
 
-export function partsOf(target: Target): { kind: "all" | "agent" | "thread" | "run"; name: string } {
+export type TargetKind = "all" | "agent" | "thread" | "run" | "label";
+
+export function partsOf(target: Target): { kind: TargetKind; name: string } {
   if (target === "all") return { kind: "all", name: "" };
-  const [, kind, name] = /^(agent|thread|run):(.+)$/s.exec(target) ?? [];
-  if (name === undefined) throw new InputError(`"${target}" is no target. Use all, agent:NAME, thread:ID or run:ID.`);
-  return { kind: kind as "agent" | "thread" | "run", name };
+  const [, kind, name] = /^(agent|thread|run|label):(.+)$/s.exec(target) ?? [];
+  if (name !== undefined) return { kind: kind as TargetKind, name };
+  throw new InputError(`"${target}" is no target. Use all, agent:NAME, thread:ID, run:ID or label:KEY=VALUE.`);
 }
 
 /** A condition that is left out when its value is. */
@@ -43,6 +45,15 @@ export const SUBTREE = `WITH RECURSIVE below (id) AS (
 /** The conditions for a target, on a table with `agent` and `thread`, whose column `run` holds a run's id. */
 export function targetClauses({ target = "all", agent }: Partial<Selector>, run: string): (Clause | undefined)[] {
   const { kind, name } = partsOf(target);
-  const sql = { all: undefined, agent: "agent = ?", thread: "thread = ?", run: `${run} IN (${SUBTREE})` }[kind];
-  return [sql === undefined ? undefined : { sql, values: [name] }, when("agent = ?", agent)];
+  const sql = {
+    all: undefined,
+    agent: "agent = ?",
+    thread: "thread = ?",
+    run: `${run} IN (${SUBTREE})`,
+    label: `${run} IN (SELECT run FROM run_labels WHERE label = ?)`,
+  }[kind];
+  return [
+    sql === undefined ? undefined : { sql, values: [kind === "label" ? target : name] },
+    when("agent = ?", agent),
+  ];
 }

@@ -19,13 +19,14 @@ interface Row {
 const MOMENT = { scope: "node", name: "", cwd: "/", disk: NO_DISK, called: () => [], said: () => false } as const;
 const compiled = new WeakMap<BudgetTerms, Budget>();
 
-/** The value of `by` for a run between its actions. Undefined if it has none, and so draws on no total. */
+/** The value of `by` for a run between its actions. Undefined if it has none or does not meet `when`, and so draws on no total. */
 function groupOf(terms: BudgetTerms, { agent, labels }: Row): string | undefined {
-  if (terms.by === undefined) return "";
+  if (terms.by === undefined && terms.when === undefined) return "";
   const budget = compiled.get(terms) ?? compileBudget(terms);
   compiled.set(terms, budget);
-  const group = budget.group({ ...MOMENT, args: undefined, agent, labels: parseJson(labels) as Labels });
-  return "invalid" in group ? undefined : group.value;
+  const subject = { ...MOMENT, args: undefined, agent, labels: parseJson(labels) as Labels };
+  const [applies, group] = [budget.applies(subject), budget.group(subject)];
+  return "invalid" in applies || !applies.value || "invalid" in group ? undefined : group.value;
 }
 
 const ownerOf = ({ budgets }: Context, budgetTotal: BudgetTotal) =>

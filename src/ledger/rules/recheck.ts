@@ -1,8 +1,7 @@
 // A look at whether an action may start, which charges and records nothing. It serves a call that was admitted some
 // time before it runs, and a node whose record is deferred.
 import type { Scope } from "../../decision.js";
-import { lineageOf } from "./context.js";
-import { withheldBy } from "./grants.js";
+import { withheld } from "./grants.js";
 import { activeLatch, latchesOver } from "./latches.js";
 import { peekRun } from "./run-row.js";
 import type { Transaction, Work } from "./transaction.js";
@@ -22,8 +21,5 @@ export function* recheck(tx: Transaction, request: Recheck): Work<boolean> {
   const { policy, seen = 0 } = request;
   if (policy !== undefined && (policy !== context.terms.policy || state !== "running" || seen > seq)) return false;
   if (request.stamp !== context.published?.inForce.stamp || (yield* activeLatch(context, tx.unrecorded))) return false;
-  for (const { agent, observe } of lineageOf(context)) {
-    if (!observe && (yield* withheldBy(tx, agent, request.scope, request.name))) return false;
-  }
-  return true;
+  return !(yield* withheld(tx, context, request.scope, request.name))?.enforced;
 }

@@ -151,7 +151,7 @@ export function* find(_: Transaction, { name }: { name: string }): Work<Selector
   const selectors: Selector[] = [];
   const isAgent =
     (yield* isThere("SELECT 1 FROM runs WHERE agent = ?", name)) ||
-    (yield* isThere("SELECT 1 FROM grants WHERE agent = ?", name)) ||
+    (yield* isThere("SELECT 1 FROM grants WHERE target = ?", `agent:${name}`)) ||
     (yield* isThere("SELECT 1 FROM latches WHERE target = ?", `agent:${name}`));
   if (isAgent) selectors.push({ target: `agent:${name}` });
   // A run that is its own thread is found once, as the run.

@@ -3,7 +3,6 @@
 import type { Grounds, Level } from "../../decision.js";
 import { Denied, InputError } from "../../errors.js";
 import { isAlive, type ProcessIdentity } from "../../host/process-identity.js";
-import type { Labels } from "../../policy/subject.js";
 import { stringifyJson } from "../../text/json.js";
 import type {
   BacklogAnswer,
@@ -21,6 +20,7 @@ import { checkConfined } from "./confined.js";
 import { baseOf, type Context, checkChildLimits, contextFor, isLenient, isWrapped, SUPERVISOR } from "./context.js";
 import { expireGrants } from "./grants.js";
 import { wordsOf } from "./history.js";
+import { indexLabels, labelsIn, withLabels } from "./labels.js";
 import { activeLatch, tripRun } from "./latches.js";
 import { SUBTREE } from "./listing.js";
 import { isDead } from "./liveness.js";
@@ -45,7 +45,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   yield* lock(tx, [`opening:${id}`]);
   const existing = yield* findRun(tx, id);
   if (request.confined) checkConfined(request, existing?.context);
-  // A run that is joined keeps its thread and its parent, so that it escapes nothing that holds them.
+  // A run that is joined keeps its thread, its parent and its labels, so that it escapes nothing that holds them.
   const formerParent = existing?.context.ancestors[0]?.id;
   const opening = existing
     ? {
@@ -62,7 +62,9 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   let context = contextFor(opening, parent?.local ?? parent);
   yield* lockRun(tx, context);
   const above = parent && (yield* one<{ labels: string; children: number }>(ABOVE, parent.id));
-  const labels = { ...parsed<Labels>(above?.labels ?? null), ...request.labels };
+  const own = existing && (yield* one<{ labels: string }>(ABOVE, id));
+  const labels = { ...labelsIn(above), ...labelsIn(own), ...request.labels };
+  context = withLabels(context, labels);
   const adopted = parent !== undefined && formerParent !== parent.id;
   if (adopted) {
     if (existing && (yield* one(`${SUBTREE} WHERE id = ?`, id, parent.id))) {
@@ -79,7 +81,11 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   if (existing && !adopted) context = { ...context, window: existing.context.window };
   else context = yield* withRetryHistory(tx, context, parent, above?.children ?? 0);
 
-  const unchanged = existing?.state === "running" && existing.policy === terms.policy && !adopted;
+  const unchanged =
+    existing?.state === "running" &&
+    existing.policy === terms.policy &&
+    !adopted &&
+    own?.labels === stringifyJson(labels);
   let current = existing?.context ?? context;
   if (!unchanged) {
     yield* execute(
@@ -101,6 +107,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
       id,
       JSON.stringify(context),
     );
+    yield* indexLabels(context);
     remember(tx, context);
     const run = yield* loadRun(tx, id);
     current = run.context;
@@ -186,7 +193,7 @@ export function* pulse(tx: Transaction, { pulses }: { pulses: readonly Pulse[] }
     yield* saveRun(tx, run);
     contexts.push(run.context);
   }
-  for (const agent of new Set(contexts.map((context) => context.agent))) yield* expireGrants(tx, agent);
+  for (const agent of new Set(contexts.map((context) => context.agent))) yield* expireGrants(tx, `agent:${agent}`);
   const statuses = yield* statusesOf(tx, contexts);
   return statuses.map((status) =>
     backlogs.has(status.run) ? { ...status, backlog: backlogs.get(status.run) } : status,

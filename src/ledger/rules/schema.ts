@@ -4,6 +4,8 @@ export interface Dialect {
   readonly serial: string;
   /** Ends a table that is kept in the order of its primary key. */
   readonly clustered: string;
+  /** `table` has a row for each label in `runs.labels`, and `value` is the value of its row `entry`, as text. */
+  readonly labels: { readonly table: string; readonly value: string };
 }
 
 /** The ledger's format is the number of these that it has had. A released one is never edited: add another. */
@@ -152,7 +154,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     CREATE TABLE receipts (id TEXT PRIMARY KEY, at BIGINT NOT NULL, answer TEXT NOT NULL);
     CREATE INDEX receipts_by_age ON receipts (at);
   `,
-  () => `
+  ({ clustered, labels }) => `
     -- An assignment's node was a name at any depth, and is now a path. Two steps keep the keys distinct meanwhile.
     UPDATE assignments SET node = '*:' || node WHERE node LIKE '*:%';
     UPDATE assignments SET node = '*:' || node WHERE node <> '' AND node NOT LIKE '*:%';
@@ -183,5 +185,24 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
       PRIMARY KEY (agent, conversation, place)
     );
     CREATE INDEX notes_of_run ON notes (run);
+
+    -- The labels of each run and of the runs above it, as targets.
+    CREATE TABLE run_labels (label TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (label, run)) ${clustered};
+    CREATE INDEX run_labels_of_run ON run_labels (run);
+    INSERT INTO run_labels (label, run)
+      SELECT DISTINCT 'label:' || entry.key || '=' || ${labels.value}, runs.id FROM runs, ${labels.table} AS entry
+      WHERE length(entry.key) <= 200;
+    UPDATE contexts SET context = '{"labels":' || (SELECT labels FROM runs WHERE id = run) || ',' || substr(context, 2)
+      WHERE run IN (SELECT id FROM runs WHERE labels <> '{}' AND (state IN ('running', 'lost') OR process IS NULL));
+
+    -- A grant was an agent's, and can now be a label's.
+    CREATE TABLE target_grants (
+      target TEXT NOT NULL, agent TEXT NOT NULL, tool TEXT NOT NULL, covers TEXT NOT NULL, n BIGINT NOT NULL,
+      state TEXT NOT NULL, expires BIGINT, at BIGINT NOT NULL, author TEXT NOT NULL, reason TEXT,
+      PRIMARY KEY (target, agent, tool, covers)
+    ) ${clustered};
+    INSERT INTO target_grants SELECT 'agent:' || agent, agent, tool, covers, n, state, expires, at, author, reason FROM grants;
+    DROP TABLE grants;
+    ALTER TABLE target_grants RENAME TO grants;
   `,
 ];

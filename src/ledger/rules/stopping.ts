@@ -1,9 +1,11 @@
 // An operator's pause, stop, kill and reset.
 import type { Level } from "../../decision.js";
 import type { Act, Latch, Listing, RunEntry, Selector, Target } from "../entities.js";
+import { isLabelTarget, takesAgent } from "../label-targets.js";
 import { insideSilentCommands } from "./confirmations.js";
 import { type Context, lineageOf, SUPERVISOR } from "./context.js";
 import { raise, runFields } from "./events.js";
+import { shareRun } from "./labels.js";
 import {
   clearLatches,
   isOn,
@@ -19,7 +21,7 @@ import { limitOf, partsOf } from "./listing.js";
 import { deadOf, type LivenessRow } from "./liveness.js";
 import { ENTRY_COLUMNS, type EntryRow, entryOf } from "./run-lists.js";
 import { contextOf, findContext } from "./run-row.js";
-import { all, allIn, execute, type Transaction, type Work } from "./transaction.js";
+import { all, allIn, execute, one, type Transaction, type Work } from "./transaction.js";
 import { restartClocks } from "./waiting.js";
 import { forgetWindow, forgetWindows } from "./windows.js";
 
@@ -68,14 +70,25 @@ export interface LatchAnswer {
   readonly reached: RunEntry[];
   /** Why the ledger could not take them. They hold all the same, and are recorded when it is back. */
   readonly unrecorded?: string;
-  readonly unlisted?: string[];
 }
 
-/** If it reaches more than `most` runs, it gives only their ids, as `unlisted`, so that the stop need not wait for the list. */
-export function* latch(tx: Transaction, request: LatchRequest, most = Infinity): Work<LatchAnswer> {
+export function* latch(tx: Transaction, request: LatchRequest): Work<LatchAnswer> {
+  const { latches, runs } = yield* setLatches(tx, request);
+  return { latches, reached: yield* entriesOf(runs) };
+}
+
+/** Whether a supervised command has also started a run without the label, as a server for many customers does. */
+function* servesOthers(supervisor: string, label: Target): Work<boolean> {
+  const other = `SELECT 1 FROM runs WHERE parent = ?
+    AND NOT EXISTS (SELECT 1 FROM run_labels WHERE label = ? AND run = runs.id) LIMIT 1`;
+  return (yield* one(other, supervisor, label)) !== undefined;
+}
+
+/** Returns the latches that stand, and the ids of the live runs that they reach. */
+export function* setLatches(tx: Transaction, request: LatchRequest): Work<{ latches: Latch[]; runs: string[] }> {
   const { target, level, by } = request;
   const run = yield* runAt(tx, target);
-  const selectors: Selector[] = [{ target, agent: target.startsWith("thread:") ? request.agent : undefined }];
+  const selectors: Selector[] = [{ target, agent: takesAgent(target) ? request.agent : undefined }];
   // A retry must not escape. But a sub-agent's thread may be its parent's, which a latch never reaches.
   // The agent that a supervisor watches is the job itself, not a sub-agent of it.
   const shared = run?.ancestors.some(
@@ -91,9 +104,9 @@ export function* latch(tx: Transaction, request: LatchRequest, most = Infinity):
   for (const context of level === "kill" ? [...reached().map((one) => one.context()), ...silent] : []) {
     const supervisor = supervisorOf(context);
     const above = context.ancestors.slice(supervisor ? context.ancestors.indexOf(supervisor) : 0);
-    if (supervisor && !above.some((member) => selectors.some((selector) => isOn(selector, member)))) {
-      selectors.push({ target: `run:${supervisor.id}` });
-    }
+    if (!supervisor || above.some((member) => selectors.some((selector) => isOn(selector, member)))) continue;
+    if (isLabelTarget(target) && (yield* servesOthers(supervisor.id, target))) continue;
+    selectors.push({ target: `run:${supervisor.id}` });
   }
   const reason = request.reason || `An operator ${VERB[level]} it.`;
   const order = level === "kill" && request.order ? { order: request.order } : {};
@@ -110,8 +123,7 @@ export function* latch(tx: Transaction, request: LatchRequest, most = Infinity):
     const subject = run ? runFields(run) : subjectOf(selectors[0] as Selector);
     yield* raise(tx, { type: "relatch", target, level, cause: "operator", reason, by, ...subject });
   }
-  const ids = reached().map(({ id }) => id);
-  return ids.length > most ? { latches, reached: [], unlisted: ids } : { latches, reached: yield* entriesOf(ids) };
+  return { latches, runs: reached().map(({ id }) => id) };
 }
 
 function* restartPaused(tx: Transaction, cleared: readonly Latch[]): Work<void> {
@@ -137,7 +149,7 @@ export function* resumeAfterTopup(tx: Transaction, total: { id: string; budget: 
 export function* reset(tx: Transaction, request: Selector & Act): Work<Latch[]> {
   const { target, by, reason = "An operator reset it." } = request;
   const { kind, name } = partsOf(target);
-  const agent = kind === "thread" ? request.agent : undefined;
+  const agent = takesAgent(target) ? request.agent : undefined;
   const run = yield* runAt(tx, target);
   // A run that is its own thread goes by both names.
   const twin: Target[] = run?.thread === name ? [`thread:${name}`] : [];
@@ -179,6 +191,8 @@ export function* listLatches(tx: Transaction, request: Listing): Work<Latch[]> {
       if (context !== null) return lineageOf(JSON.parse(context) as Context).some((one) => isOn(selector, one));
       if (kind === "all" || latch.target === "all") return true;
       if (latch.target === selector.target) return !latch.agent || !selector.agent || latch.agent === selector.agent;
+      if (isLabelTarget(latch.target) && latch.agent && selector.target === `agent:${latch.agent}`) return true;
+      if (kind === "label" || isLabelTarget(latch.target)) return yield* shareRun(selector, latch);
       if (kind === "thread") return subject.thread === undefined && agents.includes(subject.agent ?? "");
       if (kind === "run" || subject.thread === undefined) return false;
       if (latch.agent) return latch.agent === name;

@@ -5,7 +5,7 @@ import { formatAmount } from "../../text/amount.js";
 import { fingerprint } from "../../text/fingerprint.js";
 import type { Act, Listing, Target, Total } from "../entities.js";
 import { raise } from "./events.js";
-import { type Clause, limitOf, partsOf, when, where } from "./listing.js";
+import { type Clause, limitOf, partsOf, targetClauses, when, where } from "./listing.js";
 import { contextOf } from "./run-row.js";
 import { ledgerKey } from "./settings.js";
 import { resumeAfterTopup } from "./stopping.js";
@@ -36,6 +36,11 @@ function* totalOf(tx: Transaction, row: Row): Work<Total> {
   return { id, budget, measure, target, agent, group, ...tightest, reserved, exhausted, ...inexact };
 }
 
+/** A value of `by` is kept as it is, or as a fingerprint. */
+function* groupNames(value: string): Work<string[]> {
+  return [value, `#${fingerprint(yield* ledgerKey(), value)}`];
+}
+
 /** The totals on the target, above it and below it. */
 function* totalsCovering(tx: Transaction, { target = "all", agent }: Listing): Work<Clause | undefined> {
   const { kind, name } = partsOf(target);
@@ -53,7 +58,17 @@ function* totalsCovering(tx: Transaction, { target = "all", agent }: Listing): W
         }
       : { sql: "1 = 0", values: [] };
   }
-  const runs = where(when("thread = ?", name), when("agent = ?", agent));
+  const runs = where(...targetClauses({ target, agent }, "id"));
+  if (kind === "label") {
+    // Of the totals that `by` keeps apart, only the one for the label's own value is its.
+    const groups = yield* groupNames(name.slice(name.indexOf("=") + 1));
+    return {
+      sql: `grp IN ('', ?, ?) AND (target = 'all' OR target IN (SELECT 'agent:' || agent FROM runs ${runs.sql}))
+        OR (target, agent) IN (SELECT 'thread:' || thread, agent FROM runs ${runs.sql})
+        OR target IN (SELECT 'run:' || id FROM runs ${runs.sql})`,
+      values: [...groups, ...runs.values, ...runs.values, ...runs.values],
+    };
+  }
   return {
     sql: `target = 'all' OR target IN (SELECT 'agent:' || agent FROM runs ${runs.sql} UNION SELECT 'run:' || id FROM runs ${runs.sql})
       OR (target = ? AND agent IN (SELECT agent FROM runs ${runs.sql}))`,
@@ -63,7 +78,7 @@ function* totalsCovering(tx: Transaction, { target = "all", agent }: Listing): W
 
 export function* listTotals(tx: Transaction, request: Listing & { budget?: string; group?: string }): Work<Total[]> {
   const { group } = request;
-  const names = group === undefined ? [] : [group, `#${fingerprint(yield* ledgerKey(), group)}`];
+  const names = group === undefined ? [] : yield* groupNames(group);
   const { sql, values } = where(
     yield* totalsCovering(tx, request),
     when("budget = ?", request.budget),

@@ -1,6 +1,7 @@
 // An operator's latch that was set while the ledger could not be written to.
 import { InputError } from "../../errors.js";
 import type { Latch } from "../entities.js";
+import { takesAgent } from "../label-targets.js";
 import { once } from "./receipts.js";
 import { type LatchRequest, latch } from "./stopping.js";
 import type { Transaction, Work } from "./transaction.js";
@@ -15,7 +16,7 @@ export interface UnrecordedLatch {
 
 /** The latch that a request asks for, when the ledger cannot say what else it would set. */
 export function bareLatch({ target, agent, level, reason, by, order }: UnrecordedLatch["request"], at: number): Latch {
-  const whose = target.startsWith("thread:") ? agent : undefined;
+  const whose = takesAgent(target) ? agent : undefined;
   return { target, agent: whose, level, cause: "operator", reason: reason || "An operator stopped it.", at, by, order };
 }
 

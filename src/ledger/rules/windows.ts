@@ -191,6 +191,9 @@ export function* forgetWindows(selector: Selector): Work<void> {
   if (selector.target.startsWith("thread:")) {
     const { sql, values } = where(...targetClauses(selector, "place"), when("forgotten = ?", 0));
     yield* execute(`${FORGET} ${sql}`, ...values);
+  } else if (selector.target.startsWith("label:")) {
+    const { sql, values } = where(...targetClauses(selector, "id"));
+    yield* execute(`${FORGET} WHERE (thread, agent) IN (SELECT thread, agent FROM runs ${sql})`, ...values);
   } else {
     yield* execute(
       "INSERT INTO resets (target, n) VALUES (?, 1) ON CONFLICT (target) DO UPDATE SET n = resets.n + 1",

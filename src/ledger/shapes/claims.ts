@@ -43,6 +43,7 @@ const budget = z.object({
   sum: sentence.optional(),
   per,
   by: sentence.optional(),
+  when: sentence.optional(),
   window: window.optional(),
   then: z.enum(["deny", "review", "revoke", "pause", "stop", "kill"]),
   warn: z.number().min(0).max(1).optional(),

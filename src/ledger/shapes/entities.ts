@@ -63,6 +63,9 @@ export const total = z.object({
 export const grant = z.object({
   ...{ agent: text, tool: text, state: z.enum(["granted", "revoked", "expired"]), expires: number.optional() },
   ...{ at: number, by: text, reason: text.optional() },
+  target: text
+    .optional()
+    .describe("The label that it is for. `agent` is then empty, unless it is for one agent alone."),
 });
 
 export const effect = z.object({

@@ -5,7 +5,8 @@ import type { Numeric } from "../../policy/cel/numbers.js";
 import { kindOf } from "../../policy/cel/values.js";
 import { ALERT_TOPICS } from "../../policy/sinks.js";
 import type { Usage } from "../../prices/price.js";
-import type { Target } from "../entities.js";
+import type { LabelTarget, Target } from "../entities.js";
+import { isLabelTarget, LONGEST_TARGET, normalizeLabel } from "../label-targets.js";
 
 type DeepReadonly<T> = unknown extends T ? T : T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T;
 
@@ -42,10 +43,20 @@ export const tools = z.array(name).max(1000);
 
 export const nothing = z.object({});
 export const reason = plain(2000).optional();
-export const target = z
+const targetText = z
   .string()
-  .max(520)
-  .regex(/^(all|(agent|thread|run):[^\0]+)$/, "must be all, agent:NAME, thread:ID or run:ID") as z.ZodType<Target>;
+  .overwrite((text) => (isLabelTarget(text) ? normalizeLabel(text) : text))
+  .max(LONGEST_TARGET);
+export const target = targetText.regex(
+  /^(all|(agent|thread|run):[^\0]+|label:[^=\0]+=[^\0]+)$/,
+  "must be all, agent:NAME, thread:ID, run:ID or label:KEY=VALUE",
+) as z.ZodType<Target>;
+export const labelTarget = targetText.regex(
+  /^label:[^=\0]+=[^\0]+$/,
+  "must be label:KEY=VALUE",
+) as z.ZodType<LabelTarget>;
+/** Whose grant it is: an agent's, a label's, or with both, the label's for that agent alone. */
+export const grantee = z.object({ agent: name.optional(), target: labelTarget.optional() });
 export const selector = z.object({ target, agent: name.optional() });
 export const listing = selector.partial().extend({ limit: count.optional() });
 export const ofAgent = z.object({ agent: name.optional() });

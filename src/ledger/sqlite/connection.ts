@@ -9,7 +9,14 @@ import { OpenFiles } from "./files.js";
 
 export const IN_MEMORY = ":memory:";
 const MAX_STATEMENTS = 500;
-const DIALECT = { serial: "INTEGER PRIMARY KEY", clustered: "WITHOUT ROWID" };
+const DIALECT = {
+  serial: "INTEGER PRIMARY KEY",
+  clustered: "WITHOUT ROWID",
+  labels: {
+    table: "json_each(runs.labels)",
+    value: "CASE WHEN entry.type IN ('true', 'false') THEN entry.type ELSE entry.value END",
+  },
+};
 
 /** A log grows past 8 MB only while a reader keeps it from starting over. */
 const LONG_LOG = 64 * 2 ** 20;

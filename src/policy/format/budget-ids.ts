@@ -6,8 +6,10 @@ import type { Path } from "./shape.js";
 type Unnamed<T> = Omit<T, "id"> & { readonly id?: string };
 
 /** `usd-per-agent-by-labels.customer`. Neither the limit nor the place is in it, so editing them empties nothing. */
-function defaultBudgetId({ measure, sum, tools, per, by }: Unnamed<BudgetTerms>): string {
-  return [measure, sum && word(sum), tools && namesWord(tools), "per", per, by && `by-${word(by)}`]
+function defaultBudgetId({ measure, sum, tools, per, by, when }: Unnamed<BudgetTerms>): string {
+  // Each condition has its own total, or one plan's spend would use up another's limit.
+  const condition = when && `when-${word(when.replaceAll("'", '"'))}`;
+  return [measure, sum && word(sum), tools && namesWord(tools), "per", per, by && `by-${word(by)}`, condition]
     .filter(Boolean)
     .join("-");
 }

@@ -20,12 +20,14 @@ export interface WrittenBudget {
   readonly terms: BudgetTerms;
   readonly sum?: Expression;
   readonly by?: Expression;
+  readonly when?: Expression;
 }
 
 export const SUM_GIVES = ["number"] as const;
 export const BY_GIVES = ["text", "number", "bool"] as const;
 
 const MEASURES = ["calls", "steps", "tokens", "usd", "time", "sum"] as const;
+const OF_ONE_ACTION = ["args", "state", "name", "scope", "called", "from_user"];
 
 export const per: Shape<Per> = choice(["run", "thread", "agent", "all"]);
 
@@ -58,6 +60,10 @@ const written = record(
       per,
     ),
     by: described("A CEL expression. Each of its values has its own total.", expression(BY_GIVES, "labels.customer")),
+    when: described(
+      "A CEL condition. The budget counts and limits only the actions that meet it.",
+      expression(["bool"], 'labels.plan == "free"'),
+    ),
     window: described(
       "The period that the limit covers: a rolling duration such as 24h, or day or month in UTC. By default it never resets.",
       window,
@@ -81,7 +87,8 @@ const written = record(
       period: 'Did you mean "window"?',
       model: 'Name models under "tools".',
       models: 'Name models under "tools".',
-      when: "Put the condition in the sum, as in: sum: 'args.live ? 1 : 0'",
+      if: 'Did you mean "when"?',
+      condition: 'Did you mean "when"?',
     },
   },
 );
@@ -90,7 +97,7 @@ const budget = refined(
   written,
   (given, path) => {
     const measure = theOneOf(MEASURES, given, path, "A budget");
-    const { id, sum, by, tools, window, warn, per = "thread", then = by ? "deny" : "stop" } = given;
+    const { id, sum, by, when, tools, window, warn, per = "thread", then = by ? "deny" : "stop" } = given;
     const limit = measure === "sum" ? given.limit : given[measure];
     const refuse = (key: string, message: string) => mistake([...path, key], message);
     if (limit === undefined) throw refuse("sum", "A sum needs a limit. Add one, as in: limit: 100000");
@@ -101,7 +108,18 @@ const budget = refined(
     if (by && then === "revoke") {
       throw refuse("then", "With by, then cannot be revoke: one value's cap would cut off all the others. Use deny.");
     }
-    return { terms: { id, measure, limit, tools, sum: sum?.source, per, by: by?.source, window, then, warn }, sum, by };
+    if (when?.uses.includes("labels") && then === "revoke") {
+      throw refuse(
+        "then",
+        "With labels in when, then cannot be revoke: it would also cut off the other runs. Use deny.",
+      );
+    }
+    const ofAction = measure === "time" && when?.uses.find((name) => OF_ONE_ACTION.includes(name));
+    if (ofAction) {
+      throw refuse("when", `Time also passes between actions, so when cannot use ${ofAction}. Use labels or agent.`);
+    }
+    const sources = { sum: sum?.source, per, by: by?.source, when: when?.source };
+    return { terms: { id, measure, limit, tools, ...sources, window, then, warn }, sum, by, when };
   },
   () => ({
     ...oneRequired(MEASURES),

@@ -4,6 +4,7 @@ import checks from "./checks.js";
 import confirmations from "./confirmations.js";
 import deferring from "./deferring.js";
 import effects from "./effects.js";
+import labels from "./labels.js";
 import latches from "./latches.js";
 import laws from "./laws.js";
 import lists from "./lists.js";
@@ -33,6 +34,7 @@ export function ledgerContract(name, open, { except = [], share = 1, seed = 2030
   describe(name, options, () => {
     for (const [title, body] of Object.entries({
       ...latches,
+      ...labels,
       ...confirmations,
       ...loops,
       ...budgets,

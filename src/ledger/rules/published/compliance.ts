@@ -39,6 +39,8 @@ export function chargesOwed({ budgets }: Context, claim: Claim): Charge[] {
     const reached = withinReach(budgetTotal, claim);
     if (!reached && !Number.isFinite(left)) continue;
     const given = claim.charges.find((charge) => charge.budget === budget);
+    // The client evaluates `when`, as it does a rule's, and sends no charge for an action that does not meet it.
+    if (!given && terms.when !== undefined) continue;
     if (!reached && (!given || given.invalid)) continue;
     const counted = terms.measure === "calls" || terms.measure === "steps";
     if (!given)
@@ -56,7 +58,7 @@ export function timeOwed({ budgets }: Context, charges: readonly Charge[], visit
     const left = leftOf(budgetTotal, visits);
     if (terms.measure !== "time" || left === Number.POSITIVE_INFINITY) return [];
     const given = charges.find((charge) => charge.budget === budget);
-    if (terms.published !== undefined && terms.by === undefined)
+    if (terms.published !== undefined && terms.by === undefined && terms.when === undefined)
       return { budget, group: "", amount: 1, left, sleeps: given?.sleeps };
     return given ? { ...given, left } : [];
   });

@@ -79,6 +79,7 @@ function* dropRecords(run: string, kept: number): Work<void> {
 function* forget({ id, agent, thread, place, named, leased }: Context): Work<void> {
   yield* execute("DELETE FROM runs WHERE id = ?", id);
   yield* execute("DELETE FROM contexts WHERE run = ?", id);
+  yield* execute("DELETE FROM run_labels WHERE run = ?", id);
   yield* execute("DELETE FROM reviews WHERE thread = ? AND run = ? AND state <> 'rejected'", thread, id);
   // A thread with a name can be resumed, and a run with no process joined again: those keep their words and loops.
   if (leased) return;

@@ -1,0 +1,51 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { noChromium } from "../support/browser.js";
+import { openGate } from "../support/internals.js";
+import { until } from "../support/until.js";
+import { button, faultsByAxe, MARKUP, setStage, shows, visit } from "./stage.js";
+
+test("the console stops one customer's runs, lists the latch and resets it", { skip: noChromium }, async (t) => {
+  const { server, faults, signedIn } = await setStage(t);
+  const policy = { version: 1, agent: "support", rules: [{ allow: "*" }] };
+  const gate = await openGate({ policy, ledger: await server.connect("agent:support") });
+  async function start(customer) {
+    const run = await gate.startRun({ door: "test", labels: { customer } });
+    t.after(() => run.leave());
+    return run;
+  }
+  const [acme, other] = [await start(MARKUP), await start("other")];
+  const page = await signedIn("operator", "/");
+  const section = page.getByRole("region", { name: "Latches on labels" });
+  async function stop(value, before) {
+    await button(page, "Stop by label…").click();
+    await page.getByLabel("Label", { exact: true }).fill("customer");
+    await page.getByLabel("Value").fill(value);
+    await before?.();
+    await button(page, "Set latch").click();
+    await shows(section, `label:customer=${value}`);
+  }
+
+  await stop(MARKUP);
+  await until("its run is aborted", () => acme.signal.aborted);
+  assert.deepEqual([(await start(MARKUP)).halted?.level, other.halted], ["stop", undefined]);
+  await shows(section, "for every agent");
+  await stop("typo", async () => assert.deepEqual(await faultsByAxe(page), []));
+  await shows(section, "No run has had this label yet");
+
+  await server.ledger.revoke({ target: "label:customer=other", tools: ["pay"], by: "setup" });
+  await visit(page, "/?agent=support");
+  const panel = page.getByRole("complementary", { name: "Agent support" });
+  await button(panel, "Grant…").click();
+  await page.getByLabel("Reason").fill("paid");
+  await button(page, "Grant").click();
+  await until("it is granted", async () => (await server.ledger.grants({})).every(({ state }) => state === "granted"));
+  await button(panel, "Grant…").waitFor({ state: "detached" });
+
+  await button(panel, "Reset…").click();
+  await page.getByLabel("Reason").fill("settled");
+  await button(page, "Reset").click();
+  await section.getByText(MARKUP).waitFor({ state: "detached" });
+  assert.equal((await start(MARKUP)).halted, undefined);
+  assert.deepEqual([await page.locator("#planted").count(), faults], [0, []]);
+});
