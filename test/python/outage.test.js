@@ -32,13 +32,13 @@ def cue():
 
 const BUDGET = { id: "cents", tools: "pay", sum: "args.cents", limit: 1000, then: "deny" };
 
-async function agent(t, source, { policy, env, through = async (url) => url } = {}) {
+async function agent(t, source, { policy, env, installed, through = async (url) => url } = {}) {
   const place = workplace(t);
   place.write("killcord.json", policyOf({ effects: ["pay"], budgets: [BUDGET], ...policy }));
   const server = await testServer(t);
   const own = { ...(await server.envOf("agent:support")), KILLCORD_URL: await through(server.url) };
   const { child, output, done } = startPython(t, ["-c", AGENT + source], {
-    env: { ...own, KILLCORD_LEDGER_WAIT: "", ...env },
+    env: { ...own, KILLCORD_LEDGER_WAIT: "", ...(!installed && { PATH: "", KILLCORD_BIN: "" }), ...env },
     cwd: place.folder,
   });
   const file = join(place.folder, "paid");
@@ -53,7 +53,7 @@ async function agent(t, source, { policy, env, through = async (url) => url } = 
       await server.stop();
       child.stdin.write("\n");
     },
-    waits: () => says("stderr", "Waiting up to 60s"),
+    waits: () => says("stderr", "Waiting up to"),
   };
 }
 
@@ -76,25 +76,26 @@ const losingAnAnswer = (t) => async (url) => {
 };
 
 describe("a Python agent whose server is away", needsPython(), () => {
-  it("waits, and carries on in the same run with its budget, its effects and what the user said meanwhile", async (t) => {
-    const source = `
+  for (const installed of [false, true])
+    it(`waits, and carries on with its budget, its effects and the user's words, ${installed ? "with" : "without"} Node`, async (t) => {
+      const source = `
 with killcord.run() as run:
     run.hear("Pay A.")
     pay("A", lambda order: cue() or write(order))
     run.hear("Pay B and C.")
     print(pay("B"), pay("A"), pay("C"))`;
-    const policy = { rules: [{ allow: "pay", when: "from_user(args.order)" }] };
-    const { server, paid, said, stopServerAtCue, waits } = await agent(t, source, { policy });
-    await stopServerAtCue();
-    await waits();
-    assert.equal(paid(), "A");
-    await server.restart();
-    assert.deepEqual([await said(), paid()], ["B A budget", "AB"]);
-    assert.deepEqual(
-      (await server.ledger.runs({})).map(({ state }) => state),
-      ["completed"],
-    );
-  });
+      const policy = { rules: [{ allow: "pay", when: "from_user(args.order)" }] };
+      const { server, paid, said, stopServerAtCue, waits } = await agent(t, source, { policy, installed });
+      await stopServerAtCue();
+      await waits();
+      assert.equal(paid(), "A");
+      await server.restart();
+      assert.deepEqual([await said(), paid()], ["B A budget", "AB"]);
+      assert.deepEqual(
+        (await server.ledger.runs({})).map(({ state }) => state),
+        ["completed"],
+      );
+    });
 
   it("obeys a stop that was set meanwhile, and leaves its event loop free while it waits", async (t) => {
     const source = `

@@ -1,6 +1,7 @@
 """The kill switch for AI agents. This package asks the nearest killcord, and decides nothing itself."""
 
 from ._errors import Denied, Halted, Unavailable
+from ._operator import Operator
 from ._policy_source import Action, Predicate
 from ._run import ModelCall, Run, current_run, run
 from ._span import Span
@@ -11,6 +12,7 @@ __all__ = [
     "Denied",
     "Halted",
     "ModelCall",
+    "Operator",
     "Predicate",
     "Run",
     "Span",

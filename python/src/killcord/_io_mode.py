@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
+import os
 import queue
+import threading
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, Final, Protocol, TypeVar
 
@@ -35,6 +38,9 @@ class IOMode(Protocol):
 
     async def call_blocking(self, function: Callable[[], T]) -> T:
         """Calls a blocking function without holding up an event loop."""
+
+    async def read_disk(self, function: Callable[[], T]) -> T:
+        """As `call_blocking`, for a brief call. These keep their order, and wait for none of the app's threads."""
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -69,6 +75,42 @@ class _AsyncMailbox:
         return await self._items.get()
 
 
+_Job = tuple[Callable[[], Any], Future[Any]]
+
+
+def _work_through(jobs: queue.SimpleQueue[_Job]) -> None:
+    while True:
+        function, future = jobs.get()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)
+
+
+@functools.cache
+def _disk_jobs(_pid: int) -> queue.SimpleQueue[_Job]:
+    """A forked child lacks its parent's thread, so each process starts its own."""
+    jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+    threading.Thread(target=_work_through, args=(jobs,), name="killcord", daemon=True).start()
+    return jobs
+
+
+def on_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def start_reading_disk(function: Callable[[], T]) -> Future[T]:
+    """Calls `function` on another thread."""
+    future: Future[T] = Future()
+    _disk_jobs(os.getpid()).put((function, future))
+    return future
+
+
 async def _awaited(pending: Awaitable[T]) -> T:
     return await pending
 
@@ -92,6 +134,8 @@ class _Blocking:
 
     async def call_blocking(self, function: Callable[[], T]) -> T:
         return function()
+
+    read_disk = call_blocking
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
@@ -118,6 +162,9 @@ class _Async:
 
     async def call_blocking(self, function: Callable[[], T]) -> T:
         return await asyncio.to_thread(function)
+
+    async def read_disk(self, function: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(start_reading_disk(function))
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -23,6 +23,7 @@ async def start_run(
 ) -> RunContext:
     """Starts a run, as the child of the one that this is called inside. Raises `Halted` if a latch holds it."""
     propagate_context()
+    await source.load(io)
     outer = live_context()
     if outer:
         outer.session.refuse_if_over()

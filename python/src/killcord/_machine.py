@@ -1,7 +1,6 @@
 """Facts about this machine, which the killcord that judges may not share."""
 
 import errno
-import functools
 import os
 import socket
 import sys
@@ -9,10 +8,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ._io_mode import IOMode
+
 STATE_VARIABLES = ("KILLCORD_HOME", "XDG_STATE_HOME", "LOCALAPPDATA")
 
+_identities: dict[int, dict[str, Any]] = {}
 
-@functools.cache
+
 def _identity(pid: int) -> dict[str, Any]:
     host = socket.gethostname()
     try:
@@ -26,9 +28,10 @@ def _identity(pid: int) -> dict[str, Any]:
         return {"host": host, "space": host, "pid": pid, "started": started}
 
 
-def process() -> dict[str, Any]:
+async def process(io: IOMode) -> dict[str, Any]:
     """This process as the ledger names it, so that `killcord kill` can find it."""
-    return _identity(os.getpid())
+    pid = os.getpid()
+    return _identities.get(pid) or _identities.setdefault(pid, await io.read_disk(lambda: _identity(pid)))
 
 
 def folder() -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _machine
-from ._io_mode import is_async
+from ._io_mode import IOMode, is_async, on_event_loop, start_reading_disk
 from ._json_values import Unreadable, to_json
 
 POLICY_NAMES = ("killcord.yaml", "killcord.yml", "killcord.json")
@@ -60,10 +60,7 @@ def _find() -> Path:
 
 def _read(policy: Policy | None) -> dict[str, Any]:
     if isinstance(policy, Mapping):
-        try:
-            return {"document": to_json(policy), "folder": _machine.folder()}
-        except Unreadable as error:
-            raise ValueError(f"The policy cannot be read: {error}.") from None
+        return {"document": policy, "folder": _machine.folder()}
     path = os.path.abspath(_find() if policy is None else policy)
     try:
         with open(path, "rb") as file:
@@ -106,7 +103,13 @@ def digest_of(value: object) -> str:
 
 
 class PolicySource:
-    """The policy is read at once. killcord compiles it at the first run."""
+    """The policy is read at once, and killcord compiles it at the first run.
+
+    On an event loop another thread reads it, so a file that cannot be read is reported when a run starts.
+    """
+
+    description: dict[str, Any]
+    digest = ""
 
     def __init__(
         self,
@@ -124,10 +127,27 @@ class PolicySource:
         for name, predicate in self.predicates.items():
             if not isinstance(predicate, Predicate) or not callable(predicate.check):
                 raise ValueError(f"The predicate {name} must be a Predicate(version=…, description=…, check=function).")
-        declared = {name: {"version": p.version, "description": p.description} for name, p in self.predicates.items()}
         self.memory = uuid.uuid4().hex if ledger else None
-        self.description = {**_read(policy), "predicates": declared}
+        try:
+            self._policy: Policy | None = to_json(policy) if isinstance(policy, Mapping) else policy
+        except Unreadable as error:
+            raise ValueError(f"The policy cannot be read: {error}.") from None
+        if on_event_loop():
+            start_reading_disk(self._load)
+        else:
+            self._load()
+
+    def _load(self) -> None:
+        if self.digest:
+            return
+        declared = {name: {"version": p.version, "description": p.description} for name, p in self.predicates.items()}
+        self.description = {**_read(self._policy), "predicates": declared}
         self.digest = digest_of(self.description)
+
+    async def load(self, io: IOMode) -> None:
+        """Returns once `description` and `digest` are known. Raises `ValueError` if the policy cannot be read."""
+        if not self.digest:
+            await io.read_disk(self._load)
 
     def __getstate__(self) -> dict[str, Any]:
         """The app's functions stay behind. Without them, a predicate's rule refuses and captured values are dropped."""

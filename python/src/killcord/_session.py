@@ -68,7 +68,7 @@ class Session:
         #: The last repeat, for `Run.notes`.
         self.notes: deque[str] = deque(maxlen=1)
         self._topology = topology
-        self._opening = {
+        self._opening: Message = {
             "op": "start",
             "run": self.id,
             "source": source.digest,
@@ -80,7 +80,6 @@ class Session:
             "path": path,
             "topology": topology and topology.digest,
             "redacts": source.redact is not None,
-            **_machine.environment(),
         }
         self._owner = os.getpid()
         self._connection: Connection | None = None
@@ -179,6 +178,7 @@ class Session:
     async def start(self, io: IOMode) -> None:
         """Raises `Halted`, and ends the run, if a latch holds it already."""
         try:
+            self._opening.update(await io.read_disk(_machine.environment))
             await self._await_connection(io)
             self.check()
         except BaseException as error:
@@ -196,10 +196,11 @@ class Session:
             return connection
         if self.parent and not self.parent.ended:
             await self.parent.connection(io)
+        process = await _machine.process(io)
         connection = await connection_to(io, self.address)
         connection.runs[self.id] = self
         try:
-            self.facts = await connection.request(io, {**self._opening, "process": _machine.process()}, self._describe)
+            self.facts = await connection.request(io, {**self._opening, "process": process}, self._describe)
         except BaseException as error:
             connection.runs.pop(self.id, None)
             if self._connection is None and not isinstance(error, Exception):

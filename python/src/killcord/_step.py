@@ -181,6 +181,8 @@ class Step:
     ) -> Any:
         """Has `judged` released. Returns `parts`, or else `judged`, with what the rules found masked."""
         self._result = result
+        if "cwd" not in self._described:
+            self._described["cwd"] = await io.read_disk(_machine.folder)
         message = {**self._described, "op": "release", "result": judged, "parts": parts}
         answer = await self._decide(io, message, holds=holds and not self.record.numbered)
         return answer.get("masked", judged if parts is None else parts)
@@ -212,7 +214,6 @@ class Step:
 
     def _describe(self) -> None:
         described = self._described
-        described["cwd"] = _machine.folder()
         if self.args is not None and self.scope != "model":
             described["args"] = self.readable(self.args, "Its arguments")
         if self.state is not None:
@@ -232,6 +233,7 @@ class Step:
         return bool(outer.admission["doubled"])
 
     async def _admit(self, io: IOMode) -> None:
+        self._described["cwd"] = await io.read_disk(_machine.folder)
         number = next(request_ids)
         try:
             self.admission = await self._decide(io, {**self._described, "op": "admit", "id": number}, holds=True)
@@ -278,7 +280,7 @@ class Step:
 
     async def _answer_question(self, io: IOMode, question: Message) -> Any:
         if question["about"] == "paths":
-            return [_machine.resolve_path(path) for path in question["paths"]]
+            return await io.read_disk(lambda: [_machine.resolve_path(path) for path in question["paths"]])
         if question["about"] == "state":
             try:
                 return to_lossy_json(self.state)

@@ -15,6 +15,8 @@ export interface Host {
   /** The parent of a run that names none. */
   readonly parent?: string;
   readonly onCall?: CallListener;
+  /** On a server: the variables that reach its own HTTP API with the caller's key. That API decides what the key may do. */
+  readonly api?: NodeJS.ProcessEnv;
   ledgerFor(origin: Origin): Promise<Ledger>;
   /** Rejects once the agent's key has ended. It is still told of a stop, and its other requests are refused. */
   checkKey?(): Promise<unknown>;

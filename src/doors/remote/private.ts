@@ -1,8 +1,9 @@
-// The killcord that an agent starts for itself, when there is no server and no supervisor.
+// The killcord that an agent starts for itself, so that its actions are judged on its own machine.
 import { join } from "node:path";
+import { StopWatcher } from "../../gate/stop-watcher.js";
 import { homeFolder } from "../../host/home.js";
 import type { Ledger } from "../../ledger/ledger.js";
-import { fileLedger, memoryLedger } from "../../ledger/open.js";
+import { fileLedger, memoryLedger, openLedger } from "../../ledger/open.js";
 import { BoundedMap } from "../../text/bounded-map.js";
 import { serveOnLoopback } from "./loopback.js";
 import type { Origin } from "./requests.js";
@@ -11,10 +12,16 @@ import type { Origin } from "./requests.js";
 const MOST_LEDGERS = 200;
 
 /** Serves until `until` has resolved and no process, such as a child that the agent forked, is still connected. */
-export async function servePrivately(until: Promise<unknown>, onReady: (address: string) => void): Promise<void> {
+export async function servePrivately(
+  until: Promise<unknown>,
+  onReady: (address: string) => void,
+  shared = false,
+): Promise<void> {
+  const server = shared ? await openLedger({ require: "server" }) : undefined;
   const close = async (ledger: Promise<Ledger>) => (await ledger).close().catch(() => {});
   const ledgers = new BoundedMap<string, Promise<Ledger>>(MOST_LEDGERS, close);
-  function ledgerFor({ memory, env, home }: Origin): Promise<Ledger> {
+  async function ledgerFor({ memory, env, home }: Origin): Promise<Ledger> {
+    if (server && !memory) return server;
     const name = memory ?? join(homeFolder(env, home), "ledger.db");
     const ledger = ledgers.get(name) ?? (memory ? memoryLedger() : fileLedger(name));
     ledgers.set(name, ledger);
@@ -22,10 +29,14 @@ export async function servePrivately(until: Promise<unknown>, onReady: (address:
     ledger.catch(() => ledgers.delete(name));
     return ledger;
   }
-  const gate = await serveOnLoopback(async () => ({ env: process.env, trusting: true, shared: false, ledgerFor }));
+  const gate = await serveOnLoopback(async () => ({ env: process.env, trusting: true, shared, ledgerFor }));
   onReady(gate.address);
   await until;
   await gate.idle();
   await gate.close();
+  if (server)
+    await StopWatcher.of(server)
+      .endings.close()
+      .finally(() => server.close());
   await Promise.all([...ledgers.values()].map(close));
 }

@@ -58,6 +58,7 @@ export class RequestHandler {
     route: (request) => this.#routers.check(request),
     deliver: (_, ask) => this.#gates.alerts.deliver(ask),
     flush: () => this.#gates.alerts.flush(),
+    operate: async (request) => (await import("./operate.js")).operate(this.host, request),
     abandon: (request, ask) => this.#abandon(request, ask),
   };
 

@@ -158,6 +158,15 @@ export const REQUESTS = {
   /** The agent posts the alerts that the gate asks it to, until it sends `flush` at its exit. */
   deliver: z.object({}),
   flush: z.object({}),
+  /** `within` is the supervised run that the caller is part of. */
+  operate: origin.extend({
+    command: z.enum([
+      ...(["stop", "pause", "reset", "revoke", "grant", "effects", "resolve"] as const),
+      ...(["reviews", "review", "approve", "reject", "keys", "addKey", "rotateKey", "revokeKey"] as const),
+    ]),
+    args: z.array(z.unknown()).max(3),
+    within: maybe(name),
+  }),
   abandon: origin.extend({ thread: name, kept: z.array(name) }),
 };
 

@@ -1,5 +1,6 @@
 // The gate, for an agent whose machine has no killcord. It is a WebSocket, so that a run stays with one server.
 import type { IncomingMessage } from "node:http";
+import { isIPv6 } from "node:net";
 import { z } from "zod";
 import { confined, type Host } from "../../doors/remote/host.js";
 import { GATE_PATH } from "../../doors/remote/upgrades.js";
@@ -9,20 +10,28 @@ import type { Ledger } from "../../ledger/ledger.js";
 import { nothing } from "../../ledger/shapes/index.js";
 import { route, type Services } from "../route.js";
 
+const NOT_AN_AGENT = "This needs an agent's key (killcord keys add AGENT)";
+
 export async function gateHost(server: Services, request: IncomingMessage): Promise<Host> {
   const { authenticator, ownership, signals, env } = server;
   authenticator.checkHost(request);
   authenticator.checkOrigin(request);
   const caller = await authenticator.callerOf(request);
-  if (caller.role !== "agent") throw new Refused(403, "This needs an agent's key (killcord keys add AGENT)");
+  const key = request.headers.authorization?.replace(/^Bearer +/i, "");
+  if (!key) throw new Refused(403, NOT_AN_AGENT);
   if (server.closing.aborted) throw new Error("it is closing");
+  const { localAddress = "", localPort } = request.socket;
+  const address = `http://${isIPv6(localAddress) ? `[${localAddress}]` : localAddress}:${localPort}`;
+  const api = { KILLCORD_URL: address, KILLCORD_KEY: key, KILLCORD_ALLOW_HTTP: "1" };
+  const host = { env, api, shared: true, checkKey: () => authenticator.callerOf(request) };
+  if (caller.role !== "agent") return { ...host, ledgerFor: () => Promise.reject(new Refused(403, NOT_AN_AGENT)) };
   const ledger: Ledger = {
     ...confined(server.ledger, ownership.confinementOf(caller)),
     where: server.url,
     runs: (listing) => server.ledger.runs({ ...listing, agent: caller.name }),
     subscribe: (listener) => signals.follow(caller.name, listener),
   };
-  return { env, shared: true, ledgerFor: async () => ledger, checkKey: () => authenticator.callerOf(request) };
+  return { ...host, ledgerFor: async () => ledger };
 }
 
 export default [

@@ -1,4 +1,7 @@
-"""Finds the nearest killcord: the server at KILLCORD_URL, else the supervisor, else a private one."""
+"""Finds the nearest killcord: the server at KILLCORD_URL, else the supervisor, else a private one.
+
+Where killcord is installed, a private one also stands in front of the server, so that rules are judged on this machine.
+"""
 
 import ipaddress
 import os
@@ -23,7 +26,9 @@ class Address:
     key: str = field(repr=False)
     where: str
     #: How many seconds a request waits while it is away. Only a server comes back by itself.
-    wait: float = field(default=0, compare=False)
+    wait: float = 0
+    #: A server's URL, if a private killcord should stand in front of it.
+    server: str | None = None
 
 
 PRIVATE = Address(None, "", "The private killcord")
@@ -36,7 +41,7 @@ def _is_loopback(host: str) -> bool:
         return False
 
 
-def _server(text: str) -> Address:
+def _server(text: str, key: str) -> Address:
     wrong = ValueError("KILLCORD_URL must be a server's address, such as https://killcord.example.com.")
     try:
         url = urlsplit(text.strip())
@@ -51,12 +56,12 @@ def _server(text: str) -> Address:
             f"KILLCORD_URL would send the key to {host} unencrypted. "
             "Use https, or set KILLCORD_ALLOW_HTTP=1 if you trust that network."
         )
-    key = os.environ.get("KILLCORD_KEY", "").strip()
     if not re.fullmatch(r"[\x21-\x7e]+", key):
         raise ValueError("KILLCORD_URL is set, so KILLCORD_KEY must hold a key for it.")
     base = url.path.rstrip("/")
     where = f"The server at {url.scheme}://{host}{base}"
-    return Address(SplitResult(url.scheme, host, base + PATH, "", ""), key, where, ledger_wait())
+    gate = SplitResult(url.scheme, host, base + PATH, "", "")
+    return Address(gate, key, where, ledger_wait(), f"{url.scheme}://{host}{base}")
 
 
 def _local(text: str, where: str) -> Address:
@@ -64,13 +69,14 @@ def _local(text: str, where: str) -> Address:
     return Address(url._replace(netloc=url.netloc.rpartition("@")[2], path=PATH), url.username or "", where)
 
 
-def nearest() -> Address:
-    server, supervisor = os.environ.get("KILLCORD_URL"), os.environ.get("KILLCORD_GATE")
+def nearest(url: str | None = None, key: str | None = None) -> Address:
+    server, supervisor = url or os.environ.get("KILLCORD_URL"), os.environ.get("KILLCORD_GATE")
+    key = (os.environ.get("KILLCORD_KEY", "") if key is None else key).strip()
     # In a sandbox, KILLCORD_URL names the supervisor's socket for the ledger alone.
     if server and not (supervisor and server.startswith("unix:")):
-        return _server(server)
+        return _server(server, key)
     # On a ledger of its own, the agent would miss its fleet's stop.
-    if not supervisor and os.environ.get("KILLCORD_KEY"):
+    if not supervisor and key:
         raise ValueError(
             "KILLCORD_KEY is set, so KILLCORD_URL must name its server. For the local ledger, unset the key."
         )
@@ -79,7 +85,8 @@ def nearest() -> Address:
 
 _connections: dict[Address, Connection] = {}
 _connecting = threading.Lock()
-_private: PrivateGate | None = None
+#: By the address whose ledger each one uses. None where a server must be reached without one.
+_private: dict[Address, PrivateGate | None] = {}
 
 
 def cached_connection(address: Address) -> Connection | None:
@@ -90,9 +97,7 @@ def cached_connection(address: Address) -> Connection | None:
 def connect(address: Address) -> Connection:
     """Blocks. Raises `Unreachable`."""
     with _connecting:
-        connection = _connections[address] = cached_connection(address) or (
-            _dial_private() if address is PRIVATE else _dial(address)
-        )
+        connection = _connections[address] = cached_connection(address) or _dial_private(address) or _dial(address)
         return connection
 
 
@@ -109,16 +114,29 @@ def _dial(address: Address) -> Connection:
         raise kind(f"{address.where} cannot be used: {str(error.strerror or error).rstrip('.')}.") from None
 
 
-def _dial_private() -> Connection:
-    global _private
-    if _private:
+def _start_private(address: Address) -> PrivateGate | None:
+    if address is PRIVATE:
+        return PrivateGate()
+    if not address.server:
+        return None
+    wait = f"{address.wait * 1000:.0f}ms"
+    try:
+        return PrivateGate({"KILLCORD_URL": address.server, "KILLCORD_KEY": address.key, "KILLCORD_LEDGER_WAIT": wait})
+    except Unreachable:
+        return None
+
+
+def _dial_private(address: Address) -> Connection | None:
+    if gate := _private.get(address):
         try:
-            return _dial(_local(_private.address, PRIVATE.where))
+            return _dial(_local(gate.address, PRIVATE.where))
         except Unreachable:
-            _private.close()
-            _private = None
-    _private = PrivateGate()
-    return _dial(_local(_private.address, PRIVATE.where))
+            gate.close()
+            del _private[address]
+    if address not in _private:
+        _private[address] = _start_private(address)
+    gate = _private[address]
+    return _dial(_local(gate.address, PRIVATE.where)) if gate else None
 
 
 def _after_fork() -> None:
@@ -127,8 +145,8 @@ def _after_fork() -> None:
     for connection in _connections.values():
         connection.close_after_fork()
     _connections.clear()
-    if _private:
-        _private.close()
+    for gate in filter(None, _private.values()):
+        gate.close()
 
 
 if hasattr(os, "register_at_fork"):

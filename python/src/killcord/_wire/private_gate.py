@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import threading
 from pathlib import Path
@@ -29,13 +30,22 @@ def _program() -> str:
     return found
 
 
+def _trusted_certificates() -> dict[str, str]:
+    """Node has a list of its own, which lacks an authority that was added to the system."""
+    file = ssl.get_default_verify_paths().cafile
+    return {"NODE_EXTRA_CA_CERTS": file} if file else {}
+
+
 class PrivateGate:
-    def __init__(self) -> None:
+    def __init__(self, server: dict[str, str] | None = None) -> None:
+        """With the variables that name a `server`, its ledger is that server's."""
         program = _program()
         try:
             # In a session of its own it outlasts a Ctrl-C, and can record the run's end.
             self._process = subprocess.Popen(
-                [program, "gate"],
+                # A killcord that is too old to know the flag refuses it, and so never uses the wrong ledger.
+                [program, "gate", *(["--server"] if server else [])],
+                env={**_trusted_certificates(), **os.environ, **server} if server else None,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 # Node would make a stderr that it shared non-blocking.

@@ -11,11 +11,14 @@ import socket
 import ssl
 import struct
 import threading
+from collections import deque
 from urllib.parse import SplitResult
 
 #: The other side pings every 5 seconds.
 LONGEST_SILENCE = 15.0
 LARGEST_MESSAGE = 32 * 1024 * 1024
+#: With more bytes than this waiting to be sent, the connection is given up.
+MOST_UNSENT = 8 * LARGEST_MESSAGE
 
 _CLOSE, _PING, _PONG, _TEXT = 0x8, 0x9, 0xA, 0x1
 _ACCEPT_SALT = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
@@ -104,30 +107,49 @@ class WebSocket:
         self._connection = connection
         self._in_use = threading.Lock()
         self._sending = threading.Lock()
+        self._unsent: deque[memoryview] = deque()
         self._unread = bytearray()
         self._readable = _Selector()
         self._readable.register(connection, selectors.EVENT_READ)
 
     def send(self, payload: bytes, opcode: int = _TEXT) -> None:
-        rest = memoryview(_frame(opcode, payload))
+        """Never waits for the network: what the socket cannot take at once, another thread sends."""
+        frame = memoryview(_frame(opcode, payload))
         with self._sending:
             try:
-                while rest:
-                    rest = rest[self._write(rest) :]
+                if self._unsent:
+                    if sum(map(len, self._unsent)) > MOST_UNSENT:
+                        raise TimeoutError("it reads too slowly")
+                    self._unsent.append(frame)
+                elif rest := frame[self._write(frame) :]:
+                    self._unsent.append(rest)
+                    threading.Thread(target=self._send_unsent, name="killcord", daemon=True).start()
             except BaseException:
                 # Half a frame would garble all that follows.
                 self.hang_up()
                 raise
+
+    def _send_unsent(self) -> None:
+        try:
+            with _Selector() as writable:
+                writable.register(self._connection, selectors.EVENT_WRITE)
+                while writable.select(LONGEST_SILENCE):
+                    with self._sending:
+                        if rest := self._unsent[0][self._write(self._unsent[0]) :]:
+                            self._unsent[0] = rest
+                        else:
+                            self._unsent.popleft()
+                        if not self._unsent:
+                            return
+        except (OSError, ValueError):
+            pass
+        self.hang_up()
 
     def _write(self, data: memoryview) -> int:
         try:
             with self._in_use:
                 return self._connection.send(data)
         except _NOT_YET:
-            with _Selector() as writable:
-                writable.register(self._connection, selectors.EVENT_WRITE)
-                if not writable.select(LONGEST_SILENCE):
-                    raise TimeoutError("it has stopped reading") from None
             return 0
 
     def receive(self) -> bytes:

@@ -55,11 +55,14 @@ async def _newest_safe(io: IOMode, ancestry: list[StateSnapshot], safe: Safe | N
 async def _abandon(io: IOMode, graph: object, thread: str, kept: list[str]) -> Any:
     settings = settings_of(graph)
     source = settings and settings.source
+    if source:
+        await source.load(io)
 
     async def describe(_pace: IOMode, _question: Message) -> Any:
         return source and source.description
 
-    origin = {"source": source and source.digest, "memory": source and source.memory, **_machine.environment()}
+    origin = await io.read_disk(_machine.environment)
+    origin.update(source=source and source.digest, memory=source and source.memory)
     connection = await io.call_blocking(lambda: connect(PRIVATE if origin["memory"] else nearest()))
     return await connection.request(io, {"op": "abandon", "thread": thread, "kept": kept, **origin}, describe)
 

@@ -1,0 +1,76 @@
+// An operator's commands from Python: on a server from a machine without Node, and on the local ledger.
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { needsPython, startPython } from "../support/python.js";
+import { testServer } from "../support/server.js";
+import { policyOf, workplace } from "../support/workplace.js";
+
+const SCRIPT = `
+import asyncio, os, time, killcord
+from concurrent.futures import ThreadPoolExecutor
+
+admin = killcord.Operator()
+issued = admin.add_key("support", expires="1d")
+if "KILLCORD_URL" in os.environ:
+    os.environ["KILLCORD_KEY"] = issued["key"]
+
+def attempt(work, *args, **options):
+    try:
+        return work(*args, **options)
+    except (killcord.Denied, killcord.Halted, ValueError) as error:
+        return f"{type(error).__name__}: {error}"
+
+def pay(cents, customer="ann"):
+    with killcord.run(thread=f"{customer} {cents}", labels={"customer": customer}) as run:
+        return run.tool("pay", {"cents": cents}, lambda: "paid")
+
+def reviewed(cents, decide):
+    with ThreadPoolExecutor() as pool:
+        paying = pool.submit(attempt, pay, cents)
+        while not (waiting := admin.reviews()):
+            time.sleep(0.02)
+        decide(waiting[0]["id"])
+        return paying.result(), admin.review(waiting[0]["id"])
+
+result, review = reviewed(600, admin.approve)
+assert (result, review["state"]) == ("paid", "used"), review
+result, review = reviewed(700, lambda id: asyncio.run(admin.areject(id, note="Too much.")))
+assert "Too much." in result and review["state"] == "rejected", result
+
+admin.stop("agent:support", reason=RuntimeError("It looks wrong."))
+assert "It looks wrong." in attempt(pay, 1)
+if "KILLCORD_URL" in os.environ:
+    for work, target in (("reset", "agent:support"), ("stop", "all"), ("add_key", "thief")):
+        assert attempt(getattr(killcord.Operator(), work), target).startswith("Unavailable"), work
+os.environ["KILLCORD_RUN"] = "supervised"
+assert "refused inside a supervised run" in attempt(admin.reset, "agent:support")
+del os.environ["KILLCORD_RUN"]
+assert attempt(pay, 1).startswith("Halted")
+asyncio.run(admin.areset("support"))
+assert pay(1) == "paid"
+
+assert [latch["level"] for latch in admin.pause("ann 1")["latches"]] == ["pause"]
+admin.revoke("support", ["pay"])
+assert attempt(pay, 2).startswith("Denied")
+admin.grant("support", "pay")
+assert pay(2) == "paid"
+for work in (admin.stop, admin.review, admin.approve, admin.revoke_key):
+    assert attempt(work, "nothing-of-the-kind").startswith("ValueError"), work
+
+replaced = admin.rotate_key(issued["id"])
+admin.revoke_key(replaced["id"])
+assert [key["state"] for key in admin.keys() if key["name"] == "support"] == ["revoked", "expired"]
+print("Done.")
+`;
+
+for (const where of ["a server, without Node", "the local ledger"]) {
+  it(`Python stops, resets, decides reviews and issues keys on ${where}`, needsPython(), async (t) => {
+    const place = workplace(t);
+    const rules = [{ allow: "pay" }, { review: "pay", when: "args.cents > 500" }];
+    place.write("killcord.json", policyOf({ rules }));
+    const onServer = async () => ({ ...(await (await testServer(t)).envOf("admin")), PATH: "", KILLCORD_BIN: "" });
+    const env = where === "the local ledger" ? place.env : await onServer();
+    const { stdout, stderr } = await startPython(t, ["-c", SCRIPT], { env, cwd: place.folder }).done;
+    assert.equal(stdout, "Done.\n", stderr);
+  });
+}
