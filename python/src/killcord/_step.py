@@ -192,6 +192,7 @@ class Step:
         if self.ticket is None or self.session.ended:
             return
         message = {"op": "settle", "ticket": self.ticket, "status": status, "notes": self.wants_notes, **outcome}
+        message["reads"] = self.admission.get("reads")
         earlier = {"seq": self.admission["seq"], "action": self._described}
         try:
             connection = await self.session.connection(io)
