@@ -1,7 +1,7 @@
 // A label as a target, `label:KEY=VALUE`. It is compared as text, so the number 42 and the text "42" are one value.
 import type { Labels } from "../policy/subject.js";
+import { storable } from "../text/storable.js";
 import type { LabelTarget } from "./entities.js";
-import { storable } from "./rules/transaction.js";
 
 /** It leaves room for the longest value that a run's label can have, and fits an index in Postgres. */
 export const LONGEST_TARGET = 800;

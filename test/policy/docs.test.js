@@ -22,8 +22,13 @@ test("the docs name every key of a policy, a rule and a budget, and every kind o
 });
 
 test("the policy in the docs decides as it reads, and their mistake is reported as shown", (t) => {
-  const [whole, mistaken] = blocks("policy.md", "yaml");
+  const [whole, plans, mistaken] = blocks("policy.md", "yaml");
   const policy = loaded(t, whole);
+  const onPro = { ...subjectOf("search", {}), labels: { plan: "pro" } };
+  assert.deepEqual(
+    loaded(t, plans).budgets.map((budget) => budget.applies(onPro).value),
+    [false, true],
+  );
   const verdicts = [300, 60_000, 900_000].map((cents) => policy.judge(subjectOf("issue_refund", { cents })).kind);
   assert.deepEqual(verdicts, ["allow", "review", "deny"]);
   assert.throws(() => documentIn(mistaken, join(process.cwd(), "killcord.yaml")), {

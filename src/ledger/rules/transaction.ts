@@ -83,10 +83,7 @@ export function parsed<T>(json: string | null): T | undefined {
   return json === null ? undefined : (parseJson(json) as T);
 }
 
-/** Text that both databases store and return unchanged: it has no NUL and no half of a surrogate pair. */
-export function storable(text: string): string {
-  return text.replace(/[\0\p{Cs}]/gu, "\ufffd");
-}
+export { storable } from "../../text/storable.js";
 
 /**
  * `read` sees one moment of the ledger. `agent` writes, beside other agents, under the locks that it takes. `operator`
