@@ -5,6 +5,7 @@ import type { SdkOptions } from "../sdk/invocation.js";
 import { Source } from "../source.js";
 import { withApprovals } from "./approvals.js";
 import { type Call, type GuardedRun, startGuardedRun } from "./guarded-run.js";
+import { withLastAnswer } from "./last-answer.js";
 import { guardModel } from "./model.js";
 import { resolveModel } from "./resolve-model.js";
 import type { Settings, StepCallbacks } from "./shapes.js";
@@ -28,7 +29,7 @@ type Guardable = ((call: never) => unknown) | { generate(call: never): unknown; 
 const guarded = new WeakSet<object>();
 
 /** The same settings, with the gate in front of every model and tool. */
-function guardSettings(settings: Settings, running: Promise<GuardedRun>): Settings {
+function guardSettings(settings: Settings, running: Promise<GuardedRun>, answers: boolean): Settings {
   const started = running.then(async (guardedRun) => {
     const { system, instructions, prompt, messages } = settings;
     await recordInput(guardedRun.invocation.run, instructions ?? system, messages ?? prompt);
@@ -38,7 +39,7 @@ function guardSettings(settings: Settings, running: Promise<GuardedRun>): Settin
   const model = resolveModel(settings.model);
   const own = settings.prepareStep ?? settings.experimental_prepareStep;
   const tools = Object.entries(settings.tools ?? {}).map(([name, tool]) => [name, guardTool(name, tool, started)]);
-  return {
+  const guarded: Settings = {
     ...settings,
     ...(settings.tools && withApprovals(Object.fromEntries(tools), settings.toolApproval, started)),
     model: guardModel(model, settings.tools, started),
@@ -51,16 +52,14 @@ function guardSettings(settings: Settings, running: Promise<GuardedRun>): Settin
       },
     }),
   };
+  return answers ? withLastAnswer(guarded, started) : guarded;
 }
 
 /** What a call needs beside its settings: a signal that a stop aborts, and a transform that sees its stream end. */
 function controls(call: Call, running: Promise<GuardedRun>): Pick<Settings, "abortSignal" | "experimental_transform"> {
   const controller = new AbortController();
   running.then(
-    ({ invocation: { run } }) => {
-      if (run.signal.aborted) controller.abort(run.signal.reason);
-      run.signal.addEventListener("abort", () => controller.abort(run.signal.reason));
-    },
+    ({ invocation }) => invocation.onAbort((reason) => controller.abort(reason)),
     // The first model or tool that is asked throws this.
     () => {},
   );
@@ -91,11 +90,11 @@ function invoke(running: Promise<GuardedRun>, begin: () => unknown): unknown {
   return running.then(({ invocation }) => invocation.complete(() => pending, isStream));
 }
 
-function guardAgent(agent: Agent, start: (call: Call, agent?: string) => Promise<GuardedRun>): Agent {
+function guardAgent(agent: Agent, start: (call: Call, agent?: string) => Promise<GuardedRun>, answers: boolean): Agent {
   const method = (name: "generate" | "stream") => async (call: Call) => {
     const running = start(call, agent.id);
     const prepareCall = async (base: Settings) =>
-      guardSettings((await agent.settings?.prepareCall?.(base)) ?? base, running);
+      guardSettings((await agent.settings?.prepareCall?.(base)) ?? base, running, answers);
     const settings = { ...agent.settings, ...hideRefusedCalls(agent.settings ?? {}, running), prepareCall };
     const twin: Agent = Object.create(agent, { settings: { value: settings } });
     return invoke(running, () => twin[name]({ ...call, ...controls(call, running) }));
@@ -113,7 +112,8 @@ export function guard<T extends Guardable>(target: T, options: GuardOptions = {}
     throw new InputError("guard() takes generateText, streamText or a ToolLoopAgent, such as guard(generateText).");
   }
   if (guarded.has(target)) throw new InputError("guard() was given what is guarded already. Guard the original.");
-  const source = new Source(options, "guard()", ["thread"]);
+  const source = new Source(options, "guard()", ["thread", "onHalt"]);
+  const answers = options.onHalt !== undefined;
   source.announce("ai-sdk");
   const start = (call: Call, id?: string) => startGuardedRun(source, options, call, id);
   const result =
@@ -121,9 +121,11 @@ export function guard<T extends Guardable>(target: T, options: GuardOptions = {}
       ? (call: Call) => {
           const running = start(call);
           const given = { ...controls(call, running), ...hideRefusedCalls(call, running) };
-          return invoke(running, () => target({ ...guardSettings(call as Settings, running), ...given } as never));
+          return invoke(running, () =>
+            target({ ...guardSettings(call as Settings, running, answers), ...given } as never),
+          );
         }
-      : guardAgent(agent, start);
+      : guardAgent(agent, start, answers);
   guarded.add(result);
   return result as unknown as T;
 }

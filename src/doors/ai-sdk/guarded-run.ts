@@ -30,7 +30,8 @@ export async function startGuardedRun(
   if (above) above.delegates = true;
   const run = await source.startRun(call, { door: "ai-sdk", thread });
   // A sub-agent's request for approval would go to the tool that called it, which only wants its text.
-  const invocation = new Invocation(source, run, call.abortSignal, above === undefined && run.thread !== run.id);
+  const resumable = above === undefined && run.thread !== run.id;
+  const invocation = new Invocation(source, run, call.abortSignal, resumable, options.onHalt);
   toolsOf.set(run, invocation.tools);
   return { invocation, agent, runByApp: new Set() };
 }

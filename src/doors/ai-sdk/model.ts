@@ -51,7 +51,7 @@ async function* metered(call: ModelCall, stream: ReadableStream<Part>, version: 
   }
 }
 
-function streamOf(parts: AsyncGenerator<Part>): ReadableStream<Part> {
+export function streamOf(parts: AsyncGenerator<Part>): ReadableStream<Part> {
   return new ReadableStream<Part>({
     async pull(controller) {
       const { done, value } = await parts.next();

@@ -14,6 +14,7 @@ export interface Part {
   readonly delta?: string;
   readonly error?: unknown;
   readonly usage?: unknown;
+  readonly providerExecuted?: boolean;
 }
 
 export interface OfferedTool {
@@ -61,7 +62,9 @@ export type Approver = (asked: {
 }) => Approval | PromiseLike<Approval>;
 export type ToolApprover = (input: unknown, use: ToolUse) => Approval | PromiseLike<Approval>;
 
-type Step = { readonly model?: Model | string } | undefined;
+type StopCondition = (progress: { readonly steps: readonly unknown[] }) => boolean | PromiseLike<boolean>;
+
+type Step = { readonly model?: Model | string; readonly toolChoice?: unknown } | undefined;
 type PrepareStep = (step: { readonly model: Model | string }) => Step | PromiseLike<Step>;
 
 type StepCallback = (step: {
@@ -85,6 +88,7 @@ export interface Settings {
   readonly toolApproval?: Approver | Readonly<Record<string, Approval | ToolApprover>>;
   readonly prepareStep?: PrepareStep;
   readonly experimental_prepareStep?: PrepareStep;
+  readonly stopWhen?: StopCondition | readonly StopCondition[];
   readonly system?: unknown;
   readonly instructions?: unknown;
   readonly prompt?: unknown;

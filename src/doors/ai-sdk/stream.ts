@@ -70,7 +70,7 @@ function endWatcher(started: Promise<GuardedRun>, stopped: () => boolean): Trans
       if (last || (done && (failure || stopped()))) await end(invocation, failure);
       else if (!invocation?.run.ended) awaitReader(invocation);
       // An abort alone would look like a short answer.
-      const halted = invocation?.run.stoppedBy;
+      const halted = invocation?.answered ? undefined : invocation?.run.stoppedBy;
       reported ||= halted !== undefined && value?.error === halted;
       if (last && halted && !reported) controller.enqueue({ type: "error", error: halted });
       if (done) controller.close();

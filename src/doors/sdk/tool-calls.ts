@@ -1,8 +1,9 @@
 // An SDK asks whether a call needs approval some time before it runs the call. Only the ledger knows, so the call is
 // admitted at that question, and its admission is kept, and checked again as it is about to run.
 
-import { Denied } from "../../errors.js";
+import { Denied, Halted, NotRun } from "../../errors.js";
 import type { Action, Admission, Caller, Ticket } from "../../gate/action.js";
+import { NOT_STARTED, OUTCOME_UNKNOWN } from "../../gate/last-answer.js";
 import { begin, type Decided, type Ended, execute, finishOrThrow, type Translation } from "../../gate/perform.js";
 import { refundable } from "../../gate/refundable.js";
 import type { Run } from "../../gate/run.js";
@@ -16,6 +17,16 @@ class ReviewPending extends Denied {
   constructor(review: string) {
     const reason = `A person must approve this call. Ask the user to run \`killcord approve ${review}\`, then make exactly the same call again.`;
     super({ cause: "review", reason });
+  }
+}
+
+/** The result of a call that a stop ended. */
+class StoppedCall extends Denied {
+  constructor(
+    halted: Halted,
+    override readonly message: string,
+  ) {
+    super(halted);
   }
 }
 
@@ -39,10 +50,14 @@ export class ToolCalls {
   delegates = false;
   readonly #early = new Map<unknown, EarlyAnswer>();
 
-  /** A review goes back to the caller only if the call that resumes will be on the same thread. Otherwise it waits. */
+  /**
+   * A review goes back to the caller only if the call that resumes will be on the same thread. Otherwise it waits.
+   * If the run `answers` after a stop, each call that the stop ends gets a result that says what became of it.
+   */
   constructor(
     private readonly run: Run,
     private readonly resumable: boolean,
+    private readonly answers = false,
   ) {}
 
   /** Gives back the calls that were admitted and that the SDK then did not run. Their turn is over. */
@@ -86,12 +101,31 @@ export class ToolCalls {
 
   /** Runs an admitted call, and settles it. Resolves with what may be passed on of its result. */
   execute<T>(ticket: Ticket, caller: Caller, work: () => Promise<T>): Promise<T> {
-    return execute<T>(this.run, ticket, work, caller, this.#translation(ticket));
+    let told = NOT_STARTED;
+    const watched = async () => {
+      told = OUTCOME_UNKNOWN;
+      try {
+        return await work();
+      } catch (error) {
+        if (error instanceof NotRun) told = NOT_STARTED;
+        throw error;
+      }
+    };
+    return execute<T>(this.run, ticket, watched, caller, this.#translation(ticket)).catch((error) =>
+      this.#fail(error, told),
+    );
   }
 
   /** The status is `error` for a result that the SDK made of the tool's failure. */
   finish<T>(ticket: Ticket, caller: Caller, ended: Ended<T>, status?: "ok" | "error"): Promise<T> {
-    return finishOrThrow(this.run, ticket, ended, caller, this.#translation(ticket, status));
+    const notRun = "error" in ended && ended.error instanceof NotRun;
+    return finishOrThrow(this.run, ticket, ended, caller, this.#translation(ticket, status)).catch((error) =>
+      this.#fail(error, notRun ? NOT_STARTED : OUTCOME_UNKNOWN),
+    );
+  }
+
+  #fail(error: unknown, told: string): never {
+    throw this.answers && this.run.stoppedBy ? new StoppedCall(this.run.stoppedBy, told) : error;
   }
 
   #translation<T>({ action }: Ticket, status: "ok" | "error" = "ok"): Translation<T> {
@@ -113,6 +147,7 @@ export class ToolCalls {
       return await begin(this.run, refundable({ ...action, withholds: true }), { ...caller, onReview });
     } catch (error) {
       if (error instanceof ReviewPending) return { kind: "deny", error };
+      if (this.answers && error instanceof Halted) return { kind: "deny", error: new StoppedCall(error, NOT_STARTED) };
       throw error;
     }
   }
