@@ -1,27 +1,36 @@
 import { Link } from "wouter";
-import type { RunEntry } from "../../src/ledger/entities.js";
+import type { Cause } from "../../src/decision.js";
 import { formatCost } from "../../src/prices/cost.js";
 import { withQuery } from "../api/client.js";
 import { useGet } from "../api/queries.js";
-import type { Page } from "../api/shapes.js";
+import type { ListedRun, Page } from "../api/shapes.js";
 import { Badge, RUN_STYLES } from "../parts/badge.js";
 import { Table } from "../parts/table.js";
 import { Ago } from "../parts/time.js";
 import { toRun } from "../shell/route.js";
 
+interface HaltedProps {
+  readonly title?: string;
+  readonly agent: string | undefined;
+  readonly cause?: Cause;
+  /** Leaves out the runs that ended before this time. */
+  readonly activeSince?: number;
+}
+
 /** A loop or a budget latches only its own run, which then ends, so the agent's row shows nothing of it. */
-export function Halted({ agent }: { agent: string | undefined }) {
-  const filter = { agent, state: "halted" };
-  const runs = useGet<Page<RunEntry>>("runs", { ...filter, limit: 5 }, { every: 5000, keep: true }).data?.items;
+export function Halted({ title = "Halted runs", agent, cause, activeSince }: HaltedProps) {
+  const filter = { agent, cause, state: "halted" };
+  const query = { ...filter, activeSince, byEnd: true, limit: 5 };
+  const runs = useGet<Page<ListedRun>>("runs", query, { every: 5000, keep: true }).data?.items;
   if (!runs?.length) return null;
   return (
     <section className="stack tight">
       <div className="row">
-        <h2>Halted runs</h2>
+        <h2>{title}</h2>
         <Link href={withQuery("/runs", filter)}>See all</Link>
       </div>
       <Table columns={["Agent", "Cause", "Why", "Cost", "When"]}>
-        {runs.map(({ id, agent, grounds, ended, active, ...cost }) => (
+        {runs.map(({ id, agent, grounds, ended, active, tree }) => (
           <tr key={id}>
             <th scope="row">{agent}</th>
             <td>
@@ -30,7 +39,7 @@ export function Halted({ agent }: { agent: string | undefined }) {
             <td className="wide words">
               <Link href={toRun(id)}>{grounds?.reason ?? id}</Link>
             </td>
-            <td className="figure">{formatCost(cost)}</td>
+            <td className="figure">{formatCost(tree)}</td>
             <td className="muted">
               <Ago at={ended ?? active} />
             </td>

@@ -7,6 +7,8 @@ export interface ChartProps {
   readonly label: string;
   readonly times: readonly number[];
   readonly values: readonly number[];
+  /** Parts of each value, which are stacked in the colours `--part-1` and so on. The rest of a bar is grey. */
+  readonly parts?: readonly (readonly number[])[];
   /** Bars for amounts in each span of time, or steps for a running total. */
   readonly shape: "bars" | "steps";
   readonly tone: "accent" | "warn";
@@ -30,12 +32,20 @@ function tick(at: number, step: number): string {
   return new Date(at).toTimeString().slice(0, step < 60_000 ? 8 : 5) + fraction;
 }
 
-export default function Chart({ label, times, values, shape, tone, limit, format }: ChartProps) {
+/** The top of each part, highest first, so that the lower ones are drawn over it. */
+function stacked(parts: ChartProps["parts"] = []): number[][] {
+  const tops: number[][] = [];
+  for (const part of parts) tops.unshift(part.map((value, index) => value + (tops[0]?.[index] ?? 0)));
+  return tops;
+}
+
+export default function Chart({ label, times, values, parts, shape, tone, limit, format }: ChartProps) {
   const box = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
   const [pointed, setPointed] = useState<number | null>();
   const isDark = useSyncExternalStore(onThemeChange, () => dark.matches);
   const formatted = useEffectEvent(format);
+  const layers = parts?.length ?? 0;
 
   // biome-ignore lint/correctness/useExhaustiveDependencies: a canvas does not follow the theme by itself
   useEffect(() => {
@@ -44,6 +54,14 @@ export default function Chart({ label, times, values, shape, tone, limit, format
     const colour = (name: string) => style.getPropertyValue(`--${name}`);
     const axis = { stroke: colour("muted"), font: `11px ${style.fontFamily}`, ticks: { show: false } };
     const bars = shape === "bars";
+    const barsIn = (name: string) => ({
+      ...{ fill: colour(name), width: 0, points: { show: false } },
+      paths: uPlot.paths.bars?.({ size: [0.72, 24] }),
+    });
+    const steps = {
+      ...{ stroke: colour(`${tone}-fill`), fill: colour(`${tone}-soft`), width: 2, points: { show: false } },
+      paths: uPlot.paths.stepped?.({ align: 1 }),
+    };
     const made = new uPlot(
       {
         width: element.clientWidth,
@@ -74,17 +92,12 @@ export default function Chart({ label, times, values, shape, tone, limit, format
         ],
         series: [
           {},
-          {
-            stroke: colour(`${tone}-fill`),
-            fill: colour(bars ? `${tone}-fill` : `${tone}-soft`),
-            width: bars ? 0 : 2,
-            points: { show: false },
-            paths: bars ? uPlot.paths.bars?.({ size: [0.72, 24] }) : uPlot.paths.stepped?.({ align: 1 }),
-          },
+          bars ? barsIn(layers > 0 ? "edge" : `${tone}-fill`) : steps,
+          ...Array.from({ length: layers }, (_, index) => barsIn(`part-${layers - index}`)),
           { stroke: colour("text"), width: 1, dash: [5, 4], points: { show: false } },
         ],
       },
-      [[], [], []],
+      [[], [], [], ...Array.from({ length: layers }, () => [])],
       element,
     );
     setPlot(made);
@@ -94,11 +107,11 @@ export default function Chart({ label, times, values, shape, tone, limit, format
       resizing.disconnect();
       made.destroy();
     };
-  }, [shape, tone, isDark]);
+  }, [shape, tone, layers, isDark]);
 
   useEffect(
-    () => plot?.setData([[...times], [...values], times.map(() => limit ?? null)]),
-    [plot, times, values, limit],
+    () => plot?.setData([[...times], [...values], ...stacked(parts), times.map(() => limit ?? null)]),
+    [plot, times, values, parts, limit],
   );
 
   const [at, value] = [times[pointed ?? -1], values[pointed ?? -1]];

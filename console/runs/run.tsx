@@ -1,5 +1,6 @@
+import { useMemo } from "react";
 import { Link } from "wouter";
-import { formatCost } from "../../src/prices/cost.js";
+import { formatCost, sumCosts } from "../../src/prices/cost.js";
 import { formatDuration } from "../../src/text/duration.js";
 import { shellWord } from "../../src/text/shell-word.js";
 import { at, withQuery } from "../api/client.js";
@@ -10,14 +11,16 @@ import { Budgets } from "../parts/budgets.js";
 import { Command } from "../parts/command.js";
 import { DefinitionList } from "../parts/definition-list.js";
 import { Loaded } from "../parts/error-note.js";
-import { moment, whole } from "../parts/format.js";
+import { count, moment, whole } from "../parts/format.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
 import { seconds, useClock } from "../parts/time.js";
 import { toAgent, toRun, useRoute } from "../shell/route.js";
+import { RollbackHistory } from "./rollback.js";
 import { Snapshots } from "./snapshots.js";
 import { StopReason } from "./stop-reason.js";
+import { Summary } from "./summary.js";
 import { Supervision } from "./supervision.js";
-import { useTimeline } from "./timeline.js";
+import { callingStep, costOf, type Timeline, useTimeline } from "./timeline.js";
 import { Waterfall } from "./waterfall.js";
 
 const RunDuration = ({ run: { started, ended, state, active } }: { run: RunDetail }) =>
@@ -28,24 +31,25 @@ function Rewind({ run: { door, thread, id, agent } }: { run: RunDetail }) {
   return (
     <section className="stack tight">
       <h3>Rewind the thread</h3>
-      <p className="muted">Run this beside the agent's code. It gives back no budget, and repeats no effect.</p>
+      <p className="muted">Run this beside the agent's code. A rewind gives back no budget, and repeats no effect.</p>
       <Command text={`killcord rewind ${shellWord(`thread:${thread}`)} --agent ${shellWord(agent)} --graph FILE`} />
     </section>
   );
 }
 
-function RunSummary({ run }: { run: RunDetail }) {
-  const { id, agent, thread, parent, door, policy, process, labels, topology, started } = run;
+function Details({ run }: { run: RunDetail }) {
+  const { id, agent, thread, door, policy, process, labels, topology, started } = run;
   return (
     <>
       <DefinitionList
         of={{
           Started: moment(started),
           Thread: <Link href={withQuery("/runs", { target: `thread:${thread}`, agent })}>{thread}</Link>,
-          Parent: parent && <Link href={toRun(parent)}>{parent}</Link>,
-          Children: <Link href={withQuery(toRun(id), { target: `run:${id}`, tab: "about" })}>List them</Link>,
+          "Child runs": run.tree.children > 0 && (
+            <Link href={withQuery(toRun(id), { target: `run:${id}`, tab: "about" })}>List them</Link>
+          ),
           Graph: topology && <Link href={withQuery("/graph", { agent, run: id })}>This run on it</Link>,
-          Door: door,
+          Integration: door,
           Policy: <code>{policy}</code>,
           Process: process && `pid ${process.pid} on ${process.host}`,
           ...Object.fromEntries(Object.entries(labels).map(([name, value]) => [`labels.${name}`, String(value)])),
@@ -56,9 +60,29 @@ function RunSummary({ run }: { run: RunDetail }) {
   );
 }
 
+/** How a supervised command that failed by itself ended. */
+function exitOf({ details: { code, signal } }: RunDetail): string | false {
+  return typeof code === "number" ? `code ${code}` : typeof signal === "number" && `signal ${signal}`;
+}
+
+/** What the cost in the header is, where it is not simply the bill. */
+function CostNotes({ run: { tree }, timeline }: { run: RunDetail; timeline: Timeline | undefined }) {
+  const taken = useMemo(() => [...(timeline?.steps.values() ?? [])].filter(({ taken }) => taken), [timeline?.steps]);
+  const notes = [
+    tree.inexact === "estimated" && "The cost is an estimate, because a price or a call's usage was not known.",
+    tree.inexact === "unpriced" && "The cost leaves out the calls of a model that has no price.",
+    tree.subscription &&
+      "The cost is at list prices. The client used a subscription, which is not billed by the token.",
+    taken.length > 0 &&
+      `The cost leaves out ${count(taken.length, "model call")} (${formatCost(sumCosts(taken.map(costOf)))}), which the supervised run above it counts.`,
+  ].filter(Boolean);
+  return notes.length > 0 && <p className="muted">{notes.join(" ")}</p>;
+}
+
 function RunView({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeof useTimeline> }) {
   const { query, changed } = useRoute();
   const selector = { target: `run:${run.id}` } as const;
+  const { tree, parent } = run;
   const supervised = run.door === "supervisor";
   const open = run.state === "running" || run.state === "lost" || run.state === "paused";
   const held = open ? (run.latches.find(({ level }) => level !== "pause") ?? run.latches[0]) : undefined;
@@ -67,6 +91,7 @@ function RunView({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeo
     ...(grounds && { why: "Why" }),
     ...(supervised && { processes: "Processes and files" }),
     steps: "Steps",
+    summary: "Summary",
     ...(run.snapshot && { snapshots: "Snapshots" }),
     about: "Budgets and details",
   };
@@ -86,14 +111,19 @@ function RunView({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeo
       </header>
       <DefinitionList
         of={{
-          Cost: formatCost(run),
-          Tokens: whole(run.tokens),
-          Steps: whole(run.steps),
-          Refused: whole(run.refused),
+          Cost: formatCost(tree),
+          Tokens: whole(tree.tokens),
+          Steps: whole(tree.steps),
+          Refused: whole(tree.refused),
+          "Child runs": tree.children > 0 && whole(tree.children),
           Lasted: <RunDuration run={run} />,
+          Exit: exitOf(run),
           Thread: run.thread !== run.id && run.thread,
+          "Parent run": parent && <Link href={toRun(parent, callingStep(run))}>{parent}</Link>,
         }}
       />
+      <CostNotes run={run} timeline={timeline.data} />
+      {(supervised || run.door === "hooks" || run.snapshot) && <RollbackHistory run={run} />}
       <nav className="tabs" aria-label="Run">
         {Object.entries(tabs).map(([name, title]) => (
           <Link key={name} replace href={changed({ tab: name })} aria-current={name === tab ? "page" : undefined}>
@@ -101,11 +131,12 @@ function RunView({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeo
           </Link>
         ))}
       </nav>
-      {tab === "why" && grounds && <StopReason run={run} grounds={grounds} timeline={timeline.data} />}
+      {tab === "why" && grounds && <StopReason run={run} grounds={grounds} />}
       {tab === "processes" && <Supervision run={run} />}
       {tab === "steps" && <Loaded query={timeline}>{(data) => <Waterfall run={run} timeline={data} />}</Loaded>}
+      {tab === "summary" && <Summary run={run} />}
       {tab === "snapshots" && <Snapshots run={run} />}
-      {tab === "about" && <RunSummary run={run} />}
+      {tab === "about" && <Details run={run} />}
       {(tab === "why" || tab === "about") && (
         <>
           <Latches selector={selector} latches={run.latches} />

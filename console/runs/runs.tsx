@@ -1,27 +1,22 @@
-import type { Cause } from "../../src/decision.js";
-import type { RunEntry } from "../../src/ledger/entities.js";
 import { formatCost } from "../../src/prices/cost.js";
 import { parseDuration } from "../../src/text/duration.js";
 import { useAgentNames } from "../api/agents.js";
 import { now, send, withQuery } from "../api/client.js";
 import { usePolled } from "../api/queries.js";
-import type { Page } from "../api/shapes.js";
+import type { ListedRun, Page } from "../api/shapes.js";
 import { RUN_STYLES, RunBadge } from "../parts/badge.js";
 import { Empty, FirstAgent } from "../parts/empty.js";
 import { Loaded } from "../parts/error-note.js";
 import { Choice, type Option } from "../parts/field.js";
-import { count } from "../parts/format.js";
+import { count, whole } from "../parts/format.js";
 import { useShowMore } from "../parts/more.js";
 import { Item, Split } from "../parts/split.js";
 import { Ago } from "../parts/time.js";
 import { toRun, useRoute } from "../shell/route.js";
+import { CAUSES } from "./causes.js";
 import { RunPage } from "./run.js";
 
-// biome-ignore format: a list of words
-const CAUSES: readonly Cause[] = [
-  "operator", "rule", "budget", "loop", "grant", "effect", "review", "children", "timeout", "stall", "memory", "unavailable",
-];
-const TIMES = ["15m", "1h", "24h", "7d", "30d"].map((span): Option => [span, `Last ${span}`]);
+const TIMES = ["5m", "15m", "1h", "24h", "7d", "30d"].map((span): Option => [span, `Active in the last ${span}`]);
 
 export function Runs() {
   const { id, query, changed, set } = useRoute();
@@ -32,14 +27,14 @@ export function Runs() {
     ["runs", filter, since],
     (signal) => {
       const span = parseDuration(since ?? "");
-      const url = withQuery("runs", { ...filter, since: span && Math.max(0, Math.round(now() - span)) });
-      return send<Page<RunEntry>>("GET", url, undefined, { signal });
+      const url = withQuery("runs", { ...filter, activeSince: span && Math.max(0, Math.round(now() - span)) });
+      return send<Page<ListedRun>>("GET", url, undefined, { signal });
     },
     { keep: true },
   );
   const agents = useAgentNames();
   const filtered = [agent, state, cause, since, target].some(Boolean);
-  const to = (path: string) => changed({ step: undefined, tab: undefined }, path);
+  const to = (path: string) => changed({ step: undefined, tab: undefined, snapshot: undefined }, path);
   const choice = (label: string, name: string, options: readonly Option[]) => (
     <Choice
       {...{ label, value: query[name] }}
@@ -56,27 +51,31 @@ export function Runs() {
       <div className="filters">
         {choice("Agent", "agent", agents)}
         {choice("State", "state", Object.keys(RUN_STYLES))}
-        {choice("Cause", "cause", CAUSES)}
+        {choice("Cause", "cause", Object.keys(CAUSES))}
         {choice("Time", "since", TIMES)}
         {target && choice("Target", "target", [target])}
       </div>
       <Loaded query={page}>
         {({ items }) => (
           <>
-            {items.length === 0 && <p className="loading">No run fits.</p>}
+            {items.length === 0 && <p className="loading">No run matches these filters.</p>}
             <ul>
               {items.map((run) => (
                 <Item key={run.id} href={to(toRun(run.id))} current={run.id === id}>
                   <span className="clip">
                     <strong>{run.agent}</strong> <span className="muted">{run.thread}</span>
+                    {run.parent && <span className="muted"> (child run)</span>}
                   </span>
                   <RunBadge state={run.state} />
                   <span className="muted clip">
-                    {count(run.steps, "step")} · {formatCost(run)}
-                    {run.grounds ? ` · by ${run.grounds.cause}` : run.refused > 0 && ` · ${run.refused} refused`}
+                    {count(run.tree.steps, "step")} · {formatCost(run.tree)}
+                    {run.grounds
+                      ? ` · by ${run.grounds.cause}`
+                      : run.tree.refused > 0 && ` · ${whole(run.tree.refused)} refused`}
+                    {run.tree.children > 0 && ` · ${count(run.tree.children, "child run")}`}
                   </span>
                   <span className="muted">
-                    <Ago at={run.started} />
+                    <Ago at={run.ended ?? run.started} />
                   </span>
                 </Item>
               ))}
@@ -91,7 +90,7 @@ export function Runs() {
     <Split list={list} open={id} back={[to("/runs"), "Runs"]}>
       {id === undefined ? (
         <Empty title="Choose a run">
-          <p>It opens as a waterfall of its steps. A stopped run opens on why.</p>
+          <p>A run shows its steps and what they cost. A stopped run shows why it was stopped.</p>
         </Empty>
       ) : (
         <RunPage id={id} />

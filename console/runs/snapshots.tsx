@@ -1,6 +1,5 @@
 // The steps of a run that changed files, what each changed, and the rollback to any of them.
 import { Link } from "wouter";
-import type { Report } from "../../src/supervisor/report.js";
 import type { Diff as Compared } from "../../src/supervisor/workspace/diff.js";
 import type { StepSnapshot } from "../../src/supervisor/workspace/list-snapshots.js";
 import { hunksOf } from "../../src/text/hunks.js";
@@ -16,6 +15,7 @@ import { count, timeOfDay, whole } from "../parts/format.js";
 import { Name } from "../parts/value.js";
 import { Diff } from "../policies/diff.js";
 import { useRoute } from "../shell/route.js";
+import { useReport } from "./report.js";
 import { Rollback } from "./rollback.js";
 
 const MAX_STEPS = 10_000;
@@ -28,7 +28,7 @@ type Answer = Omit<Compared, "patch"> & { patch: string; encoding: "utf8" | "bas
 function StepDiff({ run, step, from }: { run: string; step: StepSnapshot; from: number }) {
   const enabled = useHasRole("operator");
   const answer = useGet<Answer>(at`runs/${run}/diff`, { from, to: step.id }, { every: false, enabled });
-  if (!enabled) return <p className="muted">Seeing what is in the files needs the role operator.</p>;
+  if (!enabled) return <p className="muted">You need the role operator to see what is in the files.</p>;
   return (
     <Loaded query={answer}>
       {({ patch, encoding, files }) => {
@@ -81,7 +81,7 @@ export function Snapshots({ run }: { run: RunDetail }) {
     { all: true, limit: MAX_STEPS },
     { every: 5000 },
   );
-  const report = useGet<Report>(at`runs/${run.id}/report`, {}, { every: false, enabled: run.state === "halted" });
+  const report = useReport(run, run.state === "halted");
   const beforeLoop = report.data?.changes?.beforeLoop;
   return (
     <Loaded query={listed}>
@@ -97,7 +97,9 @@ export function Snapshots({ run }: { run: RunDetail }) {
           >
             <span className="figure muted">{item?.id ?? 0}</span>
             <Link replace className="grow" href={changed({ snapshot: String(item?.id ?? 0) })}>
-              <Name of={item ? `${item.call?.tool ?? "No call"}: ${changesOf(item)}` : "The start of the run"} />
+              <Name
+                of={item ? `${item.call?.tool ?? "Outside a tool call"}: ${changesOf(item)}` : "The start of the run"}
+              />
             </Link>
             {(item?.id ?? 0) === beforeLoop && <Badge look={["plain", "done"]}>before the loop</Badge>}
             <span className="figure muted">{timeOfDay(item?.at ?? run.started)}</span>

@@ -1,17 +1,20 @@
 import { Link } from "wouter";
 import type { Content, Mark, RunEntry } from "../../src/ledger/entities.js";
 import type { StepContent } from "../../src/ledger/traces.js";
+import { formatCost } from "../../src/prices/cost.js";
 import { formatDuration } from "../../src/text/duration.js";
 import { at } from "../api/client.js";
 import { useGet } from "../api/queries.js";
-import { Badge, Verdict } from "../parts/badge.js";
+import type { ListedRun } from "../api/shapes.js";
+import { Badge, RunBadge, Verdict } from "../parts/badge.js";
 import { DefinitionList } from "../parts/definition-list.js";
 import { Loaded } from "../parts/error-note.js";
-import { dollars, timeOfDay, whole } from "../parts/format.js";
+import { timeOfDay, whole } from "../parts/format.js";
 import { Icon } from "../parts/icon.js";
 import { Name, Value } from "../parts/value.js";
 import { toReview } from "../shell/route.js";
-import type { Step } from "./timeline.js";
+import { RunRows } from "./run-rows.js";
+import { costOf, type Step } from "./timeline.js";
 
 const MARKS: Readonly<Record<Mark, string>> = {
   disabled: "The policy's capture does not keep this.",
@@ -30,7 +33,8 @@ const SIDES: Partial<Record<Step["kind"], readonly [string, string]>> = {
 
 /** What became of a step. When `quiet`, it says nothing of one that simply ran. */
 export function Outcome({ step, live, quiet }: { step: Step; live: boolean; quiet?: boolean }) {
-  const { decision, observed, status, finding, result, attempt, masked } = step;
+  const { decision, observed, status, finding, result, attempt, masked, child } = step;
+  if (child) return <RunBadge state={child.state} />;
   return (
     <>
       {decision && (decision !== "allow" || !quiet) && <Verdict of={decision} />}
@@ -78,8 +82,16 @@ export function Contents({ run, step: { kind, input, output, status } }: { run: 
   );
 }
 
-export function StepPanel({ run, step, close }: { run: RunEntry; step: Step; close: string }) {
-  const { name, kind, node, ms, usage, usd, estimated, taken, rule, cause, reason, finding, review } = step;
+interface StepPanelProps {
+  readonly run: RunEntry;
+  readonly step: Step;
+  /** The child runs that the step started, or that it stands for. */
+  readonly started: readonly ListedRun[];
+  readonly close: string;
+}
+
+export function StepPanel({ run, step, started, close }: StepPanelProps) {
+  const { name, kind, node, ms, usage, usd, unpriced, taken, rule, cause, reason, finding, review } = step;
   return (
     <aside className="card stack step" aria-label="Step">
       <div className="row between">
@@ -97,19 +109,21 @@ export function StepPanel({ run, step, close }: { run: RunEntry; step: Step; clo
       {finding && <p>{finding.reason}</p>}
       <DefinitionList
         of={{
-          Kind: kind,
+          Kind: step.child ? "child run" : kind,
           Node: step.path ?? node,
           Began: timeOfDay(step.at),
           Took: ms !== undefined && formatDuration(ms),
           Tokens: usage && `${whole(usage.inputTokens)} in, ${whole(usage.outputTokens)} out`,
           Cost:
-            usd !== undefined &&
-            `${dollars(usd)}${estimated ? ", estimated" : ""}${taken ? ", counted by the gateway" : ""}`,
+            (usd !== undefined || unpriced) && `${formatCost(costOf(step))}${taken ? ", counted by the gateway" : ""}`,
+          Programs: step.programs && <Name of={step.programs.join(", ")} />,
+          Detector: finding?.detector,
           Cause: cause,
           Rule: rule,
           Review: review && <Link href={toReview(review)}>{review}</Link>,
         }}
       />
+      <RunRows title={step.child ? "Child run" : "Runs that this step started"} runs={started} />
       <Contents run={run.id} step={step} />
     </aside>
   );

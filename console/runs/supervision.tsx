@@ -1,18 +1,16 @@
 // A supervised run's processes and files, and its rollback.
 
-import { Link } from "wouter";
-import type { RunEntry } from "../../src/ledger/entities.js";
-import { formatCost } from "../../src/prices/cost.js";
 import type { Supervised } from "../../src/server/routes/supervision.js";
 import { at } from "../api/client.js";
 import { useGet } from "../api/queries.js";
-import type { Page, RunDetail } from "../api/shapes.js";
-import { Badge, RunBadge } from "../parts/badge.js";
+import type { RunDetail } from "../api/shapes.js";
+import { Badge } from "../parts/badge.js";
 import { Loaded } from "../parts/error-note.js";
 import { count, whole } from "../parts/format.js";
 import { Name } from "../parts/value.js";
-import { toRun } from "../shell/route.js";
 import { Rollback } from "./rollback.js";
+import { RunRows } from "./run-rows.js";
+import { useChildren } from "./timeline.js";
 
 function Processes({ processes, survivors, spared }: Pick<Supervised, "processes" | "survivors" | "spared">) {
   const depths = new Map<number, number>();
@@ -24,7 +22,9 @@ function Processes({ processes, survivors, spared }: Pick<Supervised, "processes
   if (listed.length === 0)
     return (
       <p className="muted">
-        {processes ? "None is running." : "Only its own machine knows them, unless it is killed."}
+        {processes
+          ? "No process is running."
+          : "This server sees the processes only while they run on its own machine, or after a kill."}
       </p>
     );
   return (
@@ -47,8 +47,7 @@ function Processes({ processes, survivors, spared }: Pick<Supervised, "processes
 
 export function Supervision({ run }: { run: RunDetail }) {
   const seen = useGet<Supervised>(at`runs/${run.id}/supervision`, {}, { every: 5000 });
-  const tree = useGet<Page<RunEntry>>("runs", { target: `run:${run.id}` }, { every: 5000 }).data?.items;
-  const inside = tree?.filter(({ id }) => id !== run.id) ?? [];
+  const children = useChildren(run) ?? [];
   return (
     <Loaded query={seen}>
       {({ processes, survivors, spared, verified, files }) => (
@@ -67,7 +66,7 @@ export function Supervision({ run }: { run: RunDetail }) {
           </section>
           <section className="stack tight">
             <h3>{files ? count(files.count, "changed file") : "Changed files"}</h3>
-            {!files && <p className="muted">They are not known here.</p>}
+            {!files && <p className="muted">This server does not know which files the run has changed.</p>}
             {files && files.count > 0 && (
               <ul className="rows">
                 {files.listed.map((path) => (
@@ -82,24 +81,7 @@ export function Supervision({ run }: { run: RunDetail }) {
             )}
             <Rollback run={run} />
           </section>
-          {inside.length > 0 && (
-            <section className="stack tight">
-              <h3>Runs inside it</h3>
-              <ul className="rows">
-                {inside.map(({ id, agent, state, steps, ...cost }) => (
-                  <li key={id}>
-                    <RunBadge state={state} />
-                    <Link href={toRun(id)} className="grow">
-                      {agent} <code>{id}</code>
-                    </Link>
-                    <span className="figure">
-                      {count(steps, "step")} · {formatCost(cost)}
-                    </span>
-                  </li>
-                ))}
-              </ul>
-            </section>
-          )}
+          <RunRows title="Child runs" runs={children} />
         </>
       )}
     </Loaded>

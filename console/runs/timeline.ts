@@ -3,14 +3,21 @@
 import { useQuery } from "@tanstack/react-query";
 import type { Gap, TimelinePage, TimelineStep } from "../../src/ledger/traces.js";
 import type { Finding } from "../../src/loops/step.js";
+import { type Cost, sumCosts } from "../../src/prices/cost.js";
 import { budgetTokens } from "../../src/prices/price.js";
 import { at, send, withQuery } from "../api/client.js";
-import { queries } from "../api/queries.js";
+import { queries, useGet } from "../api/queries.js";
+import type { ListedRun, Page } from "../api/shapes.js";
 
 const PAGE = 10_000;
 export const MAX_STEPS = 100_000;
+export const MAX_CHILDREN = 500;
 
-export type Step = TimelineStep & { readonly finding?: Finding };
+export interface Step extends TimelineStep {
+  readonly finding?: Finding;
+  /** This step stands for a child run. */
+  readonly child?: ListedRun;
+}
 
 export interface Timeline {
   readonly steps: ReadonlyMap<string, Step>;
@@ -59,19 +66,44 @@ export function useTimeline(run: string) {
   });
 }
 
+/** The runs that this one started itself, newest first. */
+export function useChildren({ id, tree, state }: ListedRun): ListedRun[] | undefined {
+  const polling = { every: state === "running" ? 2000 : 10_000, enabled: tree.children > 0 };
+  return useGet<Page<ListedRun>>("runs", { parent: id, limit: MAX_CHILDREN }, polling).data?.items;
+}
+
+/** The id of the parent's step that started this run. A run that another process started has none. */
+export const callingStep = ({ details: { parentStep } }: ListedRun): string | undefined =>
+  typeof parentStep === "string" ? parentStep : undefined;
+
+/** Adds a step for each child run, inside the step that started it. */
+export function withChildren(steps: Timeline["steps"], children: readonly ListedRun[] = []): Timeline["steps"] {
+  if (children.length === 0) return steps;
+  const added = children.map((child): [string, Step] => {
+    const { agent: name, started: at, ended } = child;
+    const id = `run:${child.id}`;
+    const end = ended === undefined ? {} : ({ status: "ok", ms: ended - at } as const);
+    return [id, { id, kind: "chain", name, at, parent: callingStep(child), child, ...end }];
+  });
+  return new Map([...steps, ...added]);
+}
+
 export interface Row {
-  readonly step: TimelineStep;
+  readonly step: Step;
   readonly depth: number;
   /** With those of the steps inside it. */
-  usd: number;
+  cost: Cost;
   tokens: number;
 }
 
-export const tokensOf = ({ usage }: TimelineStep): number => (usage ? budgetTokens(usage) : 0);
+const tokensOf = ({ usage, child }: Step): number => child?.tree.tokens ?? (usage ? budgetTokens(usage) : 0);
+
+export const costOf = ({ usd, estimated, unpriced, child }: Step): Cost =>
+  child?.tree ?? { usd, inexact: unpriced ? "unpriced" : estimated && "estimated" };
 
 /** Each step comes right after the one that it is part of. */
 export function rowsOf(steps: Timeline["steps"]): Row[] {
-  const children = new Map<string | undefined, TimelineStep[]>();
+  const children = new Map<string | undefined, Step[]>();
   const newestFirst = [...steps.values()].sort((a, b) => a.at - b.at).reverse();
   for (const step of newestFirst) {
     const parent = step.parent !== undefined && steps.has(step.parent) ? step.parent : undefined;
@@ -81,21 +113,22 @@ export function rowsOf(steps: Timeline["steps"]): Row[] {
   }
   const placed = new Map<string, readonly [row: Row, parent?: Row]>();
   // A client may name any parent. The steps that no root leads to, as in a cycle, still get their rows.
-  const waiting = [...newestFirst, ...(children.get(undefined) ?? [])].map((step): [TimelineStep, Row?] => [step]);
+  const waiting = [...newestFirst, ...(children.get(undefined) ?? [])].map((step): [Step, Row?] => [step]);
   for (let next = waiting.pop(); next; next = waiting.pop()) {
     const [step, parent] = next;
     if (placed.has(step.id)) continue;
-    const row = { step, depth: parent ? parent.depth + 1 : 0, usd: step.usd ?? 0, tokens: tokensOf(step) };
+    const row = { step, depth: parent ? parent.depth + 1 : 0, cost: costOf(step), tokens: tokensOf(step) };
     placed.set(step.id, [row, parent]);
     for (const child of children.get(step.id) ?? []) waiting.push([child, row]);
   }
   const pairs = [...placed.values()];
   for (const [row, parent] of pairs.toReversed()) {
     if (!parent) continue;
-    parent.usd += row.usd;
+    parent.cost = sumCosts([parent.cost, row.cost]);
     parent.tokens += row.tokens;
   }
   return pairs.map(([row]) => row);
 }
 
-export const isRefused = ({ decision }: TimelineStep): boolean => decision === "deny" || decision === "halt";
+export const isRefused = ({ decision, observed }: Step): boolean =>
+  !observed && (decision === "deny" || decision === "halt");

@@ -1,14 +1,25 @@
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type KeyboardEvent, memo, useCallback, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { navigate } from "wouter/use-browser-location";
-import type { RunEntry } from "../../src/ledger/entities.js";
+import type { Cost } from "../../src/prices/cost.js";
 import { formatDuration } from "../../src/text/duration.js";
 import { now } from "../api/client.js";
+import type { ListedRun } from "../api/shapes.js";
 import { count, dollars, timeOfDay, whole } from "../parts/format.js";
 import { Name } from "../parts/value.js";
 import { useRoute } from "../shell/route.js";
 import { Outcome, StepPanel } from "./step.js";
-import { isRefused, MAX_STEPS, type Row, rowsOf, type Timeline } from "./timeline.js";
+import {
+  callingStep,
+  isRefused,
+  MAX_CHILDREN,
+  MAX_STEPS,
+  type Row,
+  rowsOf,
+  type Timeline,
+  useChildren,
+  withChildren,
+} from "./timeline.js";
 
 const ROW = 30;
 const DEEPEST_INDENT = 8;
@@ -23,8 +34,14 @@ interface StepRowProps {
   choose(id: string): void;
 }
 
+/** The column is too narrow for the words of `formatCost`. */
+function shortCost({ usd, inexact }: Cost): string {
+  if (!usd) return inexact === "unpriced" ? "unpriced" : "–";
+  return `${inexact ? { estimated: "≈", unpriced: ">" }[inexact] : ""}${dollars(usd)}`;
+}
+
 const StepRow = memo(
-  ({ row: { step, depth, usd, tokens }, index, from, span, live, current, choose }: StepRowProps) => {
+  ({ row: { step, depth, cost, tokens }, index, from, span, live, current, choose }: StepRowProps) => {
     const left = Math.min(99.5, Math.max(0, ((step.at - from) / span) * 100));
     const flying = live && step.status === undefined;
     const width = Math.min(100 - left, flying ? 100 : ((step.ms ?? 0) / span) * 100);
@@ -39,9 +56,9 @@ const StepRow = memo(
       >
         <span className="what" style={{ paddingLeft: Math.min(depth, DEEPEST_INDENT) * 14 }}>
           <span className="kind" data-kind={step.kind}>
-            {step.on ?? step.kind}
+            {step.child ? "run" : (step.on ?? step.kind)}
           </span>
-          <Name of={step.name} />
+          <Name of={step.programs ? `${step.name} (${step.programs.join(", ")})` : step.name} />
           <Outcome step={step} live={live} quiet />
         </span>
         <span className="lane">
@@ -53,23 +70,25 @@ const StepRow = memo(
         </span>
         <span className="figure muted">{step.ms !== undefined && formatDuration(step.ms)}</span>
         <span className="figure muted tokens">{tokens > 0 && whole(tokens)}</span>
-        <span className={usd > 0 ? "figure" : "figure muted"}>
-          {step.estimated && "≈"}
-          {usd > 0 ? dollars(usd) : "–"}
-        </span>
+        <span className={cost.usd ? "figure" : "figure muted"}>{shortCost(cost)}</span>
       </button>
     );
   },
 );
 
-export function Waterfall({ run, timeline }: { run: RunEntry; timeline: Timeline }) {
+export function Waterfall({ run, timeline }: { run: ListedRun; timeline: Timeline }) {
   const { query, changed } = useRoute();
   const [words, setWords] = useState("");
   const [refusedOnly, setRefusedOnly] = useState(false);
-  const all = useMemo(() => rowsOf(timeline.steps), [timeline.steps]);
+  const children = useChildren(run);
+  const steps = useMemo(() => withChildren(timeline.steps, children), [timeline.steps, children]);
+  const all = useMemo(() => rowsOf(steps), [steps]);
   const rows = useMemo(() => {
     const sought = words.toLowerCase();
-    return all.filter(({ step }) => (!refusedOnly || isRefused(step)) && step.name.toLowerCase().includes(sought));
+    return all.filter(
+      ({ step }) =>
+        (!refusedOnly || isRefused(step) || step.child?.tree.refused) && step.name.toLowerCase().includes(sought),
+    );
   }, [all, words, refusedOnly]);
   const last = useMemo(() => all.reduce((end, { step }) => Math.max(end, step.at + (step.ms ?? 0)), 0), [all]);
   const live = run.state === "running";
@@ -101,7 +120,7 @@ export function Waterfall({ run, timeline }: { run: RunEntry; timeline: Timeline
     choose(row.step.id);
   }
 
-  const step = timeline.steps.get(query.step ?? "");
+  const step = steps.get(query.step ?? "");
   return (
     <div className="steps" data-open={step !== undefined}>
       <div className="waterfall">
@@ -117,16 +136,19 @@ export function Waterfall({ run, timeline }: { run: RunEntry; timeline: Timeline
             <input type="checkbox" checked={refusedOnly} onChange={(event) => setRefusedOnly(event.target.checked)} />
             Refused only
           </label>
-          <span className="muted">{count(rows.length, "step")}</span>
+          <span className="muted">{count(rows.length, "row")}</span>
         </div>
         {!timeline.whole && <p className="note warn">Only the first {whole(MAX_STEPS)} steps are shown.</p>}
+        {children?.length === MAX_CHILDREN && (
+          <p className="note warn">Only the newest {MAX_CHILDREN} child runs are shown and counted in these rows.</p>
+        )}
         {timeline.gaps.length > 0 && (
           <p className="note warn">
             {count(
               timeline.gaps.reduce((sum, { missing }) => sum + missing, 0),
               "span event",
             )}{" "}
-            never arrived, from {timeOfDay(timeline.gaps[0]?.from ?? 0)} on. No decision of the gate is missing.
+            never arrived, from {timeOfDay(timeline.gaps[0]?.from ?? 0)} on. No decision of killcord's is missing.
           </p>
         )}
         <div className="sheet">
@@ -155,11 +177,19 @@ export function Waterfall({ run, timeline }: { run: RunEntry; timeline: Timeline
                 );
               })}
             </div>
-            {all.length === 0 && <p className="loading">This run has taken no step of its own.</p>}
+            {all.length === 0 && <p className="loading">This run has taken no step.</p>}
           </section>
         </div>
       </div>
-      {step && <StepPanel key={step.id} run={run} step={step} close={here} />}
+      {step && (
+        <StepPanel
+          key={step.id}
+          run={run}
+          step={step}
+          started={children?.filter((child) => callingStep(child) === step.id || child === step.child) ?? []}
+          close={here}
+        />
+      )}
     </div>
   );
 }

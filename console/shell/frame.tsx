@@ -15,6 +15,7 @@ import { Policies } from "../policies/policies.js";
 import { Reviews } from "../reviews/reviews.js";
 import { Runs } from "../runs/runs.js";
 import { Settings } from "../settings/settings.js";
+import { SpendPage } from "../spend/spend.js";
 import { useRoute } from "./route.js";
 import { AllStopped, StopAll, type StopAllState, StopFailed } from "./stop-all.js";
 
@@ -22,6 +23,7 @@ const PAGES: readonly { path: string; title: string; View: ComponentType; under?
   { path: "", title: "Fleet", View: Fleet },
   { path: "graph", title: "Graph", View: GraphPage },
   { path: "runs", title: "Runs", View: Runs },
+  { path: "spend", title: "Spend", View: SpendPage },
   { path: "policies", title: "Policies", View: Policies },
   { path: "reviews", title: "Reviews", View: Reviews },
   { path: "settings", title: "Settings", View: Settings },
