@@ -109,10 +109,11 @@ export default function Chart({ label, times, values, parts, shape, tone, limit,
     };
   }, [shape, tone, layers, isDark]);
 
-  useEffect(
-    () => plot?.setData([[...times], [...values], ...stacked(parts), times.map(() => limit ?? null)]),
-    [plot, times, values, parts, limit],
-  );
+  useEffect(() => {
+    const data: uPlot.AlignedData = [[...times], [...values], ...stacked(parts), times.map(() => limit ?? null)];
+    // When the number of parts changes, this runs once more for the plot that is being replaced.
+    if (plot?.series.length === data.length) plot.setData(data);
+  }, [plot, times, values, parts, limit]);
 
   const [at, value] = [times[pointed ?? -1], values[pointed ?? -1]];
   return (
