@@ -7,7 +7,8 @@ import { until } from "../support/until.js";
 import { randomTrees } from "./run-trees.js";
 import { faultsByAxe, link, setStage, shows, visit } from "./stage.js";
 
-const SEED = Number(process.env.TEST_SEED ?? 7);
+/** This one has calls through a gateway, reviews, estimates and a model with no price. */
+const SEED = Number(process.env.TEST_SEED ?? 8);
 
 const whole = (number) => number.toLocaleString("en-US");
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -59,7 +60,8 @@ test("the console's figures, over random trees of runs", { skip: noChromium }, a
         ),
         curve: spending.length > 0 ? [`Spend over time, up to ${usd > 0 ? cost : count(tokens, "token")}.`] : [],
         models: models.map(
-          (model) => `${model.name} ${count(model.calls, "call")}, ${count(model.tokens, "token")} ${formatCost(model)}`,
+          (model) =>
+            `${model.name} ${count(model.calls, "call")}, ${count(model.tokens, "token")} ${formatCost(model)}`,
         ),
         refused: calls(report.refused),
         held: calls(report.held),
@@ -86,7 +88,10 @@ test("the console's figures, over random trees of runs", { skip: noChromium }, a
       assert.equal((await facts())[0], `Cost ${formatCost(total)}`);
     }
     await shows(page, "nobody knows what they would have cost");
-    assert.match((await rows("Refused calls"))[0], new RegExp(`^wire by rule .*${count(sum(roots, "refused"), "time")}$`));
+    assert.match(
+      (await rows("Refused calls"))[0],
+      new RegExp(`^wire by rule .*${count(sum(roots, "refused"), "time")}$`),
+    );
     await page.getByRole("img", { name: "Cost in each 30m, by agent" }).locator("canvas").waitFor();
     assert.deepEqual([...(await faultsByAxe(page)), ...faults], []);
   });

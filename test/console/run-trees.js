@@ -29,7 +29,17 @@ export async function randomTrees(ledger, seed, trees) {
     const [agent, customer] = [pick("planner", "worker"), pick("acme", "globex")];
     const door = above.length === 0 ? pick("supervisor", "api") : "api";
     const run = await gates[agent].startRun({ door, labels: { customer }, parent: above[0]?.run ?? null });
-    const own = { run, door, id: run.id, root: above.length === 0, steps: 0, refused: 0, tokens: 0, usd: 0, children: 0 };
+    const own = {
+      run,
+      door,
+      id: run.id,
+      root: above.length === 0,
+      steps: 0,
+      refused: 0,
+      tokens: 0,
+      usd: 0,
+      children: 0,
+    };
     const line = [own, ...above];
     const add = (sums, to = line) => {
       for (const member of to) for (const [name, amount] of Object.entries(sums)) member[name] += amount;

@@ -18,7 +18,11 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
   const page = await signedIn("operator:ada", "/runs");
   const runOf = async (target) => (await ledger.runs({ target })).at(-1);
   const region = (name) => page.getByRole("region", { name, exact: true });
-  const costs = (cost) => page.locator(".facts > div", { hasText: `Cost${cost}` }).first().waitFor();
+  const costs = (cost) =>
+    page
+      .locator(".facts > div", { hasText: `Cost${cost}` })
+      .first()
+      .waitFor();
   const audit = async () => assert.deepEqual(await faultsByAxe(page), []);
   const supervise = (env, cwd, agent, ...args) =>
     startNode(t, [CLI, "run", "--agent", agent, "--", process.execPath, ...args], { env, cwd }).done;
@@ -96,7 +100,10 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await page.getByRole("link", { name: /^slow old halted/ }).waitFor();
     const first = await server.ok("viewer", "GET", "runs?agent=slow&byEnd=true&limit=1");
     const second = await server.ok("viewer", "GET", `runs?agent=slow&byEnd=true&cursor=${first.next}`);
-    assert.deepEqual([...first.items, ...second.items].map(({ id }) => id), [old.id, over.id]);
+    assert.deepEqual(
+      [...first.items, ...second.items].map(({ id }) => id),
+      [old.id, over.id],
+    );
   });
 
   await t.test("a summary shows nudges, held calls, a subscription, and an effect to settle", async () => {
@@ -146,7 +153,10 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
   }
 
   await t.test("a rollback shows who made it and when after a reload, and is undone there", async () => {
-    const { done, files } = await spoil("near", { ...(await server.envOf("agent:near")), KILLCORD_HOME: server.env.KILLCORD_HOME });
+    const { done, files } = await spoil("near", {
+      ...(await server.envOf("agent:near")),
+      KILLCORD_HOME: server.env.KILLCORD_HOME,
+    });
     await button(page, "Kill").click();
     await done;
     await shows(page, "An operator paused or stopped the run");
