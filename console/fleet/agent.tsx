@@ -1,20 +1,18 @@
 import { Link } from "wouter";
 import type { Grant } from "../../src/ledger/entities.js";
 import type { Connection } from "../../src/ledger/traces.js";
-import { formatCost } from "../../src/prices/cost.js";
 import { at, ledger, withQuery } from "../api/client.js";
 import { useGet } from "../api/queries.js";
 import type { AgentEntry } from "../api/shapes.js";
-import { Badge, RunBadge } from "../parts/badge.js";
+import { Badge } from "../parts/badge.js";
 import { Budgets } from "../parts/budgets.js";
 import { ConfirmButton } from "../parts/buttons.js";
 import { Loaded } from "../parts/error-note.js";
-import { count } from "../parts/format.js";
 import { Icon } from "../parts/icon.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
 import { Reason } from "../parts/reason.js";
 import { Ago } from "../parts/time.js";
-import { toRun } from "../shell/route.js";
+import { RunRows } from "../runs/run-rows.js";
 
 const MAX_PROCESSES = 10;
 
@@ -62,6 +60,7 @@ export function AgentPanel({ name, close, connections }: { name: string; close: 
         <div className="row">
           <Link href={withQuery("/graph", { agent: name })}>Graph</Link>
           <Link href={withQuery("/runs", { agent: name })}>Runs</Link>
+          <Link href={withQuery("/spend", { agent: name })}>Spend</Link>
         </div>
       </div>
       <Loaded query={entry}>
@@ -69,24 +68,8 @@ export function AgentPanel({ name, close, connections }: { name: string; close: 
           <>
             <Latches selector={selector} latches={latches} />
             <Revoked grants={grants.filter(({ state }) => state !== "granted")} />
-            {last && (
-              <section className="stack tight">
-                <h3>{runs.length > 0 ? "Live runs" : "Last run"}</h3>
-                <ul className="rows">
-                  {(runs.length > 0 ? runs : [last]).map(({ id, state, steps, ...cost }) => (
-                    <li key={id}>
-                      <RunBadge state={state} />
-                      <Link href={toRun(id)} className="grow clip">
-                        <code>{id}</code>
-                      </Link>
-                      <span className="figure">
-                        {count(steps, "step")} · {formatCost(cost)}
-                      </span>
-                    </li>
-                  ))}
-                </ul>
-              </section>
-            )}
+            <RunRows title="Live runs" runs={runs} />
+            {last && runs.length === 0 && <RunRows title="Last run" runs={[last]} />}
             <Budgets totals={totals} />
           </>
         )}

@@ -1,6 +1,6 @@
 import { Link } from "wouter";
 import type { Connection } from "../../src/ledger/traces.js";
-import { formatCost, sumCosts } from "../../src/prices/cost.js";
+import { formatCost } from "../../src/prices/cost.js";
 import { MAX_AGENTS, useAgents } from "../api/agents.js";
 import { withQuery } from "../api/client.js";
 import { useGet, useLedger } from "../api/queries.js";
@@ -51,8 +51,7 @@ interface RowProps {
 
 function AgentRow({ agent, connected, unconfirmed }: RowProps) {
   const { query, changed } = useRoute();
-  const { id, live, runs, last, totals, latches, grants, reviews } = agent;
-  const spending = sumCosts(runs);
+  const { id, live, spending, last, totals, latches, grants, reviews } = agent;
   return (
     <tr aria-current={query.agent === id || undefined}>
       <th scope="row">
@@ -67,7 +66,7 @@ function AgentRow({ agent, connected, unconfirmed }: RowProps) {
         {live > 0 ? (
           <>
             <Link href={withQuery("/runs", { agent: id, state: "running" })}>{whole(live)} live</Link>
-            {spending.usd > 0 && live === runs.length && <span className="muted"> · {formatCost(spending)}</span>}
+            {(spending.usd > 0 || spending.inexact) && <span className="muted"> · {formatCost(spending)}</span>}
           </>
         ) : (
           <span className="muted">

@@ -1,5 +1,5 @@
 // The path of one claim: latch, grant, rules, effects, budgets, review, record.
-import type { Grounds } from "../../decision.js";
+import { type Grounds, groundsOf } from "../../decision.js";
 import { withFields } from "../../text/record.js";
 import type { AdmitResult, Claim } from "../claims.js";
 import type { Latch, RecordBody } from "../entities.js";
@@ -39,6 +39,8 @@ interface Admission {
   readonly tx: Transaction;
   readonly run: RunRow;
   readonly claim: Claim;
+  /** Set once a gateway's claim has taken over the same call of a run below. */
+  takes?: Claim["takes"];
 }
 
 /** What rides along is written before the claim is ruled on, and a write voids what was read early. */
@@ -103,6 +105,7 @@ function* rule(it: Admission): Work<AdmitResult> {
       ? yield* findEarlierEffect(tx, run.context, { ...claim, effect })
       : { kind: "none" };
   const counted = claim.takes ? yield* takeOver(tx, run.context, claim) : undefined;
+  if (counted) it.takes = claim.takes;
   const entries = yield* loadEntries(tx, run, claim.charges, ended ? "still" : "action");
   const due = entries.filter((entry) => !counted?.has(entry.total.id) && withinReach(entry.budgetTotal, claim));
   const ruling = yield* decide(it, violations, earlier, due);
@@ -165,7 +168,7 @@ function* decide(
     for (const violation of refuses(worst) ? binding.filter(refuses) : [worst]) yield* enforce(tx, context, violation);
     if (worst.then !== "pause") yield* countStep();
     const latch = decisionOf(worst) === "halt" ? yield* activeLatch(context) : undefined;
-    return latch ? yield* refuseLatched(it, latch) : yield* deny(it, worst.grounds);
+    return latch ? yield* refuseLatched(it, latch, true) : yield* deny(it, worst.grounds);
   }
   if (repeat && claim.effect) {
     yield* countStep();
@@ -223,30 +226,30 @@ function* allow(
   share: number,
   decided: Partial<ActionBody>,
 ): Work<AdmitResult> {
-  const { tx, run, claim } = it;
+  const { tx, run, claim, takes } = it;
   const { context } = run;
   const holds = yield* charge(tx, entries, share);
   const amounts = holds.length > 0 ? Object.fromEntries(holds.map((hold) => [hold.budget, hold.amount])) : undefined;
-  const seq = yield* recordAction(it, { decision: "allow", ...decided, amounts });
+  const seq = yield* recordAction(it, { decision: "allow", ...decided, amounts, takes });
   const effect = claim.effect && (yield* beginEffect(tx, context, { ...claim, effect: claim.effect }));
   const model = (claim.scope === "model" && !claim.on) || undefined;
   const behindGateway = model && context.ancestors.some((member) => member.door === SUPERVISOR);
-  if (effect || claim.call !== undefined || behindGateway || holds.some((hold) => hold.estimate)) {
-    yield* openPending(run, seq, claim.call, { holds, effect, model });
+  if (effect || claim.call !== undefined || behindGateway || takes || holds.some((hold) => hold.estimate)) {
+    yield* openPending(run, seq, claim.call, { holds, effect, model, madeBy: takes?.run });
   }
   if (claim.scope === "tool" || claim.scope === "mcp") yield* noteCalled(run, claim.name);
   yield* endWaits(tx, run);
   return { kind: "allow", seq, share, warnings: [] };
 }
 
-function* refuseLatched(it: Admission, latch: Latch): Work<AdmitResult> {
+function* refuseLatched(it: Admission, latch: Latch, setLatch?: true): Work<AdmitResult> {
   if (latch.level === "pause") {
     it.run.clock = it.tx.now;
     yield* beginWait(it.tx, it.run, it.tx.now + PAUSE_NOTICE);
     return { kind: "pause", latch };
   }
   it.run.refused++;
-  const seq = yield* recordAction(it, { decision: "halt", cause: latch.cause, rule: latch.rule, reason: latch.reason });
+  const seq = yield* recordAction(it, { decision: "halt", ...groundsOf(latch), setLatch });
   return { kind: "halt", seq, latch };
 }
 
@@ -279,7 +282,7 @@ function bodyOf(claim: Claim, decided: Decided): ActionBody {
 }
 
 function* recordAction({ tx, run, claim }: Admission, decided: Decided): Work<number> {
-  if (!claim.on) run.steps++;
+  if (!claim.on && !decided.takes) run.steps++;
   run.active = tx.now;
   return yield* record(tx, run, bodyOf(claim, decided));
 }
