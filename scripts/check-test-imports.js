@@ -17,7 +17,7 @@ const EXCEPTIONS = {
   "test/ledger/imports.test.js": [""],
   "test/supervisor/sandbox/sandbox.test.js": ["sandbox-test-"],
   "test/support/environment.js": ["host/scratch.js"],
-  "test/support/processes.js": ["cli/main.js", "cli/bin.cjs"],
+  "test/support/processes.js": ["cli/bin.cjs"],
 };
 
 // bench/ is a package of its own, so it cannot import this one by name.

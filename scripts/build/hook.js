@@ -50,7 +50,7 @@ await build({
 await build({
   input: join(cli, "bin.js"),
   platform: "node",
-  external: (name) => isPackage(name) || name === "./main.js",
+  external: isPackage,
   output: { file: join(cli, "bin.cjs"), format: "cjs" },
 });
 for (const source of [entry, clock, join(cli, "bin.js")]) rmSync(source);

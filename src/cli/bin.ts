@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// The package's `bin`, once the build has made it CommonJS. A hook starts twice for each tool call, and would spend
-// most of its time in Node's loader of ES modules. So `hook` runs from a bundle, and all else goes to main.js.
+// The package's `bin`, once the build has made it CommonJS. A command would spend most of its time in Node's loader of
+// ES modules, so commands run from bundles. `hook` starts twice for each tool call, and has a bundle of its own.
 import { loadBundle } from "./code-cache.js";
 import type { Command } from "./definition.js";
 
@@ -12,7 +12,7 @@ async function hook(args: string[]): Promise<number> {
 }
 
 const [name, ...args] = process.argv.slice(2);
-if (name !== "hook" || args.includes("--help") || args.includes("-h")) import("./main.js");
+if (name !== "hook" || args.includes("--help") || args.includes("-h")) require(`${__dirname}/bundle/commands/main.cjs`);
 else {
   hook(args).then(process.exit, (error) => {
     // This is the exit code on which a client refuses the call.

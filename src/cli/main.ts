@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-// A hook starts this process for every tool call, so it loads one command and nothing else.
-import { prepareForHangUp } from "../host/terminal.js";
+// Runs any command from the modules as they were compiled. It loads that one command and nothing else.
 import type { Command } from "./definition.js";
+import { start } from "./start.js";
 
 async function dispatch([name = "", ...args]: string[]): Promise<number> {
   const file = new URL(`commands/${name}.js`, import.meta.url);
@@ -13,10 +13,4 @@ async function dispatch([name = "", ...args]: string[]): Promise<number> {
   return (await import("./help.js")).answer(name, args).then(() => 0);
 }
 
-prepareForHangUp();
-process.exitCode = await dispatch(process.argv.slice(2)).catch(async (error) =>
-  (await import("./failure.js")).report(error),
-);
-
-// A user's graph, loaded by a command, may hold a socket or a timer open for ever.
-setTimeout(() => process.stdout.write("", () => process.stderr.write("", () => process.exit())), 500).unref();
+await start(() => dispatch(process.argv.slice(2)));

@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 /** The program that npm installs as `killcord`. */
-export const BIN = fileURLToPath(new URL("../../dist/cli/bin.cjs", import.meta.url));
+export const CLI = fileURLToPath(new URL("../../dist/cli/bin.cjs", import.meta.url));
+export const BIN = CLI;
 
 /** When a child counts as hung. It measures nothing: a busy, slow machine takes minutes over the whole drill. */
 export const HANG_MS = 450_000;
