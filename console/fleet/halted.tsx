@@ -9,6 +9,8 @@ import { Table } from "../parts/table.js";
 import { Ago } from "../parts/time.js";
 import { toRun } from "../shell/route.js";
 
+const MAX_SHOWN = 5;
+
 interface HaltedProps {
   readonly title?: string;
   readonly agent: string | undefined;
@@ -20,8 +22,12 @@ interface HaltedProps {
 /** A loop or a budget latches only its own run, which then ends, so the agent's row shows nothing of it. */
 export function Halted({ title = "Halted runs", agent, cause, activeSince }: HaltedProps) {
   const filter = { agent, cause, state: "halted" };
-  const query = { ...filter, activeSince, byEnd: true, limit: 5 };
-  const runs = useGet<Page<ListedRun>>("runs", query, { every: 5000, keep: true }).data?.items;
+  const query = { ...filter, activeSince, byEnd: true, limit: 4 * MAX_SHOWN };
+  const all = useGet<Page<ListedRun>>("runs", query, { every: 5000, keep: true }).data?.items;
+  // A run that was halted with its parent is part of the parent's row.
+  const runs = all
+    ?.filter(({ parent, grounds }) => !all.some((run) => run.id === parent && run.grounds?.reason === grounds?.reason))
+    .slice(0, MAX_SHOWN);
   if (!runs?.length) return null;
   return (
     <section className="stack tight">

@@ -2,7 +2,7 @@ import type { Cause } from "../../src/decision.js";
 
 /** Why a run was stopped, or a call refused. */
 export const CAUSES: Readonly<Record<Cause, string>> = {
-  operator: "An operator paused or stopped the run",
+  operator: "An operator stopped the run",
   rule: "A rule refused an action",
   budget: "The run reached a budget",
   loop: "The run was going in a loop",

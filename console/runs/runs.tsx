@@ -63,8 +63,9 @@ export function Runs() {
               {items.map((run) => (
                 <Item key={run.id} href={to(toRun(run.id))} current={run.id === id}>
                   <span className="clip">
-                    <strong>{run.agent}</strong> <span className="muted">{run.thread}</span>
-                    {run.parent && <span className="muted"> (child run)</span>}
+                    {run.parent && (
+<span className="muted" title="A child run. Its figures also count in its parent's." aria-hidden="true">↳ </span>)}
+<strong>{run.agent}</strong> <span className="muted">{run.thread}</span>
                   </span>
                   <RunBadge state={run.state} />
                   <span className="muted clip">

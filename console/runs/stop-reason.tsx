@@ -123,7 +123,7 @@ export function StopReason({ run, grounds: { cause, rule, reason } }: { run: Run
   return (
     <>
       <section className={`why ${stopped ? "stopped" : "warn"}`}>
-        <h2>{CAUSES[cause]}</h2>
+        <h2>{cause === "operator" && !stopped ? "An operator paused the run" : CAUSES[cause]}</h2>
         <p>{reason}</p>
         {rule && (
           <p>

@@ -76,7 +76,7 @@ function Groups({ spend: { points, step, groups, others }, by }: { spend: Spend;
         <figcaption>{caption}</figcaption>
         <Chart {...chart} shape="bars" tone="accent" format={dollars} label={caption} />
       </figure>
-      <Table columns={["Name", "Cost", "Model calls", "Tokens", "Refused calls"]}>
+      <Table columns={["Name", "Cost", "Calls", "Tokens", "Refusals"]}>
         {rows.map((group, index) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: a row has no state, and its place gives its colour
           <tr key={index}>
@@ -119,7 +119,7 @@ function CutOff({ spend: { refusals, stops, points }, agent, since }: { spend: S
           <Totals title="Halted runs" of={stops}>
             {({ cause, rule, count: runs }) => [
               <>
-                {cause && CAUSES[cause]} {rule && <code>{rule}</code>}
+                {cause && CAUSES[cause]} {rule && <span className="muted">({rule})</span>}
               </>,
               <Link key="runs" href={withQuery("/runs", { agent, cause, since, state: "halted" })}>
                 {count(runs, "run")}
@@ -140,7 +140,7 @@ export function SpendPage() {
   const { query, set } = useRoute();
   const { agent, by = "agent" } = query;
   const [since, time] = Object.entries(SPANS).find(([name]) => name === query.since) ?? ["24h", SPANS["24h"]];
-  const spend = useGet<Spend>("spend", { agent, by, ...time }, { every: 10_000, keep: true });
+  const spend = useGet<Spend>("spend", { agent, by, ...time }, { every: 10_000 });
   const groupings = ["agent", "model", ...(spend.data?.labels ?? []).map((label) => `labels.${label}`)];
   return (
     <div className="page medium">
@@ -169,11 +169,11 @@ export function SpendPage() {
       </div>
       <Loaded query={spend}>
         {(data) => (
-          <div className="stack" aria-busy={spend.isPlaceholderData}>
+          <>
             <Figures spend={data} />
             <Groups spend={data} by={by} />
             <CutOff spend={data} agent={agent} since={since} />
-          </div>
+          </>
         )}
       </Loaded>
     </div>

@@ -6,6 +6,7 @@ import { summarizeProcess, without } from "./process-summary.js";
 import type { KillOrder, TreeRecord } from "./registry.js";
 import type { EndResult } from "./tree/end.js";
 import { Tree } from "./tree/tree.js";
+import type { RollbackReport } from "./workspace/report.js";
 
 const LAST_ACTIONS = 20;
 
@@ -26,6 +27,15 @@ async function lastActions(ledger: Ledger | undefined, run: string): Promise<Las
     ?.flatMap((record) => (record.kind === "action" ? record : []))
     .slice(-LAST_ACTIONS)
     .map(({ at, run, scope, name, decision }) => ({ at: new Date(at).toISOString(), run, scope, name, decision }));
+}
+
+/** The incident has the rollback too, so a ledger that is away loses nothing. */
+async function logRollback(ledger: Ledger, report: RollbackReport, { by = "killcord" }: KillOrder): Promise<void> {
+  const { run, restored, removed, left, failed, repositories } = report;
+  const changes = [restored, removed, ...repositories.flatMap((git) => [git.restored, git.branches])];
+  if (changes.every(({ length }) => length === 0)) return;
+  const reason = `${restored.length} restored, ${removed.length} removed, ${left.length + failed.length} left alone.`;
+  await ledger.recordRollback({ run, withKill: true, by, reason }).catch(() => {});
 }
 
 /** Marks the files, rolls back if asked, and writes the incident. It never throws: what fails is in `problems`. */
@@ -60,8 +70,7 @@ export async function recordKill(kill: {
     : undefined;
   const [actions] = await Promise.all([
     attempt("The last actions could not be read", () => lastActions(ledger, record.run)),
-    // The incident has the rollback too, so a ledger that is away loses nothing.
-    rollback && ledger?.recordRollback({ run: record.run, withKill: true, by: order.by ?? "killcord" }).catch(() => {}),
+    rollback && ledger && logRollback(ledger, rollback, order),
   ]);
 
   const { backend } = new Tree(record.handle);

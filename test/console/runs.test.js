@@ -159,7 +159,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     });
     await button(page, "Kill").click();
     await done;
-    await shows(page, "An operator paused or stopped the run");
+    await shows(page, "An operator stopped the run");
     await link(page, "Processes and files").click();
     await page.getByText("Rollback options").click();
     await page.getByLabel("Only these paths").fill(" work.txt\n");
@@ -186,7 +186,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     assert.deepEqual(files(), ["mine", false]);
     assert.ok(!existsSync(join(env.KILLCORD_HOME, "ledger.db")));
     await page.reload();
-    await shows(region("Rollbacks"), /^ada, .*: Rolled back its files after the kill\./);
+    await shows(region("Rollbacks"), /^ada, .*: Rolled back its files after the kill\. 1 restored, 1 removed/);
     await audit();
     const undo = await region("Rollbacks").locator(".command code").textContent();
     assert.equal(undo, `killcord rollback ${id} --undo`);

@@ -28,5 +28,9 @@ test("an operator reads a step's diff in the console, and rolls files and git ba
   assert.equal(await page.locator("#planted").count(), 0);
   await button(page, "Roll back 4 paths and git").click();
   await shows(page, "Rolled back run");
+  await link(page, "Summary").click();
+  await shows(page.getByRole("region", { name: "Files that the agent changed" }), "app.js");
+  await shows(page.getByRole("region", { name: "Files that changed between its calls" }), "notes.txt");
+  await shows(page.getByRole("region", { name: "Refused calls" }), "Bash (curl)");
   assert.equal(sh("git log --format=%s; git status -s; cat app.js"), `First\n M app.js\n?? notes.txt\none\n${PLANTED}`);
 });
