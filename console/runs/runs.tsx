@@ -64,8 +64,15 @@ export function Runs() {
                 <Item key={run.id} href={to(toRun(run.id))} current={run.id === id}>
                   <span className="clip">
                     {run.parent && (
-<span className="muted" title="A child run. Its figures also count in its parent's." aria-hidden="true">↳ </span>)}
-<strong>{run.agent}</strong> <span className="muted">{run.thread}</span>
+                      <span
+                        className="muted"
+                        title="A child run. Its figures also count in its parent's."
+                        aria-hidden="true"
+                      >
+                        ↳{" "}
+                      </span>
+                    )}
+                    <strong>{run.agent}</strong> <span className="muted">{run.thread}</span>
                   </span>
                   <RunBadge state={run.state} />
                   <span className="muted clip">

@@ -46,7 +46,10 @@ async function ownRun<Request extends { readonly run: string }, Answer>(
 export const AGENT_ACCESS: {
   readonly [K in OperatorRequestName]?: AgentAccess<Omit<RequestOf<K>, "by">, AnswerOf<K>>;
 } = {
-  runs: ownOnly,
+  async runs(request, ask, call) {
+    if (request.parent !== undefined) await call.own.run(request.parent);
+    return ownOnly(request, ask, call);
+  },
   records: ownOnly,
   effects: ownOnly,
   reviews: ownOnly,
