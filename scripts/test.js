@@ -23,7 +23,9 @@ function testsUnder(path) {
 // LangGraph's SQLite checkpointer needs a native module built for this version of Node.
 const probe = spawnSync(process.execPath, ["-e", "new (require('better-sqlite3'))(':memory:')"], { cwd: root });
 if (probe.status !== 0) {
-  console.error("Building better-sqlite3 for LangGraph's checkpointer. This happens once and can take two minutes.");
+  console.error("Building better-sqlite3 for LangGraph's checkpointer. This happens once.");
+  // Optimizing SQLite would take most of the time.
+  Object.assign(process.env, { CFLAGS: "-O0", CXXFLAGS: "-O0", JOBS: "max" });
   runOrExit("npm", ["rebuild", "better-sqlite3"]);
 }
 
