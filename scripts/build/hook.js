@@ -18,14 +18,19 @@ writeFileSync(
   entry,
   `export * from "./flags.js";
   import "../ledger/open.js";
-  import { supplyLibrary } from "../policy/library.js";
-  supplyLibrary("unbash", () => require("unbash"));
   export { default } from "./commands/hook.js";`,
 );
 
 // The global `performance` loads nine of Node's modules, and only its clock is used.
 const clock = join(cli, "clock.js");
 writeFileSync(clock, "export default () => process.uptime() * 1000;");
+
+// The worker's source is large, so the package holds it once.
+const sharedWorker = {
+  name: "shared-worker",
+  resolveId: (name) =>
+    name === "./code-worker-bundle.js" ? { id: "../../policy/checks/code-worker-bundle.js", external: true } : null,
+};
 
 await build({
   input: entry,
@@ -34,6 +39,7 @@ await build({
   checks: { ineffectiveDynamicImport: false },
   // The help is never reached from the bundle.
   external: (name) => (isPackage(name) && !isBundled(name)) || name === "./help.js",
+  plugins: [sharedWorker],
   // What is loaded on demand stays in files of its own, and all the rest goes into the first.
   preserveEntrySignatures: "allow-extension",
   output: {

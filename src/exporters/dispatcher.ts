@@ -71,6 +71,11 @@ export class Dispatcher {
     }, BATCH_DELAY);
   }
 
+  /** Sends what is due now, and waits a short time for that. */
+  async sendNow(): Promise<void> {
+    await endsWithin(EXIT_DELAY, this.#sendRound());
+  }
+
   /** Sends what is due, for at most `timeout`. With `retries` it also waits out back-offs and other senders. */
   async close({ timeout = EXIT_DELAY, retries = false } = {}): Promise<SendTotals[]> {
     clearTimeout(this.#batchTimer);

@@ -1,6 +1,7 @@
 // Gives a gate its policy's alerts and exporters. Until a run has some, nothing more is loaded.
 import type { RunObserver } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
+import { isServerless } from "../host/serverless.js";
 import { printable } from "../text/printable.js";
 import type { Relay } from "./alerts.js";
 import type { Dispatcher } from "./dispatcher.js";
@@ -41,8 +42,11 @@ export class RunExporters implements RunObserver {
     await ready;
   }
 
-  ended({ agent }: Run): void {
-    if (!this.options.handOver) void this.#dispatchers.get(agent)?.then((dispatcher) => dispatcher.sendSoon());
+  async ended({ agent }: Run): Promise<void> {
+    const dispatcher = this.options.handOver ? undefined : await this.#dispatchers.get(agent);
+    // In a frozen function, the alert about a review would wait for the next request.
+    if (isServerless(this.options.env)) await dispatcher?.sendNow();
+    else dispatcher?.sendSoon();
   }
 
   async close(): Promise<void> {

@@ -1,11 +1,10 @@
 // The files and variables by which a command trusts the run's authority, along with all that it trusted before.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import type { SecureContext } from "node:tls";
 
 /** An `import` would read every export, the root certificates among them, and slow the start of each run. */
-export const loadTls = (): typeof import("node:tls") => createRequire(import.meta.url)("node:tls");
+export const loadTls = (): typeof import("node:tls") => process.getBuiltinModule("node:tls");
 
 /** Debian, Red Hat, SUSE, and then Alpine, macOS and the BSDs. */
 const SYSTEM_BUNDLES = [

@@ -1,14 +1,10 @@
-import { createRequire } from "node:module";
+import { withRequire } from "../host/bundled-require.js";
+import loaders from "./library-loaders.cjs";
 
-const loaders = new Map<string, () => unknown>();
-
-/** Lets a bundle bring its own copy of a dependency, which `lazily` would otherwise look for on disk. */
-export function supplyLibrary(name: string, load: () => unknown): void {
-  loaders.set(name, load);
-}
+type Loaders = typeof loaders;
 
 /** Loads a dependency at its first use. Each takes longer to load than a hook may take in all. */
-export function lazily<Library>(name: string): () => Library {
-  let library: Library | undefined;
-  return () => (library ??= (loaders.get(name)?.() ?? createRequire(import.meta.url)(name)) as Library);
+export function lazily<Name extends keyof Loaders>(name: Name): Loaders[Name] {
+  let library: unknown;
+  return (() => (library ??= withRequire<unknown>(loaders[name]))) as Loaders[Name];
 }

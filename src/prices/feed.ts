@@ -1,6 +1,6 @@
 // The price package's feed, for models that are newer than the installed table. No call ever waits for it.
 import { once } from "node:events";
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { join } from "node:path";
@@ -15,9 +15,11 @@ const TIMEOUT_MS = 30_000;
 const MOST_BYTES = 20_000_000;
 
 const feedFile = () => join(homeFolder(), "prices.json");
-const savedAt = () => statSync(feedFile(), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const savedAt = () => (existsSync(feedFile()) ? statSync(feedFile()).mtimeMs : 0);
 
 let askedAt = 0;
+/** The newest copy, where the home cannot be written. */
+let unsaved: Provider[] | undefined;
 let saved: { readonly at: number; readonly providers: Provider[] } | undefined;
 
 function parseFeed(text: string): Provider[] {
@@ -28,6 +30,7 @@ function parseFeed(text: string): Provider[] {
 
 /** The copy that was last saved. It throws if there is none, or it cannot be read. */
 export function savedFeed(): Provider[] {
+  if (unsaved) return unsaved;
   const at = savedAt();
   if (saved?.at !== at) saved = { at, providers: parseFeed(readFileSync(feedFile(), "utf8")) };
   return saved.providers;
@@ -62,7 +65,12 @@ export async function refreshFeed(usualUrl: string): Promise<boolean> {
   askedAt = Date.now();
   if (Date.now() - savedAt() < FRESH_MS) return false;
   const text = await download(new URL(url?.trim() || usualUrl));
-  parseFeed(text);
-  writeJsonFile(feedFile(), text);
+  const providers = parseFeed(text);
+  try {
+    writeJsonFile(feedFile(), text);
+    unsaved = undefined;
+  } catch {
+    unsaved = providers;
+  }
   return true;
 }

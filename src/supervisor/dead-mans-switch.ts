@@ -1,11 +1,11 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
-import { fileURLToPath } from "node:url";
 import { homeFolder } from "../host/home.js";
+import { packageFile } from "../host/package-files.js";
 import type { TreeRecord } from "./registry.js";
 
-const ORPHANED = fileURLToPath(new URL("orphaned.js", import.meta.url));
+const ORPHANED = "dist/supervisor/orphaned.js";
 /** A waiting shell costs a thirtieth of the memory of a waiting Node, and outlives `killall node`. */
 const WAIT = 'while IFS= read -r line; do last=$line; done; [ -z "$last" ] || exec "$0" "$1" "$last"';
 /** One argument holds 128 KB. The registry has the whole list. */
@@ -46,7 +46,7 @@ export class DeadMansSwitch {
   }
 
   private startWaiter(): void {
-    const node = [process.execPath, ORPHANED];
+    const node = [process.execPath, packageFile(ORPHANED)];
     const [program = "", ...args] =
       process.platform !== "win32" && existsSync("/bin/sh") ? ["/bin/sh", "-c", WAIT, ...node] : node;
     const waiter = spawn(program, args, {

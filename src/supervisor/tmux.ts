@@ -1,13 +1,13 @@
 // Every pane is a child of the tmux server, and the client that asked for it is gone within milliseconds. So whose a
 // pane is can be learned only while that client waits, which is what a hook makes it do.
 import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { findProgram } from "../host/find-program.js";
 import { homeFolder } from "../host/home.js";
+import { packageFile } from "../host/package-files.js";
 import type { ProcessEntry } from "./tree/system.js";
 
 const HOOKS = ["after-new-session", "after-new-window", "after-split-window"];
-const HOOK_PROGRAM = fileURLToPath(new URL("tmux-hook.js", import.meta.url));
+const HOOK_PROGRAM = "dist/supervisor/tmux-hook.js";
 const ANSWER_MS = 2000;
 
 /** Linux calls them "tmux: client" and "tmux: server", and macOS calls both "tmux". */
@@ -30,7 +30,7 @@ const optionOf = (slot: number, name: string) => `@killcord-${slot}-${name}`;
 /** Resolves with whether the server took them. This process's pid is their slot, so that no other hook is replaced. */
 export function addHooks(socket: string, run: string, env: NodeJS.ProcessEnv): Promise<boolean> {
   const slot = process.pid;
-  const values = { node: process.execPath, program: HOOK_PROGRAM, home: homeFolder(env), run };
+  const values = { node: process.execPath, program: packageFile(HOOK_PROGRAM), home: homeFolder(env), run };
   const words = OPTIONS.map((name) => `#{q:${optionOf(slot, name)}}`).join(" ");
   const hook = `run-shell 'NODE_OPTIONS= ${words} ${slot} #{q:socket_path} #{pid} #{pane_pid} >/dev/null 2>&1 || true'`;
   const options = OPTIONS.map((name) => ["set-option", "-g", optionOf(slot, name), values[name]]);

@@ -14,6 +14,7 @@ import {
 import { join } from "node:path";
 import { messageOf } from "../errors.js";
 import { identify, isAlive, type ProcessIdentity } from "../host/process-identity.js";
+import { isServerless } from "../host/serverless.js";
 import { parseFields } from "../text/fields.js";
 import { newId } from "../text/new-id.js";
 import { printable } from "../text/printable.js";
@@ -116,7 +117,8 @@ export class Spool {
   #fail(error: unknown): void {
     this.release();
     this.#broken = true;
-    if (this.#warned) return;
+    // A serverless function has no home, and nobody can mend that.
+    if (this.#warned || isServerless()) return;
     this.#warned = true;
     const text = `Spans cannot be spooled in ${this.folder} (${messageOf(error)}), so a crash would lose those not yet sent.`;
     process.emitWarning(printable(text), "KillcordWarning");

@@ -1,4 +1,4 @@
-// The spans of one run: the steps that do not pass the gate. Nothing here throws, waits or decides.
+// The spans of one run: the steps that do not pass the gate. Nothing here throws or decides.
 
 import type { OutcomeStatus } from "../ledger/entities.js";
 import type { SpanBody, SpanKind, SpanSequence } from "../ledger/traces.js";
@@ -92,6 +92,14 @@ export class Trace {
     for (const id of [...this.#open.keys()]) this.end(id, { status: "unknown" });
     this.#finished = true;
     return this.#sent === 0 ? undefined : { source: this.#source, n: this.#sent };
+  }
+
+  /** Tries to deliver its spans now. */
+  async deliver(): Promise<void> {
+    if (this.#sent > 0)
+      await this.sender()
+        .drain()
+        .catch(() => {});
   }
 
   #post(body: SpanBody, at?: number): void {

@@ -1,5 +1,7 @@
 // The functions of the SDK that this door calls, from the build that made the app's agents.
-import { createRequire } from "node:module";
+import { withRequire } from "../../host/bundled-require.js";
+import { diskRequire } from "../../host/package-files.js";
+import commonJsCore from "./commonjs-core.cjs";
 import type { Agent, Span, Tool } from "./shapes.js";
 
 export interface Core {
@@ -16,23 +18,25 @@ export interface Core {
   ): { readonly result: { readonly success: boolean; readonly value?: unknown } } | undefined;
 }
 
-const require = createRequire(import.meta.url);
-
-function commonJsBuildOf(agent: Agent): object[] | undefined {
+/** Whether the app has loaded the CommonJS build from the disk. Then the other build need not be loaded. */
+function requiredFromDisk(agent: Agent): boolean {
   try {
-    const main = require.cache[require.resolve("@openai/agents-core")]?.exports;
-    return main && agent instanceof main.Agent ? [main, require("@openai/agents-core/utils/internal")] : undefined;
+    const { cache, resolve } = diskRequire();
+    return agent instanceof cache[resolve("@openai/agents-core")]?.exports.Agent;
   } catch {
-    // In a bundle there is no such file, and the bundler has resolved the imports below.
-    return undefined;
+    return false;
   }
 }
 
 async function load(agent: Agent): Promise<Core> {
-  const parts =
-    commonJsBuildOf(agent) ??
-    (await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]));
-  return Object.assign({}, ...parts);
+  const commonJs = () => Object.assign({}, ...withRequire(commonJsCore));
+  if (requiredFromDisk(agent)) return commonJs();
+  const parts = await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]);
+  const imported = Object.assign({}, ...parts);
+  if (agent instanceof imported.Agent) return imported;
+  // A bundle can hold both builds.
+  const required = commonJs();
+  return agent instanceof required.Agent ? required : imported;
 }
 
 const loaded = new WeakMap<object, Promise<Core | undefined>>();

@@ -8,7 +8,8 @@ import { coreOf } from "./core.js";
 import type { GuardedRun } from "./guarded-run.js";
 import { guardModel, guardProvider } from "./model.js";
 import { definingPrototype, inside, outside, overlay } from "./overlay.js";
-import type { Agent, Result, Runner, RunOptions, State } from "./shapes.js";
+import type { Agent, Result, Runner, RunOptions, State, StreamedResult } from "./shapes.js";
+import { followStream } from "./stream.js";
 
 /** The options of `runner.run`. On a resume, `context` is the state's. */
 // biome-ignore lint/suspicious/noExplicitAny: the caller knows the shape of its own context.
@@ -23,21 +24,6 @@ const guarded = new WeakSet<object>();
 
 const stateIn = (input: unknown): State | undefined =>
   typeof (input as State | undefined)?.getInterruptions === "function" ? (input as State) : undefined;
-
-/** The SDK closes a stream quietly when its signal aborts, so a stop is raised in it first. */
-function follow(invocation: Invocation, result: Result, completed: Promise<void>): void {
-  const { run } = invocation;
-  const raise = (): void => void (run.stoppedBy && result._raiseError?.(run.stoppedBy));
-  if (run.signal.aborted) raise();
-  run.signal.addEventListener("abort", raise);
-  completed.then(
-    () => {
-      invocation.paused = Boolean(result.interruptions?.length);
-      return invocation.end(result.cancelled ? { error: new Error("The stream was cancelled.") } : undefined);
-    },
-    (error) => invocation.end({ error }),
-  );
-}
 
 async function invoke(
   source: Source<Call>,
@@ -81,7 +67,7 @@ async function invoke(
       else await recordInput(run, agent.instructions, input);
       const given: RunOptions = { ...options, signal: controller.signal };
       const result = await inside.run(guardedRun, () => go.call(runner, agent, input, given));
-      if (result.completed) follow(invocation, result, result.completed);
+      if (result.completed) followStream(invocation, result as StreamedResult);
       else invocation.paused = Boolean(result.interruptions?.length);
       return result;
     },

@@ -21,7 +21,8 @@ const names = new WeakMap<Model, string>();
  */
 async function learnName(core: Core | undefined, model: Model): Promise<void> {
   const own = definingPrototype(model, "getResponse");
-  if (!core || names.has(model) || own.constructor.name !== "OpenAIChatCompletionsModel") return;
+  // A minifier renames the class, but not the properties that its code reads.
+  if (!core || names.has(model) || !/\.spanData\.model_config\b/.test(String(own.getResponse))) return;
   const modelSettings = {
     maxTokens: undefined,
     get temperature(): never {

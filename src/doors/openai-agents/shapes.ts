@@ -128,7 +128,13 @@ export interface State {
 export interface Result {
   readonly interruptions?: readonly unknown[];
   readonly completed?: Promise<void>;
+}
+
+export interface StreamedResult extends Result {
+  readonly completed: Promise<void>;
   readonly cancelled?: boolean;
+  toStream(): ReadableStream;
+  toTextStream(): ReadableStream;
   _raiseError?(error: unknown): void;
 }
 

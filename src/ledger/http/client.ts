@@ -28,6 +28,7 @@ export async function httpLedger(env: NodeJS.ProcessEnv): Promise<Ledger> {
   const unanswered = new WeakMap<object, string>();
 
   async function ask(name: string, writes: boolean, request: object): Promise<unknown> {
+    signals.reconnectIfSilent();
     const receipt = writes ? (unanswered.get(request) ?? randomUUID()) : undefined;
     unanswered.delete(request);
     const body = stringifyJson({ receipt, ...request });

@@ -16,6 +16,8 @@ import { type Failure, MAX_BODY_BYTES } from "./protocol.js";
 
 const ANSWER_TIMEOUT = 15_000;
 const MAX_SOCKETS = 64;
+/** A NAT gateway drops an idle connection without a word, and a frozen process would not have heard it anyway. */
+const LONGEST_IDLE = 30_000;
 
 const isLoopback = (host: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/.test(host);
 
@@ -38,6 +40,8 @@ export class Endpoint {
   readonly #base: string;
   readonly #options: RequestOptions;
   readonly #agent: Agent;
+  /** By the wall clock, which also runs while the process is frozen. */
+  #usedAt = Date.now();
 
   static async from(env: NodeJS.ProcessEnv): Promise<Endpoint> {
     const { KILLCORD_URL: text = "", KILLCORD_KEY: key = "" } = env;
@@ -60,6 +64,10 @@ export class Endpoint {
 
   /** Begins a request. It follows no redirect, so the key goes nowhere else. */
   begin(method: string, path: string, onResponse: (response: IncomingMessage) => void): ClientRequest {
+    if (Date.now() - this.#usedAt > LONGEST_IDLE) {
+      for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+    }
+    this.#usedAt = Date.now();
     return request({ ...this.#options, method, path: this.#base + path }, onResponse);
   }
 

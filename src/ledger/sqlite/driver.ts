@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join, toNamespacedPath } from "node:path";
+import { InputError } from "../../errors.js";
+import { diskRequire, packageFile } from "../../host/package-files.js";
 import type { Value } from "../rules/transaction.js";
 
 export interface Statement {
@@ -67,9 +68,23 @@ function usualAddon(folders: readonly string[]): Driver | undefined {
 
 /** Node's own SQLite where it loads without a warning, and else a package with the same interface. */
 function loadDriver(): Driver {
-  const require = createRequire(import.meta.url);
-  if (Number.parseInt(process.versions.node, 10) >= 26) return require("node:sqlite");
-  return usualAddon(require.resolve.paths(PACKAGE) ?? []) ?? require(PACKAGE);
+  const builtIn = () =>
+    process.getBuiltinModule("node:sqlite") as
+      | (Driver & { StatementSync: { prototype: Partial<NativeStatement> } })
+      | undefined;
+  if (Number.parseInt(process.versions.node, 10) >= 26) return builtIn() as Driver;
+  try {
+    return usualAddon(diskRequire().resolve.paths(PACKAGE) ?? []) ?? diskRequire(packageFile("package.json"))(PACKAGE);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+  }
+  // This is a bundle with no package beside it.
+  const own = builtIn();
+  if (own?.StatementSync.prototype.setReturnArrays) return own;
+  throw new Error(
+    "a bundle cannot hold the native SQLite module. Set KILLCORD_URL and KILLCORD_KEY to use a server, " +
+      "or install killcord beside the bundle, or use Node 22.16 or later",
+  );
 }
 
 export function openDatabase(path: string, { readOnly = false } = {}): Database {

@@ -7,6 +7,7 @@ import {
   newVariant,
   type QuickJSContext,
   type QuickJSSyncVariant,
+  type QuickJSWASMModule,
 } from "quickjs-emscripten-core";
 import { withLargeQuoted } from "../../text/json.js";
 
@@ -49,9 +50,6 @@ wasmMemory.grow = (pages: number) => {
   memoryFull = false;
   return before;
 };
-const quickjs = await newQuickJSWASMModuleFromVariant(
-  newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory }),
-);
 
 /** The guest's `parseJson`. Code that writes its action as JSON must not throw on the bigints. */
 const withBigints = (mark: string): string => `(
@@ -75,7 +73,7 @@ function evaluate(context: QuickJSContext, { source, input }: Job): JobResult {
   return { fault: `its code threw${ERROR_NAME.test(name) ? ` ${name}` : ""}` };
 }
 
-function run(job: Job): JobResult {
+function run(quickjs: QuickJSWASMModule, job: Job): JobResult {
   const deadline = performance.now() + job.timeout;
   let late = false;
   memoryFull = false;
@@ -95,7 +93,13 @@ function run(job: Job): JobResult {
   }
 }
 
-const port = workerData as MessagePort;
-port.on("message", (job: Job) => port.postMessage(run(job)));
-// The engine is compiled as it is first used, which must not count against a rule's time.
-port.postMessage(run({ source: "() => true", input: "{}", timeout: Number.POSITIVE_INFINITY, lateness: "" }));
+const { port, wasm } = workerData as { port: MessagePort; wasm: string };
+const wasmBinary = new Uint8Array(Buffer.from(wasm, "base64")).buffer;
+const engine = newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory, wasmBinary });
+void newQuickJSWASMModuleFromVariant(engine).then((quickjs) => {
+  port.on("message", (job: Job) => port.postMessage(run(quickjs, job)));
+  // The engine is compiled as it is first used, which must not count against a rule's time.
+  port.postMessage(
+    run(quickjs, { source: "() => true", input: "{}", timeout: Number.POSITIVE_INFINITY, lateness: "" }),
+  );
+});

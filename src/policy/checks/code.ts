@@ -1,11 +1,10 @@
 // Runs a `code:` rule in QuickJS on a worker thread. QuickJS's own limits miss cases, so the worker can be ended.
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
-import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { formatDuration } from "../../text/duration.js";
 import { CheckFailed } from "../cel/values.js";
 import type { CodeCheck } from "../format/checks.js";
 import type { Job, JobResult } from "./code-worker.js";
+import { script, wasm } from "./code-worker-bundle.js";
 import { plainJson } from "./plain-json.js";
 import type { Checked } from "./predicates.js";
 
@@ -15,20 +14,20 @@ const LONGEST_START = 30_000;
 /** How long past its limit a job has to stop by itself. */
 const GRACE = 250;
 
-/** By the package's name, because a hook runs this module from a bundle in another folder. */
-const workerFile = () =>
-  join(dirname(createRequire(import.meta.url).resolve("killcord/package.json")), "dist/policy/checks/code-worker.js");
+// Next.js takes the first argument of an imported `Worker` for a file to bundle.
+const { Worker: Thread } = process.getBuiltinModule("node:worker_threads");
 
 class Isolate {
-  readonly #worker: Worker;
+  readonly #worker: InstanceType<typeof Thread>;
   readonly #port: MessagePort;
   #listener: ((report: JobResult) => void) | undefined;
 
   constructor() {
     const { port1, port2 } = new MessageChannel();
     this.#port = port1;
-    this.#worker = new Worker(workerFile(), {
-      workerData: port2,
+    this.#worker = new Thread(script, {
+      eval: true,
+      workerData: { port: port2, wasm },
       transferList: [port2],
       env: {},
       execArgv: [],

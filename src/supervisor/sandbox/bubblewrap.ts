@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { InputError, messageOf } from "../../errors.js";
 import { findProgram } from "../../host/find-program.js";
+import { packageFile } from "../../host/package-files.js";
 import type { SandboxLauncher, SandboxSpec } from "./backend.js";
 import type { InsideConfig } from "./inside.js";
 import { keystrokeFilter } from "./keystrokes.js";
@@ -10,7 +10,7 @@ import { mountsFor } from "./mounts.js";
 import { publishPort } from "./publish.js";
 import { relay } from "./relay.js";
 
-const INSIDE = fileURLToPath(new URL("inside.js", import.meta.url));
+const INSIDE = "dist/supervisor/sandbox/inside.js";
 
 const ISOLATION = ["--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"];
 
@@ -62,7 +62,7 @@ export async function bubblewrap(
   ];
   return {
     backend: "bubblewrap",
-    prefix: [...sandbox, process.execPath, INSIDE, JSON.stringify(config)],
+    prefix: [...sandbox, process.execPath, packageFile(INSIDE), JSON.stringify(config)],
     // Bubblewrap, its pid 1, and inside.js.
     wrappers: 3,
     env,

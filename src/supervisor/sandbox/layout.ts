@@ -1,12 +1,10 @@
 import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { InputError } from "../../errors.js";
 import { homeFolder } from "../../host/home.js";
+import { packageFile } from "../../host/package-files.js";
 import { isWithin } from "../../host/within.js";
-
-export const PACKAGE = fileURLToPath(new URL("../../..", import.meta.url)).replace(/\/$/, "");
 
 /** What sets an agent's limits, or names commands that git or a coding agent will later run outside the sandbox. */
 const IN_WORKSPACE = [
@@ -90,7 +88,7 @@ export function planLayout(options: {
     ...agentSettings,
     ...(home ? IN_HOME.map((name) => join(home, name)) : []),
     ...(policyFile ? [policyFile] : []),
-    join(PACKAGE, "dist"),
+    packageFile("dist"),
   ].filter((path) => writable.some((top) => isWithin(path, top) || isWithin(realpathIfExists(path) ?? path, top)));
   return { folder, writable, readable, guarded: [...new Set(guarded)], agentSettings, policyFile, hidden };
 }

@@ -1,9 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { packageFile } from "../../host/package-files.js";
 import { isWithin } from "../../host/within.js";
 import type { SandboxSpec } from "./backend.js";
-import { foldersToPin, PACKAGE, realpathIfExists } from "./layout.js";
+import { foldersToPin, realpathIfExists } from "./layout.js";
 
 /** Names that lead through /run on systemd and NixOS. */
 const THROUGH_RUN = ["/etc/resolv.conf", "/run/current-system"];
@@ -49,8 +50,8 @@ export function mountsFor({ layout, env, socketFolder, standIns }: SandboxSpec, 
     process.execPath,
     // Some builds of Node, such as conda's, keep their shared libraries there.
     resolve(process.execPath, "../../lib"),
-    PACKAGE,
-    ...[PACKAGE, folder].flatMap(moduleFolders),
+    packageFile(),
+    ...[packageFile(), folder].flatMap(moduleFolders),
     layout.policyFile,
     ...layout.readable,
     env.HOME,

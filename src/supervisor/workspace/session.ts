@@ -2,10 +2,10 @@
 import { spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { join, parse } from "node:path";
-import { fileURLToPath } from "node:url";
 import { messageOf } from "../../errors.js";
 import type { CallEvent } from "../../gate/call-events.js";
 import { homeFolder } from "../../host/home.js";
+import { packageFile } from "../../host/package-files.js";
 import type { FileChange } from "../../loops/step.js";
 import { digest } from "../../text/fingerprint.js";
 import { printable } from "../../text/printable.js";
@@ -31,7 +31,7 @@ export interface Session {
 
 function startWatcher({ run, env }: Session): void {
   // This file and the hook's bundle both lie two folders below dist/.
-  const watcher = fileURLToPath(new URL("../../supervisor/workspace/background-watcher.js", import.meta.url));
+  const watcher = packageFile("dist/supervisor/workspace/background-watcher.js");
   const own = { cwd: parse(watcher).root, env: { KILLCORD_HOME: homeFolder(env) } };
   spawn(process.execPath, [watcher, run], { ...own, detached: true, stdio: "ignore", windowsHide: true })
     .on("error", () => {})

@@ -1,6 +1,8 @@
 // One process can hold several copies of @langchain/core: its ES module and CommonJS builds, and other versions.
-import { createRequire } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { withRequire } from "../../../host/bundled-require.js";
+import { diskRequire } from "../../../host/package-files.js";
+import commonJsCore from "./commonjs-core.cjs";
 
 export type Core = typeof import("@langchain/core/tools") &
   typeof import("@langchain/core/runnables") &
@@ -21,7 +23,6 @@ const PARTS = [
 ];
 const CORE_FILE = /^(.*[\\/]@langchain[\\/]core[\\/]dist[\\/])(?:runnables|tools)[\\/]\w+\.(c?js)$/;
 
-const require = createRequire(import.meta.url);
 const join = (parts: readonly unknown[]): Core => Object.assign({}, ...parts);
 const loaded = new Map<string, Promise<Core>>();
 let nearest: Promise<Core | undefined> | undefined;
@@ -40,11 +41,14 @@ function nearestCopy(): Promise<Core | undefined> {
   return nearest;
 }
 
+const importFile = (file: string): Promise<unknown> =>
+  import(/* webpackIgnore: true */ /* @vite-ignore */ pathToFileURL(file).href);
+
 function load(folder: string, extension: string): Promise<Core> {
   let core = loaded.get(folder + extension);
   if (!core) {
     const files = PARTS.map((part) => `${folder}${part}.${extension}`);
-    const parts = files.map((file) => (extension === "cjs" ? require(file) : import(pathToFileURL(file).href)));
+    const parts = files.map((file) => (extension === "cjs" ? diskRequire()(file) : importFile(file)));
     core = Promise.all(parts).then(join);
     loaded.set(folder + extension, core);
   }
@@ -65,6 +69,21 @@ function fileOf(runnable: object): string {
   } finally {
     Object.assign(Error, { prepareStackTrace, stackTraceLimit });
   }
+}
+
+/** Whether this copy's code is inside a bundle, and not in the package's own files. */
+export const isBundled = (core: Core): boolean => !CORE_FILE.test(fileOf(core.Runnable.prototype));
+
+let commonJs: Core | undefined;
+
+/** Nothing tells whether a bundle uses this build, so it is always patched. */
+function bundledCommonJsCopy(): Core | undefined {
+  try {
+    commonJs ??= join(withRequire(commonJsCore));
+  } catch {
+    // If it cannot load here, the app cannot load it either.
+  }
+  return commonJs;
 }
 
 let modules: string[] | undefined;
@@ -94,7 +113,8 @@ export async function copiesOfCore(runnables: readonly object[]): Promise<Core[]
   const near = await nearestCopy();
   const foreign = runnables.filter((runnable) => !(near && runnable instanceof near.Runnable));
   const copies = new Set(near ? [near] : []);
-  for (const file of [...Object.keys(require.cache), ...modulesThatRan(), ...foreign.map(fileOf)]) {
+  if (near && isBundled(near)) copies.add(bundledCommonJsCopy() ?? near);
+  for (const file of [...Object.keys(diskRequire().cache), ...modulesThatRan(), ...foreign.map(fileOf)]) {
     const [, folder, extension] = (file.includes("@langchain") && CORE_FILE.exec(file)) || [];
     if (!folder || !extension) continue;
     copies.add(await load(folder, extension));
