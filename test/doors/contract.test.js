@@ -2,7 +2,9 @@ import { readdirSync } from "node:fs";
 import { holdsTheContract } from "./contract.js";
 
 const adapters = new URL("adapters/", import.meta.url);
-for (const file of readdirSync(adapters).sort()) {
+// scripts/peer-versions.js sets TEST_DOOR.
+const files = readdirSync(adapters).filter((file) => file.match(process.env.TEST_DOOR));
+for (const file of files.sort()) {
   const { default: play } = await import(new URL(file, adapters));
   holdsTheContract(file.replace(/\.js$/, ""), play);
 }

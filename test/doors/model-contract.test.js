@@ -75,7 +75,7 @@ const DOORS = {
   },
 };
 
-for (const [door, play] of Object.entries(DOORS)) {
+for (const [door, play] of Object.entries(DOORS).filter(([door]) => door.match(process.env.TEST_DOOR))) {
   metersByTheContract(door, async (t, scene) => {
     try {
       await play(t, scene);

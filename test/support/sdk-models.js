@@ -20,6 +20,8 @@ export function aiModel(script, { modelId = "gpt-4o", input = 100, output = 10, 
       input: JSON.stringify(args ?? {}),
     }));
     const finishReason = { unified: text ? "stop" : "tool-calls" };
+    if (version === "v2")
+      return { text, parts, finishReason: finishReason.unified, usage: { inputTokens: input, outputTokens: output } };
     return { text, parts, finishReason, usage: { inputTokens: { total: input }, outputTokens: { total: output } } };
   }
   return {

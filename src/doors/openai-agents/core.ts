@@ -5,6 +5,7 @@ import commonJsCore from "./commonjs-core.cjs";
 import type { Agent, Span, Tool } from "./shapes.js";
 
 export interface Core {
+  readonly Agent: new () => object;
   readonly NoopTrace: new () => object;
   getCurrentSpan(): Span | null;
   withTraceContext<T>(context: { trace: object }, work: () => T): T;
@@ -22,17 +23,19 @@ export interface Core {
 function requiredFromDisk(agent: Agent): boolean {
   try {
     const { cache, resolve } = diskRequire();
-    return agent instanceof cache[resolve("@openai/agents-core")]?.exports.Agent;
+    const main = cache[resolve("@openai/agents-core")]?.exports;
+    return main !== undefined && agent instanceof main.Agent;
   } catch {
     return false;
   }
 }
 
+const join = (parts: readonly object[]): Core => Object.assign({}, ...parts);
+
 async function load(agent: Agent): Promise<Core> {
-  const commonJs = () => Object.assign({}, ...withRequire(commonJsCore));
+  const commonJs = () => join(withRequire(commonJsCore));
   if (requiredFromDisk(agent)) return commonJs();
-  const parts = await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]);
-  const imported = Object.assign({}, ...parts);
+  const imported = join(await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]));
   if (agent instanceof imported.Agent) return imported;
   // A bundle can hold both builds.
   const required = commonJs();

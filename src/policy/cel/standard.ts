@@ -31,7 +31,7 @@ export interface Callable {
 const TEXT = ["text"] as const;
 const NUMBER = ["number"] as const;
 
-const re2 = lazily("re2");
+const re2 = lazily<typeof Re2>("re2");
 const MAX_PATTERNS = 1000;
 const patterns = new BoundedMap<string, Re2.RE2JS>(MAX_PATTERNS);
 

@@ -29,7 +29,7 @@ const TOO_DEEP = `It has over ${MAX_DEPTH} operators in a row. Use a list, as in
 /** Each operator of a chain would otherwise keep all the source before it. */
 const LONGEST_TEXT = 200;
 
-const cel = lazily("cel");
+const cel = lazily<typeof Cel>("cel");
 let parser: Cel.Environment | undefined;
 
 /** Slips that come from other languages, looked for outside string literals. */

@@ -5,7 +5,7 @@ import type * as Yaml from "yaml";
 import { narrowed } from "../../text/json.js";
 import { lazily } from "../library.js";
 
-export const yaml = lazily("yaml");
+export const yaml = lazily<typeof Yaml>("yaml");
 
 const MAX_TOKENS = 200_000;
 const MAX_DEPTH = 200;

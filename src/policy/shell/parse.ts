@@ -28,7 +28,7 @@ export interface Command {
   readonly transparent?: boolean;
 }
 
-const bash = lazily("bash");
+const bash = lazily<typeof Bash>("bash");
 
 /** Past these a line counts as unknown. */
 const LONGEST_LINE = 1_000_000;

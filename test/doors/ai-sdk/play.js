@@ -27,8 +27,10 @@ function modelMessage({ role, content, call, answers }) {
 
 /** The contract's adapter, for one version of the SDK and one of its functions. */
 export function playOn(ai, method) {
+  // Version 5 has no `ToolLoopAgent`, and takes only models of the older kind.
+  const version = ai.ToolLoopAgent ? "v3" : "v2";
   return async (_t, scene) => {
-    const model = aiModel((request) => scene.next(newInPrompt(request)));
+    const model = aiModel((request) => scene.next(newInPrompt(request)), { version });
     const tools = Object.fromEntries(
       scene.tools.map((name) => [
         name,
