@@ -61,7 +61,8 @@ function install(folder, dependencies) {
   writeFileSync(join(project, "package.json"), JSON.stringify({ dependencies }));
   npm(["install", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"], project);
   symlinkSync(join(root, "node_modules"), join(folder, "node_modules"), "junction");
-  for (const name of ["package.json", "dist", "test"]) cpSync(join(root, name), join(project, name), { recursive: true });
+  for (const name of ["package.json", "dist", "test"])
+    cpSync(join(root, name), join(project, name), { recursive: true });
   return project;
 }
 
@@ -70,20 +71,29 @@ function passes(door, versions) {
   const specs = typeof companions === "function" ? companions(versions) : companions;
   const folder = mkdtempSync(join(tmpdir(), "killcord-peers-"));
   try {
-    const cwd = install(folder, { ...versions, ...Object.fromEntries(specs.map((spec) => newestAccepting(spec, versions))) });
+    const cwd = install(folder, {
+      ...versions,
+      ...Object.fromEntries(specs.map((spec) => newestAccepting(spec, versions))),
+    });
     // The adapters for `ai` 6 import an alias, and not the version that is being tested.
     const suites = ["test/doors/contract.test.js", "test/doors/model-contract.test.js"];
-    const { status, stdout } = spawnSync(process.execPath, ["--test", "--test-reporter=tap", "--test-timeout=480000", ...suites], {
-      cwd,
-      env: scrubbedEnv(folder, { TEST_DOOR: `^${door}(?!-6)` }),
-      encoding: "utf8",
-      maxBuffer: 2 ** 28,
-    });
+    const { status, stdout } = spawnSync(
+      process.execPath,
+      ["--test", "--test-reporter=tap", "--test-timeout=480000", ...suites],
+      {
+        cwd,
+        env: scrubbedEnv(folder, { TEST_DOOR: `^${door}(?!-6)` }),
+        encoding: "utf8",
+        maxBuffer: 2 ** 28,
+      },
+    );
     const count = (kind) => Number(new RegExp(`^# ${kind} (\\d+)`, "m").exec(stdout)?.[1] ?? 0);
     const passed = status === 0 && stdout.includes(`the door for ${door}`);
     if (!passed) console.error(stdout);
     const tested = Object.entries(versions).map(([name, version]) => `${name}@${version}`);
-    console.log(`${passed ? "ok    " : "FAILED"} ${tested.join(" ")}: ${count("pass")} passed, ${count("fail")} failed`);
+    console.log(
+      `${passed ? "ok    " : "FAILED"} ${tested.join(" ")}: ${count("pass")} passed, ${count("fail")} failed`,
+    );
     return passed;
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -68,6 +68,17 @@ export class NotRun extends Error {
   }
 }
 
+// A process can hold several copies of this module, as under Next.js. `instanceof` knows the errors of them all.
+for (const [name, kind] of Object.entries({ Denied, Unavailable, Halted })) {
+  const mark = Symbol.for(`killcord.${name}`);
+  Object.defineProperty(kind.prototype, mark, { value: true });
+  Object.defineProperty(kind, Symbol.hasInstance, {
+    value(this: unknown, value: unknown): boolean {
+      return this === kind ? mark in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}
+
 /** What the user typed or supplied is wrong. The message names the cause, the place and the fix. */
 export class InputError extends Error {
   override readonly name: string = "InputError";

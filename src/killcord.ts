@@ -2,6 +2,7 @@ import { InputError } from "./errors.js";
 import { RunExporters } from "./exporters/run-exporters.js";
 import { type Gate, openGate } from "./gate/gate.js";
 import { lastAnswer, type OnHalt } from "./gate/last-answer.js";
+import { shared } from "./host/shared-state.js";
 import { type AgentRun, agentRun } from "./killcord/agent-run.js";
 import { checkLabels, checkOptions, checkThread } from "./killcord/check-options.js";
 import { Operator } from "./killcord/operator.js";
@@ -23,6 +24,12 @@ interface Guarding {
   /** Resolves once the cord's listeners have heard of all that has happened so far. */
   deliver(): Promise<void>;
 }
+
+/** How each cord that can guard was opened, for a door of another copy of killcord, which cannot use its gate. */
+const openings = shared("cords", () => new WeakMap<object, { options: OpenOptions; deliver(): Promise<void> }>());
+
+/** Undefined for a cord of this copy. */
+export const openingByOtherCopy = (cord: Killcord) => (guarding.has(cord) ? undefined : openings.get(cord));
 
 const guarding = new WeakMap<Killcord, Guarding>();
 
@@ -71,7 +78,10 @@ export class Killcord extends Operator {
       agent,
       ledger === "memory" ? privateHome() : { env: process.env, clear() {} },
     );
-    if (policy !== undefined) guarding.set(cord, { gate, labels, deliver: () => feed.deliver() });
+    if (policy === undefined) return cord;
+    const deliver = () => feed.deliver();
+    guarding.set(cord, { gate, labels, deliver });
+    openings.set(cord, { options: { ...options, policy }, deliver });
     return cord;
   }
 
@@ -143,6 +153,7 @@ export class Killcord extends Operator {
   /** Stops watching and listening, signals nothing, and lets go of the ledger. It rejects as `flush` does. */
   close(): Promise<void> {
     guarding.delete(this);
+    openings.delete(this);
     this.#closing ??= Promise.all([...this.#watches].map((watch) => watch.close()))
       .finally(() => this.#feed.close())
       .finally(() => this.#gate.close())

@@ -9,6 +9,7 @@ import type { Action, Caller, Ticket } from "../gate/action.js";
 import { beginOrThrow, finish, finishOrThrow } from "../gate/perform.js";
 import { currentRun, type Run } from "../gate/run.js";
 import { isOwnRequest } from "../host/own-request.js";
+import { shared } from "../host/shared-state.js";
 import type { Usage } from "../prices/price.js";
 import { type Fields, listOf, parseFields, stringOf } from "../text/fields.js";
 import { stringifyJson } from "../text/json.js";
@@ -28,7 +29,7 @@ const MOST_PARTS = 50;
 const HAS_USAGE = /"usage(Metadata)?": ?\{|"finish_reason": ?"/;
 
 /** The call whose request this is, or `seen` for one that has been dealt with, as when one wrapper calls another. */
-const current = new AsyncLocalStorage<WatchedCall | "seen">();
+const current = shared("modelCall", () => new AsyncLocalStorage<WatchedCall | "seen">());
 const meters = new WeakMap<Run, Meter>();
 
 /** Keeps the parts of a reply that tell its usage, as they pass to the client. */
@@ -228,7 +229,8 @@ export function watched(original: Fetch): Fetch {
     const [call, run] = [current.getStore(), currentRun()];
     // Under a supervisor, its gateway counts the direct calls.
     const meter = run && !process.env.KILLCORD_GATEWAY ? meters.get(run) : undefined;
-    const url = call !== "seen" && (call || meter) ? modelApiAt(target, init) : undefined;
+    // A call of another copy of killcord is left to that copy's wrapper.
+    const url = (call ? call instanceof WatchedCall : meter) ? modelApiAt(target, init) : undefined;
     if (!url) return original.apply(this, given);
 
     const send = (body?: string) => original.apply(this, body ? [target, withBody(target, init, body)] : given);

@@ -3,6 +3,7 @@ import { RunExporters } from "../exporters/run-exporters.js";
 import { type Gate, openGate, type RunStart } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import { checkLabels, checkOptions, checkThread } from "../killcord/check-options.js";
+import type { OpenOptions } from "../killcord/options.js";
 import type { Killcord } from "../killcord.js";
 import { listPredicates, type Predicates } from "../policy/checks/predicates.js";
 import { loadPolicy } from "../policy/load.js";
@@ -61,15 +62,29 @@ export class Source<Call> {
     checkRedactor(redact);
     this.#predicates = predicates;
     this.#labels = labels;
-    if (cord) this.#open = async () => (await import("../killcord.js")).guardingOf(cord);
+    if (cord) this.#open = () => this.#openThrough(cord);
     else {
       const policy = loadPolicy(options.policy);
-      this.#open = async () => {
-        const gate = await openGate({ policy, ledger, predicates, redact, observer: new RunExporters() });
-        unused.register(this, gate);
-        return { gate };
-      };
+      this.#open = async () => ({ gate: await this.#ownGate({ policy, ledger, predicates, redact }) });
     }
+  }
+
+  async #ownGate({ policy, ledger, predicates, redact }: OpenOptions): Promise<Gate> {
+    const gate = await openGate({ policy, ledger, predicates, redact, observer: new RunExporters() });
+    unused.register(this, gate);
+    return gate;
+  }
+
+  async #openThrough(cord: Killcord): Promise<Opened> {
+    const { guardingOf, openingByOtherCopy } = await import("../killcord.js");
+    const other = openingByOtherCopy(cord);
+    if (!other) return guardingOf(cord);
+    if (other.options.ledger === "memory") {
+      throw new InputError(
+        `${this.#caller}: this cord's ledger is in the memory of another copy of killcord. Open it in the module that guards.`,
+      );
+    }
+    return { gate: await this.#ownGate(other.options), labels: other.options.labels, deliver: other.deliver };
   }
 
   open(): Promise<Opened> {

@@ -1,6 +1,7 @@
 import { InputError } from "../errors.js";
 import { homeFolder } from "../host/home.js";
 import { identify, type ProcessIdentity } from "../host/process-identity.js";
+import { endsWithin } from "../host/waits.js";
 import { workingFolder } from "../host/working-folder.js";
 import type { OpenRunRequest } from "../ledger/claims.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -18,6 +19,7 @@ import { type HeartbeatInfo, SharedHeartbeat } from "../traces/heartbeat.js";
 import { SpanSenders } from "../traces/span-senders.js";
 import { callersTraceparent } from "../traces/traceparent.js";
 import { type CallListener, supervisorListener } from "./call-events.js";
+import { runOfOtherCopy } from "./other-copies.js";
 import { currentRun, Run } from "./run.js";
 import { StopWatcher } from "./stop-watcher.js";
 import { LOADED_AT_START } from "./user-tokens.js";
@@ -26,13 +28,15 @@ import { LOADED_AT_START } from "./user-tokens.js";
 const LEASE = 60_000;
 /** Of a run's id or thread, and of a label's value. */
 const LONGEST_TEXT = 512;
+/** How long the end of a run waits for its spans to arrive. */
+const SPANS_AT_END = 3000;
 const MOST_LABELS = 64;
 const MOST_DECLARED = 1000;
 
 /** Is told of a gate's runs, as its exporters are. None of these rejects. */
 export interface RunObserver {
   started(run: Run): Promise<void>;
-  ended(run: Run): void;
+  ended(run: Run): Promise<void> | void;
   close(): Promise<void>;
 }
 
@@ -109,6 +113,11 @@ function checkedLabels(labels: Labels): Labels {
   return Object.fromEntries(entries);
 }
 
+/** With a server, this may be a function that is frozen after its reply, and that has no disk for a spool. */
+function deliverSpans({ ledger, trace }: Run): Promise<unknown> | undefined {
+  return /^https?:/.test(ledger.where) ? endsWithin(SPANS_AT_END, trace.deliver()) : undefined;
+}
+
 let self: ProcessIdentity | undefined;
 
 /** A policy and a ledger, on which runs start. */
@@ -140,7 +149,10 @@ export class Gate {
     const { policy } = this;
     const { id = newId(), agent = policy.agent, thread, door, details = {}, lease } = start;
     for (const [what, name] of Object.entries({ id, agent, thread })) checkName(what, name);
-    const parent = start.parent === undefined ? (currentRun() ?? this.options.supervisor) : (start.parent ?? undefined);
+    const parent =
+      start.parent === undefined
+        ? (currentRun() ?? runOfOtherCopy(this.ledger) ?? this.options.supervisor)
+        : (start.parent ?? undefined);
     self ??= identify(process.pid);
     const traceparent = callersTraceparent(parent ? undefined : (this.options.env ?? process.env).TRACEPARENT);
     const path = start.path ?? (parent instanceof Run ? parent.path : undefined);
@@ -174,7 +186,7 @@ export class Gate {
     const means = { predicates, env: this.options.env ?? process.env };
     const tracing = { senders: this.#spans, redact: start.redact ?? this.options.redact };
     const { observer } = this.options;
-    const onEnd = observer && ((ended: Run) => observer.ended(ended));
+    const onEnd = (ended: Run) => Promise.all([deliverSpans(ended), observer?.ended(ended)]);
     const run = new Run(
       above?.ledger ?? this.ledger,
       policy,

@@ -26,7 +26,12 @@ const BUNDLERS = {
   esbuild: (entry, outfile, format, minify) =>
     esbuild.build({ entryPoints: [entry], outfile, bundle: true, platform: "node", format, minify, logLevel: "error" }),
   rolldown: (input, file, format, minify) =>
-    rolldown.build({ input, platform: "node", logLevel: "silent", output: { file, format, minify, codeSplitting: false } }),
+    rolldown.build({
+      input,
+      platform: "node",
+      logLevel: "silent",
+      output: { file, format, minify, codeSplitting: false },
+    }),
 };
 
 /** An app with the tarball installed. Its other packages are this project's. */
@@ -39,7 +44,8 @@ function installedApp(t) {
   execFileSync("tar", ["-xzf", join(folder, tarball), "--strip-components=1", "-C", join(modules, "killcord")]);
   for (const name of readdirSync(join(root, "node_modules")))
     symlinkSync(join(root, "node_modules", name), join(modules, name));
-  for (const name of ["bundles/app", "support"]) cpSync(join(root, "test", name), join(folder, name), { recursive: true });
+  for (const name of ["bundles/app", "support"])
+    cpSync(join(root, "test", name), join(folder, name), { recursive: true });
   return join(folder, "bundles/app");
 }
 
@@ -50,7 +56,10 @@ async function natGateway(t, url) {
   const server = createServer((near) => {
     const far = connect(new URL(url).port, "127.0.0.1");
     for (const socket of [near, far]) t.after(() => socket.on("error", () => {}).destroy());
-    near.on("error", () => {}).pipe(far.on("error", () => {})).pipe(near);
+    near
+      .on("error", () => {})
+      .pipe(far.on("error", () => {}))
+      .pipe(near);
     pairs.add([near, far]);
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -58,7 +67,10 @@ async function natGateway(t, url) {
   function forget() {
     for (const [near, far] of pairs) {
       far.unpipe().destroy();
-      near.unpipe().on("data", ({ length }) => (forgotten.bytes += length)).resume();
+      near
+        .unpipe()
+        .on("data", ({ length }) => (forgotten.bytes += length))
+        .resume();
     }
     pairs.clear();
   }
@@ -92,7 +104,11 @@ test("a one-file bundle", { skip }, async (t) => {
   const effects = join(app, "effects");
   writeFileSync(effects, "");
   // Nothing can be made below a file.
-  const homeless = scrubbedEnv(join(effects, "home"), { POLICY: policy, EFFECTS: effects, AWS_LAMBDA_FUNCTION_NAME: "shop" });
+  const homeless = scrubbedEnv(join(effects, "home"), {
+    POLICY: policy,
+    EFFECTS: effects,
+    AWS_LAMBDA_FUNCTION_NAME: "shop",
+  });
 
   for (const [bundler, format, entry, minify] of [
     ["esbuild", "esm", "import.js", true],
@@ -121,7 +137,10 @@ test("a one-file bundle", { skip }, async (t) => {
             assert.deepEqual(gaps, []);
             if (reply.held) assert.equal(alerts.got.length, alerted + 1);
             if (!reply.answer) return reply;
-            assert.deepEqual(steps.filter(({ status, verdict }) => !status && verdict !== "deny"), []);
+            assert.deepEqual(
+              steps.filter(({ status, verdict }) => !status && verdict !== "deny"),
+              [],
+            );
             assert.ok(run.usd > 0);
             return reply;
           }

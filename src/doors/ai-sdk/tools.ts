@@ -81,24 +81,29 @@ function guardGenerator(called: Called, execute: Execute, started: Promise<Guard
 /** The app runs a tool that has no `execute`. Its input's check is the last place where the call can be refused. */
 function guardInput(name: string, tool: Tool, started: Promise<GuardedRun>): unknown {
   const schema = asSchema(tool.inputSchema as FlexibleSchema<unknown>);
-  return jsonSchema(() => schema.jsonSchema, {
-    async validate(value) {
-      const { invocation, agent, runByApp } = await started;
-      runByApp.add(name);
-      const checked = (await schema.validate?.(value)) ?? { success: true, value };
-      if (!checked.success) return checked;
-      const answer = await begin(
-        invocation.run,
-        { ...calledAs(name, tool), args: checked.value },
-        invocation.caller(agent),
-      );
-      if (answer.kind === "deny") return { success: false, error: answer.error };
-      if (answer.kind === "repeat")
-        return { success: false, error: new Denied({ cause: "effect", reason: answer.note }) };
-      await invocation.run.settle(answer.ticket, { status: "unknown" });
-      return checked;
+  const guarded = jsonSchema(
+    {},
+    {
+      async validate(value) {
+        const { invocation, agent, runByApp } = await started;
+        runByApp.add(name);
+        const checked = (await schema.validate?.(value)) ?? { success: true, value };
+        if (!checked.success) return checked;
+        const answer = await begin(
+          invocation.run,
+          { ...calledAs(name, tool), args: checked.value },
+          invocation.caller(agent),
+        );
+        if (answer.kind === "deny") return { success: false, error: answer.error };
+        if (answer.kind === "repeat")
+          return { success: false, error: new Denied({ cause: "effect", reason: answer.note }) };
+        await invocation.run.settle(answer.ticket, { status: "unknown" });
+        return checked;
+      },
     },
-  });
+  );
+  // Early releases of version 5 take no function in place of the schema.
+  return Object.defineProperty(guarded, "jsonSchema", { get: () => schema.jsonSchema });
 }
 
 const isRefusal = (error: unknown, depth = 4): boolean =>

@@ -35,7 +35,9 @@ const join = (parts: readonly object[]): Core => Object.assign({}, ...parts);
 async function load(agent: Agent): Promise<Core> {
   const commonJs = () => join(withRequire(commonJsCore));
   if (requiredFromDisk(agent)) return commonJs();
-  const imported = join(await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]));
+  const imported = join(
+    await Promise.all([import("@openai/agents-core"), import("@openai/agents-core/utils/internal")]),
+  );
   if (agent instanceof imported.Agent) return imported;
   // A bundle can hold both builds.
   const required = commonJs();

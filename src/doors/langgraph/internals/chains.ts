@@ -2,7 +2,7 @@
 import type { CallbackManager } from "@langchain/core/callbacks/manager";
 import { messageOf } from "../../../errors.js";
 import type { Run } from "../../../gate/run.js";
-import { ambientConfig } from "./context.js";
+import { withHandler } from "./context.js";
 import type { Config } from "./interceptor.js";
 import { controlFlowOf } from "./task-config.js";
 
@@ -23,9 +23,7 @@ export class ChainSpans {
 
   /** `config`, with this among the callbacks that it would have had. */
   addTo(config: Config): Config {
-    const callbacks = config.callbacks ?? ambientConfig()?.callbacks ?? [];
-    if (Array.isArray(callbacks)) return { ...config, callbacks: [...callbacks, this] };
-    return { ...config, callbacks: callbacks.copy([this as never], true) };
+    return withHandler(config, this);
   }
 
   /** The span of the chain that makes a call with this config. */

@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { currentRun, type Run } from "../../../gate/run.js";
 import type { Config, Interceptor } from "./interceptor.js";
+import { expectingTool, unpatchedToolHandler } from "./unpatched-tools.js";
 
 /** LangGraph hands the root's signal down under this key to every task and subgraph, which obey no other. */
 const SIGNALS = "__pregel_abort_signals";
@@ -31,12 +32,23 @@ export function outerSignal(config: Config | undefined): AbortSignal | undefined
   return (config?.configurable?.[SIGNALS] as { externalAbortSignal?: AbortSignal } | undefined)?.externalAbortSignal;
 }
 
+/** `config`, with `handler` once among the callbacks that it would have had. */
+export function withHandler(config: Config, handler: object): Config {
+  const callbacks = config.callbacks ?? ambientConfig()?.callbacks ?? [];
+  const handlers: readonly object[] = Array.isArray(callbacks) ? callbacks : callbacks.inheritableHandlers;
+  if (handlers.includes(handler)) return config;
+  if (Array.isArray(callbacks)) return { ...config, callbacks: [...callbacks, handler] };
+  return { ...config, callbacks: callbacks.copy([handler as never], true) };
+}
+
 /** The config with which a graph obeys `signal`, and all that it runs meets `interceptor`. */
 export function intercepted(config: Config, signal: AbortSignal, interceptor: Interceptor, run?: Run): Config {
   interceptors.set(signal, interceptor);
   if (run) interceptors.set(run, interceptor);
   const signals = { ...(config.configurable?.[SIGNALS] as object | undefined), externalAbortSignal: signal };
-  return { ...config, signal, configurable: { ...config.configurable, [SIGNALS]: signals } };
+  const handler = run && unpatchedToolHandler();
+  const watched = handler ? withHandler(config, handler) : config;
+  return { ...watched, signal, configurable: { ...config.configurable, [SIGNALS]: signals } };
 }
 
 /** The config is asked first: a queue that several runs share may call back in the wrong one's async context. */
@@ -62,7 +74,8 @@ export const withGraphConfig = (config: Config | undefined): Config =>
 const admitted = new AsyncLocalStorage<{ tool?: object }>();
 
 /** Runs `invoke`, in which the first call of `tool` has been admitted already. */
-export const unintercepted = <T>(tool: object, invoke: () => T): T => admitted.run({ tool }, invoke);
+export const unintercepted = <T>(tool: object, invoke: () => T): T =>
+  admitted.run({ tool }, () => expectingTool(invoke));
 
 const binds = (outer: object | undefined, inner: object): boolean =>
   outer !== undefined && (outer === inner || binds((outer as { bound?: object }).bound, inner));

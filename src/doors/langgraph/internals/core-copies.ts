@@ -2,7 +2,9 @@
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { withRequire } from "../../../host/bundled-require.js";
 import { diskRequire } from "../../../host/package-files.js";
+import { shared } from "../../../host/shared-state.js";
 import commonJsCore from "./commonjs-core.cjs";
+import { watchForUnpatchedTools } from "./unpatched-tools.js";
 
 export type Core = typeof import("@langchain/core/tools") &
   typeof import("@langchain/core/runnables") &
@@ -21,6 +23,7 @@ const PARTS = [
   "language_models/chat_models",
   "language_models/llms",
 ];
+const MOST_COPIES = 8;
 const CORE_FILE = /^(.*[\\/]@langchain[\\/]core[\\/]dist[\\/])(?:runnables|tools)[\\/]\w+\.(c?js)$/;
 
 const join = (parts: readonly unknown[]): Core => Object.assign({}, ...parts);
@@ -40,6 +43,10 @@ function nearestCopy(): Promise<Core | undefined> {
   ]).then(join, () => undefined);
   return nearest;
 }
+
+/** Each copy of killcord leads to the copy that is bundled with it. A server that reloads makes ever more. */
+const nearestOfEach = shared("nearestCore", (): (typeof nearestCopy)[] => []);
+if (nearestOfEach.push(nearestCopy) > MOST_COPIES) nearestOfEach.splice(1, 1);
 
 const importFile = (file: string): Promise<unknown> =>
   import(/* webpackIgnore: true */ /* @vite-ignore */ pathToFileURL(file).href);
@@ -72,7 +79,7 @@ function fileOf(runnable: object): string {
 }
 
 /** Whether this copy's code is inside a bundle, and not in the package's own files. */
-export const isBundled = (core: Core): boolean => !CORE_FILE.test(fileOf(core.Runnable.prototype));
+const isBundled = (core: Core): boolean => !CORE_FILE.test(fileOf(core.Runnable.prototype));
 
 let commonJs: Core | undefined;
 
@@ -113,7 +120,11 @@ export async function copiesOfCore(runnables: readonly object[]): Promise<Core[]
   const near = await nearestCopy();
   const foreign = runnables.filter((runnable) => !(near && runnable instanceof near.Runnable));
   const copies = new Set(near ? [near] : []);
-  if (near && isBundled(near)) copies.add(bundledCommonJsCopy() ?? near);
+  if (near && isBundled(near)) {
+    watchForUnpatchedTools();
+    for (const copy of [bundledCommonJsCopy(), ...(await Promise.all(nearestOfEach.map((load) => load())))])
+      if (copy) copies.add(copy);
+  }
   for (const file of [...Object.keys(diskRequire().cache), ...modulesThatRan(), ...foreign.map(fileOf)]) {
     const [, folder, extension] = (file.includes("@langchain") && CORE_FILE.exec(file)) || [];
     if (!folder || !extension) continue;

@@ -6,6 +6,7 @@ import { AROUND_INVOKE, guardInvoke, isMcpTool } from "../guard-invoke.js";
 import { interceptorOf, toolInterceptorOf, unintercepted, withGraphConfig } from "./context.js";
 import type { Core } from "./core-copies.js";
 import type { Config, Interceptor, ModelOptions, ModelUse } from "./interceptor.js";
+import { expectingTool } from "./unpatched-tools.js";
 import { answeringWith, askWithoutCallbacks } from "./withheld-answer.js";
 
 type Call = (...args: unknown[]) => unknown;
@@ -96,7 +97,7 @@ function patchTools(core: Core): void {
   // `call` parses the arguments and hands them to `_call`, which every tool defines for itself.
   patch<Tool>(core.StructuredTool.prototype, "call", (tool, args, original) => {
     const interceptor = toolInterceptorOf(tool, args[1] as Config | undefined);
-    if (!interceptor) return original.apply(tool, args);
+    if (!interceptor) return expectingTool(() => original.apply(tool, args));
     const gated = (parsed: unknown, manager: unknown, config: Config & { toolCall?: { id?: string } }) => {
       const given = args[0] as { type?: unknown; id?: string } | undefined;
       const id = (given?.type === "tool_call" && given.id) || config.toolCall?.id;
@@ -114,7 +115,7 @@ function patchTools(core: Core): void {
         drain(await tool._call(parsed, manager, inner), manager, inner.signal),
       );
     };
-    return original.apply(replacing(tool, "_call", gated), args);
+    return expectingTool(() => original.apply(replacing(tool, "_call", gated), args));
   });
 
   const like = core.RunnableToolLike.prototype;
