@@ -85,7 +85,7 @@ function startFunction(t, file, env) {
     child.stdin.write(`${JSON.stringify(request)}\n`);
     child.kill("SIGCONT");
     const { value } = await lines.next();
-    if (value === undefined) assert.fail((await done).stderr.slice(-2000));
+    if (value === undefined) assert.fail((await done).stderr.slice(-1000));
     await until("it is frozen", () => /\) T /.test(readFileSync(`/proc/${child.pid}/stat`, "utf8")));
     return JSON.parse(value);
   }
@@ -111,7 +111,7 @@ test("a one-file bundle", { skip }, async (t) => {
   });
 
   for (const [bundler, format, entry, minify] of [
-    ["esbuild", "esm", "import.js", true],
+    ["esbuild", "esm", "import-some.js", true],
     ["esbuild", "cjs", "require.cjs", false],
     ["rolldown", "esm", "require.cjs", false],
     ["rolldown", "cjs", "import.js", true],
@@ -125,7 +125,7 @@ test("a one-file bundle", { skip }, async (t) => {
       const env = { ...homeless, KILLCORD_URL: nat.url, KILLCORD_KEY: await server.keyOf("agent:shop") };
       const lambda = startFunction(t, file, env);
 
-      for (const door of DOORS) {
+      for (const door of entry === "import-some.js" ? DOORS.slice(0, 2) : DOORS) {
         await t.test(`${door} refuses, holds and stops, and has recorded all before each freeze`, async () => {
           async function send(thread, text) {
             nat.forget();
@@ -158,4 +158,49 @@ test("a one-file bundle", { skip }, async (t) => {
       });
     });
   }
+});
+
+test("copies of killcord and LangChain in one process", { skip }, async (t) => {
+  const app = installedApp(t);
+  const server = await testServer(t);
+  Object.assign(process.env, await server.envOf("agent:shop"));
+  const folder = scratch(t);
+  await BUNDLERS.esbuild(join(app, "copy.js"), join(folder, "copy.mjs"), "esm", true);
+  const [first, second] = [await import(`${folder}/copy.mjs?1`), await import(`${folder}/copy.mjs?2`)];
+  writeFileSync(join(app, "core.js"), 'export { tool } from "@langchain/core/tools";');
+  await BUNDLERS.esbuild(join(app, "core.js"), join(folder, "core.mjs"), "esm", true);
+  const hidden = await import(`${folder}/core.mjs`);
+
+  const cord = await first.Killcord.open({ policy: { agent: "shop", rules: [{ allow: "look" }] } });
+  t.after(() => cord.close());
+  const ran = [];
+  const toolOf = (copy, name) => copy.tool(() => `${ran.push(name)}`, { name, schema: { type: "object" } });
+  function use(tool, thread) {
+    const graph = new second.StateGraph(second.MessagesAnnotation)
+      .addNode("work", async () => void (await tool.invoke({})))
+      .addEdge(second.START, "work");
+    return second.guard(graph.compile(), { cord }).invoke({ messages: [] }, { configurable: { thread_id: thread } });
+  }
+
+  await t.test("a graph of one copy is guarded by the cord of another, and so is that one's tool", async () => {
+    await use(toolOf(first, "look"));
+    await assert.rejects(use(toolOf(first, "pay")), /Refused by killcord/);
+    assert.deepEqual(ran.splice(0), ["look"]);
+  });
+
+  await t.test("a tool from a copy that nothing leads to does not run until it is wrapped", async () => {
+    await assert.rejects(use(toolOf(hidden, "pay")), /wrap the tool with guardTools/);
+    await assert.rejects(use(second.guardTools([toolOf(hidden, "pay")], { cord })[0]), /Refused by killcord/);
+    await use(second.guardTools([toolOf(hidden, "look")], { cord })[0]);
+    assert.deepEqual(ran.splice(0), ["look"]);
+  });
+
+  await t.test("a stop of one copy's run reaches the other's run inside it", async () => {
+    const outer = cord.run({ thread: "outer" }, async () => {
+      await server.cli("operator", "stop", "thread:outer");
+      await assert.rejects(use(toolOf(second, "look"), "inner"), first.Halted);
+    });
+    await outer.catch((error) => assert.ok(error instanceof second.Halted));
+    assert.deepEqual(ran, []);
+  });
 });

@@ -83,9 +83,13 @@ const DOORS = {
 
 /** Answers `{ door, thread, text }`. */
 export function agentsOn(modules, options) {
-  const doors = Object.fromEntries(Object.entries(DOORS).map(([name, open]) => [name, open(modules, options)]));
-  return ({ door, thread, text }) =>
-    doors[door](thread, text).catch((error) =>
-      error instanceof modules.killcord.Halted ? { halted: true } : { error: String(error.stack) },
-    );
+  const opened = {};
+  return async ({ door, thread, text }) => {
+    try {
+      opened[door] ??= DOORS[door](modules, options);
+      return await opened[door](thread, text);
+    } catch (error) {
+      return error instanceof modules.killcord.Halted ? { halted: true } : { error: String(error.stack) };
+    }
+  };
 }

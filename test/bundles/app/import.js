@@ -1,4 +1,5 @@
+import * as agents from "@openai/agents";
 import * as modules from "./imported.js";
 import { serve } from "./serve.js";
 
-serve(modules);
+serve({ ...modules, agents });
