@@ -144,7 +144,7 @@ test("a one-file bundle", { skip }, async (t) => {
             assert.ok(run.usd > 0);
             return reply;
           }
-          await refusesHoldsAndStops({ name: `${bundler}-${format}-${door}`, send, cord, effects });
+          await refusesHoldsAndStops({ send, cord, effects });
           assert.equal(nat.forgotten.bytes, 0, "a request went to a connection from before the freeze");
         });
       }
