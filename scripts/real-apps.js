@@ -33,7 +33,10 @@ try {
   const isolated = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
   const prefix = spawnSync(isolated[0], [...isolated.slice(1), "true"]).status === 0 ? isolated : [];
   const run = [...prefix, process.execPath, "--test-reporter=spec", join(root, "scripts/real-apps/support/run.js")];
-  const { status } = spawnSync(run[0], [...run.slice(1), folder, ...apps], { env: scrubbedEnv(home), stdio: "inherit" });
+  const { status } = spawnSync(run[0], [...run.slice(1), folder, ...apps], {
+    env: scrubbedEnv(home),
+    stdio: "inherit",
+  });
   process.exitCode = status ?? 1;
 } finally {
   if (!values.folder) rmSync(folder, { recursive: true, force: true });

@@ -18,6 +18,8 @@ const next = (folder, ...args) => [process.execPath, join(folder, "node_modules/
 export const api = "route";
 export const local = true;
 export const install = (folder, tarball) =>
-  installNodeApp(folder, tarball, ["next", "react", "react-dom", "ai", "@openai/agents"], { "app/agent/route.js": ROUTE });
+  installNodeApp(folder, tarball, ["next", "react", "react-dom", "ai", "@openai/agents"], {
+    "app/agent/route.js": ROUTE,
+  });
 export const build = (folder) => next(folder, "build");
 export const command = (folder, port) => next(folder, "start", "--hostname", "127.0.0.1", "--port", String(port));

@@ -115,7 +115,7 @@ export class Run implements WatchedRun {
     /** If it is in this process. */
     readonly parent: Run | undefined,
     defers: boolean,
-    private readonly onEnd?: (run: Run) => void,
+    private readonly onEnd?: (run: Run) => Promise<unknown>,
   ) {
     this.id = opening.id;
     this.agent = opening.agent;
@@ -468,7 +468,7 @@ export class Run implements WatchedRun {
       if (this.backlog.flushing) await this.backlog.flushing;
       const lastSpan = this.#trace?.finish();
       await this.watcher.endings.send({ ...this.#pulse(), ...ending, lastSpan });
-      this.onEnd?.(this);
+      await this.onEnd?.(this);
     };
     if (this.claims) return record();
     this.#onceOpen = record;
