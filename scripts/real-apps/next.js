@@ -2,11 +2,10 @@
 import { join } from "node:path";
 import { installNodeApp } from "./support/node-app.js";
 
-const ROUTE = `import * as agents from "@openai/agents";
-import { agentsOn } from "../../bundles/app/agents.js";
+const ROUTE = `import { agentsOn } from "../../bundles/app/agents.js";
 import * as modules from "../../bundles/app/imported.js";
 
-const answer = agentsOn({ ...modules, agents });
+const answer = agentsOn(modules);
 
 export async function POST(request) {
   return Response.json(await answer(await request.json()));

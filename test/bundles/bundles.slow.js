@@ -111,7 +111,7 @@ test("a one-file bundle", { skip }, async (t) => {
   });
 
   for (const [bundler, format, entry, minify] of [
-    ["esbuild", "esm", "import-some.js", true],
+    ["esbuild", "esm", "import-graph.js", true],
     ["esbuild", "cjs", "require.cjs", false],
     ["rolldown", "esm", "require.cjs", false],
     ["rolldown", "cjs", "import.js", true],
@@ -125,12 +125,12 @@ test("a one-file bundle", { skip }, async (t) => {
       const env = { ...homeless, KILLCORD_URL: nat.url, KILLCORD_KEY: await server.keyOf("agent:shop") };
       const lambda = startFunction(t, file, env);
 
-      for (const door of entry === "import-some.js" ? DOORS.slice(0, 2) : DOORS) {
+      for (const door of entry === "import-graph.js" ? ["langgraph"] : DOORS) {
         await t.test(`${door} refuses, holds and stops, and has recorded all before each freeze`, async () => {
           async function send(thread, text) {
             nat.forget();
             const alerted = alerts.got.length;
-            const reply = await lambda.send({ door, thread, text, frozenFor: 3_600_000 });
+            const reply = await lambda.send({ door, thread, text });
             assert.equal(reply.error, undefined);
             const { run, steps, gaps } = await cord.trace(`thread:${thread}`);
             assert.ok(run.ended, `the run on ${thread} is still ${run.state}`);

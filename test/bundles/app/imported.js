@@ -1,6 +1,7 @@
 export * as tools from "@langchain/core/tools";
 export * as langgraph from "@langchain/langgraph";
 export * as prebuilt from "@langchain/langgraph/prebuilt";
+export * as agents from "@openai/agents";
 export * as ai from "ai";
 export * as killcord from "killcord";
 export * as aiDoor from "killcord/ai-sdk";

@@ -5,14 +5,13 @@ import { agentsOn } from "./agents.js";
 
 export async function serve(modules) {
   const answer = agentsOn(modules, { policy: process.env.POLICY });
-  // The test says how long each freeze has lasted.
+  // Each freeze lasts an hour by the wall clock.
   const { now } = Date;
   let frozenFor = 0;
   Date.now = () => now() + frozenFor;
   for await (const line of createInterface({ input: process.stdin })) {
-    const request = JSON.parse(line);
-    frozenFor += request.frozenFor ?? 0;
-    writeSync(1, `${JSON.stringify(await answer(request))}\n`);
+    writeSync(1, `${JSON.stringify(await answer(JSON.parse(line)))}\n`);
     process.kill(process.pid, "SIGSTOP");
+    frozenFor += 3_600_000;
   }
 }
