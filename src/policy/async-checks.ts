@@ -28,7 +28,11 @@ export interface CheckContext {
   readonly predicates?: Predicates;
   /** Where judges' endpoints and keys are read. */
   readonly env?: NodeJS.ProcessEnv;
+  /** Where there is no run to stop them, checks end when this aborts. */
+  readonly deadline?: AbortSignal;
 }
+
+export class CheckTimedOut extends CheckFailed {}
 
 /** An action as rules see it. */
 export interface RuleSubject extends Subject {
@@ -36,7 +40,7 @@ export interface RuleSubject extends Subject {
   readonly asyncChecks?: AsyncChecks;
 }
 
-interface PendingCheck {
+export interface PendingCheck {
   readonly rule: Rule;
   readonly check: Check;
   readonly subject: Subject;
@@ -103,7 +107,7 @@ export class AsyncChecks {
   }
 
   /** Asks one check that could make `verdict` stricter. Resolves with false if there is none, and `verdict` stands. */
-  async askNext(verdict: Decision, signal?: AbortSignal): Promise<boolean> {
+  async askNext(verdict: Decision, signal = this.context.deadline): Promise<boolean> {
     const matters = ({ rule }: PendingCheck) =>
       verdict.kind !== "halt" && (verdict.kind !== "deny" || rule.kind === "halt");
     const [next] = (this.#open ?? []).filter(matters).sort((a, b) => costOf(a.rule) - costOf(b.rule));
@@ -148,8 +152,8 @@ function within<T>(
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const control = new AbortController();
-  const stop = () => control.abort(new CheckFailed("its run was stopped"));
-  const late = (limit: number) => control.abort(new CheckFailed(`no answer came within ${formatDuration(limit)}`));
+  const stop = () => control.abort(outer?.reason instanceof CheckTimedOut ? outer.reason : new CheckFailed("its run was stopped"));
+  const late = (limit: number) => control.abort(new CheckTimedOut(`no answer came within ${formatDuration(limit)}`));
   const timer = ms === undefined ? undefined : setTimeout(late, ms, ms);
   outer?.addEventListener("abort", stop);
   if (outer?.aborted) stop();

@@ -57,12 +57,14 @@ async function testHistory(policy: CompiledPolicy, flags: Flags, context: CheckC
     tryHistory(ledger, policy, { name: flags.name, ...point, ...span }, context),
   );
   if (flags.json) return printJson(history);
-  const { runs, actions, unjudged, changed, changes, complete } = history;
-  const rows = changes.map((it) => [timestamp(it.at), it.run, it.name, it.was, it.now, it.rule, briefly(it.args)]);
+  const { runs, actions, reasons, changed, changes, complete } = history;
+  const rows = changes.map((it) => {
+ const action = it.on ? `result of ${it.name}` : it.name;
+ return [timestamp(it.at), it.run, action, it.was, it.now, it.rule, briefly(it.args)];});
   if (rows.length > 0) print(`${table(rows, ["WHEN", "RUN", "ACTION", "WAS", "WOULD BE", "RULE", "ARGUMENTS"])}\n`);
   const whose = point.agent === undefined ? "" : ` of ${printable(point.agent)}`;
   print(`It would have changed ${changed} of ${count(actions, "action")} in ${count(runs, "run")}${whose}.`);
-  if (unjudged > 0) print(`${unjudged} could not be judged: a rule needs what was not captured, or a check failed.`);
+  for (const { actions, reason } of reasons) print(printable(`${actions} could not be judged. ${reason}`));
   if (!complete) tell("It stopped early. Narrow it with --since or --runs.");
 }
 

@@ -4,7 +4,7 @@ import { count, labelsOf, name, placement, scope } from "../../ledger/shapes/ind
 
 const text = z.string();
 const anything = z.unknown().optional();
-const verdict = z.enum(["allow", "review", "deny", "halt"]);
+const verdict = z.enum(["allow", "mask", "review", "deny", "halt"]);
 
 export const sample = z.object({
   ...{ scope: scope.default("tool"), name, node: name.optional(), agent: name.optional() },
@@ -31,6 +31,7 @@ const change = z.object({
   ...{ id: text, run: text, step: text.describe("Its id in the run's timeline.") },
   ...{ at: count, scope, name: text, args: anything },
   ...{ was: verdict, now: verdict, rule: text.optional(), reason: text.optional() },
+  on: z.literal("result").optional().describe("The change is to the call's result. The call itself would still run."),
 });
 
 export const history = z.object({
@@ -38,4 +39,5 @@ export const history = z.object({
   changes: z.array(change).describe("The first 1,000."),
   complete: z.boolean().describe("False if it stopped early, at 50,000 actions or after a minute."),
   unjudged: count.describe("Actions whose rules need something that was not captured, or a check that failed."),
+  reasons: z.array(z.object({ reason: text, actions: count })).describe("Why those could not be judged."),
 });

@@ -1,6 +1,6 @@
 import { UserTokens } from "../../gate/user-tokens.js";
 import type { Shaped } from "../../ledger/shapes/fields.js";
-import { AsyncChecks, type CheckContext, decide, type Evaluation } from "../../policy/async-checks.js";
+import { AsyncChecks, type CheckContext, CheckTimedOut, decide, type Evaluation } from "../../policy/async-checks.js";
 import type { CompiledPolicy } from "../../policy/compiled.js";
 import { publishedRules } from "../../policy/published/compile.js";
 import { readDraft } from "../../policy/published/draft.js";
@@ -8,6 +8,8 @@ import { DETECTORS } from "../../policy/scans/kinds.js";
 import { masked } from "../../policy/scans/scan.js";
 import type { Subject } from "../../policy/subject.js";
 import type * as shapes from "./shapes.js";
+
+const MAX_TRIAL_MS = 60_000;
 
 export type Sample = Shaped<typeof shapes.sample> & Pick<Subject, "asTool">;
 
@@ -29,8 +31,14 @@ export function asPublished(text: string, name: string, shownAs = name): Compile
   return publishedRules(name, text).policy as CompiledPolicy;
 }
 
-async function judged(policy: CompiledPolicy, subject: Subject, context: CheckContext): Promise<SampleResult> {
-  const asyncChecks = new AsyncChecks(context, true);
+/** A rule may give its judge ten minutes. Someone who tries a draft waits for one. */
+export function timeLimited(context: CheckContext): CheckContext {
+  const limit = new AbortController();
+  setTimeout(() => limit.abort(new CheckTimedOut("no answer came within the minute that a test may take")), MAX_TRIAL_MS).unref();
+  return { ...context, deadline: limit.signal };
+}
+
+export async function judged(policy: CompiledPolicy, subject: Subject, asyncChecks: AsyncChecks): Promise<SampleResult> {
   const verdict = await decide(policy, subject, asyncChecks);
   const rules = asyncChecks.trail ?? [];
   if (verdict.kind !== "allow") {
@@ -41,14 +49,18 @@ async function judged(policy: CompiledPolicy, subject: Subject, context: CheckCo
   return { decision: "allow", rule: verdict.rule, result, rules };
 }
 
-export async function trySample(policy: CompiledPolicy, sample: Sample, context: CheckContext): Promise<SampleResult> {
-  const { result, user = [], agent = policy.agent, labels = {}, called = [], ...action } = sample;
+export function subjectOf(policy: CompiledPolicy, sample: Omit<Sample, "result">): Subject {
+  const { user = [], agent = policy.agent, labels = {}, called = [], ...action } = sample;
   const words = new UserTokens("", []);
   words.add(user);
   const said = (tokens: readonly string[]): boolean => words.said(tokens);
-  const subject = { args: undefined, ...action, agent, labels, cwd: process.cwd(), called: () => called, said };
-  const call = await judged(policy, subject, context);
+  return { args: undefined, ...action, agent, labels, cwd: process.cwd(), called: () => called, said };
+}
+
+export async function trySample(policy: CompiledPolicy, { result, ...sample }: Sample, context: CheckContext): Promise<SampleResult> {
+  const subject = subjectOf(policy, sample);
+  const call = await judged(policy, subject, new AsyncChecks(context, true));
   if (call.decision !== "allow" || result === undefined) return call;
-  const release = await judged(policy, { ...subject, on: "result", result }, context);
+  const release = await judged(policy, { ...subject, on: "result", result }, new AsyncChecks(context, true));
   return { ...release, rule: release.rule ?? call.rule, rules: [...call.rules, ...release.rules] };
 }

@@ -6,7 +6,7 @@ import { checkDraft } from "../../operations/policies/check.js";
 import { MAX_RUNS, tryHistory } from "../../operations/policies/history.js";
 import { diffOf, versionOf } from "../../operations/policies/publishing.js";
 import { draftCheck, history, historyQuery, sample } from "../../operations/policies/shapes.js";
-import { asPublished, trySample, VERDICTS } from "../../operations/policies/trial.js";
+import { asPublished, timeLimited, trySample, VERDICTS } from "../../operations/policies/trial.js";
 import { route } from "../route.js";
 
 const text = z.string();
@@ -51,13 +51,13 @@ export default [
       ...{ decision: z.enum(VERDICTS), rule: text.optional(), reason: text.optional(), result: z.unknown().optional() },
       rules: z.array(z.object({ rule: text, kind: text, outcome: text, check: text.optional(), ms: count.optional() })),
     }),
-    handle: ({ text, name, sample }, { server }) => trySample(asPublished(text, name), sample, { env: server.env }),
+    handle: ({ text, name, sample }, { server }) => trySample(asPublished(text, name), sample, timeLimited({ env: server.env })),
   }),
   route({
     method: "POST",
     path: "/api/v1/drafts/history",
     role: "operator",
-    summary: "The past calls that a draft's rules would have decided otherwise",
+    summary: "The past calls and results that a draft's rules would have decided otherwise",
     input: draft.extend({ ...historyQuery.shape, runs: z.int().min(1).max(MAX_RUNS).optional() }),
     output: history,
     handle: ({ text, ...query }, { ledger, server }) =>
