@@ -54,6 +54,28 @@ export async function send<T>(method: string, path: string, body?: object, optio
   throw new ApiError(response.status, answer?.error?.message ?? `The server answered with status ${response.status}.`);
 }
 
+/** The receipts of the changes whose outcome is not known, by what they ask. */
+const unanswered = new Map<string, string>();
+
+const UNKNOWN = "The change may have been made. You can safely try again, because the server makes it only once.";
+
+/** A change that happens once, though it is asked for again while its answer is on the way, or after that was lost. */
+export async function change<T>(path: string, body: object, options?: SendOptions): Promise<T> {
+  const asked = path + stringifyJson({ ...body, reason: undefined });
+  // A page that is served without TLS has no `randomUUID`.
+  const receipt = unanswered.get(asked) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(asked, receipt);
+  try {
+    const answer = await send<T>("POST", path, { ...body, receipt }, options);
+    unanswered.delete(asked);
+    return answer;
+  } catch (error) {
+    const { status, message } = error as ApiError;
+    if (status === 409) unanswered.delete(asked);
+    throw status === 0 || status >= 500 ? new ApiError(status, `${message} ${UNKNOWN}`) : error;
+  }
+}
+
 export async function startSession(token: string): Promise<Principal> {
   const { proof, ...holder } = await send<Principal & { proof: string }>("POST", "session", { token, proof: true });
   localStorage.setItem(PROOF, proof);
@@ -75,6 +97,13 @@ export const at = (parts: TemplateStringsArray, ...values: readonly string[]): s
 
 export type LedgerRequest<K extends OperatorRequestName> = Omit<RequestOf<K>, "by">;
 
-export function ledger<K extends OperatorRequestName>(name: K, request: LedgerRequest<K>, options?: SendOptions) {
+export function readLedger<K extends OperatorRequestName>(name: K, request: LedgerRequest<K>, options?: SendOptions) {
   return send<AnswerOf<K>>("POST", `ledger/${name}`, request, options);
+}
+
+/** Changes the ledger. A second stop does no harm, and must never pass for a copy of one that was reset since. */
+export function ledger<K extends OperatorRequestName>(name: K, request: LedgerRequest<K>, options?: SendOptions) {
+  const path = `ledger/${name}`;
+  const stops = name === "latch" || name === "revoke";
+  return stops ? send<AnswerOf<K>>("POST", path, request, options) : change<AnswerOf<K>>(path, request, options);
 }

@@ -1,7 +1,7 @@
 // What pages read is polled, and read again at once when the ledger changes or an act has been answered.
 import { QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
 import type { OperatorRequestName } from "../../src/ledger/ledger.js";
-import { failedWith, type LedgerRequest, ledger, type Query, send, withQuery } from "./client.js";
+import { failedWith, type LedgerRequest, type Query, readLedger, send, withQuery } from "./client.js";
 
 export const SESSION = ["session"];
 const EVERY = 2000;
@@ -49,7 +49,7 @@ export function useGet<T>(path: string, query?: Query, polling?: Polling) {
 }
 
 export function useLedger<K extends OperatorRequestName>(name: K, request: LedgerRequest<K>, polling?: Polling) {
-  return usePolled([name, request], (signal) => ledger(name, request, { signal }), polling);
+  return usePolled([name, request], (signal) => readLedger(name, request, { signal }), polling);
 }
 
 /** Something that an operator does. Whatever comes of it, the page reads everything again. */

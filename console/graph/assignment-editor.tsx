@@ -1,10 +1,10 @@
 // The published policies in front of all agents, one agent or one node, in the order in which they are asked.
-import { useState } from "react";
 import { Link } from "wouter";
 import type { Assignment, AssignmentPoint, Placement, PublishedPolicy } from "../../src/ledger/published.js";
 import { inheritedAt, isAbove, samePoint } from "../../src/ledger/rules/published/inheritance.js";
 import { ANY_DEPTH, lastName } from "../../src/policy/published/node-path.js";
 import { failedWith, ledger } from "../api/client.js";
+import { useDrafts } from "../api/drafts.js";
 import { queries, useAct, useLedger } from "../api/queries.js";
 import { useHasRole } from "../api/session.js";
 import { Badge } from "../parts/badge.js";
@@ -50,7 +50,10 @@ function Editor({
 }) {
   const may = useHasRole("operator");
   // It keeps the revision that it began from, so that the server refuses it if someone else has been quicker.
-  const [draft, setDraft] = useState<Draft>();
+  const [drafts, save] = useDrafts<Draft>("assignment");
+  const id = JSON.stringify([point.agent, point.node]);
+  const draft = drafts.get(id);
+  const setDraft = (draft: Draft | undefined) => save(id, draft);
   const { revision, policies, without } = draft ?? assignments.find((each) => samePoint(each, point)) ?? NOTHING;
   const apply = useAct(async () => {
     await ledger("assign", { ...point, policies, without, base: revision });
@@ -140,7 +143,7 @@ function Editor({
           </li>
         ))}
         {mandatory.length + inherited.length + own.length === 0 && (
-          <li className="muted">No published policy stands here.</li>
+          <li className="muted">No published policy is assigned here.</li>
         )}
       </ol>
       {addable.length > 0 && (
@@ -170,12 +173,12 @@ function Editor({
           </button>
         )}
         <span role="status" className="muted">
-          {draft ? "Not applied yet." : apply.isSuccess && "Applied. It holds from the next action."}
+          {draft ? "These changes are not applied yet." : apply.isSuccess && "Applied. It takes effect at the next action."}
         </span>
       </div>
       <small>
-        The agent's own file holds as well, and the strictest answer wins. Order decides only which rule is asked, and
-        named, first. <Link href="/publish">Write a policy</Link>
+        The agent's own policy file applies too, and the strictest decision wins. The order decides only which rule is
+        checked and reported first. <Link href="/publish">Write a policy</Link>
       </small>
     </div>
   );

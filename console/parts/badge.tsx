@@ -38,6 +38,7 @@ export function LevelBadge({ level, live }: { level: Level; live?: boolean }) {
 export const VERDICT_STYLES = {
   allow: ["live", "done"],
   repeat: ["plain", "done"],
+  mask: ["ask", "lock"],
   review: ["ask", "wait"],
   deny: ["warn", "refused"],
   unavailable: ["warn", "warn"],

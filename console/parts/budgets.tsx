@@ -1,8 +1,9 @@
 import type { Total } from "../../src/ledger/entities.js";
-import { formatAmount, parseCount, parseDollars } from "../../src/text/amount.js";
-import { formatDuration, parseDuration } from "../../src/text/duration.js";
+import { formatAmount, topUpAmount } from "../../src/text/amount.js";
+import { formatDuration } from "../../src/text/duration.js";
 import { ledger } from "../api/client.js";
 import { ConfirmButton } from "./buttons.js";
+import { expectUnit } from "./duration.js";
 import { Field } from "./field.js";
 import { Reason } from "./reason.js";
 
@@ -30,8 +31,7 @@ export function Meter({ total }: { total: Total }) {
 }
 
 function TopUp({ total: { id, budget, measure } }: { total: Total }) {
-  const [parse, example] =
-    measure === "usd" ? [parseDollars, "$5"] : measure === "time" ? [parseDuration, "30m"] : [parseCount, "1000"];
+  const example = measure === "usd" ? "$5" : measure === "time" ? "30m" : "1,000";
   return (
     <ConfirmButton
       label="Top up…"
@@ -39,9 +39,8 @@ function TopUp({ total: { id, budget, measure } }: { total: Total }) {
       question={`Raise the limit of ${budget}?`}
       verb="Top up"
       act={async ({ amount: typed = "", reason }) => {
-        const amount = parse(typed);
-        if (!amount) throw new Error(`Give an amount above 0, such as ${example}.`);
-        return ledger("topup", { total: id, amount, reason });
+        if (measure === "time") expectUnit(typed);
+        return ledger("topup", { total: id, amount: topUpAmount({ measure, budget }, typed), reason });
       }}
     >
       <Field label="By how much" hint={`Such as ${example}. Only this total is raised.`}>

@@ -27,6 +27,8 @@ export function InstantButton({ act, ...props }: ActionButtonProps & { act(): Pr
 
 interface ConfirmButtonProps extends Pick<ActionButtonProps, "needs" | "className" | "children"> {
   readonly label: string;
+  /** Takes the button away. A dialog that is open stays, so that its person learns what came of it. */
+  readonly hidden?: boolean;
   readonly question: string;
   /** The label of the button that goes ahead. */
   readonly verb: string;
@@ -74,9 +76,9 @@ export function ConfirmButton(props: ConfirmButtonProps & { children?: ReactNode
   };
   return (
     <>
-      <ActionButton ref={button} needs={props.needs} className={props.className} onClick={() => setOpen(true)}>
+      {!props.hidden && (<ActionButton ref={button} needs={props.needs} className={props.className} onClick={() => setOpen(true)}>
         {props.label}
-      </ActionButton>
+      </ActionButton>)}
       {open && <Dialog {...props} close={close} />}
     </>
   );

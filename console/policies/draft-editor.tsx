@@ -3,21 +3,23 @@ import { useState } from "react";
 import { lazyComponent } from "../parts/error-boundary.js";
 import { Choice, Field, type Option, Options } from "../parts/field.js";
 import { type Form, formsIn, withForm } from "./draft.js";
-import type { Input, Template } from "./templates.js";
+import type { Input, Template, Values } from "./templates.js";
 
 const Editor = lazyComponent(() => import("./editor.js"));
 
 const placeOf = ({ template, index }: Form): string => `${template.list === "rules" ? "Rule" : "Budget"} ${index + 1}`;
 
 function Control({
-  input: { label, hint, options, lines },
-  value,
+  input,
+  values,
   set,
 }: {
   input: Input;
-  value: string;
+  values: Values;
   set(value: string): void;
 }) {
+  const { name, label, hint, options, lines } = { ...input, ...input.describe?.(values) };
+  const value = values[name] ?? "";
   const props = { value, onChange: (event: { target: { value: string } }) => set(event.target.value) };
   const known = options?.some((option) => [option].flat()[0] === value);
   return (
@@ -74,7 +76,7 @@ export function DraftEditor({ text, set, template }: { text: string; set(text: s
             <Control
               key={input.name}
               input={input}
-              value={form.values[input.name] ?? ""}
+              values={form.values}
               set={(value) => filled(form, input.name, value)}
             />
           ))}

@@ -104,7 +104,7 @@ export function HistoryTest({ text, name }: Props) {
   return (
     <section className="card stack">
       <h3>On past runs</h3>
-      <Field label="The newest 100 runs of" hint="Rules are tried. Budgets are not.">
+      <Field label="The newest 100 runs of" hint="The test covers rules on calls and results, but not budgets.">
         <select
           value={agent}
           onChange={({ target }) => {
@@ -127,22 +127,31 @@ export function HistoryTest({ text, name }: Props) {
             <strong>
               {whole(data.changed)} of {count(data.actions, "action")}
             </strong>{" "}
-            in {count(data.runs, "run")} would have been decided otherwise.
-            {data.unjudged > 0 && ` ${whole(data.unjudged)} could not be judged: what the rules need was not captured.`}
-            {!data.complete && " It stopped early."}
+            in {count(data.runs, "run")} would have had another outcome.
+            {data.unjudged > 0 && ` For ${whole(data.unjudged)} more, this test cannot tell.`}
+            {!data.complete && " The test stopped early, at its limit of one minute or 50,000 actions."}
           </p>
+          {data.reasons.map(({ reason, actions }) => (
+            <p key={reason} className="note warn">
+              <span>
+                <strong>{count(actions, "action")}:</strong> {reason}
+              </span>
+            </p>
+          ))}
           {data.changed > 0 && (
-            <ul className="rows">
-              {data.changes.slice(0, MAX_SHOWN).map(({ id, run, step, name, args, was, now }) => (
+            <ul className="rows changes">
+              {data.changes.slice(0, MAX_SHOWN).map(({ id, run, step, name, args, was, now, on, reason }) => (
                 <li key={id}>
-                  {/* Leaving the page would lose the draft. */}
+                  {/* Leaving the page would lose this list. */}
                   <a href={toRun(run, step)} target="_blank" rel="noreferrer">
+                    {on && "result of "}
                     <Name of={name} />
                   </a>
                   <span className="grow clip muted">{args !== undefined && <Name of={stringifyJson(args)} />}</span>
                   <span className="figure">
                     {was} → <Verdict of={now} />
                   </span>
+                  {reason && <small>{reason}</small>}
                 </li>
               ))}
               {data.changed > MAX_SHOWN && <li className="muted">and {whole(data.changed - MAX_SHOWN)} more</li>}

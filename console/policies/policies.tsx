@@ -1,5 +1,6 @@
 import { Fragment } from "react";
 import { Link } from "wouter";
+import { useDrafts } from "../api/drafts.js";
 import { useLedger } from "../api/queries.js";
 import { Badge } from "../parts/badge.js";
 import { Empty } from "../parts/empty.js";
@@ -8,6 +9,31 @@ import { Item, Split } from "../parts/split.js";
 import { Ago } from "../parts/time.js";
 import { toPolicy, useRoute } from "../shell/route.js";
 import { PolicyPage } from "./policy.js";
+import type { Draft } from "./saved-draft.js";
+
+function Drafts() {
+  const [drafts] = useDrafts<Draft>("policy");
+  if (drafts.size === 0) return null;
+  return (
+    <>
+      <h2 className="group">Your drafts</h2>
+      <ul>
+        {[...drafts].map(([address, { name, base, at = 0 }]) => (
+          <Item key={address} href={address} current={false}>
+            <strong className="clip">{name || "New policy"}</strong>
+            <span>
+              <Badge>draft</Badge>
+            </span>
+            <span className="muted clip">{base > 0 ? `from version ${base}` : "not published yet"}</span>
+            <span className="muted">
+              <Ago at={at} />
+            </span>
+          </Item>
+        ))}
+      </ul>
+    </>
+  );
+}
 
 export function Policies() {
   const { id } = useRoute();
@@ -20,6 +46,7 @@ export function Policies() {
           New policy
         </Link>
       </div>
+      <Drafts />
       <Loaded query={catalogue}>
         {(policies) => (
           <>
@@ -59,7 +86,7 @@ export function Policies() {
       ) : (
         <Empty title={catalogue.data?.length === 0 ? "Publish your first policy" : "Choose a policy"}>
           <p>
-            A published policy holds beside an agent's own file, from the very next action, wherever it is assigned.
+            A published policy applies wherever you assign it, from the next action on. The agent's own policy file applies too.
           </p>
         </Empty>
       )}

@@ -10,6 +10,7 @@ import { useAgentNames } from "../api/agents.js";
 import { at, ledger, withQuery } from "../api/client.js";
 import { useGet, useLedger } from "../api/queries.js";
 import { Badge } from "../parts/badge.js";
+import { Base } from "../parts/base.js";
 import { ConfirmButton } from "../parts/buttons.js";
 import { Loaded } from "../parts/error-note.js";
 import { Choice, Field, type Option, Options } from "../parts/field.js";
@@ -21,9 +22,11 @@ import { Diff } from "./diff.js";
 
 const MAX_VERSIONS = 100;
 
-/** A mandatory policy is changed by another request, which only an admin may make. */
+/** A mandatory policy is changed by another request, which only an admin may make. It must still be mandatory then. */
 export const publish = (request: Omit<PublishRequest, "by">, mandatory: Agents | undefined) =>
-  mandatory ? ledger("mandate", { ...request, mandatory }) : ledger("publish", request);
+  mandatory ? ledger("mandate", { ...request, mandatory, baseMandatory: mandatory }) : ledger("publish", request);
+
+const agentsOf = (chosen: string | undefined) => (chosen as Agents) || null;
 
 const pointName = ({ agent, node }: AssignmentPoint): string =>
   agent === undefined ? "all agents" : node === undefined ? agent : `node ${node} of ${agent}`;
@@ -37,7 +40,7 @@ function Assigned({ policy: { name, mandatory } }: { policy: PublishedPolicy }) 
           return (
             <p className="note">
               <span>
-                It is assigned nowhere, so it holds nothing yet. <Link href="/graph">Assign it on the graph</Link>
+                It is assigned nowhere, so it has no effect yet. <Link href="/graph">Assign it on the graph</Link>
               </span>
             </p>
           );
@@ -89,17 +92,16 @@ function Version({
       <section className="stack tight">
         <div className="row between">
           <h3>Version {shown.version}</h3>
-          {shown.version !== policy.version && (
             <ConfirmButton
-              // An open question must not come to replace a version that was published after it was put.
-              key={`${policy.version} ${shown.version}`}
+              key={shown.version}
+              hidden={shown.version === policy.version}
               {...{ className: "small", label: "Restore…", verb: "Restore", needs: mandatory && "admin" }}
               question={`Publish version ${shown.version} again?`}
-              act={({ reason }) => publish({ name, text: shown.text, base: policy.version, reason }, mandatory)}
+              act={({ base, reason }) => publish({ name, text: shown.text, base: Number(base), reason }, mandatory)}
             >
               <Reason />
+              <Base now={String(policy.version)} news={`${policy.by} has just published version ${policy.version}.`} />
             </ConfirmButton>
-          )}
         </div>
         <Value of={shown.text.trimEnd()} />
       </section>
@@ -132,20 +134,22 @@ export function PolicyPage({ policy }: { policy: PublishedPolicy }) {
       <header className="row between">
         <div className="row">
           <h2 className="title">{name}</h2>
+          {group && <span className="muted">in the group {group}</span>}
           {mandatory && <Badge look={["plain", "lock"]}>mandatory for {mandatory}</Badge>}
         </div>
         <div className="row">
           <ConfirmButton
             {...{ label: "Group…", verb: "Move", question: `Move ${name} to a group`, needs: mandatory && "admin" }}
-            act={({ group }) => publish({ name, group: group?.trim() || null }, mandatory)}
+            act={({ group, base }) => publish({ name, group: group?.trim() || null, baseGroup: base || null }, mandatory)}
           >
-            <Field label="Group" hint="Empty is no group.">
+            <Field label="Group" hint="Leave it empty for no group.">
               <input name="group" defaultValue={group} maxLength={100} />
             </Field>
+            <Base now={group ?? ""} news={`${name} has just been moved ${group ? `to the group ${group}` : "out of its group"}.`} />
           </ConfirmButton>
           <ConfirmButton
             {...{ label: "Mandate…", verb: "Apply", question: `For whom is ${name} mandatory?`, needs: "admin" }}
-            act={({ whom, reason }) => ledger("mandate", { name, mandatory: (whom as Agents) || null, reason })}
+            act={({ whom, base, reason }) => ledger("mandate", { name, mandatory: agentsOf(whom), baseMandatory: agentsOf(base), reason })}
           >
             <Field label="Mandatory for" hint="No assignment can drop it, and only an admin can change it.">
               <select name="whom" defaultValue={mandatory}>
@@ -153,6 +157,7 @@ export function PolicyPage({ policy }: { policy: PublishedPolicy }) {
               </select>
             </Field>
             <Reason />
+            <Base now={mandatory ?? ""} news={`${name} has just been made mandatory for ${mandatory ?? "nobody"}.`} />
           </ConfirmButton>
           <Link href={withQuery("/publish", { edit: name, step: 2 })} className="button primary">
             Edit

@@ -1,4 +1,6 @@
 // The wizard's forms. Each writes one rule or budget from its values, and reads its values back from one.
+import { PACKS } from "../../src/policy/hazards/hazard.js";
+import { formatAmount, parseAmount, ungrouped } from "../../src/text/amount.js";
 import { parseJson } from "../../src/text/json.js";
 import type { Option } from "../parts/field.js";
 
@@ -12,6 +14,8 @@ export interface Input {
   readonly options?: readonly Option[];
   readonly lines?: number;
   shown?(values: Values): boolean;
+  /** Its label and hint, where they depend on the values. */
+  describe?(values: Values): Pick<Input, "label" | "hint">;
 }
 
 export interface Template {
@@ -35,7 +39,8 @@ const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 const quoted = (text = ""): string => JSON.stringify(text);
 const itemsOf = (text = ""): string[] => text.split(",").flatMap((item) => item.trim() || []);
 const textOf = (value: unknown): string => [value ?? []].flat().join(", ");
-const scalar = (text = ""): string | number => (NUMBER.test(text.trim()) ? Number(text) : text.trim());
+const digits = (text = ""): string => ungrouped(text.trim());
+const scalar = (text = ""): string | number => (NUMBER.test(digits(text)) ? Number(digits(text)) : digits(text));
 const parts = (pattern: RegExp, when: unknown) => pattern.exec(textOf(when))?.groups;
 
 function oneOrMore(text: string | undefined): string | string[] | undefined {
@@ -86,6 +91,22 @@ function unliteral(source = ""): string {
   return literal(text) === source ? text : source;
 }
 
+function describeLimit({ measure = "", sum, limit = "" }: Values): Pick<Input, "label" | "hint"> {
+  const amount = parseAmount(measure, limit);
+  const shown = amount === undefined ? undefined : formatAmount(measure, amount);
+  if (measure === "time") {
+    const advice = "Add a unit for more, as in 30m or 2h.";
+    if (typeof scalar(limit) === "number") return { label: "Limit, in seconds", hint: `That is ${shown}. ${advice}` };
+    return { label: "Limit, as a time", hint: shown ? `That is ${shown}.` : "Such as 90s, 30m or 2h." };
+  }
+  if (measure === "usd") return { label: "Limit, in dollars", hint: shown && `That is ${shown}.` };
+  const unit = measure === "sum" ? `the unit of ${sum || "the sum"}` : measure;
+  return { label: `Limit, in ${unit}`, hint: shown && `That is ${shown}${measure === "sum" ? "" : ` ${measure}`}.` };
+}
+
+/** A budget's keys that its form shows as they are written. */
+const BUDGET_KEYS = ["when", "per", "by", "window", "then"];
+
 export const TEMPLATES: Readonly<Record<string, Template>> = {
   field: rule({
     title: "Field",
@@ -118,10 +139,10 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   }),
   text: rule({
     title: "Text",
-    about: "An argument holds any of some words.",
+    about: "An argument contains any of some words.",
     inputs: [
       field,
-      { name: "words", label: "Holds any of", hint: "With commas between. The case of A to Z does not matter." },
+      { name: "words", label: "Contains any of", hint: "With commas between. The case of A to Z does not matter." },
     ],
     first: {
       tools: "send_email",
@@ -146,8 +167,8 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     about: "A number is outside its bounds.",
     inputs: [
       field,
-      { name: "least", label: "Is below", hint: "Empty is no lower bound." },
-      { name: "most", label: "Or above", hint: "Empty is no upper bound." },
+      { name: "least", label: "Is below", hint: "Leave it empty for no lower bound." },
+      { name: "most", label: "Or above", hint: "Leave it empty for no upper bound." },
     ],
     first: {
       tools: "issue_refund",
@@ -158,7 +179,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     },
     sample: { cents: 75_000 },
     write: ({ field, least, most }) => ({
-      when: [least && `${field} < ${least}`, most && `${field} > ${most}`].filter(Boolean).join(" || "),
+      when: [digits(least) && `${field} < ${digits(least)}`, digits(most) && `${field} > ${digits(most)}`].filter(Boolean).join(" || "),
     }),
     read({ when }) {
       const [low, high] = [parts(/^(?<field>\S+) < (?<least>\S+)/, when), parts(/(?<field>\S+) > (?<most>\S+)$/, when)];
@@ -167,15 +188,15 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   }),
   pattern: rule({
     title: "Pattern",
-    about: "An argument fits, or does not fit, a regular expression.",
+    about: "An argument matches, or does not match, a regular expression.",
     inputs: [
       field,
       {
         name: "not",
         label: "When it",
         options: [
-          ["", "fits"],
-          ["!", "does not fit"],
+          ["", "matches"],
+          ["!", "does not match"],
         ],
       },
       { name: "pattern", label: "Pattern", hint: "In RE2's syntax. Anchor it with ^ and $." },
@@ -225,6 +246,18 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
       return ["pii", "secrets", "pii, secrets"].includes(kinds) ? { kinds } : undefined;
     },
   }),
+  risky: rule({
+    title: "Risky command",
+    about: "A command or a file edit would destroy work, or read credentials.",
+    inputs: [{ name: "packs", label: "Look for harm to", hint: `With commas between. Choose from: ${PACKS.join(", ")}.` }],
+    first: { verdict: "review", tools: "*", packs: "files, git, databases, cloud" },
+    sample: { command: "terraform destroy" },
+    write: ({ packs }) => ({ when: `risky([${itemsOf(packs).map((pack) => quoted(pack)).join(", ")}])` }),
+    read({ when }) {
+      const found = parts(/^risky\((?<packs>\[.*\])\)$/, when);
+      return found && { packs: textOf(JSON.parse(found.packs ?? "")) };
+    },
+  }),
   budget: {
     title: "Budget",
     about: "A limit on dollars, tokens, calls, time or a sum.",
@@ -243,31 +276,37 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
         ],
       },
       { name: "sum", label: "Add up", hint: "Such as args.cents.", shown: ({ measure }) => measure === "sum" },
-      { name: "limit", label: "Limit" },
+      { name: "limit", label: "Limit", describe: describeLimit },
       {
         ...tools,
         label: "Tools or models",
-        hint: "Empty is all of them.",
+        hint: "Leave it empty for all of them.",
         shown: ({ measure }) => measure !== "steps" && measure !== "time",
       },
+      {
+        name: "when",
+        label: "Count only when",
+        hint: 'A CEL condition, such as labels.plan == "free". Leave it empty to count everything.',
+      },
       { name: "per", label: "For each", options: ["run", ["", "thread"], "agent", ["all", "fleet"]] },
-      { name: "window", label: "Window", hint: "day, month, or a span such as 24h. Empty is for ever." },
-      { name: "then", label: "At the limit", options: [["", "stop"], "deny", "review", "revoke", "pause", "kill"] },
+      { name: "by", label: "Separate totals by", hint: "Optional. With labels.customer, each customer has a total." },
+      { name: "window", label: "Window", hint: "day, month, or a span such as 24h. Leave it empty for no reset." },
+      { name: "then", label: "At the limit", options: [["", "the default: stop, or deny with separate totals"], "deny", "review", "revoke", "pause", "stop", "kill"] },
     ],
     first: { measure: "usd", sum: "args.cents", limit: "20", per: "agent", window: "day" },
     sample: {},
-    write: ({ measure, sum, limit, tools, per, window, then }) => ({
+    write: ({ measure, sum, limit, tools, ...rest }) => ({
       ...Object.fromEntries(
         MEASURES.map((key) => [key, key !== measure ? undefined : key === "sum" ? sum : scalar(limit)]),
       ),
       limit: measure === "sum" ? scalar(limit) : undefined,
       tools: measure === "steps" || measure === "time" ? undefined : oneOrMore(tools),
-      ...{ per: per || undefined, window: window || undefined, then: then || undefined },
+      ...Object.fromEntries(BUDGET_KEYS.map((key) => [key, rest[key] || undefined])),
     }),
     read(entry) {
       const measure = MEASURES.find((key) => key in entry);
       const rest = Object.fromEntries(
-        ["sum", "tools", "per", "window", "then"].map((key) => [key, textOf(entry[key])]),
+        ["sum", "tools", ...BUDGET_KEYS].map((key) => [key, textOf(entry[key])]),
       );
       return measure ? { ...rest, measure, limit: textOf(entry[measure === "sum" ? "limit" : measure]) } : undefined;
     },
@@ -311,7 +350,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     about: "A person approves each call before it runs.",
     outcomes: [["review", "Ask a person"]],
     inputs: [
-      { name: "when", label: "Only when", hint: "A CEL condition. Empty is always." },
+      { name: "when", label: "Only when", hint: "A CEL condition. Leave it empty to ask every time." },
       {
         name: "memory",
         label: "Decision memory",

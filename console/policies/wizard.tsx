@@ -3,30 +3,25 @@ import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import type { PublishedPolicy } from "../../src/ledger/published.js";
 import type { DraftCheck } from "../../src/operations/policies/check.js";
-import { ledger, send, withQuery } from "../api/client.js";
+import { now, readLedger, send, withQuery } from "../api/client.js";
+import { useDrafts } from "../api/drafts.js";
 import { queries, useAct, useLedger, usePolled } from "../api/queries.js";
-import { ActionButton } from "../parts/buttons.js";
+import { ActionButton, ConfirmButton } from "../parts/buttons.js";
 import { Empty } from "../parts/empty.js";
 import { ErrorNote, Loaded } from "../parts/error-note.js";
 import { Field } from "../parts/field.js";
+import { Ago } from "../parts/time.js";
 import { toPolicy, useRoute } from "../shell/route.js";
 import { Diff } from "./diff.js";
 import { firstText } from "./draft.js";
 import { DraftEditor } from "./draft-editor.js";
 import { HistoryTest, SampleTest } from "./draft-tests.js";
 import { publish } from "./policy.js";
+import type { Draft } from "./saved-draft.js";
 import { TEMPLATES, type Template } from "./templates.js";
 
 const STEPS = ["Choose a template", "Write", "Try and publish"];
 const PAUSE_IN_TYPING = 250;
-
-interface Draft {
-  readonly name: string;
-  readonly group: string;
-  readonly text: string;
-  /** The version that the edit began from. */
-  readonly base: number;
-}
 
 function Steps({ at }: { at: number }) {
   return (
@@ -53,42 +48,63 @@ function useCheck({ text, name }: Draft) {
     () =>
       send<DraftCheck & { latest: number; diff: string }>("POST", "drafts/check", {
         text: asked.text,
-        name: asked.name || undefined,
+        name: asked.name.trim() || undefined,
       }),
     { every: 10_000, keep: true },
   );
   return { check: data, error, fresh: asked.text === text && asked.name === name && !isPlaceholderData };
 }
 
-function DraftWizard({ first, template }: { first: Draft; template?: Template }) {
+/** `address` is the wizard's own, under which its draft is kept. */
+function DraftWizard({ first, template, address }: { first: Draft; template?: Template; address: string }) {
   const { query, changed } = useRoute();
-  const [draft, setDraft] = useState(first);
-  const [note, setNote] = useState("");
-  const { name, text, group, base } = draft;
+  const [drafts, save] = useDrafts<Draft>("policy");
+  const draft = drafts.get(address) ?? first;
+  // The form is read from the text only when it opens.
+  const [discards, setDiscards] = useState(0);
+  const { name, text, group, note, base, baseGroup } = draft;
   const { check, error, fresh } = useCheck(draft);
   const catalogue = useLedger("policies", {}, { every: 10_000 }).data;
-  const latest: PublishedPolicy | undefined = catalogue?.find((policy) => policy.name === name);
-  const overtaken = fresh && check !== undefined && latest !== undefined && check.latest !== base;
+  const latest: PublishedPolicy | undefined = catalogue?.find((policy) => policy.name === name.trim());
+  // The latest version may be this very draft, if the answer to its publication was lost.
+  const published = fresh && check?.diff === "";
+  const overtaken = fresh && check !== undefined && latest !== undefined && check.latest !== base && !published;
+  // A group that this edit has left alone may have been changed by someone else.
+  const moves = group.trim() !== baseGroup;
+  const movedTo = latest?.group ?? "";
+  const moveOvertaken = moves && latest !== undefined && movedTo !== baseGroup && movedTo !== group.trim();
   const sound = fresh && check?.errors.length === 0;
   const act = useAct(async () => {
-    // A group that this edit has left alone may have been changed by someone else.
-    const moved = group === first.group ? undefined : group.trim() || null;
-    await publish({ name, text, base, group: moved, reason: note.trim() || undefined }, latest?.mandatory);
+    if (name.trim() === "") throw new Error("Type a name for the policy. It cannot be blank.");
+    const move = moves && { group: group.trim() || null, baseGroup: baseGroup || null };
+    const request = { name: name.trim(), text, base: published ? check.latest : base, reason: note.trim() || undefined };
+    await publish({ ...request, ...move }, latest?.mandatory);
     await queries.refetchQueries({ queryKey: ["policies"] });
-    navigate(toPolicy(name));
+    navigate(toPolicy(request.name));
+    save(address, undefined);
   });
   const change = (changes: Partial<Draft>) => {
     act.reset();
-    setDraft({ ...draft, ...changes });
+    save(address, { ...draft, ...changes, at: now() });
+  };
+  const discard = async () => {
+    save(address, undefined);
+    setDiscards(discards + 1);
   };
 
-  const edited = text !== first.text;
-  useEffect(() => {
-    const warn = (event: Event) => event.preventDefault();
-    if (edited) addEventListener("beforeunload", warn);
-    return () => removeEventListener("beforeunload", warn);
-  }, [edited]);
-
+  const steps = (
+    <div className="row between draft-state">
+      <Steps at={query.step === "3" ? 3 : 2} />
+      {draft.at !== undefined && (
+        <div className="row">
+          <span className="muted">
+            Draft saved in this browser <Ago at={draft.at} />
+          </span>
+          <ConfirmButton {...{ needs: "viewer", className: "small", label: "Discard…", verb: "Discard", question: "Discard this draft?", act: discard }} />
+        </div>
+      )}
+    </div>
+  );
   const findings = (
     <>
       <ErrorNote error={error} />
@@ -106,12 +122,12 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
   if (query.step !== "3") {
     return (
       <>
-        <Steps at={2} />
-        <DraftEditor text={text} set={(text) => change({ text })} template={template} />
+        {steps}
+        <DraftEditor key={discards} text={text} set={(text) => change({ text })} template={template} />
         {findings}
         <div className="row between">
           <Link href={template ? "/publish" : toPolicy(name)} className="button">
-            {template ? "Another template" : "Cancel"}
+            {template ? "Another template" : "Back to the policy"}
           </Link>
           <button type="button" className="primary" disabled={!sound} onClick={() => navigate(changed({ step: 3 }))}>
             Try it
@@ -122,10 +138,10 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
   }
   return (
     <>
-      <Steps at={3} />
+      {steps}
       <div className="halves">
-        <SampleTest text={text} name={name || "draft"} />
-        <HistoryTest text={text} name={name || "draft"} />
+        <SampleTest text={text} name={name.trim() || "draft"} />
+        <HistoryTest text={text} name={name.trim() || "draft"} />
       </div>
       {findings}
       <form
@@ -144,7 +160,7 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
               maxLength={64}
               readOnly={!template}
               value={name}
-              onChange={({ target }) => change({ name: target.value, base: 0 })}
+              onChange={({ target }) => change({ name: target.value, base: 0, baseGroup: "" })}
             />
           </Field>
           <Field label="Group">
@@ -156,7 +172,7 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
             />
           </Field>
           <Field label="Note">
-            <input maxLength={2000} value={note} onChange={({ target }) => setNote(target.value)} />
+            <input maxLength={2000} value={note} onChange={({ target }) => change({ note: target.value })} />
           </Field>
           <datalist id="groups">
             {[...new Set(catalogue?.flatMap(({ group }) => group ?? []))].map((group) => (
@@ -175,6 +191,16 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
             </button>
           </div>
         )}
+        {moveOvertaken && (
+          <div className="note warn" role="alert">
+            <span className="grow">
+              Someone has moved this policy {movedTo ? `to the group ${movedTo}` : "out of its group"}.
+            </span>
+            <button type="button" onClick={() => change({ baseGroup: movedTo })}>
+              Replace that change
+            </button>
+          </div>
+        )}
         {check && <Diff of={check.diff} />}
         <ErrorNote error={act.error} />
         <div className="row between">
@@ -185,7 +211,7 @@ function DraftWizard({ first, template }: { first: Draft; template?: Template })
             type="submit"
             className="primary"
             needs={latest?.mandatory && "admin"}
-            disabled={!sound || overtaken || act.isPending}
+            disabled={!sound || overtaken || moveOvertaken || act.isPending}
           >
             Publish
           </ActionButton>
@@ -200,14 +226,15 @@ function ExistingPolicyWizard({ name }: { name: string }) {
   const [opening] = useState(Math.random);
   const read = async (): Promise<Draft | null> => {
     const [[latest], [policy]] = await Promise.all([
-      ledger("policyVersions", { name, limit: 1 }),
-      ledger("policies", { name }),
+      readLedger("policyVersions", { name, limit: 1 }),
+      readLedger("policies", { name }),
     ]);
-    return latest ? { name, text: latest.text, base: latest.version, group: policy?.group ?? "" } : null;
+    const group = policy?.group ?? "";
+    return latest ? { name, text: latest.text, group, note: "", base: latest.version, baseGroup: group } : null;
   };
   return (
     <Loaded query={usePolled(["editing", name, opening], read, { every: false })}>
-      {(first) => (first ? <DraftWizard first={first} /> : <Empty title={`There is no policy ${name}`} />)}
+      {(first) => (first ? <DraftWizard first={first} address={withQuery("/publish", { edit: name })} /> : <Empty title={`There is no policy ${name}`} />)}
     </Loaded>
   );
 }
@@ -224,7 +251,8 @@ export default function Wizard() {
         <DraftWizard
           key={key}
           template={template}
-          first={{ name: "", group: "", text: firstText(template), base: 0 }}
+          address={withQuery("/publish", { template: key })}
+          first={{ name: "", text: firstText(template), group: "", note: "", base: 0, baseGroup: "" }}
         />
       ) : (
         <>

@@ -25,7 +25,7 @@ export function Acts() {
           <Empty title="No operator has done anything yet" />
         ) : (
           <section className="stack">
-            <Table columns={["When", "Who", "Act", "On", "Why"]}>
+            <Table columns={["When", "Who", "Action", "Target", "Reason"]}>
               {items.map((act) => (
                 <tr key={act.id}>
                   <td className="figure muted">{moment(act.at)}</td>

@@ -1,47 +1,36 @@
-import { useContext, useState } from "react";
-import type { IssuedKey, Key } from "../../src/ledger/keys.js";
-import { parseDuration } from "../../src/text/duration.js";
-import { at, send } from "../api/client.js";
+import { useContext } from "react";
+import type { Key } from "../../src/ledger/keys.js";
+import { at, change } from "../api/client.js";
 import { useGet } from "../api/queries.js";
 import { Session, useHasRole } from "../api/session.js";
 import type { Page } from "../api/shapes.js";
 import { Badge } from "../parts/badge.js";
 import { ConfirmButton } from "../parts/buttons.js";
-import { Command } from "../parts/command.js";
+import { typedDuration } from "../parts/duration.js";
 import { Empty } from "../parts/empty.js";
 import { Loaded } from "../parts/error-note.js";
 import { Field, Options } from "../parts/field.js";
+import { count } from "../parts/format.js";
 import { Reason } from "../parts/reason.js";
 import { Table } from "../parts/table.js";
 import { Ago, Left } from "../parts/time.js";
+import { showSecret } from "./secrets.js";
 
 const ROLES = "A viewer reads. An operator also stops, resets, decides and publishes. An admin also manages keys.";
 
-function spanOf(typed = ""): number | undefined {
-  const span = parseDuration(typed);
-  if (span === undefined && typed.trim() !== "") throw new Error(`"${typed}" is no duration. Write one such as 30d.`);
-  return span;
+async function addKey({ name = "", role = "agent", ...typed }: Readonly<Record<string, string>>): Promise<void> {
+  const expires = typedDuration(typed.expires);
+  if (name.trim() === "") throw new Error("Type a name. It cannot be blank.");
+  if (expires === 0) throw new Error("The expiry must be above 0, such as 90d. Leave it empty for no expiry.");
+  showSecret(await change("keys", { name: name.trim(), role, expires }));
 }
 
-function Secret({ issued: { name, role, key }, hide }: { issued: IssuedKey; hide(): void }) {
-  return (
-    <div className="card stack tight" role="status">
-      <div className="row between">
-        <strong>
-          The {role === "agent" ? "key" : "token"} of {name}. It is shown only this once.
-        </strong>
-        <button type="button" className="small" onClick={hide}>
-          Hide
-        </button>
-      </div>
-      <Command text={role === "agent" ? `export KILLCORD_URL=${location.origin} KILLCORD_KEY=${key}` : key} />
-    </div>
-  );
-}
-
-function KeyRow({ entry, show }: { entry: Key; show(issued: IssuedKey): void }) {
-  const { id, name, role, state, by, expires } = entry;
-  const own = useContext(Session)?.id === id && <p>You signed in with it, so this ends your own session.</p>;
+function KeyRow({ entry, all }: { entry: Key; all: readonly Key[] }) {
+  const { id, name, role, state, by, expires, replacedBy } = entry;
+  const own = useContext(Session)?.id === id;
+  const noun = role === "agent" ? "key" : "token";
+  const others = all.filter((each) => each !== entry && each.name === name && each.state === "active").length;
+  const button = { needs: "admin", className: "small", hidden: state !== "active" } as const;
   return (
     <tr>
       <th scope="row">{name}</th>
@@ -52,33 +41,34 @@ function KeyRow({ entry, show }: { entry: Key; show(issued: IssuedKey): void }) 
       <td>
         <Badge look={state === "active" ? ["live", "done"] : ["plain", "cross"]}>{state}</Badge>{" "}
         {state === "active" && expires !== undefined && <Left until={expires} />}
+        {replacedBy && <small>replaced by {replacedBy}</small>}
       </td>
       <td className="muted">
         by {by}, <Ago at={entry.at} />
       </td>
       <td>
-        {state === "active" && (
-          <div className="row">
-            <ConfirmButton
-              {...{ needs: "admin", className: "small", label: "Rotate…", verb: "Rotate" }}
-              question={`Replace the key of ${name}?`}
-              act={async ({ grace }) => show(await send("POST", at`keys/${id}/rotate`, { grace: spanOf(grace) }))}
-            >
-              {own}
-              <Field label="The old key works for" hint="Such as 1h. Empty ends it now.">
-                <input name="grace" defaultValue="1h" />
-              </Field>
-            </ConfirmButton>
-            <ConfirmButton
-              {...{ needs: "admin", className: "small", label: "Revoke…", verb: "Revoke" }}
-              question={`End the key of ${name}?`}
-              act={({ reason }) => send("POST", at`keys/${id}/revoke`, { reason })}
-            >
-              {own || <p>Whatever uses it is refused from now on. This cannot be undone.</p>}
-              <Reason />
-            </ConfirmButton>
-          </div>
-        )}
+        <div className="row">
+          <ConfirmButton
+            {...{ ...button, label: "Rotate…", verb: "Rotate", question: `Replace this ${noun} of ${name}?` }}
+            act={async ({ grace }) => showSecret(await change(at`keys/${id}/rotate`, { grace: typedDuration(grace) }))}
+          >
+            {own && <p>You signed in with this token. You stay signed in here, and its other sessions end with it.</p>}
+            <Field label={`The old ${noun} works for`} hint="Such as 1h. Leave it empty to end it now.">
+              <input name="grace" defaultValue="1h" />
+            </Field>
+          </ConfirmButton>
+          <ConfirmButton
+            {...{ ...button, label: "Revoke…", verb: "Revoke", question: `Revoke this ${noun} of ${name}?` }}
+            act={({ reason }) => change(at`keys/${id}/revoke`, { reason })}
+          >
+            <p>
+              The server refuses <code>{id}</code> from now on, and you cannot undo this.{" "}
+              {others > 0 ? `${name} keeps ${count(others, `other ${noun}`)}.` : `${name} has no other ${noun}.`}
+            </p>
+            {own && <p>You signed in with this token, so your own session ends.</p>}
+            <Reason />
+          </ConfirmButton>
+        </div>
       </td>
     </tr>
   );
@@ -88,22 +78,20 @@ export function Keys({ of }: { of: "agents" | "operators" }) {
   const agents = of === "agents";
   const may = useHasRole("admin");
   const keys = useGet<Page<Key>>("keys", { limit: 10_000 }, { enabled: may, every: 15_000 });
-  const [issued, show] = useState<IssuedKey>();
   if (!may) return <Empty title="Only an admin sees keys">{ROLES}</Empty>;
   return (
     <section className="stack">
       <div className="row between">
-        <p className="muted">{agents ? "A key lets one agent use this server, as that agent alone." : ROLES}</p>
+        <p className="muted">
+          {agents ? "A key lets one agent use this server. An agent can have several, and you can revoke each." : ROLES}
+        </p>
         <ConfirmButton
-          {...{ needs: "admin", className: "primary", verb: "Add" }}
+          {...{ needs: "admin", className: "primary", verb: "Add", act: addKey }}
           label={agents ? "Add an agent…" : "Add an operator…"}
-          question={agents ? "Add an agent" : "Add an operator"}
-          act={async ({ name, role = "agent", expires }) =>
-            show(await send("POST", "keys", { name: name?.trim(), role, expires: spanOf(expires) }))
-          }
+          question={agents ? "Add an agent, or another key for one" : "Add an operator"}
         >
-          <Field label="Name" hint={agents ? "The same as in its policy." : "Their acts are recorded under it."}>
-            <input name="name" required autoComplete="off" />
+          <Field label="Name" hint={agents ? "The same as in its policy." : "The audit log shows this name."}>
+            <input name="name" required maxLength={512} autoComplete="off" />
           </Field>
           {!agents && (
             <Field label="Role">
@@ -112,20 +100,19 @@ export function Keys({ of }: { of: "agents" | "operators" }) {
               </select>
             </Field>
           )}
-          <Field label="Expires in" hint="Such as 90d. Empty is never.">
+          <Field label="Expires in" hint="Such as 90d. Leave it empty for no expiry.">
             <input name="expires" autoComplete="off" />
           </Field>
         </ConfirmButton>
       </div>
-      {issued && <Secret issued={issued} hide={() => show(undefined)} />}
       <Loaded query={keys}>
         {({ items }) => {
           const shown = items.filter(({ role }) => (role === "agent") === agents);
           if (shown.length === 0) return <Empty title={agents ? "No agent has a key" : "No operator has a token"} />;
           return (
-            <Table columns={["Name", "Role", "Id", "State", "Made", "Change"]}>
+            <Table columns={["Name", "Role", "Id", "State", "Created", "Actions"]}>
               {shown.map((entry) => (
-                <KeyRow key={entry.id} entry={entry} show={show} />
+                <KeyRow key={entry.id} entry={entry} all={shown} />
               ))}
             </Table>
           );

@@ -24,8 +24,8 @@ export function Memory() {
           </Empty>
         ) : (
           <section className="stack">
-            <p className="muted">People's decisions, which a rule's memory repeats for like calls.</p>
-            <Table columns={["Action", "Decision", "Arguments", "Decided", "Change"]}>
+            <p className="muted">A review rule with memory repeats these decisions for similar calls.</p>
+            <Table columns={["Action", "Decision", "Arguments", "Decided", "Actions"]}>
               {examples.map(({ id, agent, rule, name, approved, args, by, at, note }) => (
                 <tr key={id}>
                   <th scope="row">
@@ -48,7 +48,7 @@ export function Memory() {
                       {...{ className: "small", label: "Forget…", verb: "Forget", question: "Forget this decision?" }}
                       act={({ reason }) => ledger("forget", { id, reason })}
                     >
-                      <p>Memory will no longer go by it.</p>
+                      <p>The rule will no longer use this decision for similar calls.</p>
                       <Reason />
                     </ConfirmButton>
                   </td>

@@ -10,7 +10,7 @@ const SECTIONS = [
   ["agents", "Agents and keys", <Keys key="agents" of="agents" />],
   ["operators", "Operators and roles", <Keys key="operators" of="operators" />],
   ["memory", "Decision memory", <Memory key="memory" />],
-  ["acts", "Operators' acts", <Acts key="acts" />],
+  ["acts", "Audit log", <Acts key="acts" />],
   ["account", "Your session", <Account key="account" />],
 ] as const;
 
