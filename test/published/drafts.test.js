@@ -9,7 +9,7 @@ async function runOn(server, keys) {
   const ledger = await server.connect("agent:support");
   const policy = { agent: "support", rules: [{ allow: "*" }], ...keys };
   const run = await (await openGate({ policy, ledger })).startRun({ door: "test" });
-  const call = (name, args) => run.perform({ scope: "tool", name, args }, () => "ran").catch((error) => error);
+  const call = (name, args, result = "ran") => run.perform({ scope: "tool", name, args }, () => result).catch((error) => error);
   return { call, end: () => run.end("completed") };
 }
 
@@ -71,6 +71,50 @@ test("history shows what a draft would change, and counts apart what was not cap
   assert.deepEqual(await changes("cap", CAP.replace("500", "300")), [8, 3, "400 allow deny"]);
   assert.deepEqual(await changes("cap", "{}"), [8, 0, "900 deny allow", "undefined deny allow"]);
   assert.deepEqual(await changes("another", "{}"), [8, 0]);
+});
+
+test("history says what would happen live, or why the record cannot tell", async (t) => {
+  const CARD = "4111 1111 1111 1111";
+  const [MASK, RANGE] = ["{ mask: pay }", "{ deny: pay, when: args.cents > 5 }"];
+  const cases = [
+    // The agent's capture, the call's arguments, the draft's rule, and the change or the reason.
+    [true, {}, RANGE, "allow deny"],
+    [["args.cents"], { to: "a" }, RANGE, "allow deny"],
+    [["args.cents"], { cents: 1, to: "a" }, RANGE, ""],
+    [["args.to"], { cents: 9, to: "a" }, RANGE, /reads args.cents, which the agent's policy did not capture/],
+    [["args.to"], { card: CARD, to: "a" }, "{ deny: pay, when: pii(args) }", /reads args, which .* did not capture/],
+    [true, { cents: 9, password: "x" }, RANGE, "allow deny"],
+    [true, { password: "x" }, `{ deny: pay, when: 'args.password == "x"' }`, /with its secrets taken out/],
+    [true, { text: "a ".repeat(50_000) }, "{ deny: pay, when: pii(args) }", /too long to be captured whole/],
+    [true, { to: "a" }, "{ deny: pay, when: '!from_user(args.to)' }", /uses from_user\(\)/],
+    [true, {}, "{ deny: pay, code: '({ args }) => args.a.b' }", "allow deny"],
+    [true, {}, "{ allow: pay, predicate: funded@1 }", /has a predicate that failed in this test/],
+    [true, {}, MASK, "result allow mask"],
+    [["args"], {}, MASK, /reads result, which the agent's policy did not capture/],
+    [["result"], {}, "{ deny: pay, when: pii(result) }", "result allow deny"],
+    [false, {}, "{ mask: other }", ""],
+  ];
+  const server = await testServer(t);
+  async function tried(text, name = "p") {
+    const { changes, reasons } = await server.ok("operator", "POST", "drafts/history", { name, text, runs: 1 });
+    const said = changes.map(({ on = "", was, now }) => `${on} ${was} ${now}`.trim());
+    return [...said, ...reasons.map(({ reason }) => reason)].join("\n");
+  }
+  async function record(capture, args) {
+    const { call, end } = await runOn(server, { capture });
+    await call("pay", args, `Paid with ${CARD}.`);
+    await end();
+  }
+  for (const [capture, args, rule, expected] of cases) {
+    await record(capture, args);
+    assert[typeof expected === "string" ? "equal" : "match"](await tried(`rules: [${rule}]`), expected, rule);
+  }
+
+  await server.ledger.publish({ name: "p", text: `rules: [${MASK}]`, by: "ada" });
+  await server.ledger.assign({ policies: [{ policy: "p" }], by: "ada" });
+  await record(true, {});
+  const outcomes = [await tried(`rules: [${MASK}]`), await tried("{}"), await tried("{}", "another")];
+  assert.deepEqual(outcomes, ["", "result mask allow", ""]);
 });
 
 test("a killcord too old for a published policy refuses what the policy covers, and nothing else", async (t) => {
