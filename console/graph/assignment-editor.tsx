@@ -173,7 +173,9 @@ function Editor({
           </button>
         )}
         <span role="status" className="muted">
-          {draft ? "These changes are not applied yet." : apply.isSuccess && "Applied. It takes effect at the next action."}
+          {draft
+            ? "These changes are not applied yet."
+            : apply.isSuccess && "Applied. It takes effect at the next action."}
         </span>
       </div>
       <small>

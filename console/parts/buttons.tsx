@@ -76,9 +76,11 @@ export function ConfirmButton(props: ConfirmButtonProps & { children?: ReactNode
   };
   return (
     <>
-      {!props.hidden && (<ActionButton ref={button} needs={props.needs} className={props.className} onClick={() => setOpen(true)}>
-        {props.label}
-      </ActionButton>)}
+      {!props.hidden && (
+        <ActionButton ref={button} needs={props.needs} className={props.className} onClick={() => setOpen(true)}>
+          {props.label}
+        </ActionButton>
+      )}
       {open && <Dialog {...props} close={close} />}
     </>
   );

@@ -4,7 +4,8 @@ import { parseDuration } from "../../src/text/duration.js";
 /** A person who types 30 in a form may mean days or minutes, where the command line reads seconds. */
 export function expectUnit(typed: string): void {
   const text = typed.trim();
-  if (/^[\d.,]*[1-9][\d.,]*$/.test(text)) throw new Error(`Add a unit to ${text}, as in ${text}m, ${text}h or ${text}d.`);
+  if (/^[\d.,]*[1-9][\d.,]*$/.test(text))
+    throw new Error(`Add a unit to ${text}, as in ${text}m, ${text}h or ${text}d.`);
 }
 
 /** Milliseconds, or `undefined` if nothing was typed. */

@@ -9,15 +9,7 @@ const Editor = lazyComponent(() => import("./editor.js"));
 
 const placeOf = ({ template, index }: Form): string => `${template.list === "rules" ? "Rule" : "Budget"} ${index + 1}`;
 
-function Control({
-  input,
-  values,
-  set,
-}: {
-  input: Input;
-  values: Values;
-  set(value: string): void;
-}) {
+function Control({ input, values, set }: { input: Input; values: Values; set(value: string): void }) {
   const { name, label, hint, options, lines } = { ...input, ...input.describe?.(values) };
   const value = values[name] ?? "";
   const props = { value, onChange: (event: { target: { value: string } }) => set(event.target.value) };

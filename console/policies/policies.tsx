@@ -86,7 +86,8 @@ export function Policies() {
       ) : (
         <Empty title={catalogue.data?.length === 0 ? "Publish your first policy" : "Choose a policy"}>
           <p>
-            A published policy applies wherever you assign it, from the next action on. The agent's own policy file applies too.
+            A published policy applies wherever you assign it, from the next action on. The agent's own policy file
+            applies too.
           </p>
         </Empty>
       )}

@@ -92,16 +92,16 @@ function Version({
       <section className="stack tight">
         <div className="row between">
           <h3>Version {shown.version}</h3>
-            <ConfirmButton
-              key={shown.version}
-              hidden={shown.version === policy.version}
-              {...{ className: "small", label: "Restore…", verb: "Restore", needs: mandatory && "admin" }}
-              question={`Publish version ${shown.version} again?`}
-              act={({ base, reason }) => publish({ name, text: shown.text, base: Number(base), reason }, mandatory)}
-            >
-              <Reason />
-              <Base now={String(policy.version)} news={`${policy.by} has just published version ${policy.version}.`} />
-            </ConfirmButton>
+          <ConfirmButton
+            key={shown.version}
+            hidden={shown.version === policy.version}
+            {...{ className: "small", label: "Restore…", verb: "Restore", needs: mandatory && "admin" }}
+            question={`Publish version ${shown.version} again?`}
+            act={({ base, reason }) => publish({ name, text: shown.text, base: Number(base), reason }, mandatory)}
+          >
+            <Reason />
+            <Base now={String(policy.version)} news={`${policy.by} has just published version ${policy.version}.`} />
+          </ConfirmButton>
         </div>
         <Value of={shown.text.trimEnd()} />
       </section>
@@ -140,16 +140,23 @@ export function PolicyPage({ policy }: { policy: PublishedPolicy }) {
         <div className="row">
           <ConfirmButton
             {...{ label: "Group…", verb: "Move", question: `Move ${name} to a group`, needs: mandatory && "admin" }}
-            act={({ group, base }) => publish({ name, group: group?.trim() || null, baseGroup: base || null }, mandatory)}
+            act={({ group, base }) =>
+              publish({ name, group: group?.trim() || null, baseGroup: base || null }, mandatory)
+            }
           >
             <Field label="Group" hint="Leave it empty for no group.">
               <input name="group" defaultValue={group} maxLength={100} />
             </Field>
-            <Base now={group ?? ""} news={`${name} has just been moved ${group ? `to the group ${group}` : "out of its group"}.`} />
+            <Base
+              now={group ?? ""}
+              news={`${name} has just been moved ${group ? `to the group ${group}` : "out of its group"}.`}
+            />
           </ConfirmButton>
           <ConfirmButton
             {...{ label: "Mandate…", verb: "Apply", question: `For whom is ${name} mandatory?`, needs: "admin" }}
-            act={({ whom, base, reason }) => ledger("mandate", { name, mandatory: agentsOf(whom), baseMandatory: agentsOf(base), reason })}
+            act={({ whom, base, reason }) =>
+              ledger("mandate", { name, mandatory: agentsOf(whom), baseMandatory: agentsOf(base), reason })
+            }
           >
             <Field label="Mandatory for" hint="No assignment can drop it, and only an admin can change it.">
               <select name="whom" defaultValue={mandatory}>

@@ -179,7 +179,9 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     },
     sample: { cents: 75_000 },
     write: ({ field, least, most }) => ({
-      when: [digits(least) && `${field} < ${digits(least)}`, digits(most) && `${field} > ${digits(most)}`].filter(Boolean).join(" || "),
+      when: [digits(least) && `${field} < ${digits(least)}`, digits(most) && `${field} > ${digits(most)}`]
+        .filter(Boolean)
+        .join(" || "),
     }),
     read({ when }) {
       const [low, high] = [parts(/^(?<field>\S+) < (?<least>\S+)/, when), parts(/(?<field>\S+) > (?<most>\S+)$/, when)];
@@ -249,10 +251,16 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   risky: rule({
     title: "Risky command",
     about: "A command or a file edit would destroy work, or read credentials.",
-    inputs: [{ name: "packs", label: "Look for harm to", hint: `With commas between. Choose from: ${PACKS.join(", ")}.` }],
+    inputs: [
+      { name: "packs", label: "Look for harm to", hint: `With commas between. Choose from: ${PACKS.join(", ")}.` },
+    ],
     first: { verdict: "review", tools: "*", packs: "files, git, databases, cloud" },
     sample: { command: "terraform destroy" },
-    write: ({ packs }) => ({ when: `risky([${itemsOf(packs).map((pack) => quoted(pack)).join(", ")}])` }),
+    write: ({ packs }) => ({
+      when: `risky([${itemsOf(packs)
+        .map((pack) => quoted(pack))
+        .join(", ")}])`,
+    }),
     read({ when }) {
       const found = parts(/^risky\((?<packs>\[.*\])\)$/, when);
       return found && { packs: textOf(JSON.parse(found.packs ?? "")) };
@@ -291,7 +299,19 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
       { name: "per", label: "For each", options: ["run", ["", "thread"], "agent", ["all", "fleet"]] },
       { name: "by", label: "Separate totals by", hint: "Optional. With labels.customer, each customer has a total." },
       { name: "window", label: "Window", hint: "day, month, or a span such as 24h. Leave it empty for no reset." },
-      { name: "then", label: "At the limit", options: [["", "the default: stop, or deny with separate totals"], "deny", "review", "revoke", "pause", "stop", "kill"] },
+      {
+        name: "then",
+        label: "At the limit",
+        options: [
+          ["", "the default: stop, or deny with separate totals"],
+          "deny",
+          "review",
+          "revoke",
+          "pause",
+          "stop",
+          "kill",
+        ],
+      },
     ],
     first: { measure: "usd", sum: "args.cents", limit: "20", per: "agent", window: "day" },
     sample: {},
@@ -305,9 +325,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     }),
     read(entry) {
       const measure = MEASURES.find((key) => key in entry);
-      const rest = Object.fromEntries(
-        ["sum", "tools", ...BUDGET_KEYS].map((key) => [key, textOf(entry[key])]),
-      );
+      const rest = Object.fromEntries(["sum", "tools", ...BUDGET_KEYS].map((key) => [key, textOf(entry[key])]));
       return measure ? { ...rest, measure, limit: textOf(entry[measure === "sum" ? "limit" : measure]) } : undefined;
     },
   },

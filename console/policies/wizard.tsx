@@ -77,7 +77,12 @@ function DraftWizard({ first, template, address }: { first: Draft; template?: Te
   const act = useAct(async () => {
     if (name.trim() === "") throw new Error("Type a name for the policy. It cannot be blank.");
     const move = moves && { group: group.trim() || null, baseGroup: baseGroup || null };
-    const request = { name: name.trim(), text, base: published ? check.latest : base, reason: note.trim() || undefined };
+    const request = {
+      name: name.trim(),
+      text,
+      base: published ? check.latest : base,
+      reason: note.trim() || undefined,
+    };
     await publish({ ...request, ...move }, latest?.mandatory);
     await queries.refetchQueries({ queryKey: ["policies"] });
     navigate(toPolicy(request.name));
@@ -100,7 +105,16 @@ function DraftWizard({ first, template, address }: { first: Draft; template?: Te
           <span className="muted">
             Draft saved in this browser <Ago at={draft.at} />
           </span>
-          <ConfirmButton {...{ needs: "viewer", className: "small", label: "Discard…", verb: "Discard", question: "Discard this draft?", act: discard }} />
+          <ConfirmButton
+            {...{
+              needs: "viewer",
+              className: "small",
+              label: "Discard…",
+              verb: "Discard",
+              question: "Discard this draft?",
+              act: discard,
+            }}
+          />
         </div>
       )}
     </div>
@@ -234,7 +248,13 @@ function ExistingPolicyWizard({ name }: { name: string }) {
   };
   return (
     <Loaded query={usePolled(["editing", name, opening], read, { every: false })}>
-      {(first) => (first ? <DraftWizard first={first} address={withQuery("/publish", { edit: name })} /> : <Empty title={`There is no policy ${name}`} />)}
+      {(first) =>
+        first ? (
+          <DraftWizard first={first} address={withQuery("/publish", { edit: name })} />
+        ) : (
+          <Empty title={`There is no policy ${name}`} />
+        )
+      }
     </Loaded>
   );
 }

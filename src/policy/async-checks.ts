@@ -152,7 +152,8 @@ function within<T>(
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const control = new AbortController();
-  const stop = () => control.abort(outer?.reason instanceof CheckTimedOut ? outer.reason : new CheckFailed("its run was stopped"));
+  const stop = () =>
+    control.abort(outer?.reason instanceof CheckTimedOut ? outer.reason : new CheckFailed("its run was stopped"));
   const late = (limit: number) => control.abort(new CheckTimedOut(`no answer came within ${formatDuration(limit)}`));
   const timer = ms === undefined ? undefined : setTimeout(late, ms, ms);
   outer?.addEventListener("abort", stop);

@@ -142,29 +142,34 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await secrets.waitFor({ state: "detached" });
   });
 
-  await t.test("an agent whose key has ended shows as locked out, also when only one process has that key", async () => {
-    const { run } = await runOf("worker");
-    const [first, second] = await Promise.all([1, 2].map(() => keyring.add({ role: "agent", name: "worker", by: "bo" })));
-    const row = page.getByRole("row", { name: /^worker/ });
-    async function revoke({ id }, warning) {
-      await visit(page, "/settings/agents");
-      await inRow(id, "Revoke…").click();
-      await shows(dialog, warning);
-      await submit("Revoke", { Reason: "It leaked." });
-      await closed();
-      await visit(page, "/?agent=worker");
-    }
-    await revoke(first, "worker keeps 1 other key.");
-    await row.getByText("connected").waitFor();
-    assert.equal((await holderOf(second.key)).ended, undefined);
-    assert.equal((await post(first.key, "ledger/pulse", { pulses: [] })).status, 401);
-    await row.getByText("partly locked out").waitFor();
-    await revoke(second, "worker has no other key.");
-    await row.getByText("locked out", { exact: true }).waitFor();
-    await shows(page, "This agent has no other key, so the server refuses all its calls.");
-    assert.equal(await row.getByText("connected").count(), 0);
-    await run.end("completed");
-  });
+  await t.test(
+    "an agent whose key has ended shows as locked out, also when only one process has that key",
+    async () => {
+      const { run } = await runOf("worker");
+      const [first, second] = await Promise.all(
+        [1, 2].map(() => keyring.add({ role: "agent", name: "worker", by: "bo" })),
+      );
+      const row = page.getByRole("row", { name: /^worker/ });
+      async function revoke({ id }, warning) {
+        await visit(page, "/settings/agents");
+        await inRow(id, "Revoke…").click();
+        await shows(dialog, warning);
+        await submit("Revoke", { Reason: "It leaked." });
+        await closed();
+        await visit(page, "/?agent=worker");
+      }
+      await revoke(first, "worker keeps 1 other key.");
+      await row.getByText("connected").waitFor();
+      assert.equal((await holderOf(second.key)).ended, undefined);
+      assert.equal((await post(first.key, "ledger/pulse", { pulses: [] })).status, 401);
+      await row.getByText("partly locked out").waitFor();
+      await revoke(second, "worker has no other key.");
+      await row.getByText("locked out", { exact: true }).waitFor();
+      await shows(page, "This agent has no other key, so the server refuses all its calls.");
+      assert.equal(await row.getByText("connected").count(), 0);
+      await run.end("completed");
+    },
+  );
 
   const yaml = page.getByRole("textbox", { name: "YAML" });
 
@@ -238,39 +243,45 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await shows(page, "in the group mine");
   });
 
-  await t.test("a draft is tried on past results and missing fields, and says why a judge gave no answer", async (t) => {
-    let asked = 0;
-    const judge = createServer((request, response) => {
-      asked++;
-      if (request.url.startsWith("/fails")) response.writeHead(500).end();
-    }).listen(0, "127.0.0.1");
-    t.after(() => judge.close().closeAllConnections());
-    await once(judge, "listening");
-    async function tryOnPast(rule, ...expected) {
-      await visit(page, "/publish?template=field");
-      await yaml.fill(rulesOf(rule));
-      await button(page, "Try it").click();
-      await button(page, "Try on past runs").click();
-      for (const text of expected) await shows(page.getByRole("status"), text);
-    }
-    await tryOnPast("mask: lookup", "1 of 4 actions", "result of lookup", /allow → mask/);
-    await tryOnPast("{ deny: issue_refund, when: args.cents > 1000 }", "1 of 4 actions", /args\.cents is missing/);
+  await t.test(
+    "a draft is tried on past results and missing fields, and says why a judge gave no answer",
+    async (t) => {
+      let asked = 0;
+      const judge = createServer((request, response) => {
+        asked++;
+        if (request.url.startsWith("/fails")) response.writeHead(500).end();
+      }).listen(0, "127.0.0.1");
+      t.after(() => judge.close().closeAllConnections());
+      await once(judge, "listening");
+      async function tryOnPast(rule, ...expected) {
+        await visit(page, "/publish?template=field");
+        await yaml.fill(rulesOf(rule));
+        await button(page, "Try it").click();
+        await button(page, "Try on past runs").click();
+        for (const text of expected) await shows(page.getByRole("status"), text);
+      }
+      await tryOnPast("mask: lookup", "1 of 4 actions", "result of lookup", /allow → mask/);
+      await tryOnPast("{ deny: issue_refund, when: args.cents > 1000 }", "1 of 4 actions", /args\.cents is missing/);
 
-    const rule = "{ deny: '*', id: rude, timeout: TIME, judge: { provider: openai, model: m, question: 'Rude?' } }";
-    server.env.JUDGE_BASE_URL = `http://127.0.0.1:${judge.address().port}/fails`;
-    await tryOnPast(rule.replace("TIME", "50s"), /4 actions: The rule draft\/rude has a judge that failed .*HTTP 500/);
-    await audit();
-    server.env.JUDGE_BASE_URL = `http://127.0.0.1:${judge.address().port}/hangs`;
-    asked = 0;
-    await tryOnPast(rule.replace("TIME", "300ms"), /4 actions: .* no answer came within 300ms/);
-    assert.ok(asked <= 1);
-    await button(page, "Try the sample").click();
-    await shows(page, /did not run because the rule draft\/rude could not be checked: no answer came/);
+      const rule = "{ deny: '*', id: rude, timeout: TIME, judge: { provider: openai, model: m, question: 'Rude?' } }";
+      server.env.JUDGE_BASE_URL = `http://127.0.0.1:${judge.address().port}/fails`;
+      await tryOnPast(
+        rule.replace("TIME", "50s"),
+        /4 actions: The rule draft\/rude has a judge that failed .*HTTP 500/,
+      );
+      await audit();
+      server.env.JUDGE_BASE_URL = `http://127.0.0.1:${judge.address().port}/hangs`;
+      asked = 0;
+      await tryOnPast(rule.replace("TIME", "300ms"), /4 actions: .* no answer came within 300ms/);
+      assert.ok(asked <= 1);
+      await button(page, "Try the sample").click();
+      await shows(page, /did not run because the rule draft\/rude could not be checked: no answer came/);
 
-    await page.getByLabel("Policy's name").fill("  ");
-    await button(page, "Publish").click();
-    await shows(page, "Type a name for the policy.");
-  });
+      await page.getByLabel("Policy's name").fill("  ");
+      await button(page, "Publish").click();
+      await shows(page, "Type a name for the policy.");
+    },
+  );
 
   await t.test("whoever rotates their own token with no grace sees the new one and stays signed in", async () => {
     const old = await server.keyOf("admin:ada");
@@ -284,7 +295,10 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await submit("Rotate");
     const { name, role } = await holderOf(await takeSecret());
     assert.deepEqual([name, role], ["ada", "admin"]);
-    assert.deepEqual([await holderOf(old), await keyring.holderOf(elsewhere.secret, "session")], [undefined, undefined]);
+    assert.deepEqual(
+      [await holderOf(old), await keyring.holderOf(elsewhere.secret, "session")],
+      [undefined, undefined],
+    );
     await page.reload();
     await button(page, "Add an operator…").waitFor();
   });

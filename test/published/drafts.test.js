@@ -9,7 +9,8 @@ async function runOn(server, keys) {
   const ledger = await server.connect("agent:support");
   const policy = { agent: "support", rules: [{ allow: "*" }], ...keys };
   const run = await (await openGate({ policy, ledger })).startRun({ door: "test" });
-  const call = (name, args, result = "ran") => run.perform({ scope: "tool", name, args }, () => result).catch((error) => error);
+  const call = (name, args, result = "ran") =>
+    run.perform({ scope: "tool", name, args }, () => result).catch((error) => error);
   return { call, end: () => run.end("completed") };
 }
 

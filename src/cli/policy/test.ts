@@ -59,8 +59,9 @@ async function testHistory(policy: CompiledPolicy, flags: Flags, context: CheckC
   if (flags.json) return printJson(history);
   const { runs, actions, reasons, changed, changes, complete } = history;
   const rows = changes.map((it) => {
- const action = it.on ? `result of ${it.name}` : it.name;
- return [timestamp(it.at), it.run, action, it.was, it.now, it.rule, briefly(it.args)];});
+    const action = it.on ? `result of ${it.name}` : it.name;
+    return [timestamp(it.at), it.run, action, it.was, it.now, it.rule, briefly(it.args)];
+  });
   if (rows.length > 0) print(`${table(rows, ["WHEN", "RUN", "ACTION", "WAS", "WOULD BE", "RULE", "ARGUMENTS"])}\n`);
   const whose = point.agent === undefined ? "" : ` of ${printable(point.agent)}`;
   print(`It would have changed ${changed} of ${count(actions, "action")} in ${count(runs, "run")}${whose}.`);

@@ -50,7 +50,15 @@ function verdictOf({ decision, cause, review, masked }: Partial<TimelineStep> = 
 }
 
 class Rerun {
-  readonly history: History = { runs: 0, actions: 0, unjudged: 0, reasons: [], changed: 0, changes: [], complete: true };
+  readonly history: History = {
+    runs: 0,
+    actions: 0,
+    unjudged: 0,
+    reasons: [],
+    changed: 0,
+    changes: [],
+    complete: true,
+  };
   readonly #called = new Map<string, Set<string>>();
   readonly #reviews = new Set<string>();
   readonly #failures: JudgeFailures = new Map();
@@ -89,7 +97,8 @@ class Rerun {
     if (!again) {
       this.history.actions++;
       const ruling = await this.#ruling(call, subject);
-      if (!ruling || this.#compare(run, call, subject, ruling) || ruling.now === "deny" || ruling.now === "halt") return;
+      if (!ruling || this.#compare(run, call, subject, ruling) || ruling.now === "deny" || ruling.now === "halt")
+        return;
     }
     if (call.status !== "ok") return;
     const result = call.output?.value ?? (call.output?.fields ? {} : null);
@@ -104,7 +113,8 @@ class Rerun {
     const { decision, rule, reason, result, rules } = await judged(this.policy, subject, checks);
     for (const { rule: id, kind, outcome } of rules) {
       const evaluated = this.policy.document.rules.find((each) => each.id === id);
-      const gap = checks.gaps.get(id) ?? (evaluated && recordGap(evaluated, call, kind === "mask" && outcome === "matched"));
+      const gap =
+        checks.gaps.get(id) ?? (evaluated && recordGap(evaluated, call, kind === "mask" && outcome === "matched"));
       if (gap) return this.#unjudged(`The rule ${id} ${gap}`);
     }
     if (decision === "allow" && !Object.is(result, subject.result)) {
@@ -139,7 +149,18 @@ class Rerun {
     if (was === ruling.now || (milder && !this.#replaces(decided, subject))) return false;
     if (++this.history.changed <= MAX_CHANGES) {
       const { id, at, input } = call;
-      this.history.changes.push({ id: `${run}:${id}`, run, step: id, at, scope, name, on, args: input?.value, was, ...ruling });
+      this.history.changes.push({
+        id: `${run}:${id}`,
+        run,
+        step: id,
+        at,
+        scope,
+        name,
+        on,
+        args: input?.value,
+        was,
+        ...ruling,
+      });
     }
     return true;
   }

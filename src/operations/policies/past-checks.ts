@@ -1,6 +1,12 @@
 // The predicates, code and judges of a draft, as they are asked about past calls.
 import type { TimelineStep } from "../../ledger/traces.js";
-import { type Answer, AsyncChecks, type CheckContext, CheckTimedOut, type PendingCheck } from "../../policy/async-checks.js";
+import {
+  type Answer,
+  AsyncChecks,
+  type CheckContext,
+  CheckTimedOut,
+  type PendingCheck,
+} from "../../policy/async-checks.js";
 import { CheckFailed } from "../../policy/cel/values.js";
 import type { Rule } from "../../policy/format/rules.js";
 import { recordGap } from "./record-gaps.js";

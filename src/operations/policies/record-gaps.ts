@@ -54,7 +54,10 @@ export function recordGap(rule: Rule, step: TimelineStep, pastCondition: boolean
   if (uses.includes("from_user")) return "uses from_user(), and the log does not keep what users said.";
   if (uses.includes("risky")) return "uses risky(), which looks at the agent's files as they were at the time.";
   const input = step.kind === "node" ? "state" : "args";
-  const paths = [...(rule.when ? pathsIn(rule.when.tree) : []), ...(pastCondition ? pathsPastCondition(rule, input) : [])];
+  const paths = [
+    ...(rule.when ? pathsIn(rule.when.tree) : []),
+    ...(pastCondition ? pathsPastCondition(rule, input) : []),
+  ];
   for (const path of paths.filter(([variable]) => variable === input || variable === "result")) {
     if (step.kind === "model") return "reads a model's prompt or answer, which the log keeps in another form.";
     const gap = gapAt(path, path[0] === "result" ? step.output : step.input);

@@ -34,11 +34,18 @@ export function asPublished(text: string, name: string, shownAs = name): Compile
 /** A rule may give its judge ten minutes. Someone who tries a draft waits for one. */
 export function timeLimited(context: CheckContext): CheckContext {
   const limit = new AbortController();
-  setTimeout(() => limit.abort(new CheckTimedOut("no answer came within the minute that a test may take")), MAX_TRIAL_MS).unref();
+  setTimeout(
+    () => limit.abort(new CheckTimedOut("no answer came within the minute that a test may take")),
+    MAX_TRIAL_MS,
+  ).unref();
   return { ...context, deadline: limit.signal };
 }
 
-export async function judged(policy: CompiledPolicy, subject: Subject, asyncChecks: AsyncChecks): Promise<SampleResult> {
+export async function judged(
+  policy: CompiledPolicy,
+  subject: Subject,
+  asyncChecks: AsyncChecks,
+): Promise<SampleResult> {
   const verdict = await decide(policy, subject, asyncChecks);
   const rules = asyncChecks.trail ?? [];
   if (verdict.kind !== "allow") {
@@ -57,7 +64,11 @@ export function subjectOf(policy: CompiledPolicy, sample: Omit<Sample, "result">
   return { args: undefined, ...action, agent, labels, cwd: process.cwd(), called: () => called, said };
 }
 
-export async function trySample(policy: CompiledPolicy, { result, ...sample }: Sample, context: CheckContext): Promise<SampleResult> {
+export async function trySample(
+  policy: CompiledPolicy,
+  { result, ...sample }: Sample,
+  context: CheckContext,
+): Promise<SampleResult> {
   const subject = subjectOf(policy, sample);
   const call = await judged(policy, subject, new AsyncChecks(context, true));
   if (call.decision !== "allow" || result === undefined) return call;

@@ -51,7 +51,8 @@ export default [
       ...{ decision: z.enum(VERDICTS), rule: text.optional(), reason: text.optional(), result: z.unknown().optional() },
       rules: z.array(z.object({ rule: text, kind: text, outcome: text, check: text.optional(), ms: count.optional() })),
     }),
-    handle: ({ text, name, sample }, { server }) => trySample(asPublished(text, name), sample, timeLimited({ env: server.env })),
+    handle: ({ text, name, sample }, { server }) =>
+      trySample(asPublished(text, name), sample, timeLimited({ env: server.env })),
   }),
   route({
     method: "POST",
