@@ -2,6 +2,7 @@
 
 import type { StoppedRun } from "../../src/ledger/confirmations.js";
 import type { Grant, Latch, RunEntry, Total, TreeTotals } from "../../src/ledger/entities.js";
+import type { Lockout } from "../../src/ledger/keys.js";
 
 export interface Page<Item> {
   readonly items: Item[];
@@ -22,6 +23,7 @@ export interface AgentEntry {
   readonly latches: Latch[];
   readonly grants: Grant[];
   readonly reviews: number;
+  readonly lockout?: Lockout;
 }
 
 export interface RunDetail extends ListedRun {

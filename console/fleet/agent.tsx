@@ -10,6 +10,7 @@ import { ConfirmButton } from "../parts/buttons.js";
 import { Loaded } from "../parts/error-note.js";
 import { Icon } from "../parts/icon.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
+import { LockoutNote } from "../parts/lockout.js";
 import { Reason } from "../parts/reason.js";
 import { Ago } from "../parts/time.js";
 import { RunRows } from "../runs/run-rows.js";
@@ -64,8 +65,9 @@ export function AgentPanel({ name, close, connections }: { name: string; close: 
         </div>
       </div>
       <Loaded query={entry}>
-        {({ latches, totals, grants, runs, last }) => (
+        {({ latches, totals, grants, runs, last, lockout }) => (
           <>
+            {lockout && <LockoutNote lockout={lockout} />}
             <Latches selector={selector} latches={latches} />
             <Revoked grants={grants.filter(({ state }) => state !== "granted")} />
             <RunRows title="Live runs" runs={runs} />

@@ -12,6 +12,7 @@ import { FirstAgent } from "../parts/empty.js";
 import { Loaded } from "../parts/error-note.js";
 import { count, whole } from "../parts/format.js";
 import { LabelLatches } from "../parts/latches.js";
+import { LockedOut } from "../parts/lockout.js";
 import { Table } from "../parts/table.js";
 import { Ago } from "../parts/time.js";
 import { useRoute } from "../shell/route.js";
@@ -51,14 +52,15 @@ interface RowProps {
 
 function AgentRow({ agent, connected, unconfirmed }: RowProps) {
   const { query, changed } = useRoute();
-  const { id, live, spending, last, totals, latches, grants, reviews } = agent;
+  const { id, live, spending, last, totals, latches, grants, reviews, lockout } = agent;
   return (
     <tr aria-current={query.agent === id || undefined}>
       <th scope="row">
         <Link href={changed({ agent: id })}>{id}</Link>
       </th>
       <td>
-        {connected !== undefined && (
+        {lockout && <LockedOut lockout={lockout} />}
+        {!lockout && connected !== undefined && (
           <Badge look={connected ? ["live", "live"] : ["plain", "idle"]}>{!connected && "not "}connected</Badge>
         )}
       </td>

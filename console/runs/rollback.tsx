@@ -3,7 +3,7 @@ import type { Rollbacks } from "../../src/server/routes/snapshots.js";
 import { describeRollback } from "../../src/supervisor/workspace/describe.js";
 import type { RollbackReport } from "../../src/supervisor/workspace/report.js";
 import { shellWord } from "../../src/text/shell-word.js";
-import { at, ledger, send } from "../api/client.js";
+import { at, change, ledger } from "../api/client.js";
 import { useAct, useGet } from "../api/queries.js";
 import type { RunDetail } from "../api/shapes.js";
 import { ActionButton, ConfirmButton } from "../parts/buttons.js";
@@ -28,7 +28,7 @@ type Request = Flags & { readonly undo?: boolean; readonly to?: number; readonly
 /** Nothing changes until the operator has seen what would. Without a `label`, it only shows what was last done. */
 function PreviewButton({ run, request, label }: { run: string; request: Request; label: string | undefined }) {
   const act = useAct((dryRun: boolean) =>
-    send<RollbackReport>("POST", at`runs/${run}/rollback`, { ...request, dryRun }, { patience: PATIENCE }),
+    change<RollbackReport>(at`runs/${run}/rollback`, { ...request, dryRun }, { patience: PATIENCE }),
   );
   const report = act.data;
   const changes = report ? report.restored.length + report.removed.length : 0;

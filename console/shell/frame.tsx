@@ -14,6 +14,7 @@ import { timeOfDay } from "../parts/format.js";
 import { Policies } from "../policies/policies.js";
 import { Reviews } from "../reviews/reviews.js";
 import { Runs } from "../runs/runs.js";
+import { Secrets } from "../settings/secrets.js";
 import { Settings } from "../settings/settings.js";
 import { SpendPage } from "../spend/spend.js";
 import { useRoute } from "./route.js";
@@ -90,6 +91,7 @@ export function Frame({ stopAll }: { stopAll: StopAllState }) {
       <ErrorBoundary>
         <AllStopped act={stopAll} />
       </ErrorBoundary>
+      <Secrets />
       <main>
         <h1 className="unseen">{title}</h1>
         <ErrorBoundary key={page}>

@@ -289,7 +289,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await visit(page, "/publish");
     await page.getByRole("link", { name: /^Human review/ }).waitFor();
     const paths = await page.locator(".templates a").evaluateAll((links) => links.map(({ href }) => href));
-    assert.equal(paths.length, 9);
+    assert.equal(paths.length, 10);
     for (const path of paths) {
       // A budget has no rule to try, and a judge needs a model.
       if (/budget|judge/.test(path)) {

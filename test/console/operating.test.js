@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { noChromium } from "../support/browser.js";
 import { all, openGate } from "../support/internals.js";
 import { until } from "../support/until.js";
-import { button, faultsByAxe, link, setStage, shows, visit } from "./stage.js";
+import { button, faultsByAxe, link, loseAnswer, setStage, shows, visit } from "./stage.js";
 
 const DAY = 86_400_000;
 const rulesOf = (...rules) => `version: 1\nrules:\n${rules.map((rule) => `  - ${rule}\n`).join("")}`;
@@ -32,16 +32,6 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await button(dialog, verb).click();
   }
   const closed = () => dialog.waitFor({ state: "detached" });
-  /** The server acts on the next such request, and its answer never arrives. */
-  const loseAnswer = (path) =>
-    page.route(
-      `**/api/v1/${path}`,
-      async (route) => {
-        assert.ok((await route.fetch({ headers: await route.request().allHeaders() })).ok());
-        await route.abort();
-      },
-      { times: 1 },
-    );
   async function takeSecret() {
     const [secret] = /kc[ao]_\S+/.exec(await secrets.locator("code").first().textContent());
     await button(secrets, "Dismiss").first().click();
@@ -68,7 +58,7 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await button(page, "Top up…").click();
     await submit("Top up", { "By how much": "1,50", Reason: "Busy." });
     await shows(dialog, "Give an amount above zero, such as 1000.");
-    await loseAnswer("ledger/topup");
+    await loseAnswer(page, "ledger/topup");
     await submit("Top up", { "By how much": "1,000" });
     await shows(dialog, "You can safely try again");
     await submit("Top up", { Reason: "Busy, and no answer came." });
@@ -114,7 +104,7 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
       await submit("Add", { Name, "Expires in": expires });
       await shows(dialog, sentence);
     }
-    await loseAnswer("keys");
+    await loseAnswer(page, "keys");
     await submit("Add", { "Expires in": "90d" });
     await shows(dialog, "You can safely try again");
     await submit("Add");
@@ -187,7 +177,7 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await page.getByLabel("Separate totals by").fill("labels.user");
     await audit();
     await button(page, "Try it").click();
-    await loseAnswer("ledger/publish");
+    await loseAnswer(page, "ledger/publish");
     await button(page, "Publish").click();
     await shows(page, "You can safely try again");
     await shows(page, "The texts are the same.");
@@ -255,7 +245,9 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
       await once(judge, "listening");
       async function tryOnPast(rule, ...expected) {
         await visit(page, "/publish?template=field");
-        await yaml.fill(rulesOf(rule));
+        await yaml.press("ControlOrMeta+a");
+        await yaml.press("Backspace");
+        await page.keyboard.insertText(rulesOf(rule));
         await button(page, "Try it").click();
         await button(page, "Try on past runs").click();
         for (const text of expected) await shows(page.getByRole("status"), text);
@@ -289,7 +281,7 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     const elsewhere = await keyring.signIn(old);
     await visit(page, "/settings/operators");
     await inRow(id, "Rotate…").click();
-    await loseAnswer("keys/*/rotate");
+    await loseAnswer(page, "keys/*/rotate");
     await submit("Rotate", { "The old token works for": "" });
     await page.getByRole("row").filter({ hasText: "replaced by" }).filter({ hasText: "expired" }).waitFor();
     await submit("Rotate");

@@ -77,6 +77,15 @@ export const shows = (page, text, options) => page.getByText(text).first().waitF
 /** As a click on a link does, which costs far less than loading the page again. */
 export const visit = (page, path) => page.evaluate((path) => history.pushState(null, "", path), path);
 
+/** The server acts on the page's next request to `path`, and its answer never arrives. */
+export function loseAnswer(page, path) {
+  async function lose(route) {
+    await route.fetch({ headers: await route.request().allHeaders() });
+    await route.abort();
+  }
+  return page.route(`**/api/v1/${path}`, lose, { times: 1 });
+}
+
 const AXE = readFileSync(fileURLToPath(import.meta.resolve("axe-core/axe.min.js")), "utf8");
 
 /** What axe finds serious or critical: by every rule in light on a desk, and by those of looks in dark on a phone. */
