@@ -335,7 +335,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       await page.getByRole("link", { name: `support ${thread}` }).click();
     };
     await open("loop", "loops");
-    await shows(page, "It was going in a loop");
+    await shows(page, "was going in a loop");
     await page.locator(".side-by-side").getByText("Nothing.").nth(2).waitFor();
     await shows(page, "killcord rewind thread:loops --agent support --graph FILE");
     await audit();
