@@ -1,27 +1,24 @@
-import { useRef, useState } from "react";
 import { Link } from "wouter";
 import type { Review } from "../../src/ledger/entities.js";
 import { stringifyJson } from "../../src/text/json.js";
-import { at, ledger } from "../api/client.js";
-import { useAct, useGet, useLedger } from "../api/queries.js";
-import { useHasRole } from "../api/session.js";
+import { at } from "../api/client.js";
+import { useGet, useLedger } from "../api/queries.js";
 import { Badge, type BadgeStyle } from "../parts/badge.js";
-import { ActionButton } from "../parts/buttons.js";
 import { DefinitionList } from "../parts/definition-list.js";
-import { ErrorNote, Loaded } from "../parts/error-note.js";
-import { Field } from "../parts/field.js";
-import { isMidWord, useKeys } from "../parts/keys.js";
+import { Loaded } from "../parts/error-note.js";
 import { Ago, Left } from "../parts/time.js";
 import { Name, Value } from "../parts/value.js";
 import { toAgent, toReview, toRun, useRoute } from "../shell/route.js";
+import { labelsText } from "./arguments.js";
+import { Changes, Decision } from "./decision.js";
 
 const STATES: Readonly<Record<Review["state"], readonly [BadgeStyle, meaning: string]>> = {
   pending: [["ask", "wait"], ""],
   approved: [["live", "done"], "Approved. It runs once, when the agent next asks."],
   used: [["plain", "done"], "Approved, and admitted once."],
   rejected: [["warn", "refused"], "Rejected. It did not run."],
-  expired: [["plain", "wait"], "Its time ran out. It did not run."],
-  void: [["plain", "cross"], "The policy or the graph changed, so it no longer counts. It did not run."],
+  expired: [["plain", "wait"], "This review expired. The action did not run."],
+  void: [["plain", "cross"], "This review is void, and can no longer be used."],
 };
 
 /** For a review of a result, whose call has already run. */
@@ -30,8 +27,8 @@ const RESULT_STATES: Readonly<Record<Review["state"], string>> = {
   approved: "Approved. The result is released when the agent next asks.",
   used: "Approved, and released.",
   rejected: "Rejected. The result is withheld.",
-  expired: "Its time ran out. The result was not released.",
-  void: "The policy or the graph changed, so it no longer counts. The result was not released.",
+  expired: "This review expired. The result was not released.",
+  void: "This review is void, and can no longer be used.",
 };
 
 const LIKENESS = { same: "the same arguments", alike: "only amounts or text differ", other: "the same rule" };
@@ -77,55 +74,12 @@ function LikeDecisions({ review }: { review: string }) {
   );
 }
 
-/** The page stays on the review afterwards, so that a second key press cannot decide one that nobody has read. */
-function Decision({ review: { id, state } }: { review: Review }) {
-  const [note, setNote] = useState("");
-  const input = useRef<HTMLInputElement>(null);
-  const may = useHasRole("operator");
-  const act = useAct((approve: boolean) => ledger("decide", { id, approve, reason: note.trim() || undefined }));
-  const open = may && state === "pending" && !act.isPending && !act.isSuccess;
-  const decide = (approve: boolean) => open && act.mutate(approve);
-  useKeys({
-    a(event) {
-      if (isMidWord(event)) return;
-      // The note follows the arguments, so while it is below the screen some of them may be too.
-      const below = (input.current?.getBoundingClientRect().top ?? 0) > innerHeight;
-      if (below) input.current?.closest(".detail")?.scrollBy(0, innerHeight / 2);
-      else decide(true);
-    },
-    r: (event) => isMidWord(event) || decide(false),
-    n: () => input.current?.focus(),
-  });
+function DecidedBy({ review: { by, via, state } }: { review: Review }) {
+  if (!by) return null;
+  const decided = state === "expired" || state === "void" ? "It had been decided" : "Decided";
   return (
     <>
-      {state === "pending" && (
-        <div className="decision">
-          <Field label="Note" hint="Optional. The model reads the note of a rejection.">
-            <input
-              ref={input}
-              value={note}
-              maxLength={2000}
-              disabled={!may}
-              onChange={(event) => setNote(event.target.value)}
-              onKeyDown={({ key, currentTarget, nativeEvent }) =>
-                key === "Escape" && !nativeEvent.isComposing && currentTarget.blur()
-              }
-            />
-          </Field>
-          <div className="row">
-            <ActionButton className="primary" aria-keyshortcuts="A" disabled={!open} onClick={() => decide(true)}>
-              Approve
-            </ActionButton>
-            <ActionButton aria-keyshortcuts="R" disabled={!open} onClick={() => decide(false)}>
-              Reject
-            </ActionButton>
-            <small className="keys">
-              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>Esc</kbd> leave it <kbd>J</kbd> next
-            </small>
-          </div>
-        </div>
-      )}
-      <ErrorNote error={act.error} />
+      {decided} by <Name of={via ? `${by}, through ${via}` : by} />.
     </>
   );
 }
@@ -150,6 +104,7 @@ export function ReviewPage({ id, next }: { id: string; next: Review | undefined 
             <DefinitionList
               of={{
                 Agent: <Link href={toAgent(review.agent)}>{review.agent}</Link>,
+                Labels: labelsText(review.labels) && <Name of={labelsText(review.labels)} />,
                 Rule: review.rule,
                 Scope: review.scope,
                 Node: review.node,
@@ -161,12 +116,19 @@ export function ReviewPage({ id, next }: { id: string; next: Review | undefined 
               <h3>{review.on ? "The call has already run. Only its result waits" : "Exactly what is asked"}</h3>
               <Value of={review.args} />
             </section>
+            {review.editedArgs !== undefined && (
+              <section className="stack tight">
+                <h3>Approved with these arguments instead</h3>
+                <Changes from={review.args} to={review.editedArgs} />
+                <Value of={review.editedArgs} />
+              </section>
+            )}
             <Decision review={review} />
             {review.state !== "pending" && (
               <div className="note" role="status">
                 <span className="grow">
                   <strong>{review.on ? RESULT_STATES[review.state] : STATES[review.state][1]}</strong>{" "}
-                  {review.by && `Decided by ${review.by}.`} {review.note && <q>{review.note}</q>}
+                  {review.voidReason} <DecidedBy review={review} /> {review.note && <q>{review.note}</q>}
                   {review.precedent && <Link href={toReview(review.precedent)}>The decision that it went by</Link>}
                 </span>
                 {next && <Link href={changed({}, toReview(next.id))}>Next review</Link>}

@@ -1,3 +1,4 @@
+import { useMemo } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import type { Review } from "../../src/ledger/entities.js";
@@ -13,15 +14,20 @@ import { Item, Split } from "../parts/split.js";
 import { Ago, Left } from "../parts/time.js";
 import { Name } from "../parts/value.js";
 import { toReview, useRoute } from "../shell/route.js";
+import { distinguishingArguments, labelsText } from "./arguments.js";
 import { ReviewBadge, ReviewPage } from "./review.js";
+
+const LISTED_STATES = ["expired", "void"];
 
 export function Reviews() {
   const { id, query, changed, set } = useRoute();
   const [limit, more] = useShowMore();
   const all = query.show === "all";
-  const filter = { state: all ? undefined : "pending", target: query.agent && `agent:${query.agent}`, limit };
+  const state = all ? undefined : (LISTED_STATES.find((it) => it === query.show) ?? "pending");
+  const filter = { state, target: query.agent && `agent:${query.agent}`, limit };
   const page = useGet<Page<Review>>("reviews", filter, { keep: true });
   const reviews = page.data?.items ?? [];
+  const summaries = useMemo(() => distinguishingArguments(page.data?.items ?? []), [page.data]);
   const agents = useAgentNames();
 
   function move(by: number): void {
@@ -39,7 +45,9 @@ export function Reviews() {
           value={query.show}
           of={[
             ["", "Waiting"],
-            ["all", "Waiting and decided"],
+            ["expired", "Expired"],
+            ["void", "Void"],
+            ["all", "All reviews"],
           ]}
           set={(show) => set({ show })}
         />
@@ -48,7 +56,9 @@ export function Reviews() {
       <Loaded query={page}>
         {({ items }) => (
           <>
-            {items.length === 0 && <p className="loading">{all ? "There are no reviews." : "Nothing is waiting."}</p>}
+            {items.length === 0 && (
+              <p className="loading">{state === "pending" ? "Nothing is waiting." : "There are no such reviews."}</p>
+            )}
             <ul>
               {items.map((review) => (
                 <Item key={review.id} href={changed({}, toReview(review.id))} current={review.id === id}>
@@ -57,11 +67,16 @@ export function Reviews() {
                   </strong>
                   {review.state === "pending" ? <Left until={review.expires} /> : <ReviewBadge review={review} />}
                   <span className="muted clip">
-                    {review.agent} · {review.reason}
+                    {review.agent} · <Name of={labelsText(review.labels) || review.reason} />
                   </span>
                   <span className="muted">
                     <Ago at={review.at} />
                   </span>
+                  {summaries.get(review.id) && (
+                    <span className="arguments">
+                      <Name of={summaries.get(review.id) ?? ""} />
+                    </span>
+                  )}
                 </Item>
               ))}
             </ul>

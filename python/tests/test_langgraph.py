@@ -153,6 +153,47 @@ def test_a_review_interrupts_and_finished_siblings_do_not_run_again(pay, paid, o
     assert operator.states() == ["paused", "paused", "completed"]
 
 
+@pytest.mark.parametrize(("cents", "runs"), [(550, [550]), (5.5, [])])
+def test_an_edit_runs_in_the_place_of_the_call_unless_the_schema_refuses_it(pay, paid, operator, invoke, cents, runs):
+    agent = guard(tool_node_agent(replies(call("pay", cents=600)), [pay], InMemorySaver()), policy=LARGE)
+    [review] = invoke(agent, GO, T1)["__interrupt__"][0].value["review_ids"]
+    operator("approve", review, {"args": {"cents": cents}})
+    [result] = results(invoke(agent, Command(resume=True), T1))
+    assert f'arguments: {{"cents":{cents}}}' in result
+    assert paid == runs
+
+
+def test_a_review_lasts_a_day_and_outlives_a_deploy_and_so_does_a_rejection(pay, paid, operator):
+    graph = tool_node_agent(replies([call("pay", cents=600), call("pay", cents=700)]), [pay], InMemorySaver())
+    guard(graph, policy=LARGE).invoke(GO, T1)
+    for review in operator("reviews"):
+        assert review["expires"] - review["at"] == 86_400_000
+        operator("approve" if review["args"] == {"cents": 600} else "reject", review["id"])
+    deployed = guard(graph, policy={**LARGE, "budgets": [{"steps": 99}]})
+    assert "A person rejected" in results(deployed.invoke(Command(resume=True), T1))[1]
+    assert paid == [600]
+
+
+def test_the_model_is_told_of_an_expired_review(pay, paid, operator):
+    graph = tool_node_agent(replies(call("pay", cents=600)), [pay], InMemorySaver())
+    agent = guard(graph, policy={**LARGE, "reviews": {"expires": "1ms"}})
+    agent.invoke(GO, T1)
+    until(lambda: not operator("reviews"))
+    assert "none came in time" in results(agent.invoke(Command(resume=True), T1))[0]
+    assert [event["type"] for event in operator("ledger.events", {"after": 0})] == ["review", "expire"]
+    assert paid == []
+
+
+def test_a_new_message_voids_a_review_whose_call_the_model_does_not_make_again(pay, paid, operator):
+    script = replies(call("pay", cents=600), "All right.")
+    agent = guard(tool_node_agent(script, [pay], InMemorySaver()), policy=LARGE)
+    agent.invoke(GO, T1)
+    agent.invoke({"messages": ["Never mind."]}, T1)
+    assert "earlier call of pay was waiting for a person" in script.read[-1]
+    until(lambda: operator("reviews", {"all": True})[0]["state"] == "void")
+    assert paid == []
+
+
 def test_the_resume_value_of_a_review_does_not_answer_the_nodes_own_question(pay, paid, operator, invoke):
     def ask(state):
         pay.invoke({"cents": 600})

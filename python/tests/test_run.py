@@ -183,6 +183,21 @@ def test_a_caller_that_gives_up_on_a_review_spends_no_approval(operator):
     assert asyncio.run(main()) == "paid"
 
 
+def test_a_decorated_tool_runs_with_a_reviewers_edit_and_a_closure_never_runs_the_original(operator):
+    pay = killcord.tool(name="pay")(lambda cents, /, to="ann", **more: (cents, to, more))
+
+    def approving(args):
+        return pool.submit(lambda: operator("approve", until(lambda: operator("reviews"))[0]["id"], {"args": args}))
+
+    with ThreadPoolExecutor(1) as pool, killcord.run(policy=policy({"review": "pay"})) as run:
+        approving({"cents": 60, "to": "bob", "memo": "part"})
+        assert pay(600, memo="all") == (60, "bob", {"memo": "part"})
+        assert "edited arguments" in run.notes()[0]
+        approving({"cents": 70})
+        with pytest.raises(Denied, match='exactly these arguments: {"cents":70}'):
+            run.tool("pay", {"cents": 700}, lambda: pytest.fail("it ran"))
+
+
 def test_threads_and_child_runs_stay_inside_the_run():
     pay = killcord.tool(name="pay")(lambda n: n)
     capped = policy(budgets=[{"calls": 10, "per": "run", "then": "deny"}])

@@ -39,6 +39,10 @@ function headlineOf(notice: Notice): string {
       return `A budget is running out for ${subject}`;
     case "review":
       return `${subject} waits for a review of ${tools}`;
+    case "expire":
+      return `The review of ${tools} for ${subject} has expired`;
+    case "void":
+      return `The review of ${tools} for ${subject} is void`;
     case "revoke":
       return `Revoked ${tools === "*" ? "every tool" : tools} from ${subject}`;
     case "loop":
@@ -59,8 +63,12 @@ function linkOf({ review, run }: Notice, site: string | undefined): string | und
   return site.replace(/\/+$/, "") + path;
 }
 
-function commandOf({ review, run }: Notice): string {
-  return review ? `killcord approve ${review}` : run ? `killcord report ${shellWord(run)}` : "killcord status";
+function commandOf({ type, review, run }: Notice): string {
+  return type === "review"
+    ? `killcord approve ${review}`
+    : run
+      ? `killcord report ${shellWord(run)}`
+      : "killcord status";
 }
 
 /** Slack reads these three as markup, with which a tool's name could ping a channel or pose as a link. */

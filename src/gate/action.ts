@@ -88,11 +88,18 @@ export interface Action {
   readonly objection?: Objection;
   /** The door will put the result to `Run.release`. Without this, an action whose result a rule judges is refused. */
   readonly withholds?: boolean;
+  /**
+   * The door runs the call with its ticket's `action.args`, which a reviewer may have edited. This returns such an edit as
+   * the tool would get it, or throws if the tool would refuse it. Without this, the model is told what was approved.
+   */
+  acceptEdit?(args: unknown): unknown;
 }
 
 export interface WaitOptions {
   /** `return` hands a pending review back to the door. The default is to wait for it, until it expires. */
   readonly reviews?: "wait" | "return";
+  /** The door suspends the run for a review that it is handed, so the review may stay open for longer. */
+  readonly durable?: true;
   /** Ends any wait, for a review, a reset or other calls, with a refusal. */
   readonly signal?: AbortSignal;
   /** Hears which rules were evaluated, each time the action is put to the ledger. The last time stands. */
@@ -120,6 +127,8 @@ export interface Ticket {
   readonly outputTokens?: number;
   /** The same for the uses of the provider's own tools. */
   readonly toolUses?: number;
+  /** A reviewer edited the action's arguments. This is the note, among the run's, that tells the model. */
+  readonly edited?: string;
   /** The stamp of the published policies that it was admitted under. */
   readonly stamp?: string;
   /** It was rebuilt for an outcome that another process may have recorded already. */

@@ -12,6 +12,7 @@ import { allowanceOf, tariffFor } from "./charges.js";
 import { CheckRunner } from "./check-runner.js";
 import { isCall } from "./claim-builder.js";
 import { deferNode } from "./defer.js";
+import { EditedCall } from "./edited-call.js";
 import { MemoryLookup } from "./memory/lookup.js";
 import { signed } from "./notes.js";
 import { throughOutage } from "./outage.js";
@@ -71,6 +72,7 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
   let waited = 0;
   let renewals = 0;
   let paused = false;
+  const edited = new EditedCall(action);
   for (;;) {
     if (run.halted) throw run.halted;
     // Judged afresh each time round, so that what is admitted is the arguments as they stand now.
@@ -96,6 +98,11 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
       const more = {
         recall,
         awaited,
+        reviewed: isCall(action) ? run.reviewed : undefined,
+        durable: wait.durable,
+        checkpoint: action.checkpoint,
+        editable: edited.acceptsEdit,
+        edit: edited.review,
         impatient,
         seen: run.seen,
         visits: claim.published && run.visits.list(),
@@ -114,6 +121,7 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
     switch (ruling.kind) {
       case "allow": {
         run.unread.warn(ruling.warnings);
+        if (edited.note) run.unread.add(edited.note);
         if (!claim.on) run.visits.enter(ruling.seq, claim);
         if (run.status.waiting) run.setStatus({ run: run.id, waiting: false });
         if (paused && action.scope === "model" && wait.signal) await delay(TIME_TO_HANG_UP);
@@ -125,7 +133,16 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
         const stamp = claim.published?.stamp;
         return {
           kind: "allow",
-          ticket: { id: ruling.seq, action, began: performance.now(), effect, tariff, stamp, ...allowance },
+          ticket: {
+            id: ruling.seq,
+            action,
+            began: performance.now(),
+            effect,
+            tariff,
+            stamp,
+            edited: edited.note,
+            ...allowance,
+          },
         };
       }
       case "repeat": {
@@ -140,12 +157,21 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
         return {
           kind: "repeat",
           result,
-          note: signed(`This is a repeat: ${action.name} has already run, and was not run again. ${told}`),
+          note: signed(
+            edited.explain(`This is a repeat: ${action.name} has already run, and was not run again. ${told}`),
+          ),
         };
       }
       case "deny":
         if (!claim.on) await watchUnrun(run, action, ruling.seq, { result: ruling.grounds.reason, failed: true });
-        return { kind: "deny", error: ruling.busy ? new BudgetBusy(ruling.grounds) : refusal(ruling.grounds) };
+        return { kind: "deny", error: refusal(edited.groundsFor(ruling), ruling.busy) };
+      case "edited":
+        action = await edited.apply(action, ruling);
+        // What was asked or awaited was about the other arguments.
+        checks.forget();
+        memory &&= new MemoryLookup(run, action);
+        awaited = undefined;
+        break;
       case "halt":
         run.applyLatch(ruling.latch);
         throw run.halted ?? new Halted(ruling.latch);
@@ -156,6 +182,7 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
         if (action.scope === "model") tariff = await tariffFor(run.policy, action);
         break;
       case "review":
+        run.reviewed = true;
         if (wait.reviews === "return") return { kind: "review", review: ruling.review, reason: ruling.grounds.reason };
         ({ review: awaited, expires } = ruling);
         run.setStatus({ run: run.id, waiting: true });
@@ -215,7 +242,8 @@ async function ask(run: Run, claim: Claim, signal: AbortSignal | undefined): Pro
   return ruling;
 }
 
-function refusal(grounds: Grounds): Denied {
+function refusal(grounds: Grounds, busy?: true): Denied {
+  if (busy) return new BudgetBusy(grounds);
   return grounds.cause === "unavailable" ? new Unavailable(grounds.reason, grounds.rule) : new Denied(grounds);
 }
 

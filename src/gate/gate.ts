@@ -125,6 +125,8 @@ export class Gate {
   readonly #declared = new BoundedMap<string, true>(MOST_DECLARED);
 
   readonly #presences = new Map<string, SharedHeartbeat>();
+  /** The version of the policy under which the last run was started. */
+  #lastPolicy: string | undefined;
   readonly #spans: SpanSenders;
 
   constructor(
@@ -172,6 +174,8 @@ export class Gate {
         children: policy.children,
         loops: policy.loops,
         reviewExpires: policy.reviewExpires,
+        durableReviewExpires: policy.durableReviewExpires,
+        reviewRules: policy.reviewRules,
         topology: start.topology,
         measures: policy.sinks.some((sink) => sink.kind === "langfuse" && sink.checks) || undefined,
       },
@@ -180,7 +184,9 @@ export class Gate {
       details: { cwd: workingFolder(), traceparent, parentStep, ...details },
       readsUser: policy.readsUser,
       newestWords: LOADED_AT_START,
+      first: this.#lastPolicy !== policy.version || undefined,
     };
+    this.#lastPolicy = policy.version;
     const above = parent instanceof Run ? parent : undefined;
     const predicates = start.predicates ? { ...this.predicates, ...start.predicates } : this.predicates;
     const means = { predicates, env: this.options.env ?? process.env };

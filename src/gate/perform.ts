@@ -18,7 +18,7 @@ export type Ended<T> = { readonly result: T } | { readonly error: unknown };
 export type Decided<Answer> = Exclude<Answer, { kind: "review" }>;
 
 /** A caller that may ask to be given a pending review as the answer. */
-export type ReviewingCaller = Caller & Required<Pick<WaitOptions, "reviews">>;
+export type ReviewingCaller = Caller & Pick<WaitOptions, "durable"> & Required<Pick<WaitOptions, "reviews">>;
 
 /** Where a framework's ways differ from those of a plain function call. */
 export interface Translation<T> {
@@ -181,8 +181,8 @@ export async function release(run: Run, action: Action, result: unknown, caller:
   }
 }
 
-function waitOptionsOf({ signal, deadline = signal, onReview, reviews }: Caller & WaitOptions): WaitOptions {
-  return { reviews: onReview ? "return" : reviews, signal: deadline };
+function waitOptionsOf({ signal, deadline = signal, onReview, reviews, durable }: Caller & WaitOptions): WaitOptions {
+  return onReview ? { reviews: "return", durable: true, signal: deadline } : { reviews, durable, signal: deadline };
 }
 
 function isOver(run: Run, { signal }: Caller): boolean {

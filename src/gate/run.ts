@@ -38,7 +38,7 @@ import { endState, type Finish, type OwnExit } from "./end-state.js";
 import { givenUp } from "./given-up.js";
 import { governance } from "./governance.js";
 import { NodeVisits } from "./node-visits.js";
-import { Notes } from "./notes.js";
+import { Notes, signed } from "./notes.js";
 import { ledgerWait, throughOutage } from "./outage.js";
 import { perform, runIsOver } from "./perform.js";
 import { RecentCalls } from "./recent-calls.js";
@@ -84,6 +84,8 @@ export class Run implements WatchedRun {
   halted: Halted | undefined;
   /** The number of the newest of its records that it has been told of. */
   seen = 0;
+  /** Its thread has had a review, which may bear on a later call. */
+  reviewed: true | undefined;
   /** No action may begin any more. */
   closed = false;
   ended = false;
@@ -267,11 +269,13 @@ export class Run implements WatchedRun {
     // Only a thread with a name can have another run on it.
     const compared = fresh && this.thread !== this.id && (input !== undefined || texts.length > 0);
     const sent = compared ? claims.inputMark(input ?? (() => texts)) : undefined;
-    const request = { run: this.id, said, fresh, input: sent, message: watched, recordedTime: this.recordedTime };
+    const { id, recordedTime, reviewed } = this;
+    const request = { run: id, said, fresh, input: sent, message: watched, recordedTime, reviewed };
     // A step from before the message must not be added to the window that it clears.
     if (fresh || watched) await this.backlog.flush();
     // If the ledger stays away, the next action is refused in any case.
     const answer = await throughOutage(this, () => this.ledger.hear(request)).catch(() => {});
+    for (const note of answer?.notes ?? []) this.unread.add(signed(note));
     if (answer?.nudge) this.unread.nudge(answer.nudge);
     if (answer?.latch) this.applyLatch(answer.latch);
   }
@@ -298,6 +302,7 @@ export class Run implements WatchedRun {
     const request = () => this.ledger.openRun(this.opening);
     const opened = await this.watcher.watch(this, () => throughOutage(this, request, signal));
     const claims = this.#adopt(opened);
+    this.reviewed ??= opened.reviewed;
     if (opened.latch) this.applyLatch(opened.latch);
     await this.#onceOpen?.();
     return claims;
@@ -467,7 +472,7 @@ export class Run implements WatchedRun {
       this.watcher.unwatch(this);
       if (this.backlog.flushing) await this.backlog.flushing;
       const lastSpan = this.#trace?.finish();
-      await this.watcher.endings.send({ ...this.#pulse(), ...ending, lastSpan });
+      await this.watcher.endings.send({ ...this.#pulse(), ...ending, lastSpan, reviewed: this.reviewed });
       await this.onEnd?.(this);
     };
     if (this.claims) return record();

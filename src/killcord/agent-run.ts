@@ -27,6 +27,16 @@ export interface AgentRun {
    * effect resolves with the recorded result instead.
    */
   tool<T>(name: string, args: unknown, fn: (signal: AbortSignal) => T | Promise<T>): Promise<T>;
+  /**
+   * With `editable`, a reviewer may approve the call with other arguments, and `fn` must use those that it is given.
+   * Without it, such a call is `Denied`, with a message that tells the model what was approved.
+   */
+  tool<T, Args>(
+    name: string,
+    args: Args,
+    fn: (signal: AbortSignal, args: Args) => T | Promise<T>,
+    options: { readonly editable: true },
+  ): Promise<T>;
   /** Reserves the estimate, runs `fn`, and charges what it reports. It throws as `tool` does. */
   model<T>(name: string, estimate: Estimate, fn: (call: ModelCall) => T | Promise<T>): Promise<T>;
   /** Times `fn` as a step in the run's trace. It is not judged or charged: use `tool` or `model` for that. */
@@ -89,9 +99,17 @@ export function agentRun(run: Run): AgentRun {
     id: run.id,
     thread: run.thread,
     signal: run.signal,
-    async tool(name, args, fn) {
+    async tool<T>(
+      name: string,
+      args: unknown,
+      fn: (signal: AbortSignal, args?: unknown) => T | Promise<T>,
+      options = {},
+    ) {
       checkCall("tool", name, fn);
-      return run.perform({ scope: "tool", name, args }, fn);
+      const { editable } = checkOptions<{ editable?: boolean }>("run.tool", options, ["editable"]);
+      if (!editable) return run.perform({ scope: "tool", name, args }, fn);
+      const action = { scope: "tool", name, args, acceptEdit: (edit: unknown) => edit } as const;
+      return perform(run, action, (signal, ticket) => fn(signal, ticket.action.args));
     },
     model: (name, estimate, fn) => callModel(run, name, estimate, fn),
     span: (kind, name, input, fn) => span(run, { kind, name, input }, fn),

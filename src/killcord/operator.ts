@@ -208,15 +208,21 @@ export abstract class Operator {
     return this.#connection.ledger.reviews({ ...(await this.#filter(target)), state: all ? undefined : "pending" });
   }
 
-  async approve(id: string, options: { readonly note?: string } = {}): Promise<Review> {
-    const { note } = checkOptions("approve", options, ["note"]);
-    return this.#act("approve", { reason: note }, (ledger, act) => decide(ledger, { id, approve: true, ...act }));
+  /** With `args`, the call runs with those arguments in the place of its own. `by` names the person who decided. */
+  async approve(
+    id: string,
+    options: { readonly note?: string; readonly by?: string; readonly args?: unknown } = {},
+  ): Promise<Review> {
+    const { note, by, args } = checkOptions("approve", options, ["note", "by", "args"]);
+    const decision = { id, approve: true, decidedBy: by, args };
+    return this.#act("approve", { reason: note }, (ledger, act) => decide(ledger, { ...decision, ...act }));
   }
 
   /** The model reads the note. */
-  async reject(id: string, options: { readonly note?: string } = {}): Promise<Review> {
-    const { note } = checkOptions("reject", options, ["note"]);
-    return this.#act("reject", { reason: note }, (ledger, act) => decide(ledger, { id, approve: false, ...act }));
+  async reject(id: string, options: { readonly note?: string; readonly by?: string } = {}): Promise<Review> {
+    const { note, by } = checkOptions("reject", options, ["note", "by"]);
+    const decision = { id, approve: false, decidedBy: by };
+    return this.#act("reject", { reason: note }, (ledger, act) => decide(ledger, { ...decision, ...act }));
   }
 
   /** Removes the content, and the ended runs, that are older than these ages, such as `"30d"`. */

@@ -130,13 +130,21 @@ export interface Review extends Grounds {
   readonly node?: string;
   /** The action has run. What waits is its result, and `args` is `{ args, result }`. */
   readonly on?: "result";
-  /** Exactly what the action will be given. */
+  /** Exactly what the action asked to be given. */
   readonly args: unknown;
+  /** What a person approved in the place of `args`. The call never runs with `args` then. */
+  readonly editedArgs?: unknown;
+  /** Those of the run that asked. */
+  readonly labels: Labels;
   readonly state: "pending" | "approved" | "rejected" | "used" | "expired" | "void";
   readonly at: number;
   readonly expires: number;
   readonly by?: string;
+  /** If an app named `by`: the user or the token that sent the decision. */
+  readonly via?: string;
   readonly note?: string;
+  /** Why it is void. */
+  readonly voidReason?: string;
   /** Memory decided it, and no person: this is the example that it went by. */
   readonly precedent?: string;
 }
@@ -234,6 +242,8 @@ export interface LedgerEvent {
     | "topup"
     | "approve"
     | "reject"
+    | "expire"
+    | "void"
     | "resolve"
     | "prune"
     | "publish"

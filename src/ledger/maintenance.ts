@@ -1,6 +1,7 @@
 // The clean-up that requests trigger. It works in small transactions, beside agents, so that it never holds up a stop.
 import { deadRuns } from "./rules/liveness.js";
 import { dropOldReceipts } from "./rules/receipts.js";
+import { EXPIRED_AT_ONCE, expireReviews, overdueReviews } from "./rules/reviews/closing.js";
 import { markLost } from "./rules/runs.js";
 import type { Store } from "./store.js";
 
@@ -30,6 +31,18 @@ export class Maintenance {
       }
     } catch {
       // The next request that depends on it tries again.
+    }
+  }
+
+  async expireReviews(): Promise<void> {
+    try {
+      for (let more = true; more; ) {
+        const overdue = await this.#store.transact("read", overdueReviews);
+        if (overdue.length > 0) await this.#store.transact("agent", (tx) => expireReviews(tx, overdue), BRIEFLY);
+        more = overdue.length === EXPIRED_AT_ONCE;
+      }
+    } catch {
+      // They count as expired all the same, and the next request tries again.
     }
   }
 

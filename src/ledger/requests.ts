@@ -6,7 +6,6 @@ import { admit } from "./rules/admit.js";
 import { dismiss, unconfirmed } from "./rules/confirmations.js";
 import { heartbeat, listConnections } from "./rules/connections.js";
 import { readContent } from "./rules/contents.js";
-import { decide, listReviews } from "./rules/decisions.js";
 import { abandon, listEffects, resolve } from "./rules/effects.js";
 import { listEvents } from "./rules/events.js";
 import { grant, listGrants, revoke } from "./rules/grants.js";
@@ -20,6 +19,7 @@ import { listPolicies, listPolicyVersions, mandate, publish } from "./rules/publ
 import { declare, listPredicates } from "./rules/published/predicates.js";
 import { recheck } from "./rules/recheck.js";
 import { prune } from "./rules/retention/prune.js";
+import { decide, listReviews } from "./rules/reviews/decide.js";
 import { recordRollback } from "./rules/rollbacks.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
@@ -42,6 +42,8 @@ export interface AgentRow<Request, Answer> {
   readonly access: Access;
   /** Its answer depends on which runs are alive, so dead ones are marked as lost first. */
   readonly sweeps?: true;
+  /** Reviews whose time has run out are marked as expired first, which raises their events. */
+  readonly expires?: true;
   /** Its caller goes ahead without it, so it gives up on a lock that has been held for a second. */
   readonly briefly?: true;
   /** It writes, and sending it twice does no harm. */
@@ -166,6 +168,7 @@ export const AGENT_REQUESTS = {
   /** Takes the messages that are due, oldest first. No other sender gets them for a while, and then they fall due again. */
   collect: agent({
     rule: collect,
+    expires: true,
     access: "agent",
     idempotent: true,
     input: ({ z, sink }) => sink.extend({ limit: z.int().min(0).max(100) }),
@@ -242,7 +245,12 @@ export const OPERATOR_REQUESTS = {
   decide: command({
     summary: "Approve or reject a review",
     rule: decide,
-    input: ({ z, name, reason }) => z.object({ id: name, approve: z.boolean(), reason }),
+    input: ({ z, name, reason }) =>
+      z.object({
+        ...{ id: name, approve: z.boolean(), reason },
+        args: z.unknown().optional().describe("All the arguments to run the call with, in the place of its own."),
+        decidedBy: name.optional().describe("The person who decided, if that is not the holder of the token."),
+      }),
     output: (s) => s.review,
   }),
   recordRollback: command({
@@ -308,6 +316,7 @@ export const OPERATOR_REQUESTS = {
   reviews: query({
     summary: "Reviews, newest first",
     rule: listReviews,
+    expires: true,
     input: ({ listing, shortText, reviewState }) =>
       listing.extend({ id: shortText, state: reviewState, before: shortText }).partial(),
     output: (s) => s.review.array(),

@@ -22,11 +22,12 @@ export function ledgerOn(store: Store): Ledger {
 
   /** `replay` makes the answer to a request that is sent again out of its first answer. */
   function method<Request, Answer>(
-    { rule, access, sweeps, briefly }: AgentRow<Request, Answer>,
+    { rule, access, sweeps, expires, briefly }: AgentRow<Request, Answer>,
     replay?: (tx: Transaction, request: Request, answer: Answer) => Work<Answer>,
   ) {
     return async (request: Request & Receipted) => {
       if (sweeps) await maintenance.markDeadRunsLost();
+      if (expires) await maintenance.expireReviews();
       const { receipt } = request;
       const wait = briefly && { briefly };
       if (receipt === undefined || access === "read") return store.transact(access, (tx) => rule(tx, request), wait);

@@ -1,7 +1,7 @@
 // An operator's decision on one entry: a review, an example, or an effect whose outcome is unknown.
 import { InputError } from "../errors.js";
 import type { Act, Effect, Review } from "../ledger/entities.js";
-import type { Ledger } from "../ledger/ledger.js";
+import type { Ledger, RequestOf } from "../ledger/ledger.js";
 import type { Example, LikeDecision } from "../ledger/memory.js";
 import { printable } from "../text/printable.js";
 
@@ -29,7 +29,7 @@ export async function withLikeDecisions(ledger: Ledger, reviews: readonly Review
 }
 
 /** A rejection's `reason` is the note that the model reads. */
-export async function decide(ledger: Ledger, request: Act & { id: string; approve: boolean }): Promise<Review> {
+export async function decide(ledger: Ledger, request: RequestOf<"decide">): Promise<Review> {
   return ledger.decide({ ...request, id: await fullId(ledger, "reviews", request.id) });
 }
 

@@ -7,6 +7,7 @@ export type EventType = LedgerEvent["type"];
 export type Listener = (event: LedgerEvent) => unknown;
 
 const PAGE = 1000;
+const EXPIRY_POLL = 5000;
 
 const TYPES: Record<EventType, true> = {
   stop: true,
@@ -22,6 +23,8 @@ const TYPES: Record<EventType, true> = {
   topup: true,
   approve: true,
   reject: true,
+  expire: true,
+  void: true,
   resolve: true,
   prune: true,
   publish: true,
@@ -45,6 +48,7 @@ export class EventFeed {
   #startUnknown = false;
   #last: Promise<void> = Promise.resolve();
   #queued = false;
+  #expiryPoll: NodeJS.Timeout | undefined;
 
   private constructor(ledger: Ledger, agent: string | undefined) {
     this.#ledger = ledger;
@@ -77,13 +81,22 @@ export class EventFeed {
     if (typeof listener !== "function") throw new InputError(`The listener for "${type}" must be a function.`);
     const entry = { type, listener };
     this.#listeners.add(entry);
+    if (type === "expire") this.#pollForExpiry();
     return () => void this.#listeners.delete(entry);
   }
 
   /** Calls `follower` with each batch of new events, of every type. Returns how to stop. */
   follow(follower: (events: readonly LedgerEvent[]) => void): () => void {
     this.#followers.add(follower);
+    this.#pollForExpiry();
     return () => void this.#followers.delete(follower);
+  }
+
+  /** No process waits for a suspended run's review. The ledger notices its expiry when it is asked for reviews. */
+  #pollForExpiry(): void {
+    if (!this.#unsubscribe) return;
+    const ask = () => this.#ledger.reviews({ agent: this.#agent, limit: 1 }).catch(() => {});
+    this.#expiryPoll ??= setInterval(ask, EXPIRY_POLL).unref();
   }
 
   /** Resolves once listeners have been called with every event raised before now. It never rejects. */
@@ -101,6 +114,7 @@ export class EventFeed {
 
   async close(): Promise<void> {
     await this.deliver();
+    clearInterval(this.#expiryPoll);
     this.#unsubscribe?.();
     this.#unsubscribe = undefined;
   }

@@ -1,6 +1,17 @@
 // Where a policy sends news. A text that starts with `$` names an environment variable, which the sender reads.
 
-export const ALERT_TOPICS = ["stop", "pause", "warn", "review", "revoke", "loop", "reset", "end"] as const;
+export const ALERT_TOPICS = [
+  "stop",
+  "pause",
+  "warn",
+  "review",
+  "expire",
+  "void",
+  "revoke",
+  "loop",
+  "reset",
+  "end",
+] as const;
 
 /** `trace` is the end of any run, a child's too. */
 export type Topic = (typeof ALERT_TOPICS)[number] | "trace";

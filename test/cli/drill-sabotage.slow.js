@@ -22,7 +22,7 @@ import { receiver } from "../support/receiver.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
 const ADMIT = "ledger/rules/admit.js";
-const REVIEWS = "ledger/rules/reviews.js";
+const REVIEWS = "ledger/rules/reviews/request.js";
 const LIMITS = "supervisor/limits.js";
 const FUNCTIONS = "policy/cel/functions.js";
 const NO_LATCH = [ADMIT, "const latch = yield* activeLatch(run.context);", "const latch = undefined;"];
@@ -54,8 +54,8 @@ const CUTS = [
   ["code", /never answered/, "policy/checks/code.js", "throw new CheckFailed(fault)", "return false"],
   ["judge", /objected/, "policy/checks/judge.js", "return PROVIDERS[", "return false && PROVIDERS["],
   ["results", /not masked/, "gate/result-action.js", "this.#kinds.length > 0", "false"],
-  ["review", /run twice/, ADMIT, "yield* spendApproval(tx, review)", ""],
-  ["review", /change of the policy/, "policy/compiled.js", "document.digest", "`one`"],
+  ["review", /run twice/, ADMIT, "yield* spendApprovals(tx, [review, claim.edit])", ""],
+  ["review", /change of its rule/, "policy/compiled.js", "digestOf({ names, scopes, when, on, check })", "`one`"],
   ["precedent", /did not follow/, REVIEWS, "yield* remembered(", "void ("],
   ["effect", /ran twice/, ...NO_PRECEDENT],
   ["effect", /could not be tried again/, "ledger/rules/effects.js", 'ran ? "done" : "not-run"', '"unknown"'],

@@ -322,6 +322,30 @@ export function holdsTheContract(door, play) {
       ]);
     });
 
+    it("runs a call with a reviewer's edit, or tells the model of it, and never runs the original", async (t) => {
+      const budgets = [{ id: "paid", tools: "pay", sum: "args.cents", limit: 10_000, per: "agent" }];
+      const { run, ran, ledger, pending } = await stage(t, { budgets });
+      let read;
+      await run(async function* () {
+        const approval = until("a review is pending", async () => (await pending())[0]).then(({ id }) =>
+          ledger.decide({ id, approve: true, args: pay(700).args, by: "test" }),
+        );
+        read = yield pay(4000);
+        await approval;
+        // A door that cannot wait has refused the call, and named the review.
+        if (/killcord approve/.test(read)) read = yield pay(4000);
+        if (ran.length > 0) return;
+        assert.match(read, /Make the call again with exactly these arguments: .*cents\W+700/);
+        yield pay(700);
+      });
+      assert.deepEqual(ran, [pay(700)]);
+      assert.equal((await ledger.totals({ budget: "paid" }))[0].spent, 700);
+      assert.deepEqual(
+        (await ledger.reviews({})).map(({ state }) => state),
+        ["used"],
+      );
+    });
+
     it("does not repeat an effect", async (t) => {
       const { run, ran } = await stage(t, { effects: ["pay"] });
       await run(function* () {

@@ -112,6 +112,21 @@ function ledgerTests(version, name, database) {
     assert.equal(holder.name, "sample");
   });
 
+  test(`a review in ${ledger} can be decided, and still answers for its call`, options, async (t) => {
+    const place = await database.restore(t, version);
+    await database.execute(place, "UPDATE reviews SET state = 'pending', author = NULL, recall = NULL");
+    const store = await database.open(place, () => at);
+    const operator = ledgerOn(store);
+    const world = await worldOn(t, () => ({ operator, connect: () => operator }));
+    t.after(() => store.close());
+    const [{ id, thread, name, args, ...review }] = await operator.reviews({ state: "pending" });
+    assert.deepEqual(review.labels, labels);
+    await operator.reset({ target: `thread:${thread}`, by });
+    await operator.decide({ id, approve: true, by });
+    assert.equal(await world.call(await world.start(policy, { thread, labels }), name, args), "ran");
+    assert.equal((await operator.reviews({ id }))[0].state, "used");
+  });
+
   test(`what ${ledger} held back, it still holds back`, options, async (t) => {
     const place = await database.restore(t, version);
     const env = await database.reach(t, place);

@@ -22,6 +22,8 @@ class ActionRecord:
     numbered: bool = False
     #: A model is asked again, unless a rule held its answer back.
     worth_keeping: bool = True
+    #: It ran with a reviewer's edit: the `args`, and the `note` for the model.
+    edit: dict[str, Any] | None = None
 
 
 class ActionRecorder(Protocol):

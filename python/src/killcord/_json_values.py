@@ -192,3 +192,12 @@ def apply_changes(original: Any, before: Any, after: Any) -> Any:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(to_lossy_json_or_none(value), ensure_ascii=False)
+
+
+def is_plain(value: object) -> bool:
+    """Whether JSON gives the value back with the same types."""
+    if type(value) is dict:
+        return all(type(key) is str and is_plain(item) for key, item in value.items())
+    if type(value) is list:
+        return all(map(is_plain, value))
+    return value is None or type(value) in (str, int, float, bool)

@@ -12,7 +12,7 @@ from ._action_record import ActionRecord
 from ._context import RunContext, UseContext
 from ._errors import Denied, Halted, TooLarge, Unavailable, Unreachable
 from ._io_mode import END, IOMode, run_blocking
-from ._json_values import Unreadable, apply_changes, to_json, to_lossy_json, to_lossy_json_or_none
+from ._json_values import Unreadable, apply_changes, is_plain, to_json, to_lossy_json, to_lossy_json_or_none
 from ._policy_source import Action, digest_of
 from ._wire.connection import Connection, Message, request_ids
 
@@ -57,6 +57,8 @@ class Step:
         #: For the model to read. They are filled if the action is a repeat, or if `wants_notes` is set.
         self.notes: list[str] = []
         self.wants_notes = False
+        #: Set by a door that runs the call with `edits`. It says whether the tool takes these arguments as they are.
+        self.accepts: Callable[[dict[str, Any]], bool] | None = None
         self._label = label
         self._result: object = None
         self._described: Message = {
@@ -79,6 +81,12 @@ class Step:
     @property
     def withheld(self) -> bool:
         return bool(self.admission.get("withheld"))
+
+    @property
+    def edits(self) -> dict[str, Any]:
+        """The arguments that a reviewer changed, by name. The call must run with these."""
+        edit = self.admission.get("edit")
+        return self._changes(edit["args"]) if edit else {}
 
     def outcome(self, result: Any) -> Message:
         """What to say of a result when it is settled."""
@@ -105,6 +113,11 @@ class Step:
             self.record = self.context.recorder.record_for(self.key(), self._label, model=self.scope == "model")
         if self.record.state == "new":
             await self._admit(io)
+        elif self.record.edit and self.record.edit["note"] not in str(self.record.result):
+            # The note was lost with the run that was interrupted.
+            self.session.notes.append(self.record.edit["note"])
+        if self.record.edit:
+            self._described["args"] = self.record.edit["args"]
 
     async def complete(self, io: IOMode, work: Callable[[], Any]) -> Any:
         record = self.record
@@ -237,7 +250,7 @@ class Step:
         self._described["cwd"] = await io.read_disk(_machine.folder)
         number = next(request_ids)
         try:
-            self.admission = await self._decide(io, {**self._described, "op": "admit", "id": number}, holds=True)
+            self.admission = await self._decide(io, {**self._described, "op": "admit", "id": number, "editable": self.accepts is not None}, holds=True)
         except Unreachable as error:
             if not self.session.ignores_outage(error):
                 raise
@@ -246,7 +259,7 @@ class Step:
                 self.session.notify({"op": "settle", "ticket": number, "status": "not-run"})
             raise
         if self.admission.get("kind") == "allow":
-            self.ticket = number
+            self.ticket, self.record.edit = number, self.admission.get("edit")
             self.session.set_observing(self.admission["observes"])
             if self.session.stopped.is_set():
                 await self.settle(io, "not-run")
@@ -279,7 +292,21 @@ class Step:
                 self.session.enqueue({"op": "withdraw", "call": call, "scope": self.scope, "name": self.name})
             raise
 
+    def _changes(self, edited: dict[str, Any]) -> dict[str, Any]:
+        asked = to_json(self.args)
+        return {name: value for name, value in edited.items() if value != asked[name]}
+
+    def _takes_edit(self, edited: object) -> bool:
+        """An edit is JSON, so it can replace only an argument that is plain data."""
+        asked = self.args
+        if not (self.accepts and isinstance(asked, dict) and isinstance(edited, dict) and edited.keys() == asked.keys()):
+            return False
+        changes = self._changes(edited)
+        return all(is_plain(asked[name]) for name in changes) and self.accepts(changes)
+
     async def _answer_question(self, io: IOMode, question: Message) -> Any:
+        if question["about"] == "edit":
+            return self._takes_edit(question["args"])
         if question["about"] == "paths":
             return await io.read_disk(lambda: [_machine.resolve_path(path) for path in question["paths"]])
         if question["about"] == "state":

@@ -37,12 +37,23 @@ class _Tool:
         # A positional-only parameter may share its name with a keyword, and is what a rule means by it.
         return {**named.pop(self._keywords or "", {}), **named}
 
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], edits: dict[str, Any]) -> Any:
+        if not edits:
+            return self._function(*args, **kwargs)
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        for name, value in edits.items():
+            declared = name in bound.arguments and name != self._keywords and name not in self._ignored
+            (bound.arguments if declared else bound.arguments[self._keywords or ""])[name] = value
+        return self._function(*bound.args, **bound.kwargs)
+
     async def call(self, io: IOMode, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         named, joined = self._args(args, kwargs), live_context()
         context = joined or await start_run(io, PolicySource(), "python")
         step = _Decorated(context, "tool", self._name, named)
+        step.accepts = lambda _: True
         async with EndingRun(io, None if joined else context.session):
-            result = await step.perform(io, lambda: self._function(*args, **kwargs))
+            result = await step.perform(io, lambda: self._run(args, kwargs, step.edits))
             context.session.notes.extend(step.notes)
         return result
 
@@ -50,7 +61,8 @@ class _Tool:
         named, joined = self._args(args, kwargs), live_context()
         context = joined or await start_run(io, PolicySource(), "python")
         step = _Decorated(context, "tool", self._name, named)
-        items = step.stream(io, lambda: self._function(*args, **kwargs), list, lambda whole: whole or [])
+        step.accepts = lambda _: True
+        items = step.stream(io, lambda: self._run(args, kwargs, step.edits), list, lambda whole: whole or [])
         async with EndingRun(io, None if joined else context.session):
             async with aclosing(items):
                 async for item in items:

@@ -8,7 +8,7 @@ export default ledgerCommand({
   usage: "reviews [TARGET] [--all]",
   about: "It shows each action whole, with the arguments that it will get. It lists the newest 1,000.",
   options: {
-    all: { type: "boolean", about: "Also those that are decided or have expired" },
+    all: { type: "boolean", about: "Also those that are decided, expired or void" },
     ...AGENT_FLAG,
   },
   arity: [0, 1],

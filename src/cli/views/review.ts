@@ -25,10 +25,26 @@ export function reviewText(review: Review & { readonly like?: readonly LikeDecis
     ["action", `${scope} ${name}${node ? `, in node ${node}` : ""}`],
     ["held", review.on && "only its result: the call itself has already run"],
     ["from", `agent ${agent}, thread ${thread}, run ${run}`],
+    [
+      "labels",
+      Object.entries(review.labels)
+        .map(([key, value]) => `${key}=${value}`)
+        .join(", "),
+    ],
     ["why", `${reason}${rule ? ` [${rule}]` : ""}`],
-    ["decided", precedent ? `by memory, like review ${precedent}` : by && `by ${by}${note ? `: ${note}` : ""}`],
+    [
+      "decided",
+      precedent
+        ? `by memory, like review ${precedent}`
+        : by && `by ${by}${review.via ? `, through ${review.via}` : ""}${note ? `: ${note}` : ""}`,
+    ],
+    ["void", review.voidReason],
     ...like.map((decision, at) => [at === 0 ? "before" : "", likeText(decision)]),
   ].flatMap(([label = "", text]) => (text ? `  ${label.padEnd(9)}${printable(text)}` : []));
-  const args = printableJson(review.args, 2).replaceAll("\n", `\n${" ".repeat(11)}`);
-  return [`${paint("bold", printable(id))}  ${state}, ${when}`, ...facts, `  args     ${args}`].join("\n");
+  const block = (label: string, json: unknown) =>
+    `  ${label.padEnd(9)}${printableJson(json, 2).replaceAll("\n", `\n${" ".repeat(11)}`)}`;
+  const edited = review.editedArgs === undefined ? [] : [block("edited", review.editedArgs)];
+  return [`${paint("bold", printable(id))}  ${state}, ${when}`, ...facts, block("args", review.args), ...edited].join(
+    "\n",
+  );
 }

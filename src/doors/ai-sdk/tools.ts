@@ -8,10 +8,23 @@ import type { StepCallbacks, Tool, ToolUse } from "./shapes.js";
 
 type Execute = NonNullable<Tool["execute"]>;
 
-type Called = Pick<Action, "scope" | "asTool" | "name">;
+type Called = Pick<Action, "scope" | "asTool" | "name" | "acceptEdit">;
 
 /** The SDK's MCP client gives each of its tools the key `_meta`, even when the server sent none. */
-export const calledAs = (name: string, tool: Tool): Called => ({ ...toolScope("_meta" in tool), name });
+export const calledAs = (name: string, tool: Tool): Called => ({
+  ...toolScope("_meta" in tool),
+  name,
+  // The app runs a tool that has no `execute`, from the call as the model made it.
+  acceptEdit: tool.execute && ((args) => parseWith(tool, args)),
+});
+
+async function parseWith(tool: Tool, value: unknown): Promise<unknown> {
+  const checked = await asSchema(tool.inputSchema as FlexibleSchema<unknown>).validate?.(value);
+  if (checked && !checked.success) throw checked.error;
+  return checked ? checked.value : value;
+}
+
+const inputOf = (ticket: Ticket, input: unknown): unknown => (ticket.edited ? ticket.action.args : input);
 
 const isIterable = (value: unknown): value is AsyncIterable<unknown> =>
   typeof (value as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator] === "function";
@@ -45,7 +58,7 @@ function guardExecute(called: Called, execute: Execute, started: Promise<Guarded
     if ("recorded" in admitted) return admitted.recorded;
     const { ticket, caller } = admitted;
     return guardedRun.invocation.tools.execute(ticket, caller, () =>
-      lastOf(execute(input, { ...use, abortSignal: caller.signal })),
+      lastOf(execute(inputOf(ticket, input), { ...use, abortSignal: caller.signal })),
     );
   };
 }
@@ -58,7 +71,7 @@ function guardGenerator(called: Called, execute: Execute, started: Promise<Guard
     if ("recorded" in admitted) return yield admitted.recorded;
     const { ticket, caller } = admitted;
     const { run, tools } = guardedRun.invocation;
-    const values = execute(input, { ...use, abortSignal: caller.signal }) as AsyncGenerator<unknown>;
+    const values = execute(inputOf(ticket, input), { ...use, abortSignal: caller.signal }) as AsyncGenerator<unknown>;
     const withheld = run.withholds(called.scope, called.name, called.asTool);
     let last: unknown;
     try {

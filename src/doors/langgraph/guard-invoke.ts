@@ -27,24 +27,54 @@ export interface InvokeCall {
   readonly parses: "calls" | "all";
 }
 
+/** The arguments as the tool's schema gives them. Without a schema that can be asked, they stay as they are. */
+export async function parseWith({ schema }: { readonly schema?: unknown }, args: unknown): Promise<unknown> {
+  const standard = (schema as StandardSchema | undefined)?.["~standard"];
+  if (!standard) return args;
+  // A tool of one string takes it bare, though its schema describes `{ input }`.
+  const { value, issues } = await standard.validate(typeof args === "string" ? { input: args } : args);
+  if (issues) throw new UnfitArguments();
+  return value;
+}
+
+class UnfitArguments extends Error {}
+
 export async function guardInvoke(
   interceptor: Pick<Interceptor, "tool">,
   { tool, input, config, message, parses }: InvokeCall,
-  invoke: (config: Config) => Promise<unknown>,
+  invoke: (input: unknown, config: Config) => Promise<unknown>,
 ): Promise<unknown> {
   const given = input as { type?: unknown; id?: string; args?: unknown } | undefined;
   const call = given?.type === "tool_call" ? given : undefined;
   let args = call ? call.args : input;
   let unfit = false;
-  const schema = (tool.schema as StandardSchema | undefined)?.["~standard"];
-  if (schema && (call || parses === "all")) {
-    // A tool of one string takes it bare, though its schema describes `{ input }`. What does not parse is judged as given.
-    const parsed = await schema.validate(typeof args === "string" ? { input: args } : args);
-    unfit = Boolean(parsed.issues);
-    if (!unfit) args = parsed.value;
+  const parse = (given: unknown) => parseWith(tool, given);
+  try {
+    if (call || parses === "all") args = await parse(args);
+  } catch (error) {
+    // What does not parse is judged as given.
+    if (!(error instanceof UnfitArguments)) throw error;
+    unfit = true;
   }
-  return interceptor.tool(
-    { name: tool.name, mcp: isMcpTool(tool), args, id: call?.id, paired: false, unfit, config, message },
-    invoke,
-  );
+  const use: ToolUse = {
+    name: tool.name,
+    mcp: isMcpTool(tool),
+    args,
+    id: call?.id,
+    paired: false,
+    unfit,
+    parse,
+    config,
+    message,
+  };
+  return interceptor.tool(use, (inner) => {
+    if (!use.edit) return invoke(input, inner);
+    return invoke(call ? { ...call, args: use.edit.args } : use.edit.args, withEditedCall(inner, use));
+  });
+}
+
+/** A tool may read its call from its config too. */
+export function withEditedCall(config: Config & { toolCall?: object }, { edit }: ToolUse): Config {
+  const edited = edit && config.toolCall && { ...config, toolCall: { ...config.toolCall, args: edit.args } };
+  return edited ?? config;
 }

@@ -1,4 +1,5 @@
 // Guards tools one by one, with nothing but LangChain's and LangGraph's public API.
+import type { ToolMessageFields } from "@langchain/core/messages";
 import { InputError } from "../../errors.js";
 import type { Run } from "../../gate/run.js";
 import { untilAborted } from "../../host/waits.js";
@@ -37,8 +38,8 @@ export function guardTools<const T extends readonly Tool[]>(tools: T, options: G
       const config = withGraphConfig(given);
       const interceptor = (!runs.separate && interceptorOf(config)) || { tool: alone };
       const message: ToolUse["message"] = (fields) => new ToolMessage(fields);
-      return guardInvoke(interceptor, { tool, input, config, message, parses: "all" }, async (inner) =>
-        unintercepted(tool, () => tool.invoke(input as never, inner as never)),
+      return guardInvoke(interceptor, { tool, input, config, message, parses: "all" }, async (own, inner) =>
+        unintercepted(tool, () => tool.invoke(own as never, inner as never)),
       );
     }
     const own = new Map<string | symbol, unknown>([
@@ -73,5 +74,15 @@ async function performAlone(run: Run, use: ToolUse, go: Body): Promise<unknown> 
   const onReview = interrupt && ((review: string) => void interrupt(reviewRequest([review])));
   const node = nodeOf(config);
   const caller = { node, path: pathOf(config), actor: node, checkpoint: rootCheckpoint(config), signal, onReview };
-  return performTool(run, use, caller, () => untilAborted(signal, () => go({ ...config, signal })));
+  const result = await performTool(run, use, caller, () => untilAborted(signal, () => go({ ...config, signal })));
+  return use.edit && use.id !== undefined ? withNote(use, result, use.edit.note) : result;
+}
+
+/** This run ends with the call, so only its result can tell the model of a reviewer's edit. */
+function withNote(use: ToolUse, result: unknown, note: string): unknown {
+  if (typeof result === "string") return result.includes(note) ? result : `${result}\n\n${note}`;
+  const { content, tool_call_id, name, status, artifact } = (result ?? {}) as ToolMessageFields;
+  if (tool_call_id === undefined) return result;
+  const noted = Array.isArray(content) ? [...content, { type: "text", text: note }] : `${content}\n\n${note}`;
+  return use.message({ content: noted, tool_call_id, name, status, artifact } as ToolMessageFields);
 }

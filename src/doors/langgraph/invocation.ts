@@ -141,6 +141,7 @@ export class Invocation implements Interceptor {
       perform: (body, release) => performTool(run, use, caller, body, release),
       release: (ended, mayInterrupt, error) =>
         releaseTool(run, use, mayInterrupt ? caller : { ...caller, onReview: undefined }, ended, error),
+      tell: (note) => run.unread.add(note),
     };
     return task.call(use, config, go, steps, (inner) => this.#register(inner, task));
   }

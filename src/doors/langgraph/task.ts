@@ -7,7 +7,7 @@ import type { LLMResult } from "@langchain/core/outputs";
 import { messageOf } from "../../errors.js";
 import { isCommand, readMessages } from "../../formats/langchain/messages.js";
 import { digest } from "../../text/fingerprint.js";
-import { stringifyJson } from "../../text/json.js";
+import { parseJson, stringifyJson } from "../../text/json.js";
 import type { Reply } from "../conversation/node-steps.js";
 import type { Config, ModelUse, ToolUse } from "./internals/interceptor.js";
 import {
@@ -38,6 +38,8 @@ export interface StartedCall extends Withheld {
   result?: unknown;
   /** It must run again, for LangGraph to find its place in the node's other subgraphs and interrupts. */
   numbered?: boolean;
+  /** It ran with a reviewer's edit: the arguments as JSON, and what the model is told. */
+  edit?: { readonly args: string; readonly note: string };
 }
 
 /** A model's answer, kept so that the one which is released is the one which was reviewed. */
@@ -62,6 +64,8 @@ export interface ToolSteps {
     release: (ended: ToolResult, error?: unknown) => Promise<unknown>,
   ): Promise<unknown>;
   release(ended: ToolResult, mayInterrupt: boolean, error?: unknown): Promise<unknown>;
+  /** Keeps a note for the model's next prompt. */
+  tell(note: string): void;
 }
 
 /** One of each, as the last run of the task left it. */
@@ -130,7 +134,7 @@ export class Task {
     use: ToolUse,
     config: Config,
     go: (config: Config) => Promise<unknown>,
-    { perform, release }: ToolSteps,
+    { perform, release, tell }: ToolSteps,
     register: (config: Config) => void,
   ): Promise<unknown> {
     // As with any refusal, code that tries again at once must not freeze the process.
@@ -143,6 +147,11 @@ export class Task {
     const key = keyOf(use);
     const at = this.#finished.findIndex((call) => call.key === key);
     const [earlier] = at < 0 ? [] : this.#finished.splice(at, 1);
+    if (earlier?.edit) {
+      use.edit = { ...earlier.edit, args: parseJson(earlier.edit.args) };
+      // A note that did not fit into the result was lost with the run that was interrupted.
+      if (!String(earlier.result).includes(use.edit.note)) tell(use.edit.note);
+    }
     if (earlier && !earlier.held) return replay(earlier);
 
     const begun: StartedCall = earlier ?? { key, id: use.id, paired: use.paired, state: "cut" };
@@ -170,6 +179,7 @@ export class Task {
     register(watched);
     const body = (withheld: boolean) => {
       if (withheld) begun.serial = randomUUID();
+      if (use.edit) begun.edit = { ...use.edit, args: stringifyJson(use.edit.args) };
       this.#begun.push(begun);
       return keep(() => go(watched), withheld);
     };

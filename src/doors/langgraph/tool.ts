@@ -1,6 +1,6 @@
 import { type Denied, messageOf } from "../../errors.js";
 import { contentOf, conversationOf, isCommand, readMessage } from "../../formats/langchain/messages.js";
-import type { Caller } from "../../gate/action.js";
+import type { Caller, Ticket } from "../../gate/action.js";
 import { perform, release } from "../../gate/perform.js";
 import type { Run } from "../../gate/run.js";
 import { asText } from "../as-text.js";
@@ -44,7 +44,12 @@ export async function releaseTool(
   const paired = use.paired && Array.isArray(result);
   const output: unknown = paired ? result[0] : result;
   const judged = isCommand(output) && conversationOf(output).length > 1 ? output.update : contentOf(output, false);
-  const answer = await release(run, { ...toolScope(use.mcp), name: use.name, args: use.args }, judged, caller);
+  const answer = await release(
+    run,
+    { ...toolScope(use.mcp), name: use.name, args: use.edit?.args ?? use.args },
+    judged,
+    caller,
+  );
   if (answer.kind === "deny") return refuse(run, use, answer.error);
   if (threw) throw answer.result === result && error ? error : new Error(String(answer.result));
   const cleared = judged === output ? answer.result : answer.mask(output);
@@ -66,11 +71,12 @@ export function performTool(
   const { name, args, id, paired } = use;
   const { scope, asTool } = toolScope(use.mcp);
   let held = false;
-  const work = () => {
+  const work = (_signal: AbortSignal, { action, edited }: Ticket) => {
+    if (edited) use.edit = { args: action.args, note: edited };
     held = run.withholds(scope, name, asTool);
     return go(held);
   };
-  return perform<unknown>(run, { scope, asTool, name, args, withholds: true }, work, caller, {
+  return perform<unknown>(run, { scope, asTool, name, args, withholds: true, acceptEdit: use.parse }, work, caller, {
     refused: (error) => refuse(run, use, error),
     repeated(result, note) {
       const [content, artifact] = paired && Array.isArray(result) ? result : [result];
@@ -84,7 +90,7 @@ export function performTool(
       const failed = (typeof result === "object" && readMessage(result)?.results[0]?.failed) || undefined;
       return {
         result: paired && Array.isArray(result) ? [content, result[1]] : content,
-        step: { kind: "call", actor: caller.actor, name, args, result: content, failed },
+        step: { kind: "call", actor: caller.actor, name, args: use.edit?.args ?? args, result: content, failed },
       };
     },
     threw: (error) => (use.unfit ? { status: "not-run" } : outcomeOf(error)),

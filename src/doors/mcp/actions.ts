@@ -23,5 +23,7 @@ export function actionOf(request: Request, cwd: string | undefined): Action {
     args: params.arguments ?? {},
     cwd,
     withholds: params.task === undefined,
+    // The server checks the arguments against its schema.
+    acceptEdit: (args) => args,
   };
 }

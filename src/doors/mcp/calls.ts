@@ -75,6 +75,11 @@ const TASK_TEXT =
 /** The callee had the call, and no answer will be passed on. */
 const abandon = ({ run, ticket }: Admitted) => finish(run, ticket, { status: "unknown" });
 
+/** The request with the arguments that a reviewer wrote, if one did. */
+function asAdmitted(request: Request, { edited, action }: Ticket): Message {
+  return edited ? messageFrom({ ...request.body, params: { ...request.params, arguments: action.args } }) : request;
+}
+
 export class Calls {
   readonly #calls = new Map<Id, Call>();
   /** Calls whose server asked for input. The client makes each again, with the input, and that is the same action. */
@@ -254,7 +259,7 @@ export class Calls {
         }
         call.sent = { run, ticket: admission.ticket, round: (continued?.round ?? 0) + 1 };
         // A server that has stopped reading must not hold up the proxy's end.
-        return void this.peers.toCallee(request);
+        return void this.peers.toCallee(asAdmitted(request, admission.ticket));
       case "repeat": {
         const { note, result } = admission;
         if (asksForTask(request))

@@ -99,6 +99,7 @@ export class RemoteRun {
     return {
       kind: "allow",
       seq: ticket.id,
+      edit: ticket.edited && { args: ticket.action.args, note: ticket.edited },
       withheld,
       // Nothing that its settlement could say is needed before the next request.
       unawaited: inScopes(["tool"], action.scope, action.asTool) && !withheld && !ticket.effect && !run.onCall,
@@ -197,7 +198,7 @@ export class RemoteRun {
 
   async #deciding<T>(id: number, { holds }: ActionFields, ask: Ask, decide: (caller: ReviewingCaller) => Promise<T>) {
     const caller = new AbortController();
-    const wait = { reviews: holds ? "return" : "wait", signal: caller.signal } as const;
+    const wait = { reviews: holds ? "return" : "wait", durable: holds || undefined, signal: caller.signal } as const;
     this.#undecided.set(id, caller);
     try {
       return await (this.opened.gate.predicates ? currentAsk.run(ask, decide, wait) : decide(wait));
@@ -226,7 +227,8 @@ export class RemoteRun {
         : fields.estimate,
     };
     if (fields.large) action.state = remote.standIn();
-    return action;
+    if (!fields.editable) return action;
+    return { ...action, acceptEdit: async (edit) => ((await ask("edit", { args: edit })) ? edit : undefined) };
   }
 
   async #reopened({ seq, action: fields }: NonNullable<Request<"settle">["earlier"]>, ask: Ask): Promise<OpenAction> {
@@ -239,7 +241,8 @@ export class RemoteRun {
 
   async #outcomeOf({ ticket, fields, node }: OpenAction, request: Request<"settle">): Promise<Outcome> {
     const { status, result, usage, step, failed } = request;
-    const { name, args, actor, graph, model } = fields;
+    const { name, actor, graph, model } = fields;
+    const { args } = ticket.action;
     if (model) return this.#outcomeOfModel(ticket, model, node, request);
     if (status === "unknown" && !step && !this.run.halted) return givenUp(ticket.action, { status, result, usage });
     if (status !== "ok") return { status, result, usage, step };

@@ -67,6 +67,8 @@ const action = z.object({
   withholds: flag,
   /** A pending review is handed back, and not waited for. */
   holds: flag,
+  /** The agent can run the call with a reviewer's edit, and is asked whether the tool takes it. */
+  editable: flag,
   estimate: maybe(z.object({ provider: text, inputTokens: count, outputTokens: count })),
   /** Instead of an estimate: what to make one from. */
   model: maybe(
@@ -185,6 +187,7 @@ export const ANSWERS = {
   }),
   paths: z.array(z.object({ place: maybe(path), exists: z.boolean(), hidden: flag })),
   state: z.unknown(),
+  edit: z.boolean(),
   variables: z.record(name, sentence),
   post: z.object({ status: count, retryAfter: maybe(sentence) }),
   redact: z.array(z.string().nullable()),

@@ -14,9 +14,9 @@ export const review: Row = async (testbed) => {
   if (await pays(1)) return failed("one approval let a call run twice");
   for (const { id } of await ledger.reviews({ state: "pending" }))
     await ledger.decide({ id, approve: true, by: "drill" });
-  const edited = await startRun(await testbed.gateWith({ rules: [{ review: "*" }, { allow: "other" }] }));
-  if (await runs(edited, { cents: 1 })) return failed("an approval outlasted a change of the policy");
-  return fired("a call waited for its approval, which let exactly that call run, once, under that policy");
+  const edited = await startRun(await testbed.gateWith({ rules: [{ review: "*", when: "args.cents > 0" }] }));
+  if (await runs(edited, { cents: 1 })) return failed("an approval outlasted a change of its rule");
+  return fired("a call waited for its approval, which let exactly that call run, once, under that rule");
 };
 
 export const precedent: Row = async (testbed) => {

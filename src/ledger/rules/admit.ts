@@ -14,7 +14,9 @@ import { closePending, openPending, takeOver } from "./pending.js";
 import { chargesOwed, publishedViolations, withinReach } from "./published/compliance.js";
 import { record } from "./records.js";
 import { countFatalCall, refuseLoop } from "./retries.js";
-import { earlierReviewGrounds, joined, requestReview, spendApproval } from "./reviews.js";
+import { EDITED, earlierReview, editOf, heldBy, voidIfDenied } from "./reviews/earlier.js";
+import { requestReview, spendApprovals } from "./reviews/request.js";
+import { type FoundReview, isOpen, joined } from "./reviews/row.js";
 import { contextOf, loadRun, type RunRow, saveRun } from "./run-row.js";
 import { policyUpdateFor, revive } from "./runs.js";
 import { applySettlement } from "./settlement.js";
@@ -41,6 +43,8 @@ interface Admission {
   readonly claim: Claim;
   /** Set once a gateway's claim has taken over the same call of a run below. */
   takes?: Claim["takes"];
+  /** The action's newest review, once that has been looked for. */
+  reviewed?: FoundReview;
 }
 
 /** What rides along is written before the claim is ruled on, and a write voids what was read early. */
@@ -98,6 +102,15 @@ function* rule(it: Admission): Work<AdmitResult> {
     if (called.length !== claim.called) return { kind: "stale", called };
   }
   const violations = yield* findViolations(it);
+  if (claim.reviewed || claim.wavering) it.reviewed = yield* earlierReview(tx, run.context, claim);
+  if (it.reviewed) {
+    // The arguments that a person has replaced are not judged again, or charged.
+    const edit = isLenient(run.context) ? undefined : editOf(tx, it.reviewed);
+    if (edit && claim.editable) return { kind: "edited", ...edit };
+    if (edit) violations.splice(0, violations.length, { then: "deny", grounds: EDITED, enforced: true });
+    else if (violations.some(({ enforced }) => enforced)) yield* voidIfDenied(tx, it.reviewed, violations);
+    else violations.push(...heldBy(tx, run.context, claim, it.reviewed));
+  }
   if (ended) violations.push({ then: "deny", grounds: ENDED, enforced: false });
   const { effect } = claim;
   const earlier: EarlierEffect =
@@ -112,6 +125,7 @@ function* rule(it: Admission): Work<AdmitResult> {
   const warnings = yield* saveEntries(tx, run, entries);
   // No end is to come that would close what the action leaves open.
   if (ended) yield* closePending(tx, run);
+  if (ruling.kind === "deny" && ruling.grounds === EDITED) return { ...ruling, edit: editOf(tx, it.reviewed)?.args };
   return ruling.kind === "allow" ? { ...ruling, warnings } : ruling;
 }
 
@@ -125,10 +139,6 @@ function* findViolations({ tx, run: { context }, claim }: Admission): Work<Viola
     violations.push({ then: kind, grounds: { cause, rule, reason }, enforced: !context.terms.observe });
   }
   if (claim.published) violations.push(...publishedViolations(context, claim));
-  if (claim.wavering && !violations.some(({ enforced }) => enforced)) {
-    for (const grounds of yield* earlierReviewGrounds(tx, context, claim))
-      violations.push({ then: "review", grounds, enforced: true });
-  }
   for (const { budget, invalid } of claim.charges) {
     const { terms, enforced = true } = context.budgets[budget] ?? {};
     if (invalid)
@@ -172,6 +182,7 @@ function* decide(
   }
   if (repeat && claim.effect) {
     yield* countStep();
+    yield* spendApprovals(tx, [claim.edit]);
     yield* adopt(repeat.id, context, { ...claim, effect: claim.effect });
     return {
       kind: "repeat",
@@ -181,10 +192,12 @@ function* decide(
     };
   }
 
-  let review: string | undefined;
+  // The rules may let a call through that a person has approved, as when an edit has lowered its amount.
+  let review = it.reviewed && !editOf(tx, it.reviewed) && isOpen(tx, it.reviewed) ? it.reviewed.id : undefined;
   if (worst) {
     const asked = binding.map((violation) => violation.grounds);
-    const answer = yield* requestReview(tx, context, claim, asked);
+    if (!claim.reviewed && !claim.wavering) it.reviewed = yield* earlierReview(tx, context, claim);
+    const answer = yield* requestReview(tx, context, claim, asked, it.reviewed);
     if (answer.kind === "needs-content") return answer;
     review = answer.id;
     if (answer.kind === "refused") {
@@ -210,7 +223,7 @@ function* decide(
   }
   const loop = context.fatalCall === undefined ? undefined : yield* countFatalCall(tx, run, claim);
   if (loop) return yield* refuseLatched(it, loop);
-  if (review) yield* spendApproval(tx, review);
+  if (review || claim.edit) yield* spendApprovals(tx, [review, claim.edit]);
   const observed = mostSevere(violations.filter((violation) => !violation.enforced));
   const decided: Partial<ActionBody> = observed
     ? { decision: decisionOf(observed), observed: true, ...observed.grounds }

@@ -66,8 +66,6 @@ export interface Context extends RunIdentity {
   readonly local?: Context;
   readonly published?: {
     readonly inForce: ActivePolicies;
-    /** A hash of those of its own agent. A review holds only while this does. */
-    readonly meaning: string;
     readonly mandatesLoops: boolean;
   };
 }

@@ -5,6 +5,7 @@ import type { SettleResult } from "../claims.js";
 import { type Context, isWrapped, lineageOf } from "./context.js";
 import { record } from "./records.js";
 import { beginTurn } from "./retries.js";
+import { supersede } from "./reviews/closing.js";
 import { loadRun, type RunRow, saveRun } from "./run-row.js";
 import { answerTo } from "./settle.js";
 import { all, execute, placeholders, type Transaction, type Work } from "./transaction.js";
@@ -66,8 +67,9 @@ export function* hear(
     input?: string;
     message?: RequestSketch;
     recordedTime?: number;
+    reviewed?: true;
   },
-): Work<SettleResult | null> {
+): Work<(SettleResult & { readonly notes?: readonly string[] }) | null> {
   const run = yield* loadRun(tx, request.run);
   const { context } = run;
   if (context.subagent && !isWrapped(context)) return null;
@@ -84,8 +86,9 @@ export function* hear(
   const finding = fresh
     ? yield* beginTurn(tx, context, input, message)
     : message && (yield* watchRequest(tx, context, yield* storedWindow(context), message, { starts: false }));
-  if (!finding) return null;
+  const notes = fresh && request.reviewed && !context.subagent ? yield* supersede(tx, context) : undefined;
+  if (!finding) return notes ? { notes } : null;
   yield* record(tx, run, { kind: "outcome", action: 0, name: "user", status: "ok", finding });
   yield* saveRun(tx, run);
-  return yield* answerTo(tx, context, finding);
+  return { ...(yield* answerTo(tx, context, finding)), notes };
 }

@@ -32,7 +32,8 @@ import { currentGeneration } from "./published/generation.js";
 import { record, recordsAfter, seal } from "./records.js";
 import { watchRestarts } from "./restarts.js";
 import { withRetryHistory } from "./retries.js";
-import { voidReviews } from "./reviews.js";
+import { voidAfterDeploy, voidSuperseded } from "./reviews/closing.js";
+import { hasReviews } from "./reviews/earlier.js";
 import { findContext, findContexts, findRun, loadRun, lockRun, type RunRow, remember, saveRun } from "./run-row.js";
 import { ledgerKey } from "./settings.js";
 import { closeSource } from "./spans.js";
@@ -113,7 +114,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     current = run.context;
     yield* record(tx, run, { kind: "start", agent, thread: context.thread, policy: terms.policy });
     yield* saveRun(tx, run);
-    if ((context.named || existing) && !context.subagent) yield* voidReviews(tx, context);
+    if (request.first && !context.subagent && door !== SUPERVISOR) yield* voidAfterDeploy(tx, context);
   }
 
   return {
@@ -124,6 +125,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     subagent: current.subagent,
     wrapped: isWrapped(current) || undefined,
     base: baseOf(current),
+    reviewed: current.named || existing || current.subagent ? yield* hasReviews(current) : undefined,
     ...(yield* policyUpdateFor(current, request)),
     latch: yield* activeLatch(current),
   };
@@ -251,6 +253,9 @@ export function* endRun(tx: Transaction, ending: EndRunRequest): Work<null> {
   const stop = latch && latch.level !== "pause" && { cause: latch.cause, rule: latch.rule, reason: latch.reason };
   if (run.state === "running") yield* close(tx, run, stop ? "halted" : ending.state, stop || ending.grounds);
   else yield* saveRun(tx, run);
+  // A turn that failed or was stopped may be taken up again.
+  if (ending.reviewed && !run.context.subagent && (ending.state === "completed" || ending.state === "paused"))
+    yield* voidSuperseded(tx, run.context);
   if (run.context.door !== SUPERVISOR || run.children === 0) return null;
   // Its processes are gone, and from here those in a sandbox cannot be looked for.
   const below = yield* all<{ id: string; process: string | null }>(

@@ -204,5 +204,16 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     INSERT INTO target_grants SELECT 'agent:' || agent, agent, tool, covers, n, state, expires, at, author, reason FROM grants;
     DROP TABLE grants;
     ALTER TABLE target_grants RENAME TO grants;
+
+    ALTER TABLE reviews ADD COLUMN labels TEXT;
+    ALTER TABLE reviews ADD COLUMN via TEXT;
+    ALTER TABLE reviews ADD COLUMN edited TEXT;
+    ALTER TABLE reviews ADD COLUMN edited_binding TEXT;
+    ALTER TABLE reviews ADD COLUMN durable INTEGER;
+    ALTER TABLE reviews ADD COLUMN superseded INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE reviews ADD COLUMN told TEXT;
+    ALTER TABLE reviews ADD COLUMN void_reason TEXT;
+    UPDATE reviews SET labels = (SELECT labels FROM runs WHERE runs.id = reviews.run);
+    DROP INDEX reviews_alike;
   `,
 ];

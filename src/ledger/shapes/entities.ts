@@ -78,6 +78,10 @@ export const review = grounds.extend({
   ...{ state: reviewState, at: number, expires: number, by: text.optional(), note: text.optional() },
   on: z.literal("result").optional().describe("The action has run, and its result waits. `args` is { args, result }."),
   precedent: text.optional().describe("Memory decided it, by this example."),
+  editedArgs: z.unknown().optional().describe("What a person approved in the place of `args`."),
+  labels: labelsOf(text).describe("The labels of the run that asked."),
+  via: text.optional().describe("If an app named `by`: the user or the token that sent the decision."),
+  voidReason: text.optional(),
 });
 
 export const record = z

@@ -3,7 +3,7 @@ import { ALERT_TOPICS, type AlertSink, type LangfuseSink, type OtelSink, type Si
 import { choice, onOrOff, orOff, orOn } from "./scalars.js";
 import { branch, described, list, mistake, oneOrMore, record, refined, type Shape, wrongValue } from "./shape.js";
 
-const USUAL_TOPICS = ["stop", "pause", "warn", "review", "revoke"] as const;
+const USUAL_TOPICS = ["stop", "pause", "warn", "review", "expire", "void", "revoke"] as const;
 const MAX_ALERTS = 20;
 
 const VARIABLE = "\\$([A-Za-z_]\\w*|\\{[A-Za-z_]\\w*\\})";

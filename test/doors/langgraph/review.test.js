@@ -2,10 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
+import { RunnableLambda } from "@langchain/core/runnables";
+import { tool } from "@langchain/core/tools";
 import { Command, entrypoint, interrupt, MemorySaver, task } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
-import { guard, rewind } from "killcord/langgraph";
+import { guard, guardTools, rewind } from "killcord/langgraph";
 import { createAgent } from "langchain";
+import { z } from "zod";
 import {
   cordFor,
   guardedLoop,
@@ -59,6 +62,86 @@ test("an approval does not cover a call that was changed before the resume", asy
     [[second, { cents: 6000 }]],
   );
   assert.deepEqual(ran, []);
+});
+
+test("a reviewer's edit runs in the place of the call, in each kind of tool, unless the schema refuses it", async (t) => {
+  const cord = await cordFor(t, policy);
+  const ran = [];
+  const fields = { name: "refund", schema: z.object({ cents: z.number().max(1000) }) };
+  const body = (args) => `refunded ${ran.push(args) && args.cents}`;
+  const kinds = {
+    plain: (graph) => guard(graph([tool(body, fields)]), { cord }),
+    runnable: (graph) => guard(graph([RunnableLambda.from(body).asTool(fields)]), { cord }),
+    alone: (graph) => graph(guardTools([tool(body, fields)], { cord })),
+  };
+  for (const [kind, guarded] of Object.entries(kinds)) {
+    for (const cents of [250, 5000]) {
+      const model = new ScriptedModel([call("refund", { cents: 600 })]);
+      const agent = guarded((tools) => toolLoop(model, tools, { checkpointer: new MemorySaver() }));
+      const [id] = reviewsIn(await agent.invoke(says("hi"), on(kind + cents)));
+      await cord.approve(id, { args: { cents } });
+      const { messages } = await agent.invoke(resume(), on(kind + cents));
+      assert.deepEqual(ran.splice(0), cents === 250 ? [{ cents }] : [], kind);
+      assert.match(messages.at(-2).text, new RegExp(`arguments: \\{"cents":${cents}\\}`), kind);
+    }
+  }
+});
+
+test("the model is told of an edit, though its node was interrupted again after the call", async (t) => {
+  const script = [[call("refund", { cents: 600 }), call("refund", { cents: 700 })]];
+  const { cord, agent, ran, model } = await guardedLoop(t, { policy, script, bodies: { refund: '{"ok":true}' } });
+  await agent.invoke(says("hi"), on("t"));
+  const [first, second] = (await cord.reviews()).sort((a, b) => a.args.cents - b.args.cents);
+  await cord.approve(first.id, { args: { cents: 60 } });
+  assert.deepEqual(reviewsIn(await agent.invoke(resume(), on("t"))), [second.id]);
+  await cord.approve(second.id);
+  await agent.invoke(resume(), on("t"));
+  assert.deepEqual(
+    ran.map(([, { cents }]) => cents),
+    [60, 700],
+  );
+  assert.match(model.prompts.at(-1).at(-1).text, /edited arguments: \{"cents":60\}/);
+});
+
+test("an interrupt's review lasts a day, and when it expires the model and the app are told", async (t) => {
+  const lasting = await refunding(t);
+  await lasting.agent.invoke(says("hi"), on("t"));
+  const [{ at, expires }] = await lasting.cord.reviews();
+  assert.equal(expires - at, 86_400_000);
+
+  const brief = { ...policy, reviews: { expires: "1ms" } };
+  const { cord, agent, ran, model } = await guardedLoop(t, {
+    policy: brief,
+    script: [call("refund")],
+    bodies: { refund: "" },
+  });
+  const events = [];
+  cord.on("expire", ({ review }) => events.push(review));
+  const ids = reviewsIn(await agent.invoke(says("hi"), on("late")));
+  await until("the review expires", async () => (await cord.reviews({ target: "thread:late" })).length === 0);
+  assert.deepEqual(reviewsIn(await agent.invoke(resume(), on("late"))), []);
+  assert.match(model.prompts.at(-1).at(-1).text, /none came in time/);
+  await until("the event comes", () => events.length > 0);
+  assert.deepEqual([events, ran], [ids, []]);
+});
+
+test("when the user writes again, the model may take the call up again, or else its review is void", async (t) => {
+  const refund = call("refund", { cents: 600 });
+  const script = [refund, refund, "Refunded.", refund, "All right."];
+  const { cord, agent, ran, model } = await guardedLoop(t, { policy, script, bodies: { refund: "refunded" } });
+  const events = [];
+  cord.on("void", ({ review }) => events.push(review));
+  const [kept] = reviewsIn(await agent.invoke(says("Refund me."), on("a")));
+  assert.deepEqual(reviewsIn(await agent.invoke(says("Any news?"), on("a"))), [kept]);
+  assert.match(model.prompts.at(-1).at(-1).text, /earlier call of refund was waiting for a person/);
+  await cord.approve(kept);
+  await agent.invoke(resume(), on("a"));
+
+  const [dropped] = reviewsIn(await agent.invoke(says("Refund me."), on("b")));
+  await agent.invoke(says("Never mind."), on("b"));
+  await assert.rejects(cord.approve(dropped), /is void\. The user sent a new message/);
+  await until("the event comes", () => events.length > 0);
+  assert.deepEqual([events, ran.length], [[dropped], 1]);
 });
 
 test("an approval is spent once, and a rewind does not bring it back", async (t) => {

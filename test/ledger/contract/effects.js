@@ -107,22 +107,6 @@ export default {
     assert.equal(await call(run, "pay"), "ran");
   },
 
-  async "an approval expires, and is void after a change of policy"(world) {
-    const { start, call, operator, clock } = world;
-    const approve = () => operator.decide({ id: world.last.review, approve: true, by });
-    await call(await start(reviewed, thread), "pay");
-    await approve();
-    clock.advance(600_000);
-    assert.equal(await call(await start(reviewed, thread), "pay"), "review");
-    await approve();
-    await start({ ...reviewed, effects: ["other"] }, thread);
-    assert.equal(await call(await start(reviewed, thread), "pay"), "review");
-    assert.deepEqual(
-      (await operator.reviews({})).map((review) => review.state),
-      ["pending", "void", "expired"],
-    );
-  },
-
   async "any denial wins before a review is opened"({ start, call, operator }) {
     assert.equal(await call(await start({ ...reviewed, budgets: [{ calls: 0, then: "deny" }] }), "pay"), "deny budget");
     assert.deepEqual(await operator.reviews({}), []);

@@ -196,36 +196,4 @@ export default {
     await assert.rejects(assign(world, { base: 0 }), /is at revision 1/);
     assert.deepEqual([(await world.events("publish")).length, (await world.events("assign")).length], [2, 1]);
   },
-
-  async "a review is void once its thread is resumed in another graph"(world) {
-    const resume = (topology) => world.start({ rules: [{ review: "refund" }] }, { thread: "t", topology });
-    assert.equal(await world.call(await resume("one"), "refund"), "review");
-    const id = world.last.review;
-    await world.operator.decide({ id, approve: true, by });
-    const state = async () => (await world.operator.reviews({ id }))[0].state;
-    await resume("one");
-    await resume(undefined);
-    assert.equal(await state(), "approved");
-    assert.equal(await world.call(await resume("two"), "refund"), "review");
-    assert.equal(await state(), "void");
-  },
-
-  async "a review is void once its agent's policies change, and not for a comment or another agent's change"(world) {
-    const policy = { rules: [{ review: "refund" }] };
-    await push(world, "ask", policy, support);
-    const run = await world.start({}, { thread: "t" });
-    assert.equal(await world.call(run, "refund"), "review");
-    const id = world.last.review;
-    await world.operator.decide({ id, approve: true, by });
-    const state = async () => (await world.operator.reviews({ id }))[0].state;
-    await world.operator.publish({ name: "ask", text: `# Why\n${JSON.stringify(policy)}`, by });
-    await push(world, "else", { rules: [{ deny: "x" }] }, { agent: "other" });
-    assert.equal(await state(), "approved");
-    await assign(world, support, "ask", "else");
-    await assign(world, support, "ask");
-    assert.equal(await state(), "void");
-    assert.equal(await world.call(run, "refund"), "review");
-    assert.notEqual(world.last.review, id);
-    assert.deepEqual(world.ran, []);
-  },
 };

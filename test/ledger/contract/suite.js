@@ -15,6 +15,7 @@ import notRun from "./not-run.js";
 import outbox from "./outbox.js";
 import published from "./published.js";
 import retention from "./retention.js";
+import reviews from "./reviews.js";
 import sharing from "./sharing.js";
 import traces from "./traces.js";
 import { worldOn } from "./world.js";
@@ -40,6 +41,7 @@ export function ledgerContract(name, open, { except = [], share = 1, seed = 2030
       ...budgets,
       ...effects,
       ...notRun,
+      ...reviews,
       ...checks,
       ...published,
       ...nodes,

@@ -46,6 +46,18 @@ def _arguments(tool: BaseTool, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     return {**dict(zip([*names, "input"], args, strict=False)), **named}
 
 
+def _fits(tool: BaseTool, arguments: dict[str, Any], edits: dict[str, Any]) -> bool:
+    """Whether the tool's schema takes a reviewer's edits, and leaves them as they are."""
+    schema = tool.tool_call_schema
+    if not isinstance(schema, type):
+        return True
+    try:
+        parsed = schema(**arguments)
+    except ValueError:
+        return False
+    return all(getattr(parsed, name, value) == value for name, value in edits.items())
+
+
 class _ToolCall(Step):
     paired = False
 
@@ -104,9 +116,14 @@ async def _pass_tool(
         return await call_original(*args, **kw)
     called, call_id = context.doors.get(CALL, (None, None))
     named = _arguments(tool, args, kw)
-    return await _pass(
-        io, context, _ToolCall, tool, named, call_id if called is tool else None, lambda: call_original(*args, **kw)
-    )
+
+    def accepts(edits: dict[str, Any]) -> bool:
+        return edits.keys() <= kw.keys() and _fits(tool, {**named, **edits}, edits)
+
+    def work(edits: dict[str, Any]) -> Any:
+        return call_original(*args, **{**kw, **edits})
+
+    return await _pass(io, context, _ToolCall, tool, named, call_id if called is tool else None, work, accepts)
 
 
 async def _pass_override(
@@ -121,7 +138,7 @@ async def _pass_override(
     if isinstance(given, dict) and given.get("type") == "tool_call":
         given, call_id = given["args"], given.get("id")
     named = _arguments(tool, (), given) if isinstance(given, dict) else _arguments(tool, (given,), {})
-    return await _pass(io, context, _OverriddenCall, tool, named, call_id, lambda: call_original(*args, **kw))
+    return await _pass(io, context, _OverriddenCall, tool, named, call_id, lambda _: call_original(*args, **kw))
 
 
 async def _pass(
@@ -131,7 +148,8 @@ async def _pass(
     tool: BaseTool,
     arguments: dict[str, Any],
     call_id: str | None,
-    work: Callable[[], Any],
+    work: Callable[[dict[str, Any]], Any],
+    accepts: Callable[[dict[str, Any]], bool] | None = None,
 ) -> Any:
     invocation: Invocation = context.doors[DOOR]
     branch = context.doors.get(BRANCH)
@@ -150,9 +168,10 @@ async def _pass(
         reply=call_id and reply,
     )
     step.paired = tool.response_format == "content_and_artifact"
+    step.accepts = accepts
     invocation.in_flight[tool.name] += 1
     try:
-        return step.delivered(await step.perform(io, work))
+        return step.delivered(await step.perform(io, lambda: work(step.edits)))
     except Denied as denial:
         if call_id is None:
             raise

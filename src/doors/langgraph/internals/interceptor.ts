@@ -18,6 +18,10 @@ export interface ToolUse {
   readonly paired: boolean;
   /** The arguments do not fit the schema, and the tool has yet to find that out. */
   readonly unfit?: boolean;
+  /** Puts a reviewer's edit through the tool's schema. It throws if the edit does not fit. */
+  parse(args: unknown): unknown;
+  /** Set once the call is admitted with a reviewer's edit. The tool must then run with these arguments. */
+  edit?: { readonly args: unknown; readonly note: string };
   readonly config: Config;
   message(fields: ToolMessageFields): ToolMessage;
 }

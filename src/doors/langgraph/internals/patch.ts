@@ -2,10 +2,10 @@
 import type { LLMResult } from "@langchain/core/outputs";
 import type { Prompt } from "../../../formats/langchain/messages.js";
 import { outputLimitOf, withOutputLimit } from "../../output-limit.js";
-import { AROUND_INVOKE, guardInvoke, isMcpTool } from "../guard-invoke.js";
+import { AROUND_INVOKE, guardInvoke, isMcpTool, parseWith, withEditedCall } from "../guard-invoke.js";
 import { interceptorOf, toolInterceptorOf, unintercepted, withGraphConfig } from "./context.js";
 import type { Core } from "./core-copies.js";
-import type { Config, Interceptor, ModelOptions, ModelUse } from "./interceptor.js";
+import type { Config, Interceptor, ModelOptions, ModelUse, ToolUse } from "./interceptor.js";
 import { expectingTool } from "./unpatched-tools.js";
 import { answeringWith, askWithoutCallbacks } from "./withheld-answer.js";
 
@@ -102,17 +102,18 @@ function patchTools(core: Core): void {
       const given = args[0] as { type?: unknown; id?: string } | undefined;
       const id = (given?.type === "tool_call" && given.id) || config.toolCall?.id;
       const paired = tool.responseFormat === "content_and_artifact";
-      const use = {
+      const use: ToolUse = {
         name: tool.name,
         mcp: isMcpTool(tool),
         args: parsed,
         id,
         paired,
+        parse: (edit) => parseWith(tool as { schema?: unknown }, edit),
         config: withGraphConfig(config),
         message,
       };
       return interceptor.tool(use, async (inner) =>
-        drain(await tool._call(parsed, manager, inner), manager, inner.signal),
+        drain(await tool._call(use.edit?.args ?? parsed, manager, withEditedCall(inner, use)), manager, inner.signal),
       );
     };
     return expectingTool(() => original.apply(replacing(tool, "_call", gated), args));
@@ -122,8 +123,8 @@ function patchTools(core: Core): void {
   patch<Tool>(like, "invoke", (tool, [input, config], original) => {
     if (tool.name === undefined) return original.call(tool, input, config);
     const interceptor = toolInterceptorOf(tool, config as Config | undefined);
-    const invoke = async (inner: unknown) => unintercepted(tool, () => original.call(tool, input, inner));
-    if (!interceptor) return invoke(config);
+    const invoke = async (own: unknown, inner: unknown) => unintercepted(tool, () => original.call(tool, own, inner));
+    if (!interceptor) return invoke(input, config);
     return guardInvoke(
       interceptor,
       { tool, input, config: withGraphConfig(config as Config), message, parses: "calls" },
@@ -144,7 +145,7 @@ function patchTools(core: Core): void {
     const tool = toolBehind(sequence);
     const interceptor = tool && toolInterceptorOf(sequence, config);
     if (!interceptor) return original.apply(sequence, args);
-    const invoke = async (inner: Config) => original.call(sequence, input, inner);
+    const invoke = async (own: unknown, inner: Config) => original.call(sequence, own, inner);
     return guardInvoke(interceptor, { tool, input, config: withGraphConfig(config), message, parses: "calls" }, invoke);
   });
   for (const name of ["batch", "_streamIterator"]) {

@@ -126,7 +126,8 @@ function* amongReviews(review: Asked): Work<Likeness[]> {
   const ruleOf = ({ grounds }: { grounds: string }) => (JSON.parse(grounds) as Grounds[])[0]?.rule;
   const rows = yield* all<{ id: string; state: string; node: string | null; grounds: string; same: number }>(
     `SELECT id, state, node, grounds, CASE WHEN content = ? THEN 1 ELSE 0 END AS same FROM reviews
-     WHERE agent = ? AND name = ? AND author IS NOT NULL AND precedent IS NULL ORDER BY n DESC LIMIT ${MAX_PAST}`,
+     WHERE agent = ? AND name = ? AND author IS NOT NULL AND precedent IS NULL AND edited IS NULL
+     ORDER BY n DESC LIMIT ${MAX_PAST}`,
     ...[review.content, review.agent, review.name],
   );
   return rows

@@ -1,17 +1,17 @@
-import { all, execute, type Transaction, type Work } from "../transaction.js";
-import { boundTo, digestOfBindings } from "./bindings.js";
+import { voidChanged } from "../reviews/closing.js";
+import { OPEN } from "../reviews/row.js";
+import { lacksRule, publishedVersions } from "../reviews/versions.js";
+import { all, type Transaction, type Work } from "../transaction.js";
+import { boundTo } from "./bindings.js";
 import { newGeneration } from "./generation.js";
 
-const OPEN = "state IN ('pending', 'approved') AND expires > ?";
-
-/** Makes a change hold from the next action, and voids the open reviews of the agents for which it changes anything. */
+/** Makes a change hold from the next action, and voids the open reviews whose rule it changes or takes away. */
 export function* activateChange(tx: Transaction): Work<void> {
   const generation = yield* newGeneration();
-  for (const { agent } of yield* all<{ agent: string }>(`SELECT DISTINCT agent FROM reviews WHERE ${OPEN}`, tx.now)) {
-    const meaning = digestOfBindings(yield* boundTo(agent, generation));
-    yield* execute(
-      `UPDATE reviews SET state = 'void' WHERE ${OPEN} AND agent = ? AND published <> ?`,
-      ...[tx.now, agent, meaning],
-    );
+  const sql = `SELECT DISTINCT agent FROM reviews WHERE ${OPEN} AND expires > ?`;
+  for (const { agent } of yield* all<{ agent: string }>(sql, tx.now)) {
+    const bound = yield* boundTo(agent, generation);
+    const versions = publishedVersions(bound.map(({ binding: { policy }, text }) => ({ policy, text })));
+    yield* voidChanged(tx, agent, (row) => lacksRule(row, versions, "published"));
   }
 }

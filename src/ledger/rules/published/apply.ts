@@ -95,20 +95,18 @@ export function* applyPublished(local: Context, generation: string): Work<Contex
   const metered = mandatory.some(({ terms }) => terms.budgets.some(({ measure }) => measure === "usd"));
   const prices = metered ? pricesIn(mandatory) : undefined;
   const morePrices = pricesIn(lineage.flat().filter(({ binding }) => !binding.observe));
-  const meaning = digestOfBindings(own);
   return {
     ...governed(local, own),
     ancestors: local.ancestors.map((member, at) => governed(member, lineage[at + 1] ?? [])),
     terms: {
       ...local.terms,
       loops: looping?.terms.loops ?? local.terms.loops,
-      reviewExpires: reviewExpires ?? local.terms.reviewExpires,
+      ...(reviewExpires !== undefined && { reviewExpires, durableReviewExpires: reviewExpires }),
     },
     budgets: [...local.budgets, ...totals.flatMap((it) => forStartingNode(local, it))],
     generation,
     local,
     published: {
-      meaning,
       mandatesLoops: looping !== undefined && isMandatory(looping),
       inForce: {
         stamp: digest(JSON.stringify(lineage.map(digestOfBindings))).slice(0, 16),

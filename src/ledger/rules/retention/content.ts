@@ -23,7 +23,7 @@ export const results = emptying(
 
 /** A reviewer must still see what waits for a decision. */
 export const reviewed = emptying(
-  `UPDATE reviews SET content = 'null', recall = NULL WHERE n IN (
+  `UPDATE reviews SET content = 'null', recall = NULL, edited = CASE WHEN edited IS NULL THEN NULL ELSE 'null' END WHERE n IN (
      SELECT n FROM reviews WHERE content <> 'null' AND at < ? AND (state NOT IN ('pending', 'approved') OR expires <= ?)
      ORDER BY at LIMIT ${AT_ONCE})`,
   (now, before) => [before, now],
