@@ -19,6 +19,8 @@ export interface Key extends Principal {
   readonly state: "active" | "expired" | "revoked";
   readonly at: number;
   readonly by: string;
+  /** Tells it from the other keys of its name, such as by where it is used. */
+  readonly note?: string;
   /** The id of the key that a rotation put in its place. */
   readonly replacedBy?: string;
 }
@@ -48,7 +50,7 @@ export interface IssuedKey extends Key {
 
 /** Spans of time are milliseconds from now. */
 export interface Keyring {
-  add(request: KeyAct & { role: Role; name: string; expires?: number }): Promise<IssuedKey>;
+  add(request: KeyAct & { role: Role; name: string; note?: string; expires?: number }): Promise<IssuedKey>;
   /** Replaces a key. The old one works for `grace` longer. The session that asks moves to the new key. */
   rotate(request: KeyAct & { id: string; grace?: number }): Promise<IssuedKey>;
   /** Also ends the sessions that the key began. */
@@ -69,6 +71,8 @@ export interface ServerKeyring extends Keyring {
   signIn(secret: string): Promise<{ secret: string; holder: Principal } | undefined>;
   signOut(session: string): Promise<void>;
 }
+
+export const isKeySecret = (text: string): boolean => /^\s*kc[ao]_[\w-]{32}\s*$/.test(text);
 
 /** The secret is in the fragment, which no proxy logs and no link preview spends. */
 export const linkTo = (origin: string, secret: string): string => `${origin}/#link=${secret}`;

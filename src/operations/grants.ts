@@ -1,5 +1,6 @@
 import { InputError } from "../errors.js";
 import type { Act, Grant, LabelTarget, RunEntry, Selector } from "../ledger/entities.js";
+import { isKeySecret } from "../ledger/keys.js";
 import { isLabelTarget } from "../ledger/label-targets.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Change } from "../ledger/rules/grants.js";
@@ -40,6 +41,11 @@ export function checkToolNames(tools: readonly string[]): void {
 }
 
 function selectorOf({ agent, within }: GrantChange): Selector {
+  if (isKeySecret(agent)) {
+    throw new InputError(
+      "That is a key, and this command takes an agent's name. To end a key, use: killcord keys revoke",
+    );
+  }
   if (/^(all$|last$|run:|thread:|pid:)/.test(agent)) {
     throw new InputError(
       "A grant belongs to one agent or one label, so give an agent's name or label:KEY=VALUE. To halt anything else, use stop.",

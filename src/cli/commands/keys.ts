@@ -1,7 +1,8 @@
 import { InputError } from "../../errors.js";
 import { httpKeyring, type OpenKeyring } from "../../ledger/http/keyring.js";
 import { keyringOn } from "../../ledger/keyring.js";
-import { type IssuedKey, linkTo, ROLES, type Role } from "../../ledger/keys.js";
+import { type IssuedKey, type Key, linkTo, ROLES, type Role } from "../../ledger/keys.js";
+import { withoutKeySecret } from "../../ledger/rules/keys.js";
 import { durationOf } from "../../operations/durations.js";
 import { actOf, operatorName } from "../../operations/operator.js";
 import { MAX_LISTED } from "../../operations/target.js";
@@ -13,12 +14,12 @@ import { JSON_FLAG, REASON_FLAG } from "../operator-options.js";
 import { print, printJson, tell } from "../output.js";
 import { DEFAULT_PORT, originOf } from "../server-address.js";
 import { table } from "../table.js";
-import { timestamp } from "../views/format.js";
+import { count, timestamp } from "../views/format.js";
 
 /** The flags that each form takes, besides --database and --json. */
 const FORMS: Readonly<Record<string, readonly string[]>> = {
   list: [],
-  add: ["role", "expires", "reason"],
+  add: ["role", "note", "expires", "reason"],
   rotate: ["grace", "reason"],
   revoke: ["reason"],
   link: ["url"],
@@ -53,17 +54,28 @@ function show(issued: IssuedKey, where: string, json: boolean | undefined): void
   tell(`Key ${issued.id} of ${whose}. It is not shown again. Set it as KILLCORD_KEY, beside KILLCORD_URL.`);
 }
 
+/** A kill of the agent would also end the runs of its other keys, and keep new ones from starting. */
+async function adviceAfterRevoking(keys: OpenKeyring, { name }: Key): Promise<string> {
+  const all = await keys.list({ limit: MAX_LISTED });
+  const others = all.filter((key) => key.role === "agent" && key.name === name && key.state === "active").length;
+  const target = shellWord(`agent:${name}`);
+  if (others === 0) return `Its next action is refused. To end what is in flight: killcord kill ${target}`;
+  return `Runs that use this key are refused at their next action. The agent still has ${count(others, "working key")}.
+To end a call that is in flight, find its run with "killcord status ${target}", then use: killcord stop run:ID`;
+}
+
 export default defineCommand({
   usage: `keys
-keys add NAME [--role R] [--expires D]
-keys rotate NAME|ID [--grace D]
-keys revoke NAME|ID
+keys add NAME [--role R] [--note N] [--expires D]
+keys rotate NAME|ID|SECRET [--grace D]
+keys revoke NAME|ID|SECRET
 keys link [--url URL]`,
   about: `An agent's key acts for that agent alone. A person's has the role viewer, operator or admin.
 With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the server's database itself.
 "link" prints an address that signs a browser in once.`,
   options: {
     role: { type: "string", value: "R", about: "agent (the default), viewer, operator or admin" },
+    note: { type: "string", value: "N", about: "Tells this key from the others of its name, such as eu-west" },
     expires: { type: "string", value: "D", about: "The key ends after this long, such as 90d" },
     grace: { type: "string", value: "D", about: "The old key works for this long. Default: it ends at once" },
     url: { type: "string", value: "URL", about: "Where the server is reached, for a link made from its database" },
@@ -81,21 +93,23 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
     const stray = Object.keys(values).find((flag) => ![...takes, "database", "json"].includes(flag));
     if (stray) throw new InputError(`"keys ${form}" takes no --${stray}.`);
     const { json } = values;
-    const act = { ...keysAct, id: name ?? "" };
+    const act = { ...keysAct, id: withoutKeySecret(name ?? "") };
     const keys = await openKeys(values.database, values.url);
     try {
       if (form === "add") {
-        const { id, ...rest } = act;
         const expires = durationOf("--expires", values.expires);
-        show(await keys.add({ ...rest, name: id, role: roleOf(values.role), expires }), keys.where, json);
+        show(
+          await keys.add({ ...keysAct, name: name ?? "", note: values.note, role: roleOf(values.role), expires }),
+          keys.where,
+          json,
+        );
       } else if (form === "rotate") {
         show(await keys.rotate({ ...act, grace: durationOf("--grace", values.grace, 0) }), keys.where, json);
       } else if (form === "revoke") {
         const key = await keys.revoke(act);
         if (json) printJson(key);
         else print(printable(`Revoked key ${key.id} of the ${key.role} ${key.name}, in ${keys.where}.`));
-        const target = shellWord(`agent:${key.name}`);
-        if (key.role === "agent") tell(`Its next action is refused. To end what is in flight: killcord kill ${target}`);
+        if (key.role === "agent") tell(await adviceAfterRevoking(keys, key));
       } else if (form === "link") {
         const { link } = await keys.link();
         if (json) printJson({ link });
@@ -111,9 +125,10 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
           timestamp(key.at),
           key.by,
           key.expires && timestamp(key.expires),
+          key.note,
         ]);
         if (json) printJson(list);
-        else if (list.length > 0) print(table(rows, ["ID", "NAME", "ROLE", "STATE", "ADDED", "BY", "ENDS"]));
+        else if (list.length > 0) print(table(rows, ["ID", "NAME", "ROLE", "STATE", "ADDED", "BY", "ENDS", "NOTE"]));
         else tell(`There is no key in ${printable(keys.where)}. To add one: killcord keys add AGENT`);
       }
     } finally {

@@ -8,5 +8,8 @@ export function toolWords({ tools }: GrantsChanged): string {
 
 export function warnIfUnknown({ known, agent, target }: GrantsChanged): void {
   const unknown = target ? `a run with ${target}` : `an agent called "${agent}"`;
-  if (!known) tell(`This ledger has never seen ${printable(unknown)}. Check the name: killcord status`);
+  if (known) return;
+  tell(`This ledger has never seen ${printable(unknown)}. Check the name: killcord status`);
+  if (/^[0-9a-f]{16}$/.test(agent))
+    tell(`If that is a key's id, the key still works. To end it: killcord keys revoke ${agent}`);
 }

@@ -5,6 +5,7 @@ import { newId } from "../../text/new-id.js";
 import { printable } from "../../text/printable.js";
 import type { Act } from "../entities.js";
 import type { IssuedKey, Key, KeyAct, Keyring, Lockout, Principal, Role, ServerKeyring } from "../keys.js";
+import { isKeySecret } from "../keys.js";
 import { raise } from "./events.js";
 import { limitOf, startsWith, when, where } from "./listing.js";
 import { OPERATORS_EXTRA, once } from "./receipts.js";
@@ -31,6 +32,7 @@ interface Row {
   readonly author: string;
   readonly expires: number | null;
   readonly revoked: number | null;
+  readonly note?: string | null;
   /** The key that replaced it. */
   readonly successor?: string | null;
   /** How long it was made to last. It is set with `successor`, when the grace period overwrites `expires`. */
@@ -41,9 +43,25 @@ interface Row {
 
 const hashOf = (secret: string): string => hash("sha256", secret, "hex");
 
-function keyOf(tx: Transaction, { id, role, name, at, author, expires, revoked, successor }: Row): Key {
+const BY_HASH = "sha256:";
+
+/** Someone who has found a leaked key knows only its secret. It is named by its hash, which may stand in a URL or a log. */
+export const withoutKeySecret = (typed: string): string =>
+  isKeySecret(typed) ? BY_HASH + hashOf(typed.trim()) : typed;
+
+function keyOf(tx: Transaction, { id, role, name, note, at, author, expires, revoked, successor }: Row): Key {
   const state = revoked !== null ? "revoked" : expires !== null && expires <= tx.now ? "expired" : "active";
-  return { id, role, name, state, at, by: author, expires: expires ?? undefined, replacedBy: successor ?? undefined };
+  return {
+    id,
+    role,
+    name,
+    note: note ?? undefined,
+    state,
+    at,
+    by: author,
+    expires: expires ?? undefined,
+    replacedBy: successor ?? undefined,
+  };
 }
 
 const endOf = (tx: Transaction, { revoked, expires }: Row): number => Math.min(revoked ?? tx.now, expires ?? tx.now);
@@ -61,8 +79,9 @@ function* issue(
   const row: Row = { ...fields, id: newId(), at: tx.now, revoked: null };
   const key = secretOf(row, random);
   yield* execute(
-    "INSERT INTO keys (id, hash, kind, role, name, parent, at, author, expires) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    "INSERT INTO keys (id, hash, kind, role, name, parent, at, author, expires, note) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     ...[row.id, hashOf(key), row.kind, row.role, row.name, row.parent, row.at, row.author, row.expires],
+    row.note ?? null,
   );
   return { ...keyOf(tx, row), key };
 }
@@ -106,16 +125,28 @@ export function* addKey(tx: Transaction, request: Asked<"add">): Work<IssuedKey>
   }
   // What an agent's key does is recorded under `agent:NAME`.
   if (name.startsWith("agent:")) throw new InputError('Give the name alone, without "agent:".');
+  const note = storable(request.note ?? "") || null;
+  if (note && note.length > 512) throw new InputError("A key's note can have up to 512 characters.");
   const until = expires === undefined ? null : tx.now + Math.ceil(expires);
   return yield* issueOnce(tx, request, function* (random) {
-    const issued = yield* issue(tx, { kind: "key", role, name, parent: null, author: by, expires: until }, random);
+    const issued = yield* issue(
+      tx,
+      { kind: "key", role, name, note, parent: null, author: by, expires: until },
+      random,
+    );
     yield* announce(tx, "Added", issued, request);
     return issued;
   });
 }
 
-/** The one key whose id starts with `typed`, or else the one working key of that name. */
-function* meant(tx: Transaction, typed: string): Work<Row> {
+/** The key with that secret, or the one working key of that name, or else the one key whose id starts with it. */
+function* meant(tx: Transaction, given: string): Work<Row> {
+  const typed = withoutKeySecret(given);
+  if (typed.startsWith(BY_HASH)) {
+    const row = yield* one<Row>("SELECT * FROM keys WHERE kind = 'key' AND hash = ?", typed.slice(BY_HASH.length));
+    if (row) return row;
+    throw new InputError("No key here has that secret. Check that it is whole, and that it is from this server.");
+  }
   const isKey = when("kind = ?", "key");
   const byId = where(isKey, startsWith("id", typed));
   const named = yield* all<Row>("SELECT * FROM keys WHERE kind = 'key' AND name = ?", typed);
@@ -126,7 +157,11 @@ function* meant(tx: Transaction, typed: string): Work<Row> {
   const [first, second] = rows;
   if (!first) throw new InputError(`No working key has the name or id "${printable(typed)}". See: killcord keys`);
   if (!second) return first;
-  const choices = rows.map(({ id, role }) => `\n  ${id} (${role})`).join("");
+  const choices = rows
+    .map(({ id, role, note, at }) =>
+      `\n  ${id} (${role}, added ${new Date(at).toISOString()}) ${printable(note ?? "")}`.trimEnd(),
+    )
+    .join("");
   throw new InputError(`"${printable(typed)}" matches more than one key. Say which:${choices}`);
 }
 

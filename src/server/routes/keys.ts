@@ -30,6 +30,7 @@ export default [
     summary: "Register an agent or an operator, and get a key",
     input: z.strictObject({
       ...{ name, role: shape.role, reason, receipt },
+      note: shape.shortText.optional().describe("Tells it from the other keys of its name."),
       expires: count.min(1).optional().describe("Milliseconds from now."),
     }),
     output: issued,
