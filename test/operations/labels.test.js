@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { policyOf, worldOn } from "../ledger/contract/world.js";
 import { openDatabase } from "../support/internals.js";
 import { testServer } from "../support/server.js";
+import { until } from "../support/until.js";
 import { memoryCord, tryTool, workplace } from "../support/workplace.js";
 
 const CUSTOMER = "Åsa & Co: a=b";
@@ -128,4 +129,30 @@ test("a budget's condition that cannot work is refused when the policy loads", a
   ]) {
     await assert.rejects(memoryCord(t, { budgets: [budget] }), message);
   }
+});
+
+test("a kill of a label ends that customer's own command, and spares a server that has other customers", async (t) => {
+  const place = workplace(t);
+  place.write("killcord.yaml", policyOf({}));
+  place.write(
+    "agent.mjs",
+    `import { setTimeout as sleep } from "node:timers/promises";
+    import { Killcord } from "killcord";
+    const cord = await Killcord.open({ policy: "killcord.yaml" });
+    for (const customer of process.argv.slice(2)) cord.run({ labels: { customer } }, () => sleep(90_000)).catch(() => {});
+    await sleep(90_000);`,
+  );
+  const supervise = (...customers) => place.cli("run", "--no-snapshot", "--", process.execPath, "agent.mjs", ...customers);
+  const [own, shared] = [supervise("acme"), supervise("acme", "other")];
+  const cord = await place.open();
+  const live = async (customer) => (await cord.status(`label:customer=${customer}`)).runs;
+  await until("all have started", async () => (await live("acme")).length + (await live("other")).length === 3);
+
+  const { trees, spared } = await cord.kill("label:customer=acme", { grace: "1s" });
+  assert.deepEqual([trees.length, spared.length, (await own).code], [1, 1, 3]);
+  assert.match(spared[0].why, /also serves runs without the label/);
+  const [other] = await live("other");
+  assert.deepEqual((await cord.status(`run:${other.id}`)).latches, []);
+  assert.equal((await cord.kill("all", { grace: "1s" })).trees.length, 1);
+  await shared;
 });
