@@ -142,7 +142,8 @@ test("a kill of a label ends that customer's own command, and spares a server th
     for (const customer of process.argv.slice(2)) cord.run({ labels: { customer } }, () => sleep(90_000)).catch(() => {});
     await sleep(90_000);`,
   );
-  const supervise = (...customers) => place.cli("run", "--no-snapshot", "--", process.execPath, "agent.mjs", ...customers);
+  const supervise = (...customers) =>
+    place.cli("run", "--no-snapshot", "--", process.execPath, "agent.mjs", ...customers);
   const [own, shared] = [supervise("acme"), supervise("acme", "other")];
   const cord = await place.open();
   const live = async (customer) => (await cord.status(`label:customer=${customer}`)).runs;

@@ -6,8 +6,9 @@ import { ALERT_TOPICS } from "../../policy/sinks.js";
 import { newId } from "../../text/new-id.js";
 import type { RunState } from "../entities.js";
 import type { Notice, OutboxMessage } from "../outbox.js";
+import { targetClauses, where } from "./listing.js";
 import type { RunRow } from "./run-row.js";
-import { all, execute, lock, one, type Transaction, type Work } from "./transaction.js";
+import { all, execute, lock, one, type Transaction, type Value, type Work } from "./transaction.js";
 
 /** How long a message is tried, and how long a sink outlasts its last sender. */
 const KEPT_FOR = 86_400_000;
@@ -27,14 +28,12 @@ export const isAlerted = (type: string): type is (typeof ALERT_TOPICS)[number] =
   (ALERT_TOPICS as readonly string[]).includes(type);
 
 /** Which sinks the event concerns, and whose key may collect it. */
-function audienceOf({ agent, thread }: Notice): { sql: string; owner: string; values: string[] } {
+function audienceOf({ agent, thread, target }: Notice): { sql: string; owner: string; values: readonly Value[] } {
   if (agent !== undefined) return { sql: "agent IN ('', ?)", owner: "CAST(? AS TEXT)", values: [agent, agent] };
-  if (thread === undefined) return { sql: "1 = 1", owner: "''", values: [] };
-  return {
-    sql: "(agent = '' OR agent IN (SELECT agent FROM runs WHERE thread = ?))",
-    owner: "MAX(agent)",
-    values: [thread],
-  };
+  const on = target?.startsWith("label:") ? target : thread && (`thread:${thread}` as const);
+  if (!on) return { sql: "1 = 1", owner: "''", values: [] };
+  const { sql, values } = where(...targetClauses({ target: on }, "id"));
+  return { sql: `(agent = '' OR agent IN (SELECT agent FROM runs ${sql}))`, owner: "MAX(agent)", values };
 }
 
 /** One message for each sink, however many agents share it. */

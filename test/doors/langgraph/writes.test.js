@@ -13,7 +13,7 @@ import { call, ScriptedModel } from "../../support/scripted-model.js";
 const policy = { version: 1, agent: "a", rules: [{ allow: "look" }] };
 
 /** What the cheapest turn costs. A timer may add to any one of them. */
-async function costOfTurn(t, keys) {
+async function costOfTurn(t, keys, labels) {
   const statements = t.mock.method(Connection.prototype, "statement");
   const turns = [];
   const model = new ScriptedModel(
@@ -25,7 +25,10 @@ async function costOfTurn(t, keys) {
     { usage: { input: 1, output: 1 } },
   );
   const { tools } = recording({ look: (args) => `There is a ${args.for}.` });
-  await guard(toolLoop(model, tools), { policy: { ...policy, ...keys }, ledger: "memory" }).invoke(says("hi"), on("t"));
+  await guard(toolLoop(model, tools), { policy: { ...policy, ...keys }, labels, ledger: "memory" }).invoke(
+    says("hi"),
+    on("t"),
+  );
   const [cheapest] = turns.slice(1).sort((a, b) => a.length - b.length);
   const count = (pattern) => cheapest.filter((sql) => pattern.test(sql)).length;
   return { commits: count(/^BEGIN IMMEDIATE/), reads: count(/^BEGIN$/), statements: count(/^(?!BEGIN|COMMIT)/) };
@@ -33,6 +36,10 @@ async function costOfTurn(t, keys) {
 
 test("a turn of a model and a tool is two commits, and a look at the latches for each node", async (t) => {
   assert.deepEqual(await costOfTurn(t, {}), { commits: 2, reads: 2, statements: 22 });
+});
+
+test("labels add no statement to a turn", async (t) => {
+  assert.deepEqual(await costOfTurn(t, {}, { customer: "acme", plan: "free" }), await costOfTurn(t, {}));
 });
 
 test("a budget on calls adds no commit to a turn, and one on tokens adds the model's outcome", async (t) => {

@@ -144,6 +144,14 @@ export default {
     assert.equal((await operator.verify({ target: ACME })).runs, 1);
   },
 
+  async "a label's stop alerts only the agents that have had such a run"({ start, stop }) {
+    const runs = [await start({}, of("acme")), await start({ agent: "billing" }, of("other"))];
+    for (const { ledger, agent } of runs) await ledger.enlist({ agent, sink: agent, on: ["stop"] });
+    await stop(ACME);
+    const sent = await Promise.all(runs.map(({ ledger, agent }) => ledger.collect({ agent, sink: agent, limit: 9 })));
+    assert.deepEqual([sent[0].letters.length, sent[1].letters.length], [1, 0]);
+  },
+
   async "a reset of a label clears its runs' loop windows alone"({ start, call, reset }) {
     const runs = [await start({ loops: {} }, of("acme")), await start({ loops: {} }, of("other"))];
     for (const run of runs) for (let i = 0; i < 4; i++) await call(run, "look");
