@@ -178,6 +178,7 @@ export const MIGRATIONS: readonly ((dialect: Dialect) => string)[] = [
     ALTER TABLE keys ADD COLUMN successor TEXT;
     ALTER TABLE keys ADD COLUMN lifetime BIGINT;
     ALTER TABLE keys ADD COLUMN refused BIGINT;
+    ALTER TABLE keys ADD COLUMN note TEXT;
     CREATE INDEX keys_of_name ON keys (name);
 
     CREATE TABLE notes (

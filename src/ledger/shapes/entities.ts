@@ -100,6 +100,7 @@ export const key = holder.extend({
   state: z.enum(["active", "expired", "revoked"]),
   at: number,
   by: text,
+  note: text.optional(),
   replacedBy: text.optional(),
 });
 export const lockout = z.object({
