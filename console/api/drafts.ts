@@ -1,11 +1,12 @@
 // Edits that are not published yet. The browser keeps them for each person, across pages, reloads and sessions.
 import { useContext, useSyncExternalStore } from "react";
+import { parseFields } from "../../src/text/fields.js";
 import { Session } from "./session.js";
 
 const PREFIX = "killcord-draft ";
 
 let drafts: Readonly<Record<string, unknown>> = Object.fromEntries(
-  Object.entries(localStorage).flatMap(([key, text]) => (key.startsWith(PREFIX) ? [[key, JSON.parse(text)]] : [])),
+  Object.entries(localStorage).flatMap(([key, text]) => (key.startsWith(PREFIX) ? [[key, parseFields(text)]] : [])),
 );
 const listeners = new Set<() => void>();
 

@@ -99,7 +99,7 @@ function Editor({
                 <label className="check">
                   <input
                     type="checkbox"
-                    aria-label={`${policy} holds here`}
+                    aria-label={`${policy} applies here`}
                     disabled={!may}
                     checked={!without.includes(policy)}
                     onChange={({ target }) =>
@@ -108,7 +108,7 @@ function Editor({
                       })
                     }
                   />
-                  holds here
+                  applies here
                 </label>
               )}
             </li>

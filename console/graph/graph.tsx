@@ -87,8 +87,10 @@ function AgentGraph({ agent, names }: { agent: string; names: readonly string[] 
           )}
         </div>
         {none ? (
-          <Empty title={`${agent} has told of no graph`}>
-            <p>A LangGraph agent does, once it is guarded. Policies can still be assigned to the whole agent.</p>
+          <Empty title={`${agent} has not sent a graph`}>
+            <p>
+              A guarded LangGraph agent sends its graph when it runs. You can still assign policies to the whole agent.
+            </p>
           </Empty>
         ) : (
           <Loaded query={topology}>
@@ -106,9 +108,9 @@ function AgentGraph({ agent, names }: { agent: string; names: readonly string[] 
           </Loaded>
         )}
       </div>
-      <aside className="panel" aria-label="Policies in front">
+      <aside className="panel" aria-label="Assigned policies">
         <div className="stack tight">
-          <h2>Policies in front of</h2>
+          <h2>Policies assigned to</h2>
           <Choice
             label="Where policies are assigned"
             value={everyone ? "all" : node === undefined ? "agent" : `node:${node}`}

@@ -95,6 +95,26 @@ export function SampleTest({ text, name }: Props) {
   );
 }
 
+function Summary({ changed, unjudged, actions, runs }: History) {
+  const unknown = `This test cannot tell what would have happened to ${whole(unjudged)} of ${count(actions, "action")}.`;
+  // "0 changed" must not pass for "harmless".
+  if (changed === 0 && unjudged > 0)
+    return (
+      <>
+        <strong>{unknown}</strong>
+        {unjudged < actions && " The others would have had the same outcome."}
+      </>
+    );
+  return (
+    <>
+      <strong>
+        {whole(changed)} of {count(actions, "action")}
+      </strong>{" "}
+      in {count(runs, "run")} would have had another outcome. {unjudged > 0 && unknown}
+    </>
+  );
+}
+
 export function HistoryTest({ text, name }: Props) {
   const [agent, setAgent] = useState("");
   const trial = useMutation({
@@ -124,11 +144,7 @@ export function HistoryTest({ text, name }: Props) {
       {data && (
         <div className="stack tight" role="status">
           <p>
-            <strong>
-              {whole(data.changed)} of {count(data.actions, "action")}
-            </strong>{" "}
-            in {count(data.runs, "run")} would have had another outcome.
-            {data.unjudged > 0 && ` For ${whole(data.unjudged)} more, this test cannot tell.`}
+            <Summary {...data} />
             {!data.complete && " The test stopped early, at its limit of one minute or 50,000 actions."}
           </p>
           {data.reasons.map(({ reason, actions }) => (

@@ -32,7 +32,7 @@ export function Secrets() {
           <div key={id} className="stack tight" role="status">
             <div className="row between">
               <strong className="grow">
-                Copy the new {role === "agent" ? "key" : "token"} of {name}. It is shown only this once.
+                Copy the new {role === "agent" ? "key" : "token"} of {name} (id {id}). It is shown only this once.
               </strong>
               <button type="button" className="small" onClick={() => replace(id)}>
                 Dismiss

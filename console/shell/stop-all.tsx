@@ -70,10 +70,10 @@ export function AllStopped({ act }: Props) {
 
   if (!latch) return null;
   return (
-    <section className={`banner ${stopped ? "stopped" : "warn"}`} aria-label="The latch on all agents">
+    <section className={`banner ${stopped ? "stopped" : "warn"}`} aria-label="The stop or pause on all agents">
       <div className="grow">
         <p>
-          <strong>{stopped ? "Stop all is on: no action is admitted." : "All agents are paused."}</strong>{" "}
+          <strong>{stopped ? "Stop all is on: no new action can start." : "All agents are paused."}</strong>{" "}
           <span>
             {latch.level === "kill" ? "Raised to a kill" : "Set"} by {latch.by ?? latch.cause}, <Ago at={latch.at} />.{" "}
             {latch.reason}

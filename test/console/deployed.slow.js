@@ -12,7 +12,7 @@ import { needsOpenssl } from "../support/tls-proxy.js";
 
 const folder = join(root, "test/console");
 const files = readdirSync(folder).filter(
-  (name) => name.endsWith(".test.js") && readFileSync(join(folder, name), "utf8").includes("setStage("),
+  (name) => /\.(test|slow)\.js$/.test(name) && /setStage\(t/.test(readFileSync(join(folder, name), "utf8")),
 );
 const skip = noChromium || needsPostgres.skip || needsOpenssl.skip;
 

@@ -33,4 +33,11 @@ test("an operator reads a step's diff in the console, and rolls files and git ba
   await shows(page.getByRole("region", { name: "Files that changed between its calls" }), "notes.txt");
   await shows(page.getByRole("region", { name: "Refused calls" }), "Bash (curl)");
   assert.equal(sh("git log --format=%s; git status -s; cat app.js"), `First\n M app.js\n?? notes.txt\none\n${PLANTED}`);
+
+  const headers = { authorization: `Bearer ${await server.keyOf("operator")}` };
+  const request = { method: "POST", headers, body: JSON.stringify({ undo: true, receipt: "twice" }) };
+  const undo = async () => (await fetch(`${server.url}/api/v1/runs/${id}/rollback`, request)).json();
+  const [first, ...copies] = [...(await Promise.all([undo(), undo()])), await undo()];
+  assert.deepEqual([first.undo, first.complete, ...copies], [true, true, first, first]);
+  assert.equal((await server.ok("viewer", "GET", `runs/${id}/rollbacks`)).items.length, 2);
 });

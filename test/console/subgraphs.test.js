@@ -42,7 +42,7 @@ test("the graph page assigns to a subgraph, and exempts one node in it", { skip:
   await link(page, "Open it").click();
   await node(/^tools 2 visits · 1 refused audit no-pay$/).click();
   await shows(page, "from node billing");
-  await page.getByLabel("no-pay holds here").uncheck();
+  await page.getByLabel("no-pay applies here").uncheck();
   await apply();
   assert.deepEqual(await paid(), ["billing", "sales"]);
 

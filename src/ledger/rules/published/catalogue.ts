@@ -66,7 +66,9 @@ function checkBase(request: PublishRequest, was: PublishedPolicy | undefined, ma
   const { name, base, group, baseGroup, baseMandatory } = request;
   if (base !== undefined && base !== (was?.version ?? 0)) {
     const now = was ? `is at version ${was.version}, by ${was.by}` : "does not exist";
-    throw new Conflict(`The policy ${name} ${now}, and this edit began from version ${base}. Merge, and try again.`);
+    throw new Conflict(
+      `The policy ${name} ${now}, and this edit began from version ${base}. Your change was not made.`,
+    );
   }
   const overtaken = <T>(seen: T | undefined, wanted: T | undefined, now: T) =>
     seen !== undefined && wanted !== undefined && now !== seen && now !== wanted;

@@ -194,10 +194,16 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await link(page, "Runs").click();
     await page.goBack();
     await shows(yaml, "calls: 77");
+    await visit(page, "/graph?agent=shop");
+    await page.getByLabel("Assign a policy").selectOption("cap");
     await visit(page, "/settings/account");
     await button(page, "Sign out").click();
     await page.getByLabel("Your token").fill(await server.keyOf("admin:ada"));
     await page.keyboard.press("Enter");
+    await link(page, "Policies").waitFor();
+    await visit(page, "/graph?agent=shop");
+    await shows(page, "These changes are not applied yet.");
+    await button(page, "Remove cap").waitFor();
     await link(page, "Policies").click();
     await page.getByRole("link", { name: /^cap draft from version 2/ }).click();
     await shows(yaml, "calls: 77");
@@ -259,6 +265,7 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
       server.env.JUDGE_BASE_URL = `http://127.0.0.1:${judge.address().port}/fails`;
       await tryOnPast(
         rule.replace("TIME", "50s"),
+        "cannot tell what would have happened to 4 of 4 actions",
         /4 actions: The rule draft\/rude has a judge that failed .*HTTP 500/,
       );
       await audit();
