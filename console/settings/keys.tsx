@@ -22,11 +22,11 @@ async function addKey({ name = "", role = "agent", ...typed }: Readonly<Record<s
   const expires = typedDuration(typed.expires);
   if (name.trim() === "") throw new Error("Type a name. It cannot be blank.");
   if (expires === 0) throw new Error("The expiry must be above 0, such as 90d. Leave it empty for no expiry.");
-  showSecret(await change("keys", { name: name.trim(), role, expires }));
+  showSecret(await change("keys", { name: name.trim(), role, expires, note: typed.note?.trim() || undefined }));
 }
 
 function KeyRow({ entry, all }: { entry: Key; all: readonly Key[] }) {
-  const { id, name, role, state, by, expires, replacedBy } = entry;
+  const { id, name, role, state, note, by, expires, replacedBy } = entry;
   const own = useContext(Session)?.id === id;
   const noun = role === "agent" ? "key" : "token";
   const others = all.filter((each) => each !== entry && each.name === name && each.state === "active").length;
@@ -36,7 +36,7 @@ function KeyRow({ entry, all }: { entry: Key; all: readonly Key[] }) {
       <th scope="row">{name}</th>
       <td>{role}</td>
       <td>
-        <code>{id}</code>
+        <code>{id}</code> {note && <small>{note}</small>}
       </td>
       <td>
         <Badge look={state === "active" ? ["live", "done"] : ["plain", "cross"]}>{state}</Badge>{" "}
@@ -100,6 +100,9 @@ export function Keys({ of }: { of: "agents" | "operators" }) {
               </select>
             </Field>
           )}
+          <Field label="Note" hint="Optional. For example, where it is used: eu-west.">
+            <input name="note" maxLength={512} autoComplete="off" />
+          </Field>
           <Field label="Expires in" hint="Such as 90d. Leave it empty for no expiry.">
             <input name="expires" autoComplete="off" />
           </Field>

@@ -5,7 +5,7 @@ import { openGate } from "../support/internals.js";
 import { until } from "../support/until.js";
 import { button, faultsByAxe, MARKUP, setStage, shows, visit } from "./stage.js";
 
-test("the console stops one customer's runs, lists the latch and resets it", { skip: noChromium }, async (t) => {
+test("the console stops one customer's runs, resets the latch, and notes a key", { skip: noChromium }, async (t) => {
   const { server, faults, signedIn } = await setStage(t);
   const policy = { version: 1, agent: "support", rules: [{ allow: "*" }] };
   const gate = await openGate({ policy, ledger: await server.connect("agent:support") });
@@ -15,7 +15,7 @@ test("the console stops one customer's runs, lists the latch and resets it", { s
     return run;
   }
   const [acme, other] = [await start(MARKUP), await start("other")];
-  const page = await signedIn("operator", "/");
+  const page = await signedIn("admin", "/");
   const section = page.getByRole("region", { name: "Latches on labels" });
   async function stop(value, before) {
     await button(page, "Stop by label…").click();
@@ -47,5 +47,12 @@ test("the console stops one customer's runs, lists the latch and resets it", { s
   await button(page, "Reset").click();
   await section.getByText(MARKUP).waitFor({ state: "detached" });
   assert.equal((await start(MARKUP)).halted, undefined);
+
+  await visit(page, "/settings/agents");
+  await button(page, "Add an agent…").click();
+  await page.getByLabel("Name").fill("support");
+  await page.getByLabel("Note").fill("eu-west");
+  await button(page, "Add").click();
+  await page.getByRole("row", { name: /^support.*eu-west/ }).waitFor();
   assert.deepEqual([await page.locator("#planted").count(), faults], [0, []]);
 });
