@@ -16,8 +16,9 @@ const EXCEPTIONS = {
   "test/cli/frame.test.js": ["cli/commands"],
   "test/ledger/imports.test.js": [""],
   "test/supervisor/sandbox/sandbox.test.js": ["sandbox-test-"],
-  "test/support/environment.js": ["host/scratch.js"],
   "test/support/processes.js": ["cli/bin.cjs"],
+  "test/support/environment.js": ["doors/adapter/contract/environment.js"],
+  "test/doors/contract.js": ["doors/adapter/contract/stage.js"],
 };
 
 // bench/ is a package of its own, so it cannot import this one by name.

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { after, describe } from "node:test";
 import { Unavailable } from "killcord";
 import { holdsTheContract } from "../doors/contract.js";
-import { metersByTheContract } from "../doors/model-contract.js";
+import { testModelContract } from "killcord/adapter/contract";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { needsPython, PACKAGE, pythonEnv, startPython } from "../support/python.js";
 
@@ -51,7 +51,7 @@ const CLIENTS = { langgraph: ["langchain", "langchain-openai"], crewai: ["crewai
 
 for (const [door, packages] of Object.entries(CLIENTS)) {
   describe(`Python's ${door} on a provider`, needsPython(...packages), () => {
-    metersByTheContract(`Python's ${door}`, (_t, scene) => play(`${door} on a provider`, scene));
+    testModelContract(`Python's ${door}`, (_t, scene) => play(`${door} on a provider`, scene));
   });
 }
 

@@ -120,7 +120,8 @@ export function guardModel(model: Model, declared: Settings["tools"], started: P
     async doStream(asked) {
       const [call, request] = await admit(asked);
       const reply = await call.await(() => model.doStream(request));
-      return { ...reply, stream: streamOf(metered(call, reply.stream, model.specificationVersion)) };
+      // The raw body of a reply that came whole holds the answer too.
+      return { ...(!call.withheld && reply), stream: streamOf(metered(call, reply.stream, model.specificationVersion)) };
     },
   };
 }

@@ -13,7 +13,7 @@ import { canonical } from "../../text/canonical.js";
 type Answer = Decided<Admission>;
 
 /** A refusal that lasts only until someone decides. */
-class ReviewPending extends Denied {
+export class ReviewPending extends Denied {
   constructor(review: string) {
     const reason = `A person must approve this call. Ask the user to run \`killcord approve ${review}\`, then make exactly the same call again.`;
     super({ cause: "review", reason });

@@ -17,7 +17,7 @@ export const approving = (asked) => ({
   content: asked.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true })),
 });
 
-function modelMessage({ role, content, call, answers }) {
+export function modelMessage({ role, content, call, answers }) {
   if (call)
     return { role, content: [{ type: "tool-call", toolCallId: call.id, toolName: call.name, input: call.args }] };
   if (!answers) return { role, content };

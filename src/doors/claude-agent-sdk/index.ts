@@ -1,0 +1,2 @@
+export { Denied, Halted, NotRun, Unavailable } from "../adapter/index.js";
+export { type GuardOptions, guard } from "./guard.js";

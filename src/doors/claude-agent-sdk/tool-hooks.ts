@@ -1,0 +1,156 @@
+// The CLI calls a PreToolUse hook for every tool, also a sub-agent's, before it looks at any permission.
+import { isDeepStrictEqual } from "node:util";
+import {
+  type AdapterRun,
+  type AgentProcess,
+  Denied,
+  Halted,
+  NotRun,
+  type StartedTool,
+  type ToolCall,
+  Unavailable,
+} from "../adapter/index.js";
+import { takeNotRun, watchForNotRun } from "./not-run.js";
+import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.js";
+
+/** In seconds: 23 days, which is near the longest timer. A hook waits for a review or a pause. */
+const LONGEST_WAIT = 2_000_000;
+
+export interface Session {
+  readonly run: AdapterRun;
+  readonly agent: AgentProcess;
+}
+
+type Decision = { readonly started: StartedTool } | { readonly refusal: string };
+
+interface OpenCall {
+  readonly call: ToolCall;
+  decision: Promise<Decision>;
+}
+
+function refusalOf(error: unknown): string {
+  const known = error instanceof Denied || error instanceof Halted;
+  return (known ? error : new Unavailable(`The call could not be judged. ${error}`)).message;
+}
+
+const preToolUse = (output: object): HookOutput => ({ hookSpecificOutput: { hookEventName: "PreToolUse", ...output } });
+const denial = (reason: string) => preToolUse({ permissionDecision: "deny", permissionDecisionReason: reason });
+
+class OpenCalls {
+  readonly #open = new Map<string, OpenCall>();
+
+  constructor(private readonly session: () => Promise<Session>) {}
+
+  async #start(call: ToolCall): Promise<Decision> {
+    try {
+      return { started: await (await this.session()).run.startTool(call) };
+    } catch (error) {
+      return { refusal: refusalOf(error) };
+    }
+  }
+
+  /** The decision on a call as the model made it. Each hook of the call gets the same one. */
+  decide(input: HookInput, signal: AbortSignal): Promise<Decision> {
+    const { tool_use_id: id, tool_name: name, tool_input: args, agent_id: agent, cwd } = input;
+    const call = { id, name, args, agent, cwd, mcp: name.startsWith("mcp__") };
+    const open = this.#open.get(id) ?? { call, decision: this.#start({ ...call, signal }) };
+    this.#open.set(id, open);
+    return open.decision;
+  }
+
+  /** The app has changed a call's arguments, so the gate judges the new ones. */
+  redecide(id: string | undefined, args: unknown): Promise<Decision> {
+    const open = this.#open.get(id ?? "");
+    if (!open) return Promise.resolve({ refusal: refusalOf("No hook reported the call.") });
+    open.decision = open.decision.then(async (decision) => {
+      if ("refusal" in decision || isDeepStrictEqual(decision.started.args, args)) return decision;
+      await decision.started.finish({ error: new NotRun("The app changed the arguments.") }).catch(() => {});
+      return this.#start({ ...open.call, args });
+    });
+    return open.decision;
+  }
+
+  /** The event PermissionRequest has no id. */
+  idOf({ tool_name, tool_input, agent_id }: HookInput): string | undefined {
+    const named = [...this.#open.values()].filter(({ call }) => call.name === tool_name && call.agent === agent_id);
+    return (named.find(({ call }) => isDeepStrictEqual(call.args, tool_input)) ?? named.at(-1))?.call.id;
+  }
+
+  async finish(id: string, outcome: Parameters<StartedTool["finish"]>[0]): Promise<HookOutput> {
+    const open = this.#open.get(id);
+    this.#open.delete(id);
+    const decision = await open?.decision;
+    // It throws the tool's own error, or a stop, which ends the process.
+    if (decision && "started" in decision) await decision.started.finish(outcome).catch(() => {});
+    return {};
+  }
+}
+
+/** The options that put the gate in front of every tool. The SDK's own permissions still apply to what the gate allows. */
+export function toolHooks(own: Options, session: () => Promise<Session>): Pick<Options, "hooks" | "canUseTool"> {
+  const calls = new OpenCalls(session);
+  watchForNotRun(own);
+
+  const claim: Hook = async ({ session_id }) => {
+    await (await session()).agent.claimSession(session_id);
+    return {};
+  };
+  const before: Hook = async (input, _id, { signal }) => {
+    const decision = await calls.decide(input, signal);
+    if ("refusal" in decision) return denial(decision.refusal);
+    const { args } = decision.started;
+    return isDeepStrictEqual(args, input.tool_input) ? {} : preToolUse({ updatedInput: args });
+  };
+  const after: Hook = (input) => calls.finish(input.tool_use_id, { result: input.tool_response });
+  const failed: Hook = ({ tool_use_id, is_interrupt, error }) =>
+    calls.finish(tool_use_id, is_interrupt ? undefined : { error: takeNotRun(tool_use_id) ?? new Error(error) });
+  const batchEnded: Hook = async ({ tool_calls = [] }) => {
+    for (const { tool_use_id } of tool_calls)
+      await calls.finish(tool_use_id, { error: new NotRun("The SDK did not permit the call.") });
+    return {};
+  };
+
+  async function permitted<Given extends Permission | null | undefined>(id: string | undefined, permission: Given) {
+    if (permission?.behavior !== "allow" || permission.updatedInput === undefined) return permission;
+    const decision = await calls.redecide(id, permission.updatedInput);
+    if ("refusal" in decision) return { behavior: "deny", message: decision.refusal };
+    return { ...permission, updatedInput: decision.started.args };
+  }
+  const rewriting =
+    (hook: Hook): Hook =>
+    async (input, id, use) => {
+      void calls.decide(input, use.signal);
+      const output = await hook(input, id, use);
+      const specific = output?.hookSpecificOutput;
+      if (specific?.updatedInput === undefined) return output;
+      const decision = await calls.redecide(input.tool_use_id, specific.updatedInput);
+      if ("refusal" in decision) return denial(decision.refusal);
+      return { ...output, hookSpecificOutput: { ...specific, updatedInput: decision.started.args } };
+    };
+  const permitting =
+    (hook: Hook): Hook =>
+    async (input, id, use) => {
+      const output = await hook(input, id, use);
+      const specific = output?.hookSpecificOutput;
+      if (!specific?.decision) return output;
+      const decision = await permitted(id ?? calls.idOf(input), specific.decision);
+      return { ...output, hookSpecificOutput: { ...specific, decision } };
+    };
+
+  const { hooks = {}, canUseTool } = own;
+  const theirs = (event: string, wrap = (hook: Hook) => hook) =>
+    (hooks[event] ?? []).map((matcher) => ({ ...matcher, hooks: matcher.hooks.map(wrap) }));
+  const ours = (hook: Hook) => ({ hooks: [hook], timeout: LONGEST_WAIT });
+  return {
+    hooks: {
+      ...hooks,
+      UserPromptSubmit: [ours(claim), ...theirs("UserPromptSubmit")],
+      PreToolUse: [{ ...ours(before), onFailure: "block" }, ...theirs("PreToolUse", rewriting)],
+      PermissionRequest: theirs("PermissionRequest", permitting),
+      PostToolUse: [ours(after), ...theirs("PostToolUse")],
+      PostToolUseFailure: [ours(failed), ...theirs("PostToolUseFailure")],
+      PostToolBatch: [ours(batchEnded), ...theirs("PostToolBatch")],
+    },
+    canUseTool: canUseTool && (async (name, input, use) => permitted(use.toolUseID, await canUseTool(name, input, use))),
+  };
+}

@@ -1,0 +1,74 @@
+import { type AdapterRun, NotRun, ReviewPending } from "../adapter/index.js";
+import type { Tool, Tools, ToolUse } from "./shapes.js";
+
+/** A processor may wrap a guarded tool, and its wrapper is then guarded too. The call passes the gate once. */
+const ADMITTED = Symbol("admitted");
+
+/** Calls `work` in the run that a tool call belongs to. */
+export type InRun = (background: boolean, work: (run: AdapterRun) => Promise<unknown>) => Promise<unknown>;
+
+type MarkedUse = ToolUse & { readonly [ADMITTED]?: string };
+type Execute = NonNullable<Tool["execute"]>;
+
+/** Mastra wraps what a tool throws in an error of its own. */
+function notRunIn(error: unknown, depth = 4): NotRun | undefined {
+  if (error instanceof NotRun) return error;
+  return depth > 0 && error instanceof Error ? notRunIn(error.cause, depth - 1) : undefined;
+}
+
+function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, execute: Execute): Execute {
+  return async (input, use: MarkedUse = {}) =>
+    use[ADMITTED] === name ? execute(input, use) : inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
+
+  async function gated(run: AdapterRun, input: unknown, use: ToolUse): Promise<unknown> {
+    // The rules judge what the tool will get, after its schema's defaults and conversions.
+    const checked = tool.validateInput?.(input);
+    const judged = checked && !checked.error ? checked.data : input;
+    let suspended = false;
+    let unfinished: { readonly result: unknown } | { readonly error: unknown } | undefined;
+
+    async function work(args: unknown, abortSignal: AbortSignal): Promise<unknown> {
+      const suspend: ToolUse["suspend"] = async (...given) => {
+        suspended = true;
+        return use.suspend?.(...given);
+      };
+      const marked: MarkedUse = { ...use, abortSignal, ...(use.suspend && { suspend }), [ADMITTED]: name };
+      const invalid = args === judged ? checked?.error : tool.validateInput?.(args).error;
+      try {
+        const result = await execute(args === judged ? input : args, marked);
+        if (!suspended && !invalid) return result;
+        unfinished = { result };
+      } catch (error) {
+        if (!suspended) throw notRunIn(error) ?? error;
+        unfinished = { error };
+      }
+      // A suspended tool runs again from its start, which must not count as a repeat.
+      throw new NotRun(suspended ? "The tool suspended itself." : "The arguments do not fit the tool's schema.");
+    }
+
+    try {
+      return await run.tool({ name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal }, work);
+    } catch (error) {
+      if (error instanceof ReviewPending && use.suspend) return use.suspend({}, { requireToolApproval: true });
+      if (!unfinished || run.halted) throw error;
+      if ("error" in unfinished) throw unfinished.error;
+      return unfinished.result;
+    }
+  }
+}
+
+const guardedBy = new WeakMap<Execute, InRun>();
+
+/** `mcpIds` are the ids of the tools that MCP servers serve. Mastra's converted tools no longer say so. */
+export function guardTools(inRun: InRun, tools: Tools, mcpIds: ReadonlySet<unknown>): Tools {
+  const entries = Object.entries(tools).map(([name, tool]) => {
+    const { execute: own } = tool;
+    if (!own || guardedBy.get(own) === inRun) return [name, tool];
+    const mcp = tool.mcpMetadata !== undefined || mcpIds.has(tool.id ?? name);
+    const execute = guardExecute(inRun, name, mcp, tool, own.bind(tool));
+    guardedBy.set(execute, inRun);
+    const fields = { ...Object.getOwnPropertyDescriptors(tool), ...Object.getOwnPropertyDescriptors({ execute }) };
+    return [name, Object.create(Object.getPrototypeOf(tool), fields)];
+  });
+  return Object.fromEntries(entries);
+}

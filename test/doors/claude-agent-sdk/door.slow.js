@@ -1,0 +1,170 @@
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { query } from "@anthropic-ai/claude-agent-sdk";
+import { guard, Halted, NotRun } from "killcord/claude-agent-sdk";
+import { cordFor } from "../../support/cord.js";
+import { identify, isAlive } from "../../support/internals.js";
+import { until } from "../../support/until.js";
+import { all, newIn, setUp, shop, toolName } from "./play.js";
+
+const bash = (command) => ({ name: "Bash", args: { command } });
+const pay = (cents) => ({ name: toolName("pay"), args: { cents } });
+const calling = (...calls) => [...calls.map((call) => ({ calls: [call] })), { text: "Done." }];
+const OPEN = { rules: [{ allow: "*" }] };
+const NO_SECRETS = { rules: [{ allow: "*" }, { deny: "Bash", when: "args.command.contains('no')", reason: "Not that." }] };
+
+async function guarded(t, policy, script, guardOptions) {
+  const [cord, scene] = [await cordFor(t, policy), await setUp(t, script)];
+  const paid = [];
+  const mcpServers = () => shop({ pay: ({ cents }) => `Paid ${paid.push(cents)}.` });
+  const ask = guard(query, { cord, ...guardOptions });
+  const start = (more, prompt = "Go.") => ask({ prompt, options: { ...scene.options, mcpServers: mcpServers(), ...more } });
+  const made = (...names) => names.filter((name) => existsSync(join(scene.cwd, name)));
+  return { ...scene, cord, paid, made, start, ask: (more) => all(start(more)) };
+}
+
+describe("a guarded query", { concurrency: 2 }, () => {
+  const MODES = {
+    bypassPermissions: {},
+    allowedTools: { permissionMode: "default", allowedTools: ["Bash", "Agent", "Task", toolName("pay")] },
+    "settings that turn hooks off": { settings: { disableAllHooks: true } },
+  };
+  for (const [mode, options] of Object.entries(MODES)) {
+    it(`gates built-in tools, MCP tools and sub-agents under ${mode}`, async (t) => {
+      const task = { description: "A task", prompt: "Sub-task.", subagent_type: "general-purpose", run_in_background: false };
+      const scripts = [
+        calling(bash("touch no-1"), bash("touch yes-1"), pay(9), pay(1), { name: "Agent", args: task }),
+        calling(bash("touch no-2"), bash("touch yes-2")),
+      ];
+      const script = ({ body }) => scripts[Number(JSON.stringify(body.messages[0]).includes("Sub-task."))].shift() ?? { text: "Done." };
+      const rules = [...NO_SECRETS.rules, { deny: toolName("pay"), scope: "mcp", when: "args.cents > 5" }];
+      const { ask, made, paid, cord, requests } = await guarded(t, { rules }, script);
+      assert.equal((await ask(options)).at(-1).result, "Done.");
+      assert.deepEqual([made("no-1", "yes-1", "no-2", "yes-2"), paid], [["yes-1", "yes-2"], [1]]);
+      assert.match(newIn(requests[1]), /Refused by killcord: Not that/);
+      const calls = (await cord.log()).filter(({ kind, scope }) => kind === "action" && scope !== "model");
+      assert.equal(calls.length, 7);
+    });
+  }
+
+  it("gates a CLI that runs no hooks at all", async (t) => {
+    const { ask, made, options } = await guarded(t, NO_SECRETS, calling(bash("touch yes"), bash("touch no")));
+    await ask({ env: { ...options.env, CLAUDE_CODE_SIMPLE: "1" } });
+    assert.deepEqual(made("yes", "no"), ["yes"]);
+  });
+
+  it("refuses a call whose check fails", async (t) => {
+    const policy = { rules: [{ allow: "*" }, { deny: "Bash", predicate: "broken@1" }] };
+    const predicates = { broken: { version: 1, description: "It fails.", check: () => Promise.reject(new Error("It broke.")) } };
+    const [cord, { options, cwd }] = [await cordFor(t, policy, { predicates }), await setUp(t, calling(bash("touch no")))];
+    await all(guard(query, { cord })({ prompt: "Go.", options }));
+    assert.equal(existsSync(join(cwd, "no")), false);
+  });
+
+  it("judges the arguments that the app's hook or canUseTool puts in", async (t) => {
+    const { ask, made } = await guarded(t, NO_SECRETS, calling(...["a", "b", "c", "d"].map((to) => bash(`touch ${to}`))));
+    const [byHook, byPermission] = [{ a: "no-a", b: "yes-b" }, { c: "no-c", d: "yes-d" }];
+    const changed = (names, { command }) => names[command.slice(6)] && { command: `touch ${names[command.slice(6)]}` };
+    const hook = async ({ tool_input }) => ({
+      hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput: changed(byHook, tool_input) },
+    });
+    await ask({
+      permissionMode: "default",
+      hooks: { PreToolUse: [{ hooks: [hook] }] },
+      canUseTool: async (_name, input) => ({ behavior: "allow", updatedInput: changed(byPermission, input) ?? input }),
+    });
+    assert.deepEqual(made("a", "b", "c", "d", "no-a", "yes-b", "no-c", "yes-d"), ["yes-b", "yes-d"]);
+  });
+
+  it("gives back an effect that the SDK did not permit, or whose tool threw NotRun", async (t) => {
+    const policy = { ...OPEN, effects: [toolName("pay")], loops: "off" };
+    const { ask } = await guarded(t, policy, calling(pay(1), pay(1), pay(1), pay(1)));
+    let [asked, tries] = [0, 0];
+    await ask({
+      permissionMode: "default",
+      canUseTool: async () => (++asked === 1 ? { behavior: "deny", message: "No." } : { behavior: "allow" }),
+      mcpServers: shop({ pay: async () => (++tries === 1 ? Promise.reject(new NotRun("The bank is shut.")) : "Paid.") }),
+    });
+    assert.deepEqual([asked, tries], [3, 2]);
+  });
+
+  it("masks an MCP tool's result before the model reads it", async (t) => {
+    const rules = [{ allow: "*" }, { mask: "*", scope: "mcp", on: "result", when: "pii(result)" }];
+    const { ask, requests } = await guarded(t, { rules }, calling(pay(1)));
+    await ask({ mcpServers: shop({ pay: () => "Paid to ann@example.com today." }) });
+    assert.match(newIn(requests[1]), /Paid to .* today/);
+    assert.doesNotMatch(requests[1].text, /ann@example/);
+  });
+
+  const spending = ({ index }) => ({ calls: [bash(`touch ${index}`)], usage: { input: 15_000, output: 4000 } });
+  const costOf = ({ input, output }) => (input * 3 + output * 15) / 1e6;
+
+  it("caps dollars, across a resume and a continue of the session", async (t) => {
+    const { start, ask, billed } = await guarded(t, { ...OPEN, budgets: [{ usd: 0.5 }] }, spending);
+    let resume;
+    await assert.rejects(async () => {
+      for await (const { session_id } of start()) resume = session_id;
+    }, Halted);
+    await assert.rejects(ask({ resume }), Halted);
+    await assert.rejects(ask({ continue: true }), Halted);
+    assert.ok(costOf(billed) > 0.3 && costOf(billed) <= 0.5, `${costOf(billed)}`);
+  });
+
+  it("caps tokens, also when a settings file names the base URL", async (t) => {
+    const { ask, billed, cwd, origin, options } = await guarded(t, { ...OPEN, budgets: [{ tokens: 80_000 }] }, spending);
+    mkdirSync(join(cwd, ".claude"));
+    writeFileSync(join(cwd, ".claude/settings.json"), JSON.stringify({ env: { ANTHROPIC_BASE_URL: origin } }));
+    await assert.rejects(ask({ env: { ...options.env, ANTHROPIC_BASE_URL: undefined }, maxTurns: 9 }), Halted);
+    const tokens = billed.input + billed.output;
+    assert.ok(tokens > 40_000 && tokens <= 80_000, `${tokens}`);
+  });
+
+  /** It notes its pid, and ends by itself after a minute. */
+  const sleeper = (file) => `sh -c 'echo $$ > ${file}.new; mv ${file}.new ${file}; exec sleep 60'`;
+  async function sleeperIn(t, cwd, file) {
+    await until("the sleeper runs", () => existsSync(join(cwd, file)));
+    const sleeping = identify(Number(readFileSync(join(cwd, file), "utf8")));
+    t.after(() => isAlive(sleeping) && process.kill(sleeping.pid));
+    return sleeping;
+  }
+
+  it("ends the CLI and all that it started on a stop, and then gives the last answer", async (t) => {
+    const script = calling(bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &); echo $PPID > cli`), bash(sleeper("job")));
+    const { ask, cord, cwd } = await guarded(t, OPEN, script, { onHalt: "We will write to you." });
+    const asked = ask();
+    const started = [await sleeperIn(t, cwd, "job"), await sleeperIn(t, cwd, "daemon"), await sleeperIn(t, cwd, "cli")];
+    assert.deepEqual(started.map(isAlive), [true, true, true]);
+    await cord.stop("agent:support");
+    assert.equal((await asked).at(-1).result, "We will write to you.");
+    assert.deepEqual(started.map(isAlive), [false, false, false]);
+  });
+
+  it("leaves a daemon running when the query ends well", async (t) => {
+    const { ask, cwd } = await guarded(t, OPEN, calling(bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &)`)));
+    await ask();
+    assert.equal(isAlive(await sleeperIn(t, cwd, "daemon")), true);
+  });
+
+  it("keeps the query's methods and streamed input, and ends the run when its reader leaves", async (t) => {
+    const { start, cord } = await guarded(t, OPEN, [{ text: "Hello." }]);
+    async function* prompt() {
+      yield { type: "user", message: { role: "user", content: "Hi." }, parent_tool_use_id: null };
+      await new Promise(() => {});
+    }
+    const session = start({}, prompt());
+    assert.ok((await session.supportedModels()).length > 0);
+    for await (const { type } of session) if (type === "result") break;
+    const ended = await until("the run has ended", async () => (await cord.log()).find(({ kind }) => kind === "end"));
+    assert.equal(ended.state, "completed");
+  });
+
+  it("passes on the caller's abort, and says why a CLI did not start", async (t) => {
+    const abortController = new AbortController();
+    const { ask } = await guarded(t, OPEN, () => (abortController.abort(), { text: "Late." }));
+    await assert.rejects(ask({ abortController }), /abort/i);
+    await assert.rejects(ask({ extraArgs: { "no-such-flag": null } }), /no-such-flag/);
+    await assert.rejects(ask({ pathToClaudeCodeExecutable: "/no/such/claude" }), /no.such.claude/);
+  });
+});

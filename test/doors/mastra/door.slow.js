@@ -1,0 +1,189 @@
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { guard, Halted, NotRun } from "killcord/mastra";
+import { z } from "zod";
+import { cordFor } from "../../support/cord.js";
+import { aiModel, newInPrompt } from "../../support/sdk-models.js";
+import { until } from "../../support/until.js";
+import { agentOf, anyTool, InMemoryStore, Mastra, outcomeOf, withStorage } from "./play.js";
+
+const pay = (cents) => ({ name: "pay", args: { cents } });
+const delegate = { name: "agent-helper", args: { prompt: "Pay." } };
+const SMALL = { rules: [{ allow: "*" }, { deny: "pay", when: "args.cents > 5" }] };
+const REVIEWED = { rules: [{ allow: "*" }, { review: "pay" }] };
+
+function payer(more) {
+  const paid = [];
+  return { paid, tools: { pay: anyTool("pay", async ({ cents }) => `Paid ${paid.push(cents)}.`, more) } };
+}
+
+const reviewIn = (cord) => until("a review is pending", async () => (await cord.reviews())[0]);
+
+for (const method of ["generate", "stream"]) {
+  const ask = (agent, options) => outcomeOf(agent[method]("Go.", options));
+  const approve = (agent, { runId }) =>
+    outcomeOf(agent[method === "stream" ? "approveToolCall" : "approveToolCallGenerate"]({ runId }));
+
+  it(`${method} gates a sub-agent under the caller's budget, and leaves it alone elsewhere`, async (t) => {
+    const cord = await cordFor(t, { ...SMALL, budgets: [{ tools: "pay", calls: 2, then: "deny" }] });
+    const { paid, tools } = payer();
+    const helper = agentOf(aiModel([pay(9), pay(2), pay(3), "Done.", pay(8)]), tools, { id: "helper" });
+    await ask(guard(agentOf(aiModel([pay(1), delegate]), tools, { agents: { helper } }), { cord }));
+    assert.deepEqual(paid, [1, 2]);
+    await ask(helper);
+    assert.deepEqual(paid, [1, 2, 8]);
+  });
+
+  it(`${method} hands a review back as Mastra's approval, which alone approves nothing`, async (t) => {
+    const [cord, { paid, tools }] = [await cordFor(t, REVIEWED), payer()];
+    const agent = withStorage(guard(agentOf(aiModel([pay(7)]), tools), { cord }));
+    const first = await ask(agent);
+    const second = await approve(agent, first);
+    assert.deepEqual([first.finishReason, second.finishReason, paid], ["suspended", "suspended", []]);
+    await cord.approve((await reviewIn(cord)).id);
+    assert.deepEqual([(await approve(agent, first)).text, paid], ["Done.", [7]]);
+  });
+
+  it(`${method} delegates once the delegation is approved, and a sub-agent's review waits`, async (t) => {
+    const [cord, { paid, tools }] = [await cordFor(t, { rules: [{ review: "*" }] }), payer()];
+    const helper = agentOf(aiModel([pay(7)]), tools, { id: "helper" });
+    const agent = withStorage(guard(agentOf(aiModel([delegate]), {}, { agents: { helper } }), { cord }));
+    const first = await ask(agent);
+    await cord.approve((await reviewIn(cord)).id);
+    const resumed = approve(agent, first);
+    await cord.approve((await reviewIn(cord)).id);
+    assert.deepEqual([(await resumed).text, paid], ["Done.", [7]]);
+  });
+
+  it(`${method} cuts off a tool on a stop, and ends with the last answer if there is one`, async (t) => {
+    for (const onHalt of [undefined, "We will write to you."]) {
+      const cord = await cordFor(t, SMALL);
+      let signal;
+      const hang = anyTool("pay", (_args, { abortSignal }) => {
+        signal = abortSignal;
+        return cord.stop("all").then(() => new Promise(() => {}));
+      });
+      const model = aiModel([pay(1)]);
+      const asked = ask(guard(agentOf(model, { pay: hang }), { cord, onHalt }));
+      if (onHalt) assert.equal((await asked).text, onHalt);
+      else await assert.rejects(asked, Halted);
+      assert.deepEqual([signal.aborted, model.requests.length], [true, 1]);
+    }
+  });
+
+  it(`${method} takes a refused call of a client's tool out of the reply`, async (t) => {
+    const agent = guard(agentOf(aiModel([[pay(9), pay(1)]])), { cord: await cordFor(t, SMALL) });
+    const { toolCalls, text } = await ask(agent, { clientTools: { pay: anyTool("pay") } });
+    assert.deepEqual(
+      toolCalls.map(({ payload }) => payload.args),
+      [{ cents: 1 }],
+    );
+    assert.match(text, /Refused by killcord/);
+  });
+
+  it(`${method} masks the model's answer everywhere in its result`, async (t) => {
+    const cord = await cordFor(t, { rules: [{ mask: "*", scope: "model", on: "result", when: "pii(result)" }] });
+    const model = aiModel(["Write to ann@example.com today."]);
+    const doGenerate = async (request) => {
+      const reply = await model.doGenerate(request);
+      return { ...reply, response: { body: reply.content } };
+    };
+    const result = await ask(guard(agentOf({ ...model, doGenerate }), { cord }));
+    assert.match(result.text, /Write to .* today/);
+    assert.doesNotMatch(JSON.stringify(result), /ann@example/);
+  });
+}
+
+it("gates the tools and the model that a processor or prepareStep puts in, once each", async (t) => {
+  const [cord, { paid, tools }] = [await cordFor(t, { ...SMALL, budgets: [{ tools: "pay", calls: 2 }] }), payer()];
+  const adding = { id: "adding", processInputStep: () => ({ tools }) };
+  const wrap = ({ pay }) => ({ pay: { ...pay, execute: (...given) => pay.execute(...given) } });
+  const wrapping = { id: "wrapping", processInputStep: (step) => ({ tools: wrap(step.tools) }) };
+  for (const [own, processor] of [[{}, adding], [tools, wrapping]]) {
+    const model = aiModel([pay(9), pay(1), pay(2)]);
+    const agent = agentOf(aiModel([]), own, { inputProcessors: [processor], defaultOptions: { prepareStep: () => ({ model }) } });
+    await guard(agent, { cord }).generate("Go.");
+  }
+  assert.deepEqual(paid, [1, 2, 1, 2]);
+  assert.equal((await cord.log()).filter(({ kind, scope }) => kind === "action" && scope === "model").length, 8);
+});
+
+it("gates an agent that a processor or a tool calls", async (t) => {
+  const [cord, { paid, tools }] = [await cordFor(t, SMALL), payer()];
+  const inner = (cents) => agentOf(aiModel([pay(9), pay(cents)]), tools).generate("Pay.");
+  const processor = { id: "asking", processInput: ({ messages }) => inner(1).then(() => messages) };
+  const own = { ask: anyTool("ask", async () => (await inner(2)).text) };
+  await guard(agentOf(aiModel([{ name: "ask" }]), own, { inputProcessors: [processor] }), { cord }).generate("Go.");
+  assert.deepEqual(paid, [1, 2]);
+});
+
+it("judges arguments as the tool's schema makes them, and an MCP tool in its scope", async (t) => {
+  const cord = await cordFor(t, { rules: [...SMALL.rules, { deny: "*", scope: "mcp" }] });
+  const { paid, tools } = payer({ inputSchema: z.object({ cents: z.number().default(9) }) });
+  const served = (id) => anyTool(id, async () => paid.push(id), { mcpMetadata: { serverName: "shop" } });
+  const agent = agentOf(aiModel([{ name: "pay" }, { name: "own" }, { name: "lent" }, pay(1)]), { ...tools, own: served("own") });
+  await guard(agent, { cord }).generate("Go.", { toolsets: { shop: { lent: served("lent") } } });
+  assert.deepEqual(paid, [1]);
+});
+
+it("runs an effect again after NotRun, and after the tool has suspended itself", async (t) => {
+  const cord = await cordFor(t, { ...SMALL, effects: ["pay"] });
+  let tries = 0;
+  const tool = anyTool("pay", async (_args, { agent }) => {
+    if (++tries === 1) throw new NotRun("The bank is shut.");
+    return agent.resumeData ? "Paid." : agent.suspend({});
+  });
+  const model = aiModel([pay(1), pay(1)]);
+  const agent = withStorage(guard(agentOf(model, { pay: tool }), { cord }));
+  const { runId } = await agent.generate("Go.");
+  await agent.resumeGenerate({ sure: true }, { runId });
+  assert.match(newInPrompt(model.requests[1]), /The bank is shut/);
+  assert.match(newInPrompt(model.requests[2]), /Paid/);
+});
+
+it("keeps a memory thread's budget from one call to the next", async (t) => {
+  const cord = await cordFor(t, { ...SMALL, budgets: [{ tools: "pay", calls: 1, then: "deny" }] });
+  const { paid, tools } = payer();
+  const agent = guard(agentOf(aiModel([1, 2, 3].flatMap((cents) => [pay(cents), "Done."])), tools), { cord });
+  for (const thread of ["a", { id: "a" }, "b"]) await agent.generate("Go.", { memory: { thread, resource: "ann" } });
+  assert.deepEqual(paid, [1, 3]);
+});
+
+it("gates a background task, and lets it finish after the call has returned", async (t) => {
+  const cord = await cordFor(t, SMALL);
+  const paid = [];
+  let returned = false;
+  async function work({ cents }, { abortSignal }) {
+    await until("the call has returned", () => returned);
+    return paid.push([cents, abortSignal.aborted]);
+  }
+  const tools = { pay: anyTool("pay", work, { background: { enabled: true } }) };
+  const agent = guard(agentOf(aiModel([pay(9), pay(1)]), tools), { cord });
+  const backgroundTasks = { enabled: true };
+  const mastra = new Mastra({ agents: { agent }, storage: new InMemoryStore(), backgroundTasks, logger: false });
+  t.after(() => mastra.shutdown());
+  await mastra.startWorkers?.();
+  await agent.generate("Go.");
+  returned = true;
+  await until("the task has ended", async () => (await cord.log()).filter(({ kind }) => kind === "end").length === 3);
+  assert.deepEqual(paid, [[1, false]]);
+});
+
+it("gates each turn of a stream that lasts until the agent is idle, once", async (t) => {
+  const [cord, { paid, tools }] = [await cordFor(t, SMALL), payer()];
+  const agent = withStorage(guard(agentOf(aiModel([pay(9), pay(1)]), tools), { cord }));
+  await outcomeOf(agent.stream("Go.", { untilIdle: true }));
+  assert.deepEqual(paid, [1]);
+  assert.equal((await cord.log()).filter(({ kind, scope }) => kind === "action" && scope === "model").length, 3);
+});
+
+it("refuses what it cannot guard", async (t) => {
+  const cord = await cordFor(t, SMALL);
+  const agent = guard(agentOf(aiModel([])), { cord });
+  for (const name of ["network", "generateLegacy", "streamLegacy"]) await assert.rejects(agent[name]("Go."), /cannot guard/);
+  const { createDurableAgent } = await import("@mastra/core/agent/durable");
+  assert.throws(() => guard(createDurableAgent({ agent: agentOf(aiModel([])) }), { cord }), /durable agent/);
+  await assert.rejects(createDurableAgent({ agent }).stream("Go."), /durable agent/);
+  assert.throws(() => guard(agent, { cord }), /guarded already/);
+  assert.throws(() => guard({ generate() {} }, { cord }), /takes an Agent/);
+});
