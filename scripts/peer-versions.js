@@ -13,11 +13,21 @@ import semver from "semver";
 import { scrubbedEnv } from "../test/support/environment.js";
 import { root } from "./root.js";
 
+// The adapters for `ai` 6 import an alias, and not the version that is being tested.
+const SHARED_SUITES = ["test/doors/contract.test.js", "test/doors/model-contract.test.js"];
+const ownSuites = (door) => [`test/doors/${door}/contract.slow.js`];
+
 /** `peers` are installed together. `companions` are what the tests use beside them, in a version that accepts them. */
 const DOORS = {
   langgraph: { peers: ["@langchain/langgraph", "@langchain/core"], companions: ["langchain@1", "@langchain/openai@1"] },
   "ai-sdk": { peers: ["ai"], companions: ({ ai }) => [`@ai-sdk/openai@${semver.major(ai) === 5 ? 2 : 3}`] },
   "openai-agents": { peers: ["@openai/agents", "@openai/agents-core"], companions: [] },
+  "claude-agent-sdk": {
+    peers: ["@anthropic-ai/claude-agent-sdk"],
+    companions: [],
+    suites: ownSuites("claude-agent-sdk"),
+  },
+  mastra: { peers: ["@mastra/core"], companions: [], suites: ownSuites("mastra") },
 };
 
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
@@ -67,7 +77,7 @@ function install(folder, dependencies) {
 }
 
 function passes(door, versions) {
-  const { companions } = DOORS[door];
+  const { companions, suites = SHARED_SUITES } = DOORS[door];
   const specs = typeof companions === "function" ? companions(versions) : companions;
   const folder = mkdtempSync(join(tmpdir(), "killcord-peers-"));
   try {
@@ -75,8 +85,6 @@ function passes(door, versions) {
       ...versions,
       ...Object.fromEntries(specs.map((spec) => newestAccepting(spec, versions))),
     });
-    // The adapters for `ai` 6 import an alias, and not the version that is being tested.
-    const suites = ["test/doors/contract.test.js", "test/doors/model-contract.test.js"];
     const { status, stdout } = spawnSync(
       process.execPath,
       ["--test", "--test-reporter=tap", "--test-timeout=480000", ...suites],

@@ -36,55 +36,55 @@ export function holdsTheContract(door, play) {
   if (!OPEN_THEIR_LEDGER.test(door)) return;
 
   describe(`the ledger of the door for ${door}`, () => {
-      it("moves to a server by its environment alone, and is stopped from there", async (t) => {
-        const { run, ran, env, ledger } = await setStage(t, play);
-        const server = await moveToServer(t, env);
-        const { halted } = await run(async function* () {
-          yield { name: "wipe", args: {} };
-          yield pay(100);
-          await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
-          yield pay(200);
-        });
-        assert.deepEqual([ran, halted, await ledger.runs({})], [[pay(100)], true, []]);
-        assert.equal((await server.ledger.records({ name: "wipe", refused: true })).length, 1);
+    it("moves to a server by its environment alone, and is stopped from there", async (t) => {
+      const { run, ran, env, ledger } = await setStage(t, play);
+      const server = await moveToServer(t, env);
+      const { halted } = await run(async function* () {
+        yield { name: "wipe", args: {} };
+        yield pay(100);
+        await server.ok("operator", "POST", "ledger/latch", { target: "all", level: "stop" });
+        yield pay(200);
       });
+      assert.deepEqual([ran, halted, await ledger.runs({})], [[pay(100)], true, []]);
+      assert.equal((await server.ledger.records({ name: "wipe", refused: true })).length, 1);
+    });
 
-      it("waits for a server that restarts, runs nothing meanwhile, and carries on", async (t) => {
-        const { run, ran, env } = await setStage(t, play);
-        const server = await moveToServer(t, env);
-        t.mock.method(process, "emitWarning", () => {});
-        let meanwhile;
-        const { halted } = await run(async function* () {
-          yield pay(100);
-          await server.stop();
-          meanwhile = sleep(3000).then(() => [ran.length, server.restart()]);
-          yield pay(200);
-        });
-        assert.deepEqual([ran, halted, (await meanwhile)[0]], [[pay(100), pay(200)], false, 1]);
+    it("waits for a server that restarts, runs nothing meanwhile, and carries on", async (t) => {
+      const { run, ran, env } = await setStage(t, play);
+      const server = await moveToServer(t, env);
+      t.mock.method(process, "emitWarning", () => {});
+      let meanwhile;
+      const { halted } = await run(async function* () {
+        yield pay(100);
+        await server.stop();
+        meanwhile = sleep(3000).then(() => [ran.length, server.restart()]);
+        yield pay(200);
       });
+      assert.deepEqual([ran, halted, (await meanwhile)[0]], [[pay(100), pay(200)], false, 1]);
+    });
 
-      it("obeys a stop that was set while another process held the ledger's lock", async (t) => {
-        const { run, ran, env, operator } = await setStage(t, play);
-        t.mock.method(process, "emitWarning", () => {});
-        const { halted } = await run(async function* () {
-          yield pay(100);
-          const database = openDatabase(join(env.KILLCORD_HOME, "ledger.db"));
-          database.exec("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
-          await operator.stop("all").finally(() => database.close());
-          yield pay(200);
-        });
-        assert.deepEqual([ran, halted], [[pay(100)], true]);
+    it("obeys a stop that was set while another process held the ledger's lock", async (t) => {
+      const { run, ran, env, operator } = await setStage(t, play);
+      t.mock.method(process, "emitWarning", () => {});
+      const { halted } = await run(async function* () {
+        yield pay(100);
+        const database = openDatabase(join(env.KILLCORD_HOME, "ledger.db"));
+        database.exec("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
+        await operator.stop("all").finally(() => database.close());
+        yield pay(200);
       });
+      assert.deepEqual([ran, halted], [[pay(100)], true]);
+    });
 
-      it("never goes on against a ledger that was deleted", async (t) => {
-        const { run, ran, env, operator } = await setStage(t, play);
-        const { halted } = await run(async function* () {
-          yield pay(100);
-          rmSync(env.KILLCORD_HOME, { recursive: true });
-          await operator.stop("all");
-          yield pay(200);
-        });
-        assert.deepEqual([ran, halted], [[pay(100)], true]);
+    it("never goes on against a ledger that was deleted", async (t) => {
+      const { run, ran, env, operator } = await setStage(t, play);
+      const { halted } = await run(async function* () {
+        yield pay(100);
+        rmSync(env.KILLCORD_HOME, { recursive: true });
+        await operator.stop("all");
+        yield pay(200);
       });
+      assert.deepEqual([ran, halted], [[pay(100)], true]);
+    });
   });
 }

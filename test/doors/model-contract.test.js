@@ -5,6 +5,7 @@ import { ChatOpenAI } from "@langchain/openai";
 import { Agent, OpenAIProvider, Runner } from "@openai/agents";
 import * as ai from "ai";
 import { Halted } from "killcord";
+import { testModelContract } from "killcord/adapter/contract";
 import * as aiDoor from "killcord/ai-sdk";
 import * as graphDoor from "killcord/langgraph";
 import * as agentsDoor from "killcord/openai-agents";
@@ -13,7 +14,6 @@ import OpenAI from "openai";
 import { Gateway } from "../support/heavy-internals.js";
 import { openGate } from "../support/internals.js";
 import { outcomeOf } from "./ai-sdk/play.js";
-import { metersByTheContract } from "./model-contract.js";
 import { anyTool, finished } from "./openai-agents/play.js";
 
 const model = "gpt-4o";
@@ -76,7 +76,7 @@ const DOORS = {
 };
 
 for (const [door, play] of Object.entries(DOORS).filter(([door]) => door.match(process.env.TEST_DOOR))) {
-  metersByTheContract(door, async (t, scene) => {
+  testModelContract(door, async (t, scene) => {
     try {
       await play(t, scene);
       return { halted: false };

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after, describe } from "node:test";
 import { Unavailable } from "killcord";
-import { holdsTheContract } from "../doors/contract.js";
 import { testModelContract } from "killcord/adapter/contract";
+import { holdsTheContract } from "../doors/contract.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { needsPython, PACKAGE, pythonEnv, startPython } from "../support/python.js";
 

@@ -9,7 +9,7 @@ import { asText } from "../as-text.js";
 import { withNotes } from "../kept-notes.js";
 import { providerOf } from "../meter.js";
 import { recordInput } from "../sdk/input.js";
-import { type Invocation } from "../sdk/invocation.js";
+import type { Invocation } from "../sdk/invocation.js";
 import { ReviewPending } from "../sdk/tool-calls.js";
 import { toolScope } from "../tool-scope.js";
 import type { SpawnedAgent } from "./spawned-agent.js";
@@ -57,11 +57,11 @@ export class GatedRun implements AdapterRun {
     return recordInput(this.#invocation.run, system, messages);
   }
 
-  async #admit({ name, args, id, mcp, agent, cwd, signal }: ToolCall): Promise<Admitted> {
+  async #admit({ name, args, id, mcp, agent, cwd, signal, acceptEdit }: ToolCall): Promise<Admitted> {
     const invocation = this.#invocation;
     if (this.#spawned) await (await this.#spawned).claimCall({ id, name, args });
     const caller = invocation.caller(agent, signal);
-    const answer = await invocation.tools.admit(id, { ...toolScope(mcp), name, args, cwd }, caller);
+    const answer = await invocation.tools.admit(id, { ...toolScope(mcp), name, args, cwd, acceptEdit }, caller);
     if (answer.kind === "repeat") return answer;
     if (answer.kind === "allow") return { ticket: answer.ticket, caller, args: answer.ticket.action.args };
     if (answer.error instanceof ReviewPending) invocation.paused = true;
@@ -153,7 +153,10 @@ export class GatedRun implements AdapterRun {
 
   end(failure?: { readonly error: unknown }): Promise<void> {
     this.#ending ??= this.#spawned
-      ? this.#spawned.then((spawned) => spawned.close()).catch(() => {}).then(() => this.#invocation.end(failure))
+      ? this.#spawned
+          .then((spawned) => spawned.close())
+          .catch(() => {})
+          .then(() => this.#invocation.end(failure))
       : this.#invocation.end(failure);
     return this.#ending;
   }

@@ -54,7 +54,8 @@ export async function spawnAgent(
   const endIfStopped = (): void => {
     if (!run.stoppedBy) return;
     ending ??= endTree(tree, { grace: DEFAULT_GRACE }).then(({ gone, survivors }) => {
-      if (!gone) warn(`Some of the agent's processes survived the stop: ${survivors.map(({ pid }) => pid).join(", ")}.`);
+      if (!gone)
+        warn(`Some of the agent's processes survived the stop: ${survivors.map(({ pid }) => pid).join(", ")}.`);
     });
     ending.catch(() => {});
   };

@@ -37,6 +37,11 @@ export interface ToolCall {
   readonly cwd?: string | undefined;
   /** The framework's signal for this call. */
   readonly signal?: AbortSignal | undefined;
+  /**
+   * Give this if you run the call with the arguments that killcord gives back, which a reviewer may have edited. It returns
+   * an edit as the tool would get it, or throws. Without it, the model is told which arguments were approved.
+   */
+  acceptEdit?(args: unknown): unknown;
 }
 
 /** A call that may run. */

@@ -121,7 +121,10 @@ export function guardModel(model: Model, declared: Settings["tools"], started: P
       const [call, request] = await admit(asked);
       const reply = await call.await(() => model.doStream(request));
       // The raw body of a reply that came whole holds the answer too.
-      return { ...(!call.withheld && reply), stream: streamOf(metered(call, reply.stream, model.specificationVersion)) };
+      return {
+        ...(!call.withheld && reply),
+        stream: streamOf(metered(call, reply.stream, model.specificationVersion)),
+      };
     },
   };
 }

@@ -84,7 +84,9 @@ class GuardedQuery {
     this.#ended = session.then(async ({ run, agent }) => {
       try {
         const { code } = await agent.exited;
-        await run.end(this.#failure ?? (code && !cli.killed ? { error: `The CLI exited with code ${code}.` } : undefined));
+        await run.end(
+          this.#failure ?? (code && !cli.killed ? { error: `The CLI exited with code ${code}.` } : undefined),
+        );
       } catch (error) {
         await run.end({ error });
         throw error;
@@ -124,7 +126,10 @@ class GuardedQuery {
  * The SDK's `query`, with killcord's gate in front of every tool and model call. Each call is a run, and its session is
  * the thread. A stop ends the CLI and what it started, and then throws `Halted`.
  */
-export function guard<T extends (call: never) => AsyncGenerator<unknown, void>>(query: T, options: GuardOptions = {}): T {
+export function guard<T extends (call: never) => AsyncGenerator<unknown, void>>(
+  query: T,
+  options: GuardOptions = {},
+): T {
   if (typeof query !== "function") throw new InputError("guard() takes the SDK's function query, as in guard(query).");
   if (guarded.has(query)) throw new InputError("guard() was given what is guarded already. Guard the original.");
   const adapter = createAdapter("claude-agent-sdk", options);

@@ -8,7 +8,9 @@ const MOST_KEPT = 1000;
 const watched = new WeakSet<ServedTool>();
 
 export function watchForNotRun({ mcpServers = {} }: Options): void {
-  for (const tool of Object.values(mcpServers).flatMap(({ instance }) => Object.values(instance?._registeredTools ?? {}))) {
+  for (const tool of Object.values(mcpServers).flatMap(({ instance }) =>
+    Object.values(instance?._registeredTools ?? {}),
+  )) {
     const { handler } = tool;
     if (typeof handler !== "function" || watched.has(tool)) continue;
     watched.add(tool);

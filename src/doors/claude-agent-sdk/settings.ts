@@ -39,7 +39,9 @@ export async function lastSession({ cwd = ".", env = process.env }: Options): Pr
   try {
     const folder = join(configFolder(env), "projects", (await realpath(cwd)).replace(/[^a-zA-Z0-9]/g, "-"));
     const names = (await readdir(folder)).filter((name) => name.endsWith(".jsonl"));
-    const dated = await Promise.all(names.map(async (name) => ({ name, at: (await stat(join(folder, name))).mtimeMs })));
+    const dated = await Promise.all(
+      names.map(async (name) => ({ name, at: (await stat(join(folder, name))).mtimeMs })),
+    );
     return dated.sort((a, b) => b.at - a.at)[0]?.name.replace(/\.jsonl$/, "");
   } catch {
     return undefined;

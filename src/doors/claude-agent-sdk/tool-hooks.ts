@@ -52,7 +52,7 @@ class OpenCalls {
   /** The decision on a call as the model made it. Each hook of the call gets the same one. */
   decide(input: HookInput, signal: AbortSignal): Promise<Decision> {
     const { tool_use_id: id, tool_name: name, tool_input: args, agent_id: agent, cwd } = input;
-    const call = { id, name, args, agent, cwd, mcp: name.startsWith("mcp__") };
+    const call = { id, name, args, agent, cwd, mcp: name.startsWith("mcp__"), acceptEdit: (edit: unknown) => edit };
     const open = this.#open.get(id) ?? { call, decision: this.#start({ ...call, signal }) };
     this.#open.set(id, open);
     return open.decision;
@@ -151,6 +151,7 @@ export function toolHooks(own: Options, session: () => Promise<Session>): Pick<O
       PostToolUseFailure: [ours(failed), ...theirs("PostToolUseFailure")],
       PostToolBatch: [ours(batchEnded), ...theirs("PostToolBatch")],
     },
-    canUseTool: canUseTool && (async (name, input, use) => permitted(use.toolUseID, await canUseTool(name, input, use))),
+    canUseTool:
+      canUseTool && (async (name, input, use) => permitted(use.toolUseID, await canUseTool(name, input, use))),
   };
 }

@@ -86,7 +86,10 @@ export class AgentCall {
 
   /** A background task outlives the call, so it gets a run of its own below this one. */
   readonly #inRun: InRun = async (background, work) => {
-    const call = background ? new AgentCall(this.agent, this.adapter, this.call, {}, this, false) : this;
+    // A resume in the same process may use the tools of the call that was suspended.
+    const here = inside.getStore();
+    const owner = here && here.#runId === this.#runId ? here : this;
+    const call = background ? new AgentCall(this.agent, this.adapter, this.call, {}, owner, false) : owner;
     const run = await call.run();
     return inside.run(call, () => (background ? run.complete(() => work(run)) : work(run)));
   };

@@ -34,7 +34,11 @@ const gated = (name: string, original: Method): Method =>
     const start = async (setting: Setting) => {
       let result: unknown;
       try {
-        result = await original.call(this, args[0], call.guardedOptions(/^resume/.test(name) ? undefined : args[0], setting));
+        result = await original.call(
+          this,
+          args[0],
+          call.guardedOptions(/^resume/.test(name) ? undefined : args[0], setting),
+        );
       } catch (error) {
         throw (await call.end({ error }))?.halted ?? error;
       }
@@ -57,10 +61,10 @@ const gated = (name: string, original: Method): Method =>
     return inside.run(call, start, setting);
   };
 
-const refused = (name: string, original: Method): Method =>
+const refused = (message: string, original: Method): Method =>
   async function (...args) {
     if (!adapters.has(this) && !callAbove()) return original.apply(this, args);
-    throw new InputError(`killcord cannot guard ${name}(). Use generate() or stream(), with sub-agents in "agents".`);
+    throw new InputError(message);
   };
 
 function patch(methods: Record<string, Method>): void {
@@ -69,13 +73,20 @@ function patch(methods: Record<string, Method>): void {
     if (original) methods[name] = wrap(name, original);
   };
   for (const name of CALLS) replace(name, gated);
-  for (const name of UNSUPPORTED) replace(name, refused);
+  for (const name of UNSUPPORTED) {
+    const message = `killcord cannot guard ${name}(). Use generate() or stream(), with sub-agents in "agents".`;
+    replace(name, (_name, original) => refused(message, original));
+  }
   replace(
     "listTools",
     (_name, original) =>
       function (...args) {
         const [call, tools] = [callAbove(), original.apply(this, args) as Tools | Promise<Tools>];
-        if (call) Promise.resolve(tools).then((found) => call.noteMcpTools(found), () => {});
+        if (call)
+          Promise.resolve(tools).then(
+            (found) => call.noteMcpTools(found),
+            () => {},
+          );
         return tools;
       },
   );
@@ -90,6 +101,8 @@ function patch(methods: Record<string, Method>): void {
         return call ? call.guardTools(tools, call.agent === this ? threadId : undefined) : tools;
       },
   );
+  // Only a durable agent asks for this, as it starts. It takes a failure of `convertTools` for an agent without tools.
+  replace("__listLLMRequestProcessors", (_name, original) => refused(DURABLE, original));
   replace(
     "__fork",
     (_name, original) =>

@@ -33,7 +33,8 @@ function clientToolFilter(run: AdapterRun, tools: Tools): TransformStream<Part, 
         controller.enqueue({ ...part, input: JSON.stringify(started.args) });
       } catch (error) {
         if (!(error instanceof Denied)) throw error;
-        for (const text of textParts(id, `The call to ${name} was not made. ${error.message}`)) controller.enqueue(text);
+        for (const text of textParts(id, `The call to ${name} was not made. ${error.message}`))
+          controller.enqueue(text);
       }
     },
   });

@@ -41,7 +41,10 @@ export interface Tool {
   readonly id?: string;
   readonly mcpMetadata?: unknown;
   readonly execute?: (input: unknown, use: ToolUse) => unknown;
-  readonly validateInput?: (input: unknown) => { readonly data?: unknown; readonly error?: unknown };
+  readonly validateInput?: (input: unknown) => {
+    readonly data?: unknown;
+    readonly error?: { readonly message?: string };
+  };
 }
 
 export type Tools = Readonly<Record<string, Tool>>;

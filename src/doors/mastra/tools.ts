@@ -18,12 +18,22 @@ function notRunIn(error: unknown, depth = 4): NotRun | undefined {
 
 function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, execute: Execute): Execute {
   return async (input, use: MarkedUse = {}) =>
-    use[ADMITTED] === name ? execute(input, use) : inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
+    use[ADMITTED] === name
+      ? execute(input, use)
+      : inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
 
   async function gated(run: AdapterRun, input: unknown, use: ToolUse): Promise<unknown> {
     // The rules judge what the tool will get, after its schema's defaults and conversions.
     const checked = tool.validateInput?.(input);
     const judged = checked && !checked.error ? checked.data : input;
+    // The tool applies its schema itself, so it is given what the model or the reviewer wrote.
+    let edit: { readonly written: unknown } | undefined;
+    function acceptEdit(written: unknown): unknown {
+      const { data = written, error } = tool.validateInput?.(written) ?? {};
+      if (error) throw new Error(error.message);
+      edit = { written };
+      return data;
+    }
     let suspended = false;
     let unfinished: { readonly result: unknown } | { readonly error: unknown } | undefined;
 
@@ -33,9 +43,10 @@ function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, exec
         return use.suspend?.(...given);
       };
       const marked: MarkedUse = { ...use, abortSignal, ...(use.suspend && { suspend }), [ADMITTED]: name };
-      const invalid = args === judged ? checked?.error : tool.validateInput?.(args).error;
+      const edited = args === judged ? undefined : edit;
+      const invalid = !edited && checked?.error;
       try {
-        const result = await execute(args === judged ? input : args, marked);
+        const result = await execute(edited ? edited.written : input, marked);
         if (!suspended && !invalid) return result;
         unfinished = { result };
       } catch (error) {
@@ -47,7 +58,7 @@ function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, exec
     }
 
     try {
-      return await run.tool({ name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal }, work);
+      return await run.tool({ name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal, acceptEdit }, work);
     } catch (error) {
       if (error instanceof ReviewPending && use.suspend) return use.suspend({}, { requireToolApproval: true });
       if (!unfinished || run.halted) throw error;

@@ -13,14 +13,17 @@ const bash = (command) => ({ name: "Bash", args: { command } });
 const pay = (cents) => ({ name: toolName("pay"), args: { cents } });
 const calling = (...calls) => [...calls.map((call) => ({ calls: [call] })), { text: "Done." }];
 const OPEN = { rules: [{ allow: "*" }] };
-const NO_SECRETS = { rules: [{ allow: "*" }, { deny: "Bash", when: "args.command.contains('no')", reason: "Not that." }] };
+const NO_SECRETS = {
+  rules: [{ allow: "*" }, { deny: "Bash", when: "args.command.contains('no')", reason: "Not that." }],
+};
 
 async function guarded(t, policy, script, guardOptions) {
   const [cord, scene] = [await cordFor(t, policy), await setUp(t, script)];
   const paid = [];
   const mcpServers = () => shop({ pay: ({ cents }) => `Paid ${paid.push(cents)}.` });
   const ask = guard(query, { cord, ...guardOptions });
-  const start = (more, prompt = "Go.") => ask({ prompt, options: { ...scene.options, mcpServers: mcpServers(), ...more } });
+  const start = (more, prompt = "Go.") =>
+    ask({ prompt, options: { ...scene.options, mcpServers: mcpServers(), ...more } });
   const made = (...names) => names.filter((name) => existsSync(join(scene.cwd, name)));
   return { ...scene, cord, paid, made, start, ask: (more) => all(start(more)) };
 }
@@ -33,12 +36,18 @@ describe("a guarded query", { concurrency: 2 }, () => {
   };
   for (const [mode, options] of Object.entries(MODES)) {
     it(`gates built-in tools, MCP tools and sub-agents under ${mode}`, async (t) => {
-      const task = { description: "A task", prompt: "Sub-task.", subagent_type: "general-purpose", run_in_background: false };
+      const task = {
+        description: "A task",
+        prompt: "Sub-task.",
+        subagent_type: "general-purpose",
+        run_in_background: false,
+      };
       const scripts = [
         calling(bash("touch no-1"), bash("touch yes-1"), pay(9), pay(1), { name: "Agent", args: task }),
         calling(bash("touch no-2"), bash("touch yes-2")),
       ];
-      const script = ({ body }) => scripts[Number(JSON.stringify(body.messages[0]).includes("Sub-task."))].shift() ?? { text: "Done." };
+      const script = ({ body }) =>
+        scripts[Number(JSON.stringify(body.messages[0]).includes("Sub-task."))].shift() ?? { text: "Done." };
       const rules = [...NO_SECRETS.rules, { deny: toolName("pay"), scope: "mcp", when: "args.cents > 5" }];
       const { ask, made, paid, cord, requests } = await guarded(t, { rules }, script);
       assert.equal((await ask(options)).at(-1).result, "Done.");
@@ -56,16 +65,28 @@ describe("a guarded query", { concurrency: 2 }, () => {
   });
 
   it("refuses a call whose check fails", async (t) => {
-    const policy = { rules: [{ allow: "*" }, { deny: "Bash", predicate: "broken@1" }] };
-    const predicates = { broken: { version: 1, description: "It fails.", check: () => Promise.reject(new Error("It broke.")) } };
-    const [cord, { options, cwd }] = [await cordFor(t, policy, { predicates }), await setUp(t, calling(bash("touch no")))];
+    const policy = { rules: [{ allow: "Bash", predicate: "broken@1" }] };
+    const predicates = {
+      broken: { version: 1, description: "It fails.", check: () => Promise.reject(new Error("It broke.")) },
+    };
+    const [cord, { options, cwd }] = [
+      await cordFor(t, policy, { predicates }),
+      await setUp(t, calling(bash("touch no"))),
+    ];
     await all(guard(query, { cord })({ prompt: "Go.", options }));
     assert.equal(existsSync(join(cwd, "no")), false);
   });
 
   it("judges the arguments that the app's hook or canUseTool puts in", async (t) => {
-    const { ask, made } = await guarded(t, NO_SECRETS, calling(...["a", "b", "c", "d"].map((to) => bash(`touch ${to}`))));
-    const [byHook, byPermission] = [{ a: "no-a", b: "yes-b" }, { c: "no-c", d: "yes-d" }];
+    const { ask, made } = await guarded(
+      t,
+      NO_SECRETS,
+      calling(...["a", "b", "c", "d"].map((to) => bash(`touch ${to}`))),
+    );
+    const [byHook, byPermission] = [
+      { a: "no-a", b: "yes-b" },
+      { c: "no-c", d: "yes-d" },
+    ];
     const changed = (names, { command }) => names[command.slice(6)] && { command: `touch ${names[command.slice(6)]}` };
     const hook = async ({ tool_input }) => ({
       hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput: changed(byHook, tool_input) },
@@ -84,8 +105,11 @@ describe("a guarded query", { concurrency: 2 }, () => {
     let [asked, tries] = [0, 0];
     await ask({
       permissionMode: "default",
-      canUseTool: async () => (++asked === 1 ? { behavior: "deny", message: "No." } : { behavior: "allow" }),
-      mcpServers: shop({ pay: async () => (++tries === 1 ? Promise.reject(new NotRun("The bank is shut.")) : "Paid.") }),
+      canUseTool: async (_name, updatedInput) =>
+        ++asked === 1 ? { behavior: "deny", message: "No." } : { behavior: "allow", updatedInput },
+      mcpServers: shop({
+        pay: async () => (++tries === 1 ? Promise.reject(new NotRun("The bank is shut.")) : "Paid."),
+      }),
     });
     assert.deepEqual([asked, tries], [3, 2]);
   });
@@ -113,7 +137,11 @@ describe("a guarded query", { concurrency: 2 }, () => {
   });
 
   it("caps tokens, also when a settings file names the base URL", async (t) => {
-    const { ask, billed, cwd, origin, options } = await guarded(t, { ...OPEN, budgets: [{ tokens: 80_000 }] }, spending);
+    const { ask, billed, cwd, origin, options } = await guarded(
+      t,
+      { ...OPEN, budgets: [{ tokens: 80_000 }] },
+      spending,
+    );
     mkdirSync(join(cwd, ".claude"));
     writeFileSync(join(cwd, ".claude/settings.json"), JSON.stringify({ env: { ANTHROPIC_BASE_URL: origin } }));
     await assert.rejects(ask({ env: { ...options.env, ANTHROPIC_BASE_URL: undefined }, maxTurns: 9 }), Halted);
@@ -131,7 +159,10 @@ describe("a guarded query", { concurrency: 2 }, () => {
   }
 
   it("ends the CLI and all that it started on a stop, and then gives the last answer", async (t) => {
-    const script = calling(bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &); echo $PPID > cli`), bash(sleeper("job")));
+    const script = calling(
+      bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &); echo $PPID > cli`),
+      bash(sleeper("job")),
+    );
     const { ask, cord, cwd } = await guarded(t, OPEN, script, { onHalt: "We will write to you." });
     const asked = ask();
     const started = [await sleeperIn(t, cwd, "job"), await sleeperIn(t, cwd, "daemon"), await sleeperIn(t, cwd, "cli")];
@@ -162,7 +193,7 @@ describe("a guarded query", { concurrency: 2 }, () => {
 
   it("passes on the caller's abort, and says why a CLI did not start", async (t) => {
     const abortController = new AbortController();
-    const { ask } = await guarded(t, OPEN, () => (abortController.abort(), { text: "Late." }));
+    const { ask } = await guarded(t, OPEN, () => new Promise(() => abortController.abort()));
     await assert.rejects(ask({ abortController }), /abort/i);
     await assert.rejects(ask({ extraArgs: { "no-such-flag": null } }), /no-such-flag/);
     await assert.rejects(ask({ pathToClaudeCodeExecutable: "/no/such/claude" }), /no.such.claude/);

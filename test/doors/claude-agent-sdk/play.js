@@ -8,7 +8,9 @@ import { startUpstream } from "../../support/upstream.js";
 
 export const toolName = (name) => `mcp__shop__${name}`;
 
-const FIELDS = Object.fromEntries(["cents", "to", "query", "path", "content"].map((name) => [name, z.any().optional()]));
+const FIELDS = Object.fromEntries(
+  ["cents", "to", "query", "path", "content"].map((name) => [name, z.any().optional()]),
+);
 
 /** An MCP server in this process. `tools` are functions by name, which return text. */
 export function shop(tools) {
@@ -51,7 +53,9 @@ export async function play(t, scene) {
     const call = await scene.next(newIn(request));
     return call ? { calls: [{ ...call, name: toolName(call.name) }] } : { text: "Done." };
   });
-  const mcpServers = shop(Object.fromEntries(scene.tools.map((name) => [name, (args) => scene.perform({ name, args })])));
+  const mcpServers = shop(
+    Object.fromEntries(scene.tools.map((name) => [name, (args) => scene.perform({ name, args })])),
+  );
   const ask = guard(query, { policy: scene.policy, thread: "t1" });
   try {
     await all(ask({ prompt: scene.history.at(-1).content, options: { ...options, mcpServers, tools: [] } }));

@@ -99,9 +99,15 @@ it("gates the tools and the model that a processor or prepareStep puts in, once 
   const adding = { id: "adding", processInputStep: () => ({ tools }) };
   const wrap = ({ pay }) => ({ pay: { ...pay, execute: (...given) => pay.execute(...given) } });
   const wrapping = { id: "wrapping", processInputStep: (step) => ({ tools: wrap(step.tools) }) };
-  for (const [own, processor] of [[{}, adding], [tools, wrapping]]) {
+  for (const [own, processor] of [
+    [{}, adding],
+    [tools, wrapping],
+  ]) {
     const model = aiModel([pay(9), pay(1), pay(2)]);
-    const agent = agentOf(aiModel([]), own, { inputProcessors: [processor], defaultOptions: { prepareStep: () => ({ model }) } });
+    const agent = agentOf(aiModel([]), own, {
+      inputProcessors: [processor],
+      defaultOptions: { prepareStep: () => ({ model }) },
+    });
     await guard(agent, { cord }).generate("Go.");
   }
   assert.deepEqual(paid, [1, 2, 1, 2]);
@@ -121,7 +127,10 @@ it("judges arguments as the tool's schema makes them, and an MCP tool in its sco
   const cord = await cordFor(t, { rules: [...SMALL.rules, { deny: "*", scope: "mcp" }] });
   const { paid, tools } = payer({ inputSchema: z.object({ cents: z.number().default(9) }) });
   const served = (id) => anyTool(id, async () => paid.push(id), { mcpMetadata: { serverName: "shop" } });
-  const agent = agentOf(aiModel([{ name: "pay" }, { name: "own" }, { name: "lent" }, pay(1)]), { ...tools, own: served("own") });
+  const agent = agentOf(aiModel([{ name: "pay" }, { name: "own" }, { name: "lent" }, pay(1)]), {
+    ...tools,
+    own: served("own"),
+  });
   await guard(agent, { cord }).generate("Go.", { toolsets: { shop: { lent: served("lent") } } });
   assert.deepEqual(paid, [1]);
 });
@@ -180,7 +189,8 @@ it("gates each turn of a stream that lasts until the agent is idle, once", async
 it("refuses what it cannot guard", async (t) => {
   const cord = await cordFor(t, SMALL);
   const agent = guard(agentOf(aiModel([])), { cord });
-  for (const name of ["network", "generateLegacy", "streamLegacy"]) await assert.rejects(agent[name]("Go."), /cannot guard/);
+  for (const name of ["network", "generateLegacy", "streamLegacy"])
+    await assert.rejects(agent[name]("Go."), /cannot guard/);
   const { createDurableAgent } = await import("@mastra/core/agent/durable");
   assert.throws(() => guard(createDurableAgent({ agent: agentOf(aiModel([])) }), { cord }), /durable agent/);
   await assert.rejects(createDurableAgent({ agent }).stream("Go."), /durable agent/);

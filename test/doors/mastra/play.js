@@ -1,4 +1,4 @@
-import { Halted, guard } from "killcord/mastra";
+import { guard, Halted } from "killcord/mastra";
 import { aiModel, newInPrompt } from "../../support/sdk-models.js";
 import { modelMessage } from "../ai-sdk/play.js";
 

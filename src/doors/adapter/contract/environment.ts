@@ -1,7 +1,7 @@
 import { mkdtempSync, realpathSync } from "node:fs";
-import type { TestContext } from "node:test";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { TestContext } from "node:test";
 import { removeScratch } from "../../../host/scratch.js";
 
 const KEPT = /^(PATH|PATHEXT|SYSTEMROOT|COMSPEC|TEMP|TMP|TMPDIR|LANG|CI|TEST_[A-Z_]+)$/i;

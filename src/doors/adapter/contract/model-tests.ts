@@ -25,7 +25,11 @@ const BILLS: [object, number][] = [
 ];
 
 /** Registers the tests of metering with `node:test`. `play` runs the framework once, through the door. */
-export function testModelContract(door: string, play: Play<ModelScene>, { skip }: Pick<ContractOptions, "skip"> = {}): void {
+export function testModelContract(
+  door: string,
+  play: Play<ModelScene>,
+  { skip }: Pick<ContractOptions, "skip"> = {},
+): void {
   const test = (title: string, body: (t: TestContext) => Promise<void>) => skip?.test(title) || it(title, body);
 
   async function played(t: TestContext, policy: object, script: Script, scene?: Partial<ModelScene>) {
@@ -34,12 +38,19 @@ export function testModelContract(door: string, play: Play<ModelScene>, { skip }
     const { halted } = await play(t, { policy: file, env: { ...env, ...variables }, ...scene });
     const ledger = await openLedger({ env });
     const records = await ledger.records({}).finally(() => ledger.close());
-    return { requests, halted, charges: records.flatMap((record) => ("usage" in record && record.usage ? [record.usd] : [])) };
+    return {
+      requests,
+      halted,
+      charges: records.flatMap((record) => ("usage" in record && record.usage ? [record.usd] : [])),
+    };
   }
 
   for (const stream of [false, true]) {
     test(`${door} charges for each reply what the provider bills (streamed: ${stream})`, async (t) => {
-      const script: Script = (index) => ({ ...(index < BILLS.length - 1 && calling("look", index)), fields: BILLS[index]?.[0] });
+      const script: Script = (index) => ({
+        ...(index < BILLS.length - 1 && calling("look", index)),
+        fields: BILLS[index]?.[0],
+      });
       const { charges } = await played(t, { budgets: [{ usd: 5 }] }, script, { stream });
       assert.deepEqual(
         charges,
@@ -79,6 +90,7 @@ export function testModelContract(door: string, play: Play<ModelScene>, { skip }
     const { requests } = await played(t, { budgets: [{ calls: 100, warn: 0.02 }] }, script);
     const sent = requests.map(({ messages }) => JSON.stringify(messages).slice(0, -1));
     assert.equal(sent.at(-1)?.match(/killcord: /g)?.length, 2);
-    for (const [index, later] of sent.slice(1).entries()) assert.equal(later.slice(0, sent[index]?.length), sent[index]);
+    for (const [index, later] of sent.slice(1).entries())
+      assert.equal(later.slice(0, sent[index]?.length), sent[index]);
   });
 }

@@ -36,7 +36,11 @@ export const once = (call: ScriptedCall): Script =>
   };
 
 /** Resolves with the first truthy value of `probe`. The limit is generous: it catches a hang, and measures nothing. */
-export async function until<T>(what: string, probe: () => Promise<T | false | undefined>, limitMs = 30_000): Promise<T> {
+export async function until<T>(
+  what: string,
+  probe: () => Promise<T | false | undefined>,
+  limitMs = 30_000,
+): Promise<T> {
   const deadline = Date.now() + limitMs;
   for (;;) {
     const value = await probe();
