@@ -1,9 +1,9 @@
 import asyncio
 
 import pytest
-from conftest import policy
 
 import killcord
+from conftest import policy
 from killcord import Denied, Halted
 
 

@@ -26,6 +26,26 @@ def test_an_apps_own_api_with_a_model_apis_path_is_left_alone():
     in_graph(work, 1)
 
 
+def test_an_attempt_that_times_out_is_charged_when_its_retry_succeeds(operator):
+    needs("langchain_openai")
+    from langchain_openai import ChatOpenAI
+
+    attempts = []
+
+    def answer(request):
+        attempts.append(request)
+        if len(attempts) == 1:
+            raise httpx.ReadTimeout("Too slow.")
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Hi."}}
+        return httpx.Response(200, json={"choices": [choice], "usage": {"prompt_tokens": 70, "completion_tokens": 30}})
+
+    client = httpx.Client(transport=httpx.MockTransport(answer))
+    model = ChatOpenAI(model="gpt-4o", max_tokens=500, api_key="none", base_url="https://llm.test", http_client=client)
+    in_graph(lambda: model.invoke("Hi") and None, 1)
+    assert len(attempts) == 2
+    assert 600 < operator.tokens() < 700
+
+
 def test_a_request_that_times_out_is_charged():
     def time_out(_):
         raise httpx.ReadTimeout("Too slow.")

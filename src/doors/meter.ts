@@ -1,5 +1,6 @@
 // What a model call may use before it is made, and what it is charged for afterwards. Every door meters through this.
 import { LEAST_OUTPUT } from "../formats/format.js";
+import { together } from "../formats/reply-usage.js";
 import { tokensIn } from "../formats/tokens.js";
 import type { Action, Estimate, Outcome, Ticket } from "../gate/action.js";
 import { USUAL_OUTPUT, usageOn } from "../gate/reservation.js";
@@ -303,6 +304,12 @@ export class Meter {
     const usedTools = uses > 0 || (more > 0 && size.kind !== "referring" && Boolean(call.hosted?.length));
     size.remember(usage, { usedTools, lowered: loweredLimit(ticket) !== undefined, id });
   }
+}
+
+/** `charge`, plus the charges for the call's requests that its client gave up on. */
+export function withDropped(dropped: readonly Usage[], charge: Charge): Charge {
+  if (dropped.length === 0) return charge;
+  return { usage: together([...dropped, ...(charge.usage ? [charge.usage] : [])]), estimated: true };
 }
 
 /** The limit to put on each completion of an admitted call, if the budgets have no room for the one that it has. */

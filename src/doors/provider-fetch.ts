@@ -4,7 +4,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { Denied, Halted } from "../errors.js";
 import { hostedIn } from "../formats/langchain/hosted-tools.js";
-import { formatAt, type ProviderReply, together, usageOfCall } from "../formats/reply-usage.js";
+import { formatAt, type ProviderReply, usageOfCall } from "../formats/reply-usage.js";
 import type { Action, Caller, Ticket } from "../gate/action.js";
 import { beginOrThrow, finish, finishOrThrow } from "../gate/perform.js";
 import { currentRun, type Run } from "../gate/run.js";
@@ -14,7 +14,7 @@ import type { Usage } from "../prices/price.js";
 import { type Fields, listOf, parseFields, stringOf } from "../text/fields.js";
 import { stringifyJson } from "../text/json.js";
 import { isCounted, isMetered } from "./direct-calls.js";
-import { type Charge, type Meter, safeLimit } from "./meter.js";
+import { type Charge, type Meter, safeLimit, withDropped } from "./meter.js";
 import { outputLimitOf, withOutputLimit } from "./output-limit.js";
 import { withTicketHeader } from "./ticket-header.js";
 
@@ -80,7 +80,7 @@ export class WatchedCall {
 
   /** The charge for the call, which has ended. `reported` is its framework's count, and `written` all of its reply. */
   async charge(reported: Usage | undefined, written: unknown): Promise<Charge> {
-    return this.#withDropped(this.meter.used(this.ticket, await this.#usage({ reported }), written));
+    return withDropped(this.#dropped, this.meter.used(this.ticket, await this.#usage({ reported }), written));
   }
 
   /**
@@ -90,12 +90,7 @@ export class WatchedCall {
   async chargeOfFailure(cutOff: boolean, written?: unknown): Promise<Charge> {
     const final = await this.#usage({ finalOnly: true });
     const chargedAlready = this.#dropped.length > 0 && this.#collectors.length === 0;
-    return this.#withDropped(this.meter.failed(this.ticket, final, cutOff && !chargedAlready, written));
-  }
-
-  #withDropped(charge: Charge): Charge {
-    if (this.#dropped.length === 0) return charge;
-    return { usage: together([...this.#dropped, ...(charge.usage ? [charge.usage] : [])]), estimated: true };
+    return withDropped(this.#dropped, this.meter.failed(this.ticket, final, cutOff && !chargedAlready, written));
   }
 
   /** Sends one of its requests, which `signal` may abort. */

@@ -21,8 +21,8 @@ const ATTACHMENT = /^(?!.*search).*(image|audio|video|file|document|media|screen
 const ATTACHMENT_KEY = /^(inline_?data|file_?data|image|document|video|audio)$/i;
 /** The keys that lead from a message to its parts. Under any other, a thing called a file is JSON that the model reads. */
 const PARTS_KEY = /^(content|output|parts|toolResult)$/;
-const ENCODED = /^(data:[^,]{0,200},|[\w+/-]{256})/;
-const REFERENCE = /^((https?|gs|s3):\/\/|files?[-_/])/;
+export const ENCODED = /^(data:[^,]{0,200},|[\w+/-]{256})/;
+export const REFERENCE = /^((https?|gs|s3):\/\/|files?[-_/])/;
 /** Clients move these marks from request to request, and providers' caches take no notice of them. */
 const CACHE_MARK = /^(cache_?control|cachePoint)$/i;
 const BILLING_LINE = "x-anthropic-billing-header:";

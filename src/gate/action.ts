@@ -42,8 +42,16 @@ export interface Estimate {
 /** What is known of an agent in another process, which must be asked for the rest. */
 export interface RemoteAgent {
   readonly disk: Disk;
+  /** Set if the agent keeps its content. The action's `args` and `state` then hold stand-ins, which no rule may see. */
+  readonly concealed?: {
+    /** What the agent has sent of the action's input for capture. */
+    readonly captured: unknown;
+    /** The action's field as rules see it: whatever they read of it is fetched. */
+    forRules(field: "args" | "state", value: unknown): unknown;
+    wantAll(): void;
+  };
   /** Asks for what the last evaluation went without, if anything. That verdict is then void. */
-  fetchMissing(): Promise<Pick<Action, "state"> | undefined> | undefined;
+  fetchMissing(): Promise<Pick<Action, "args" | "state"> | undefined> | undefined;
 }
 
 export interface Action {
@@ -163,6 +171,8 @@ export interface Outcome {
   readonly status: OutcomeStatus;
   /** What it returned, or the message of what it threw. */
   readonly result?: unknown;
+  /** What to capture in its place, if the agent keeps its content. */
+  readonly captured?: unknown;
   readonly usage?: Usage;
   /** The provider reported no usage, and `usage` is the door's estimate. */
   readonly estimated?: true;

@@ -6,7 +6,6 @@ import { BudgetBusy, Denied, Halted, InputError, messageOf, Outage, Rejected, Un
 import type { AdmitResult, Claim } from "../ledger/claims.js";
 import { resultRuleFor } from "../policy/result-rules.js";
 import { parseJson } from "../text/json.js";
-import { withFields } from "../text/record.js";
 import type { Action, Admission, Release, WaitOptions } from "./action.js";
 import { allowanceOf, tariffFor } from "./charges.js";
 import { CheckRunner } from "./check-runner.js";
@@ -79,8 +78,7 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
     const claim = claims.claim(action, tariff, shown, checks);
     const fetching = action.remote?.fetchMissing() ?? claims.words.fetchMissing(findWords);
     if (fetching) {
-      const fetched = await fetching;
-      if (fetched) action = withFields(action, fetched);
+      Object.assign(action, await fetching);
       continue;
     }
     if ((checks.open || checks.asked) && (await checks.needsRejudging(claim, claims, run.signal))) continue;

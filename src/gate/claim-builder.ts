@@ -92,7 +92,10 @@ export class ClaimBuilder {
   }
 
   #subject(action: Action, called: () => readonly string[], asyncChecks?: AsyncChecks): RuleSubject {
-    const { scope, asTool, name, aliases, node, args, state, cwd = process.cwd() } = action;
+    const { scope, asTool, name, aliases, node, cwd = process.cwd() } = action;
+    const concealed = action.remote?.concealed;
+    const args = concealed ? concealed.forRules("args", action.args) : action.args;
+    const state = concealed ? concealed.forRules("state", action.state) : action.state;
     const said = (tokens: readonly string[]): boolean => this.words.said(tokens);
     const { labels } = this.opened;
     const unheld = !action.withholds;
@@ -143,6 +146,9 @@ export class ClaimBuilder {
     if (name.length > LONGEST_NAME)
       verdict = stricter(verdict, unjudged(`Its name is over ${LONGEST_NAME} characters long.`));
 
+    const concealed = action.remote?.concealed;
+    if (shown || asyncChecks.open || asyncChecks.asked) concealed?.wantAll();
+    const input = concealed ? concealed.captured : (action.prompt ?? action.state ?? action.args);
     let content: string | undefined;
     let effect: Claim["effect"];
     let charges: Charge[] = [];
@@ -186,9 +192,7 @@ export class ClaimBuilder {
       charges,
       effect,
       content: shown ? content : undefined,
-      captured: onResult
-        ? undefined
-        : this.capture(captureFieldsOf(action.scope)[0], action.prompt ?? action.state ?? action.args),
+      captured: onResult ? undefined : this.capture(captureFieldsOf(action.scope)[0], input),
       parent: action.parent ? clipped(action.parent) : undefined,
       programs: isCall(action) ? programsIn(name, action.args) : undefined,
       attempt: action.attempt,
@@ -251,7 +255,7 @@ export class ClaimBuilder {
       ...billFor(outcome, tariff),
       result: effect && status === "ok" ? jsonOf(result) : undefined,
       sketch: step ? this.sketch(step, action) : undefined,
-      captured: this.capture(captureFieldsOf(action.scope)[1], result),
+      captured: this.capture(captureFieldsOf(action.scope)[1], "captured" in outcome ? outcome.captured : result),
     };
   }
 }

@@ -42,7 +42,7 @@ import { type Status, status } from "./status.js";
 
 interface Connection {
   readonly ledger: Ledger;
-  readonly feed: EventFeed;
+  readonly feed: Pick<EventFeed, "deliver">;
   /** The policy's agent, if there is a policy. */
   readonly agent?: string;
   readonly env: NodeJS.ProcessEnv;

@@ -3,24 +3,25 @@ export type Answer = "error" | "nothing" | "done" | "brief" | "long";
 
 const LONG = 400;
 
-const ERROR =
+export const ERROR =
   /error\b(?![./_-]\w)|exception\b(?![./_-]\w)|\b(?:traceback|fatal|fail(?:ed|ure)|denied|refused|forbidden|unauthori[sz]ed|invalid|incorrect|malformed|cannot|unable to|timed out|rate.limit|command not found|missing (?:argument|operand))\b|(?:returncode|exit.?code|exit status)\W{1,3}[1-9]|错误|失败|エラー|ошибка/i;
-const NO_ERROR =
+export const NO_ERROR =
   /\b(?:no|0|zero|without) (?:errors?|failures?|failed)|(?:error|fail)\w{0,8}\\?["']?\s?[:=] ?(?:null|none|false|0\b|\[\]|\\?"\\?")/gi;
-const NOTHING =
+export const NOTHING =
   /(?<!command )\bnot found\b|\bno (?:\w+ ){0,2}(?:results?|match(?:es)?|hits|records?|rows|found)\b|\bnothing\b|\b(?:could|did)(?: no|n.)t (?:find|match) any|\b0 (?:results|matches|hits|rows)\b|^\W{0,20}(?:\w+\W{1,4})?\[\]|(?:results|items|hits|matches|documents|rows)\W{1,4}\[\]|没有找到|未找到/i;
 /** How `grep` and its kind say that they found nothing. */
 const SILENT_EXIT = /(?:returncode|exit.?code|exit status)\W{1,3}1(?:\W|returncode|output|stdout|stderr)*$/i;
-const QUOTING =
+export const QUOTING =
   /^\W{0,4}(?:ok|done|success\w*|saved|wrote|created|updated|edited|added|applied)[ :.,]|^(?:@@|\+\+\+) |\bhas been (?:updated|edited|created|written)\b/im;
-const PATH = /[\w.-]{0,60}\/[\w./-]+/g;
-const DONE = /\b(?:ok|done|success\w*|saved|sent|written|created|updated|added|applied|deleted|queued)\b/i;
+export const PATH = /[\w.-]{0,60}\/[\w./-]+/g;
+export const DONE = /\b(?:ok|done|success\w*|saved|sent|written|created|updated|added|applied|deleted|queued)\b/i;
 
-const NOT_YET =
+export const NOT_YET =
   /\b(?:pending|in.progress|not (?:yet|ready|finished|complete|done)|still \w+ing|(?:try|check) (?:again|back) (?:later|soon)|202 accepted)\b|进行中|等待中|処理中/i;
-const AT_WORK =
+export const AT_WORK =
   /(?<!not )\b(?:queued|running(?! \d)|waiting|processing|building|starting|provisioning|deploying|(?:container)?creating|(?:pod)?initiali[sz]ing|scheduled)\b|\b(?:done|ready|finished|completed?)\W{1,4}false/i;
-const STATUS = /\b(?:status|state|phase)\W{1,6}(?:pending|queued|running|in.progress|waiting|processing|building)\b/i;
+export const STATUS =
+  /\b(?:status|state|phase)\W{1,6}(?:pending|queued|running|in.progress|waiting|processing|building)\b/i;
 
 /** Whether the result says that something is still on its way. A check may say so by failing. */
 export function saysNotYet(result: string, answer: Answer): boolean {
@@ -29,7 +30,7 @@ export function saysNotYet(result: string, answer: Answer): boolean {
   return NOT_YET.test(opening) || (answer !== "error" && AT_WORK.test(opening));
 }
 
-const REJECTS =
+export const REJECTS =
   /\b(?:reject\w*|not (?:accepted|allowed|done|complete\w*|finished)|incomplete|blocked|fail(?:s|ing)|wrong|is (?:empty|missing)|(?:does|did)(?: no|n.)t (?:pass|work|apply))\b/i;
 
 /** Whether a message turns down what it answers. */

@@ -26,8 +26,8 @@ const POLLING_COMMAND = /(?:^|[;&\n] ?)sleep (\d[\d.]*)([smh]?)/;
 /** Codex waits for a command by typing nothing into it, as a tool or from a script. */
 const SCRIPTED_STDIN = /\btools\.write_stdin\(/;
 const SCRIPTED_KEYS = /\bchars["']?\s*:\s*(?!\s|""|''|``)/;
-const READING_COMMAND = /^(?:cd \S+ && )?(?:select|show|desc|describe|grep|rg|find|ls|cat|head|tail|which)\s/i;
-const WRITING_COMMAND =
+export const READING_COMMAND = /^(?:cd \S+ && )?(?:select|show|desc|describe|grep|rg|find|ls|cat|head|tail|which)\s/i;
+export const WRITING_COMMAND =
   /\s>>? ?(?!\/dev\/)[\w./~-]{0,200}[./][a-z]|\b(?:sed|perl)(?: -\w{1,3}){0,3} (?:-\w{0,3}i|--in-place)|\btee\s|<<-? ?['"]?[A-Z]{2}|\.write\w{0,8}\(|\bgit apply\b|\*\*\* Begin Patch|^(?:insert into|update \S+ set|delete from)\s/i;
 
 /** Whether the tool passes the turn, or only a task, to another agent. */
@@ -68,9 +68,11 @@ export const wordsOfTool = memoizeByName((tool) => [...wordsOf(tool.replace(/(?<
 /** Whether the tool's name says that it writes. */
 export const isWriter = (tool: string): boolean => wordsOfTool(tool).some((word) => WRITES.has(word));
 
+export const sleepsByName = (tool: string): boolean => SLEEPING_TOOL.test(tool);
+
 export function purposeOf(tool: string, fields: readonly Field[]): Purpose {
   const has = (command: RegExp) => fields.some(([, value]) => command.test(value));
-  if ((SLEEPING_TOOL.test(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
+  if ((sleepsByName(tool) && has(/^\d/)) || has(SLEEPING_COMMAND)) return "sleep";
   if (tool === "write_stdin" && !fields.some(([key, value]) => key === "chars" && value)) return "poll";
   if (WATCHING_TOOL.test(tool) || (has(SCRIPTED_STDIN) && !has(SCRIPTED_KEYS))) return "poll";
   if (THINKING_TOOL.test(tool)) return "think";
@@ -114,7 +116,7 @@ export function wordedOf(fields: readonly Field[]): readonly Field[] {
 }
 
 // A path, a file's name, an address, or a code that has digits in it.
-const NAMES_A_THING = /[\w*][/@]\w|^\/\w|\w\.[a-z]{1,4}$|\d\d|[a-z][_-]?\d/i;
+export const NAMES_A_THING = /[\w*][/@]\w|^\/\w|\w\.[a-z]{1,4}$|\d\d|[a-z][_-]?\d/i;
 
 /**
  * What a call is about, apart from how it is worded: each value that is one word, and the paths and ids in the rest.

@@ -22,7 +22,7 @@ const MOMENTS = [
   String.raw`1[5-9]\d{8}(?:\d{3})?(?:\.\d{1,9})?\b`,
 ];
 
-const ATTEMPT = anyOf(
+export const ATTEMPT = anyOf(
   String.raw`(?:attempts?|retry|retries|tries)(?:[ _-]?(?:count|number|num|no|made))?[\\"':=# ]{1,6}\d{1,6}\b`,
   ...MOMENTS,
 );
@@ -30,7 +30,7 @@ const ATTEMPT = anyOf(
 /** A job's input without what a queue changes on each try: the attempt's number and the time. */
 export const maskAttempt = (text: string): string => text.replace(ATTEMPT, "#");
 
-const CLOCKS = anyOf(
+export const CLOCKS = anyOf(
   field(`${TIMES}|${SPANS}|${TRACING}|p?pid|nonce`),
   String.raw`(?:${TRACING}|p?pid|process|request|attempt|retry) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
   ...MOMENTS,
@@ -38,20 +38,20 @@ const CLOCKS = anyOf(
   String.raw`(?:\d{1,3}m)?\d{1,9}(?:\.\d{1,9})? ?(?:[m\u00b5un]?s|secs?|(?:milli)?seconds?)\b`,
 );
 
-const IDS = anyOf(
+export const IDS = anyOf(
   field(`${RECEIPT}|id`),
   String.raw`(?:${RECEIPT}|id) #?[a-z_-]{0,12}\d[\w-]{0,60}`,
   String.raw`(?:req|msg|call|toolu|chatcmpl|trace|evt)[_-](?=[a-z]{0,30}\d)[\w-]{1,60}`,
   String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b`,
-  String.raw`[\da-f]{8,64}\b(?<!\b\d+|\b[a-f]+)`,
+  String.raw`(?!\d+\b|[a-f]+\b)[\da-f]{8,64}\b`,
 );
 
 /** With more ids than this, a text is a list of things, and its ids are the data. */
-const MAX_IDS = 3;
+export const MAX_IDS = 3;
 
 // A countdown or a byte count is progress, though it is written like a duration or a time.
-const PROGRESS_BEFORE = /(?:\beta|remaining|left|ready in|bytes|size|offset)\W{0,4}$/i;
-const PROGRESS_AFTER = /^(?: (?:remaining|left|to go|bytes)\b|(?: of |\/)\d)/i;
+export const PROGRESS_BEFORE = /(?:\beta|remaining|left|ready in|bytes|size|offset)\W{0,4}$/i;
+export const PROGRESS_AFTER = /^(?: (?:remaining|left|to go|bytes)\b|(?: of |\/)\d)/i;
 
 function blank(found: string, at: number, whole: string): string {
   const end = at + found.length;
@@ -59,7 +59,7 @@ function blank(found: string, at: number, whole: string): string {
   return PROGRESS_BEFORE.test(before) || PROGRESS_AFTER.test(after) ? found : "#";
 }
 
-const AGE = /\b(?:(?:\d{1,4}[dhms]){1,3}|\d{1,4} (?:min|minute|hour)s?)\b/g;
+export const AGE = /\b(?:(?:\d{1,4}[dhms]){1,3}|\d{1,4} (?:min|minute|hour)s?)\b/g;
 
 /** The answer to a poll also says for how long the job has been waiting, which is no progress. */
 export const maskStatus = (text: string): string => mask(text.replace(AGE, blank));

@@ -2,7 +2,7 @@
 
 const anyOf = (...lists: string[]) => new RegExp(lists.join("|"), "iu");
 
-const COURTESY = anyOf(
+export const COURTESY = anyOf(
   String.raw`\b(?:thanks?|thx|(?:very|most|re|are) welcome|pleasure|appreciat\w+|grateful|glad|happy to|likewise|cheers)\b`,
   String.raw`\b(?:(?:good)?bye|farewell|take care|see you|talk soon|all the best|good luck|best (?:wishes|of luck|regards))\b`,
   String.raw`\b(?:have an? \w+ (?:day|one|evening|week\w*)|you too|same to you|any ?time|no (?:problem|worries)|not at all)\b`,
@@ -13,7 +13,7 @@ const COURTESY = anyOf(
   "[谢謝]|客[气氣]|再[见見]|辛苦|荣幸|祝[你您]|ありがと|どういたしまして|こちらこそ|お疲れ|さようなら|감사|고맙|고마워|천만에",
 );
 
-const WAITING = anyOf(
+export const WAITING = anyOf(
   String.raw`\b(?:a?wait(?:s|ing)?|blocked (?:on|by|until)|standing by|on hold|holding (?:off|until|for)|after you|you go first)\b`,
   String.raw`\b(?:can(?:no|.)t|unable to|won.t) .{0,60}\b(?:until|without|before)\b|\bneed .{0,60}\b(?:first|before)\b`,
   String.raw`\b(?:once|as soon as|when) .{0,40}\b(?:sends?|finish\w*|done|ready|confirms?|approves?|provides?|delivers?)\b`,
@@ -21,7 +21,7 @@ const WAITING = anyOf(
   "жду|ожидаю|等待|在等|等你|等着|待って|待ち|기다리",
 );
 
-const CLAUSE_END = /[.,;:!?\n—。，、；！？]+/u;
+export const CLAUSE_END = /[.,;:!?\n—。，、；！？]+/u;
 
 /** Whether the clauses that fit `phrases` make up at least half of a text. */
 function mostly(text: string, phrases: RegExp): boolean {

@@ -15,19 +15,21 @@ import { type Field, isWriter, type Purpose, wordsOfTool } from "./calls.js";
  */
 export type Trait = "pending" | "watches" | "presses" | "acts" | "edits" | "appends" | "reports" | "finishes";
 
-const LOOKS =
+export const LOOKS =
   /\b(?:status|state|poll|checks?|progress|wait|watch|view|get|describe|list|ps|curl|result|output|logs?|tail|squeue|is)\b/i;
-const WATCHES = /(?<!git )status|\b(?:poll|progress|jobs?|pipelines?|pods?|run view|checks)\b/i;
-const STARTS = /\b(?:start|submit|launch|trigger|deploy|enqueue|schedule|retry|rerun)\b/i;
-const KEYS = /\b(?:press|key(?:press|stroke|event|s)?|page ?(?:down|up))\b/i;
-const SCROLLS = /\b(?:scroll|wheel|swipe)\b/i;
-const ACTS =
+export const WATCHES = /(?<!git )status|\b(?:poll|progress|jobs?|pipelines?|pods?|run view|checks)\b/i;
+export const STARTS = /\b(?:start|submit|launch|trigger|deploy|enqueue|schedule|retry|rerun)\b/i;
+export const KEYS = /\b(?:press|key(?:press|stroke|event|s)?|page ?(?:down|up))\b/i;
+export const SCROLLS = /\b(?:scroll|wheel|swipe)\b/i;
+export const ACTS =
   /\b(?:click|tap|drag|step|next|advance|forward|move|turn|tick|increment|decrement|pop|dequeue|undo|redo|zoom)\b/i;
 const INPUT_COMMAND = /\b(?:xdotool|ydotool|send-keys|input (?:keyevent|tap|swipe)|pyautogui\.)|^(?:scroll|press)/;
 const ACTION_KEY = /^(?:action|type|op|operation)$/;
-const NO_EFFECT = /\b(?:already|no (?:more|effect|change)|unchanged|can(?:no|.)t|(?:bottom|end|top) of|empty)\b/i;
-const MEASURES = /bench|\bperf|hyperfine|measur|profil|latency|timing|timeit|speed|\b(?:time|ping|wrk)\b|time_total/i;
-const MEASURED = /\b(?:mean|median|avg|average|p\d\d|throughput|latency|real|per (?:loop|op|iter\w*))\b|bench/i;
+export const NO_EFFECT =
+  /\b(?:already|no (?:more|effect|change)|unchanged|can(?:no|.)t|(?:bottom|end|top) of|empty)\b/i;
+export const MEASURES =
+  /bench|\bperf|hyperfine|measur|profil|latency|timing|timeit|speed|\b(?:time|ping|wrk)\b|time_total/i;
+export const MEASURED = /\b(?:mean|median|avg|average|p\d\d|throughput|latency|real|per (?:loop|op|iter\w*))\b|bench/i;
 const DURATION = /\d ?(?:[m\u00b5un]?s|secs?|(?:milli)?seconds?)\b|(?:duration|elapsed|latency|_ms)\w*\W{1,4}\d/i;
 /** A short result whose only number is a time finer than seconds. Builds and test runs mention theirs in passing. */
 const ONE_TIMING = /^\D{0,80}\d[\d.,]{0,20} ?(?:[m\u00b5un]s|milliseconds)\b\D{0,40}$/;

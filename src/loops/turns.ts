@@ -9,10 +9,10 @@ import { saysNothing } from "./phrases.js";
  */
 export type Turn = "request" | "observation" | "summary" | "chatter";
 
-const OBSERVATION =
+export const OBSERVATION =
   /^\s{0,9}(?:(?:observation(?: \d+)?|execution result[^\n:]{0,60}|(?:tool|command|code) (?:output|result|response)|exit ?code|return ?code)\s?:|<(?:returncode|observation|output|stdout|tool_(?:response|result)|function_results?)>|\[[^\]\n]{1,200}\] result:)|\bbash-\$\s{0,9}$/i;
 const WEAK_OBSERVATION = /^\s{0,9}(?:output|result|stdout|stderr):/i;
-const SUMMARY =
+export const SUMMARY =
   /\b(?:context|conversation|history|session)\b[^.\n]{0,40}\b(?:compact(?:ed|ion)|summari[sz]ed|condensed|being continued)|\bsummary of (?:the |our )?(?:\w+ )?(?:conversation|context)(?: so far| to date)?:|^\W{0,4}(?:compact(?:ed|ion)\b|(?:conversation|context) summary|summary>|(?:here(?: is|.s) a )?summary\b[^:\n]{0,50}:)/i;
 
 // ReAct's lines, or a tag that frameworks run. A fenced block is an action only if an observation follows it.

@@ -66,14 +66,20 @@ const roleOf = memoizeByName((key) => {
 
 export const textsIn = (value: unknown): string[] => [value].flat().filter((item) => typeof item === "string");
 
+/** It calls no getter: of an agent on another machine, that would ask for a text which is of no use here. */
+function objectsAt(holder: object, key: string): Record<string, unknown>[] {
+  const stored = (from: object, at: string): unknown => Object.getOwnPropertyDescriptor(from, at)?.value;
+  const value = stored(holder, key);
+  return (Array.isArray(value) ? Object.keys(value).map((at) => stored(value, at)) : [value]).filter(isRecord);
+}
+
 /** The paths that a writing tool changes: those among `args`, and in the objects that its lists hold. */
 function pathsIn(args: Record<string, unknown>, traits: ToolTraits, depth = 0): ChangedPath[] {
-  return Object.entries(args).flatMap(([key, value]) => {
+  return Object.keys(args).flatMap((key) => {
     const role = roleOf(key);
-    const paths = role === "path" && !(traits.copies && SOURCE_KEY.test(key)) ? textsIn(value) : [];
+    const paths = role === "path" && !(traits.copies && SOURCE_KEY.test(key)) ? textsIn(args[key]) : [];
     const own = paths.map((path) => ({ path, deep: traits.removes && !BESIDE_KEY.test(key) }));
-    const below =
-      depth < 2 && typeof value === "object" && !/^contents?$/.test(key) ? [value].flat().filter(isRecord) : [];
+    const below = depth < 2 && !/^contents?$/.test(key) ? objectsAt(args, key) : [];
     return [...own, ...below.flatMap((item) => pathsIn(item, traits, depth + 1))];
   });
 }

@@ -34,9 +34,13 @@ def reviewed(cents, decide):
 
 result, review = reviewed(600, admin.approve)
 assert (result, review["state"]) == ("paid", "used"), review
+result, review = reviewed(650, lambda id: admin.approve(id, args={"cents": 5}, by="ada"))
+assert (review["editedArgs"], review["by"]) == ({"cents": 5}, "ada"), review
 result, review = reviewed(700, lambda id: asyncio.run(admin.areject(id, note="Too much.")))
 assert "Too much." in result and review["state"] == "rejected", result
 
+admin.stop("label:customer=ben")
+assert attempt(pay, 1, "ben").startswith("Halted") and pay(3) == "paid"
 admin.stop("agent:support", reason=RuntimeError("It looks wrong."))
 assert "It looks wrong." in attempt(pay, 1)
 if "KILLCORD_URL" in os.environ:
@@ -58,7 +62,7 @@ for work in (admin.stop, admin.review, admin.approve, admin.revoke_key):
     assert attempt(work, "nothing-of-the-kind").startswith("ValueError"), work
 
 replaced = admin.rotate_key(issued["id"])
-admin.revoke_key(replaced["id"])
+admin.revoke_key(replaced["key"])
 assert [key["state"] for key in admin.keys() if key["name"] == "support"] == ["revoked", "expired"]
 print("Done.")
 `;

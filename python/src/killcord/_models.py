@@ -82,8 +82,8 @@ class ModelStep(Step):
         #: Each gives a reply of the provider's to this call, by which killcord charges it.
         self.replies: list[Callable[[], Message]] = []
         self.settled = False
-        #: Its client gave up on a request, which the provider may bill all the same.
-        self.timed_out = False
+        #: How many requests its client gave up on. The provider may bill them all the same.
+        self.timed_out = 0
         self._prompts = to_lossy_json_or_none(prompts) or [""]
         use = {
             "prompts": self._prompts,
@@ -103,7 +103,9 @@ class ModelStep(Step):
         self.settled = True
         if status == "error" and self.timed_out:
             status = "unknown"
-        await super().settle(io, status, **outcome, replies=[reply() for reply in self.replies])
+        await super().settle(
+            io, status, **outcome, replies=[reply() for reply in self.replies], dropped=min(self.timed_out, 100)
+        )
 
     def lowered(self) -> dict[str, Any]:
         """The settings to replace for this call, if the budgets have less left than it could write."""

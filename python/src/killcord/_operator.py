@@ -112,10 +112,11 @@ class Operator:
         *,
         role: Literal["agent", "viewer", "operator", "admin"] = "agent",
         expires: str | None = None,
+        note: str | None = None,
         reason: object = None,
     ) -> Fields:
         """The answer's `key` is the secret, which is shown only once. `expires` is a time such as `"90d"`."""
-        return await self._one("addKey", name, role=role, expires=expires, reason=_text(reason))
+        return await self._one("addKey", name, role=role, expires=expires, note=note, reason=_text(reason))
 
     async def arotate_key(self, id: str, *, grace: str | None = None, reason: object = None) -> Fields:
         """Replaces the key with that id or name. The old one works for as long as `grace` says."""

@@ -173,7 +173,7 @@ async def _send(io: IOMode, library: Any, context: RunContext, request: Any, sen
         try:
             response = await io.call(send, request)
         except library.ReadTimeout:
-            step.timed_out = True
+            step.timed_out += 1
             raise
         if response.is_success:
             await _tap(io, step, response, path)

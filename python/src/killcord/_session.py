@@ -132,6 +132,8 @@ class Session:
 
     def redacted(self, text: str, key: str) -> str | None:
         """None if the app's redactor fails, and then nothing of the value is kept."""
+        if not self._opening["redacts"]:
+            return text
         try:
             kept = self.source.redact and self.source.redact(text, key)
         except Exception:

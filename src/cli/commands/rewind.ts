@@ -1,4 +1,5 @@
-import { loadGraph } from "../../doors/langgraph/load.js";
+import { graphFileIn, loadGraph } from "../../doors/langgraph/load.js";
+import { pythonGraph } from "../../doors/langgraph/python-graph.js";
 import { rewindOn } from "../../doors/langgraph/rewind.js";
 import { safeWhen } from "../../doors/langgraph/safe.js";
 import { InputError } from "../../errors.js";
@@ -43,7 +44,7 @@ export default defineCommand({
     graph: {
       type: "string",
       value: "FILE[:EXPORT]",
-      about: "The module that exports the compiled graph. killcord runs it",
+      about: "The JavaScript or Python file that has the compiled graph. killcord runs it",
     },
     to: { type: "string", value: "CHECKPOINT", about: "The id of the checkpoint to go back to" },
     safe: {
@@ -61,12 +62,14 @@ export default defineCommand({
         throw new InputError("rewind needs --graph FILE[:EXPORT], to reach the checkpoints.");
       const condition = values.safe === undefined ? undefined : safeWhen(values.safe);
       const { thread, agent } = await threadOf(ledger, typed, values.agent);
-      const graph = await loadGraph(values.graph);
-      const rewound = await rewindOn(ledger, agent, graph, thread, { to: values.to, safe: condition?.holds }).catch(
-        (error) => {
+      const { path, name = "" } = graphFileIn(values.graph);
+      const python = path.endsWith(".py") ? pythonGraph(path, name, thread) : undefined;
+      const graph = python ?? (await loadGraph(values.graph));
+      const rewound = await rewindOn(ledger, agent, graph, thread, { to: values.to, safe: condition?.holds })
+        .catch((error) => {
           throw condition?.explain(error) ?? error;
-        },
-      );
+        })
+        .finally(() => python?.close());
       if (values.json) return printJson(rewound);
       const { to, next, effects } = rewound;
       print(

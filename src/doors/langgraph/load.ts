@@ -7,14 +7,17 @@ import { isPregel, type Pregel, pregelOf, toolsIn } from "./internals/pregel.js"
 
 const isGraph = (value: unknown) => isPregel(value) || isPregel((value as { graph?: unknown } | undefined)?.graph);
 
-/** Runs the file. Its export is a compiled graph or an agent, or a function or promise that gives one. */
-export async function loadGraph(spec: string): Promise<Pregel> {
+export function graphFileIn(spec: string): { path: string; file: string; name: string | undefined } {
   const [, path = spec, name] = /^(.+):([\p{ID_Continue}$]+)$/u.exec(spec) ?? [];
   const file = resolve(path);
   if (!existsSync(file)) throw new InputError(`--graph: there is no file ${file}. Give FILE or FILE:EXPORT.`);
-  if (file.endsWith(".py")) {
-    throw new InputError("--graph loads only JavaScript. In Python, call killcord.langgraph.rewind(graph, thread).");
-  }
+  return { path, file, name };
+}
+
+/** Runs the file. Its export is a compiled graph or an agent, or a function or promise that gives one. */
+export async function loadGraph(spec: string): Promise<Pregel> {
+  const { path, file, name } = graphFileIn(spec);
+  if (file.endsWith(".py")) throw new InputError("This command's --graph loads only JavaScript. Leave it out.");
   let namespace: Record<string, unknown>;
   try {
     namespace = await import(pathToFileURL(file).href);

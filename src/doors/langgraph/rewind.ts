@@ -33,6 +33,11 @@ export interface Rewound {
   readonly effects: readonly Effect[];
 }
 
+/** What a rewind needs of a graph. */
+export type Checkpoints = Pick<Pregel, "getStateHistory" | "updateState"> & {
+  readonly checkpointer?: object | boolean;
+};
+
 const idOf = (config: StateSnapshot["config"] | undefined): string | undefined => config?.configurable?.checkpoint_id;
 
 /**
@@ -56,7 +61,7 @@ export async function rewind(graph: Graph, thread: string, options: RewindOption
 export async function rewindOn(
   ledger: Ledger,
   agent: string | undefined,
-  graph: Pregel,
+  graph: Checkpoints,
   thread: string,
   options: RewindOptions,
 ): Promise<Rewound> {

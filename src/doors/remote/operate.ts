@@ -8,16 +8,16 @@ import { httpKeyring } from "../../ledger/http/keyring.js";
 import { keyringOn } from "../../ledger/keyring.js";
 import { type Keyring, ROLES } from "../../ledger/keys.js";
 import type { Ledger } from "../../ledger/ledger.js";
+import { withoutKeySecret } from "../../ledger/rules/keys.js";
 import { SqliteStore } from "../../ledger/sqlite/store.js";
 import { durationOf } from "../../operations/durations.js";
-import type { EventFeed } from "../../operations/event-feed.js";
 import { actOf } from "../../operations/operator.js";
 import { MAX_LISTED } from "../../operations/target.js";
 import { printable } from "../../text/printable.js";
 import type { Host } from "./host.js";
 import type { Request } from "./requests.js";
 
-type KeyOptions = Partial<Record<"role" | "expires" | "grace" | "reason", string>>;
+type KeyOptions = Partial<Record<"role" | "expires" | "grace" | "note" | "reason", string>>;
 
 class Commands extends Operator {
   constructor(
@@ -26,7 +26,7 @@ class Commands extends Operator {
     private readonly env: NodeJS.ProcessEnv,
   ) {
     // Nothing listens for events here.
-    super({ ledger, env, feed: { deliver: async () => {} } as EventFeed });
+    super({ ledger, env, feed: { deliver: async () => {} } });
   }
 
   async review(id: string) {
@@ -39,20 +39,26 @@ class Commands extends Operator {
     return this.#withKeyring((keyring) => keyring.list({ limit: MAX_LISTED }));
   }
 
-  addKey(name: string, { role: typed, expires, reason }: KeyOptions) {
+  addKey(name: string, { role: typed, expires, note, reason }: KeyOptions) {
     const role = ROLES.find((each) => each === typed);
     if (!role) throw new InputError(`There is no role "${printable(String(typed))}". Use: ${ROLES.join(", ")}.`);
-    const request = { ...actOf("keys", reason, this.env), name, role, expires: durationOf("expires", expires) };
+    const request = { ...actOf("keys", reason, this.env), name, role, note, expires: durationOf("expires", expires) };
     return this.#withKeyring((keyring) => keyring.add(request));
   }
 
   rotateKey(id: string, { grace, reason }: KeyOptions) {
-    const request = { ...actOf("keys", reason, this.env), id, grace: durationOf("grace", grace, 0) };
+    const request = {
+      ...actOf("keys", reason, this.env),
+      id: withoutKeySecret(id),
+      grace: durationOf("grace", grace, 0),
+    };
     return this.#withKeyring((keyring) => keyring.rotate(request));
   }
 
   revokeKey(id: string, { reason }: KeyOptions) {
-    return this.#withKeyring((keyring) => keyring.revoke({ ...actOf("keys", reason, this.env), id }));
+    return this.#withKeyring((keyring) =>
+      keyring.revoke({ ...actOf("keys", reason, this.env), id: withoutKeySecret(id) }),
+    );
   }
 
   async #withKeyring<T>(use: (keyring: Keyring) => Promise<T>): Promise<T> {

@@ -5,6 +5,7 @@ import { Unavailable } from "../../errors.js";
 import type { RemoteAgent } from "../../gate/action.js";
 import type { Disk } from "../../host/disk.js";
 import { homeFolder } from "../../host/home.js";
+import type { ConcealedContent } from "./concealed.js";
 import { MOST_REDACTION_ROUNDS, type Redactions } from "./redactions.js";
 import type { Answer, Ask, Origin } from "./requests.js";
 
@@ -26,6 +27,7 @@ export class RemoteFiles implements RemoteAgent, Disk {
     private readonly origin: Origin,
     private readonly ask: Ask,
     private readonly redactions?: Redactions,
+    readonly concealed?: ConcealedContent,
   ) {}
 
   get folder(): string {
@@ -69,8 +71,10 @@ export class RemoteFiles implements RemoteAgent, Disk {
   fetchMissing(): ReturnType<RemoteAgent["fetchMissing"]> {
     if (this.#stateWanted) {
       this.#stateWanted = false;
-      return this.ask("state").then((state) => ({ state }));
+      return this.ask("state").then((state) => this.concealed?.withState(state) ?? { state });
     }
+    const content = this.concealed?.fetchMissing();
+    if (content) return content;
     if (this.#wanted.size > 0) return this.#fetchPaths([...this.#wanted]);
     const learning = this.#redactionRounds < MOST_REDACTION_ROUNDS ? this.redactions?.learn(this.ask) : undefined;
     if (learning) this.#redactionRounds++;

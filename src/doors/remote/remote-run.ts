@@ -16,9 +16,10 @@ import { listOf } from "../../text/fields.js";
 import { GraphProgress } from "../conversation/graph-progress.js";
 import { isMetered } from "../direct-calls.js";
 import { KeptNotes } from "../kept-notes.js";
-import { Meter, safeLimit } from "../meter.js";
+import { Meter, safeLimit, withDropped } from "../meter.js";
 import { OfferedTools } from "../offered-tools.js";
 import { formatTicketHeader } from "../ticket-header.js";
+import { ConcealedContent, readsOf, wantIfReviewed } from "./concealed.js";
 import { currentAsk, type OpenGate } from "./gates.js";
 import { type Node, noteReply, rejoined } from "./graph.js";
 import type { Redactions } from "./redactions.js";
@@ -74,6 +75,7 @@ export class RemoteRun {
     let offered = given;
     const admission = await this.#deciding(id, request, ask, async (wait) => {
       if (this.settling) await this.settling;
+      if (request.mark) await wantIfReviewed(run, action);
       if (request.model && node && this.#graph.readsUser)
         await this.#graph.recordPrompts(request.model.prompts, node.opening);
       // A review of an offer is waited for, since the agent cannot tell it from one of its call.
@@ -106,6 +108,7 @@ export class RemoteRun {
       // A push may have changed either since the run opened.
       observes: run.lenient,
       ...(withheld && { resultObserved: !enforcedOnResult(run.policy, action.scope, action.name, action.asTool) }),
+      ...(request.mark && { reads: { ...readsOf(run), scope: action.scope, result: ticket.effect } }),
       ...model,
       ...changes,
     };
@@ -131,7 +134,8 @@ export class RemoteRun {
     const { action } = open.ticket;
     const outcome = await this.#outcomeOf(open, request);
     if (this.redactions) await this.#redact(captureFieldsOf(action.scope)[1], outcome.result, ask);
-    const withheld = await finish(run, open.ticket, outcome);
+    const kept = request.mark ? { ...outcome, captured: request.captured } : outcome;
+    const withheld = await finish(run, open.ticket, kept);
     return { withheld, notes: request.notes && !withheld ? run.notes() : undefined };
   }
 
@@ -215,7 +219,10 @@ export class RemoteRun {
   #actionOf(fields: ActionFields, ask: Ask): Action {
     const { scope, name, state, node, path, actor, reply, checkpoint, attempt, withholds, model } = fields;
     const args = model ? { messages: model.prompts.flat() } : fields.args;
-    const remote = new RemoteFiles(this.origin, ask, this.redactions);
+    const { mark, outlined = {}, captured } = fields;
+    const concealed = mark ? new ConcealedContent(mark, outlined, { args, state }, captured, ask) : undefined;
+    concealed?.wantSleep(name);
+    const remote = new RemoteFiles(this.origin, ask, this.redactions, concealed);
     const action = {
       ...{ scope, name, args, state, node, path, actor, reply, checkpoint, attempt, withholds, remote },
       asTool: fields.asTool || undefined,
@@ -259,12 +266,17 @@ export class RemoteRun {
     ticket: Ticket,
     { prompts }: NonNullable<ActionFields["model"]>,
     node: Node | undefined,
-    { status, result, usage: reported, replies = [] }: Request<"settle">,
+    { status, result, usage: reported, replies = [], dropped = 0 }: Request<"settle">,
   ): Promise<Outcome> {
     const usage = await usageOfCall(ticket.action.name, replies, { reported, finalOnly: status !== "ok" });
-    if (status !== "ok") return { status, result, ...this.#meter.failed(ticket, usage, status === "unknown", "") };
+    const lost = Array.from(
+      { length: dropped },
+      () => this.#meter.failed(ticket, undefined, true, "").usage ?? [],
+    ).flat();
+    const cutOff = status === "unknown" && (dropped === 0 || replies.length > 0);
+    if (status !== "ok") return { status, result, ...withDropped(lost, this.#meter.failed(ticket, usage, cutOff, "")) };
     if (node) noteReply(node, prompts[0] ?? "", result);
-    return { status, result, ...this.#meter.used(ticket, usage, result) };
+    return { status, result, ...withDropped(lost, this.#meter.used(ticket, usage, result)) };
   }
 }
 

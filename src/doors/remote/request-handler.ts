@@ -7,6 +7,7 @@ import type { Labels } from "../../policy/subject.js";
 import { type Fields, stringOf } from "../../text/fields.js";
 import { refuseIfRunning } from "../conversation/running-thread.js";
 import { isCounted } from "../direct-calls.js";
+import { PATTERNS, readsOf, withStandIns } from "./concealed.js";
 import { Gates } from "./gates.js";
 import type { Host } from "./host.js";
 import { Redactions } from "./redactions.js";
@@ -37,7 +38,8 @@ export class RequestHandler {
       const { run } = await (this.#runs.get(request.run) ?? this.#keep(request.run, this.#start(request, ask)));
       const { spans, capture } = run.policy;
       const alerts = this.#gates.alerts.wanted;
-      return { thread: run.thread, observes: run.lenient, spans, captures: capture.fields.length > 0, alerts };
+      const reads = request.mark && readsOf(run);
+      return { reads, thread: run.thread, observes: run.lenient, spans, captures: capture.fields.length > 0, alerts };
     },
     admit: async (request, ask, id) => (await this.#of(request)).admit(request, ask, id),
     withdraw: async ({ call, scope, name, ...request }) => {
@@ -56,6 +58,7 @@ export class RequestHandler {
     end: async (request) => (await this.#take(request)).end(request),
     leave: async (request) => (await this.#take(request)).leave(),
     route: (request) => this.#routers.check(request),
+    patterns: () => PATTERNS,
     deliver: (_, ask) => this.#gates.alerts.deliver(ask),
     flush: () => this.#gates.alerts.flush(),
     operate: async (request) => (await import("./operate.js")).operate(this.host, request),
@@ -70,7 +73,7 @@ export class RequestHandler {
       );
     }
     const handle = this.#handlers[op] as (request: unknown, ask: Ask, id: number) => unknown;
-    const take = () => handle(checked<unknown>(REQUESTS[op], message), ask, id);
+    const take = () => handle(checked<unknown>(REQUESTS[op], withStandIns(message)), ask, id);
     return this.host.checkKey ? this.#inOrder(this.host.checkKey(), take) : take();
   }
 

@@ -46,7 +46,15 @@ const origin = z.object({
   env: z.partialRecord(z.enum(["KILLCORD_HOME", "XDG_STATE_HOME", "LOCALAPPDATA"]), path),
 });
 
+/** What a request has if its agent keeps its content (concealed.ts). */
+const concealed = {
+  mark: maybe(name),
+  captured: anything,
+  outlined: maybe(z.object({ args: anything, state: anything })),
+};
+
 const action = z.object({
+  ...concealed,
   scope,
   /** It is an MCP server's tool, which the framework holds among the app's own. */
   asTool: flag,
@@ -92,6 +100,7 @@ const inRun = z.object({ run: name });
 
 export const REQUESTS = {
   start: origin.extend({
+    mark: concealed.mark,
     run: name,
     source: name,
     door: z.enum(["python", "langgraph", "crewai", "autogen"]),
@@ -109,6 +118,7 @@ export const REQUESTS = {
   /** The answer to the `admit` with this `call` was lost, so the action has not run. */
   withdraw: inRun.extend({ call: name, scope, name: z.string() }),
   settle: inRun.extend({
+    ...concealed,
     ticket: count,
     status,
     result: anything,
@@ -119,6 +129,8 @@ export const REQUESTS = {
     replies: maybe(
       z.array(z.object({ path: z.string(), streamed: z.boolean(), parts: z.array(z.record(z.string(), z.unknown())) })),
     ),
+    /** How many of a model call's requests its client gave up on. */
+    dropped: maybe(count.max(100)),
     step: maybe(step),
     /** What the caller answered to a node's own interrupts. */
     answers: maybe(z.array(z.unknown())),
@@ -157,6 +169,8 @@ export const REQUESTS = {
   leave: inRun,
   /** A loop router's look at one run of one graph. */
   route: z.object({ graph: name, options: z.looseObject({}), state: anything, node: text }),
+  /** How to make the outline of a text. */
+  patterns: z.object({}),
   /** The agent posts the alerts that the gate asks it to, until it sends `flush` at its exit. */
   deliver: z.object({}),
   flush: z.object({}),
@@ -187,6 +201,7 @@ export const ANSWERS = {
   }),
   paths: z.array(z.object({ place: maybe(path), exists: z.boolean(), hidden: flag })),
   state: z.unknown(),
+  content: z.object({ args: anything, state: anything }),
   edit: z.boolean(),
   variables: z.record(name, sentence),
   post: z.object({ status: count, retryAfter: maybe(sentence) }),

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from .._errors import Outage, TooLarge, Unavailable, Unreachable, error_from
 from .._io_mode import IOMode, Mailbox
+from .conceal import Concealer
 from .websocket import LARGEST_MESSAGE, WebSocket, is_transient
 
 Message = dict[str, Any]
@@ -24,6 +25,9 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class Listener(Protocol):
+    #: What killcord last said of the run.
+    facts: Message
+
     def halt(self, latch: Message) -> None: ...
 
     def redacted(self, text: str, key: str) -> str | None: ...
@@ -37,12 +41,21 @@ class Connection:
         self.lost: str | None = None
         self._loss: type[Unreachable] = Outage
         self.runs: dict[str, Listener] = {}
+        #: Set on a connection to a server, which must not be sent content that it does not need.
+        self.concealer: Concealer | None = None
         self._socket = socket
         self._where = where
         self._waiting: dict[int, Mailbox] = {}
         threading.Thread(target=self._listen, name="killcord", daemon=True).start()
 
+    def _reads(self, message: Message) -> Message:
+        run = self.runs.get(message.get("run", ""))
+        return run.facts.get("reads", {}) if run else {}
+
     def notify(self, message: Message) -> None:
+        if self.concealer:
+            run = self.runs.get(message.get("run", ""))
+            message = self.concealer.request(message, self._reads(message), run.redacted if run else lambda *_: None)
         data = _encode(message).encode()
         if len(data) > LARGEST_MESSAGE:
             raise TooLarge(f"It is too large to judge: over {LARGEST_MESSAGE >> 20} MiB of JSON.")
@@ -62,18 +75,36 @@ class Connection:
                 if "error" in reply:
                     raise error_from(reply["error"])
                 if "question" not in reply:
-                    return reply.get("answer")
-                await self._answer_question(io, reply, on_question)
+                    return self._note_reads(message, reply.get("answer"))
+                await self._answer_question(io, message, reply, on_question)
             raise self._loss(self.lost or "")
         finally:
             del self._waiting[number]
 
-    async def _answer_question(self, io: IOMode, question: Message, on_question: QuestionHandler | None) -> None:
+    def _note_reads(self, request: Message, answer: Any) -> Any:
+        """A published policy can change what is read in the middle of a run."""
+        if request["op"] == "admit" and "reads" in answer and (run := self.runs.get(request["run"])):
+            run.facts["reads"] = answer["reads"]
+        return answer
+
+    async def _answer_to(self, io: IOMode, request: Message, question: Message, handler: QuestionHandler | None) -> Any:
+        concealer, reads = self.concealer, self._reads(request)
+        if concealer and question["about"] == "content":
+            return concealer.revealing(request, question["paths"], reads)
+        if handler is None:
+            raise LookupError
+        answer = await handler(io, question)
+        if not concealer or question["about"] != "state":
+            return answer
+        request["state"] = answer
+        return concealer.value(answer, bool(reads.get("words")))
+
+    async def _answer_question(
+        self, io: IOMode, request: Message, question: Message, handler: QuestionHandler | None
+    ) -> None:
         head = {"op": "answer", "question": question["question"]}
         try:
-            if on_question is None:
-                raise LookupError
-            self.notify({**head, "value": await on_question(io, question)})
+            self.notify({**head, "value": await self._answer_to(io, request, question, handler)})
         except Unreachable:
             raise
         except Exception as error:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from urllib.parse import SplitResult, urlsplit
 
 from .._errors import Outage, Unreachable
-from .._io_mode import IOMode
+from .._io_mode import BLOCKING, IOMode, run_blocking
+from .conceal import Concealer
 from .connection import Connection
 from .outage import ledger_wait
 from .private_gate import PrivateGate
@@ -108,10 +109,13 @@ async def connection_to(io: IOMode, address: Address) -> Connection:
 def _dial(address: Address) -> Connection:
     assert address.url is not None
     try:
-        return Connection(WebSocket(address.url, address.key), address.where)
+        connection = Connection(WebSocket(address.url, address.key), address.where)
     except OSError as error:
         kind = Outage if is_transient(error) else Unreachable
         raise kind(f"{address.where} cannot be used: {str(error.strerror or error).rstrip('.')}.") from None
+    if address.server:
+        connection.concealer = Concealer(run_blocking(connection.request(BLOCKING, {"op": "patterns"})), address.key)
+    return connection
 
 
 def _start_private(address: Address) -> PrivateGate | None:

@@ -1,0 +1,200 @@
+"""Keeps content on this machine when the server judges: a request has an outline in place of each text and number.
+
+The server asks for the fields that a rule reads. `docs/remote-gate.md` describes the exchange.
+"""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .outline import Outliner
+
+Message = dict[str, Any]
+#: Keys, from a value inwards. A path leads through a list to each of its items.
+Paths = Sequence[Sequence[str]]
+Redact = Callable[[str, str], str | None]
+
+#: The fields of a request that hold content.
+CONTENT = ("args", "state", "result", "answers", "texts", "text", "input", "system")
+#: Of one value, so many texts get the details that loop detection reads.
+MOST_DETAILED = 200
+#: Whole numbers up to this are sent as they are. Loop detection reads them as counts and positions.
+LARGEST_COUNT = 100
+
+_FIELD_NAME = re.compile(r"[a-z_$][A-Za-z_-]{0,39}\d{0,2}")
+_USER_ROLES = ("user", "human", "system", "developer")
+
+
+class _Dropped(Exception):
+    """The app's redactor failed."""
+
+
+def _picked(value: Any, paths: Paths, redact: Redact, key: str = "") -> Any:
+    """The parts of `value` at `paths`, as the app's redactor leaves them."""
+    whole = any(not path for path in paths)
+
+    def redacted(text: str) -> str:
+        if (kept := redact(text, key)) is None:
+            raise _Dropped
+        return kept
+
+    if isinstance(value, list):
+        return [_picked(item, paths, redact, key) for item in value]
+    if isinstance(value, dict):
+        inner = {name: paths if whole else _below(paths, name) for name in value}
+        kept_name = redacted if whole else str
+        return {kept_name(name): _picked(value[name], rest, redact, name) for name, rest in inner.items() if rest}
+    if not whole or value is None or isinstance(value, bool):
+        return value if whole else None
+    kept = redacted(str(value))
+    return value if kept == str(value) else kept
+
+
+def _captured(value: Any, paths: Paths | None, redact: Redact) -> Any:
+    try:
+        return _picked(value, paths, redact) if paths else None
+    except _Dropped:
+        return None
+
+
+def _below(paths: Paths, key: str) -> Paths:
+    return [path[1:] for path in paths if path[0] == key]
+
+
+def _is_users(item: Any, key: str) -> bool:
+    """Whether it is a message in the user's or the system's role, in any form that LangChain takes."""
+    if isinstance(item, dict):
+        return "content" in item and item.get("role", item.get("type")) in _USER_ROLES
+    if isinstance(item, list):
+        return len(item) == 2 and item[0] in _USER_ROLES
+    return isinstance(item, str) and key == "messages"
+
+
+class Concealer:
+    def __init__(self, patterns: Message, secret: str) -> None:
+        #: It starts each outline. No content can know it.
+        self._mark = f"~{os.urandom(6).hex()}"
+        self._outliner = Outliner(patterns, secret)
+        self._structure, self._billing = re.compile(patterns["structure"]), re.compile(patterns["billing"])
+
+    def request(self, message: Message, reads: Message, redact: Redact) -> Message:
+        """`reads` is what the server last said that the run's policy reads."""
+        op, words, capture = message["op"], bool(reads.get("words")), reads.get("capture", {})
+        if op in ("begin", "finish"):
+            field, side = ("input", 0) if op == "begin" else ("output", 1)
+            return {**message, field: _captured(message[field], _captured_in(capture, message["kind"], side), redact)}
+        if op == "start":
+            return {**message, "redacts": False, "mark": self._mark}
+        if op in ("operate", "answer") or (words and op in ("hear", "input")):
+            return message
+        concealed = {**self._fields(message, words), "mark": self._mark}
+        if op == "admit":
+            paths = _captured_in(capture, message["scope"], 0)
+            concealed["captured"] = _captured(_input_of(message), paths, redact)
+        elif op == "release":
+            concealed["result"] = message["result"]
+        elif op == "settle":
+            own = message.get("reads") or {}
+            concealed["captured"] = _captured(message.get("result"), _captured_in(capture, own.get("scope"), 1), redact)
+            concealed["replies"] = [{**it, "parts": self._billed(it["parts"])} for it in message.get("replies", ())]
+            # An effect's result is kept, to answer a repeat.
+            if own.get("result") and message["status"] == "ok":
+                concealed["result"] = message.get("result")
+            if words:
+                concealed["answers"] = message.get("answers")
+            if earlier := message.get("earlier"):
+                concealed["earlier"] = {**earlier, "action": self._fields(earlier["action"], words)}
+        return concealed
+
+    def revealing(self, message: Message, paths: Paths, reads: Message) -> Message:
+        """The arguments and the state of a request, with the parts at `paths` as they are."""
+        args = message.get("args")
+        if model := message.get("model"):
+            args = {"messages": [it for prompt in model["prompts"] for it in _listed(prompt)]}
+        words, fields = bool(reads.get("words")), {"args": args, "state": message.get("state")}
+        detail = {"args": not model, "state": True}
+        return {name: self.value(it, words, _below(paths, name), detailed=detail[name]) for name, it in fields.items()}
+
+    def _fields(self, message: Message, words: bool) -> Message:
+        concealed = {**message, **{name: self.value(message[name], words) for name in CONTENT if name in message}}
+        if step := message.get("step"):
+            concealed["step"] = self._fields(step, words)
+        if model := message.get("model"):
+            prompts = self.value(model["prompts"], words, detailed=False)
+            tools = [self._tool(it) for it in model["tools"]] if isinstance(model["tools"], list) else None
+            concealed.update(args=None, model={**model, "prompts": prompts, "tools": tools})
+        return concealed
+
+    def _tool(self, tool: Any) -> Any:
+        """The settings of a provider's own tool are judged and priced. The app's own tools only take up room."""
+        own = not isinstance(tool, dict) or tool.keys() & {"function", "description", "parameters", "input_schema"}
+        return self.value(tool, False, detailed=False) if own else tool
+
+    def _billed(self, value: Any, key: str = "") -> Any:
+        """A provider's reply, with only what says something of its cost."""
+        if key and self._billing.fullmatch(key):
+            return value
+        if key in ("input", "args", "arguments", "parameters", "metadata") or not isinstance(value, dict | list):
+            return self.value(value, False, detailed=False)
+        if isinstance(value, list):
+            return [self._billed(item) for item in value]
+        return {name: self._billed(item, name) for name, item in value.items()}
+
+    def value(self, root: Any, words: bool, paths: Paths = (), *, detailed: bool = True) -> Any:
+        """With `words`, the user's and the system's messages stay as they are, for `from_user`."""
+        left = MOST_DETAILED
+
+        def walk(value: Any, key: str, paths: Paths, detailed: bool) -> Any:
+            nonlocal left
+            if value is None or isinstance(value, bool) or any(not path for path in paths):
+                return value
+            if words and _is_users(value, key):
+                return value
+            if isinstance(value, list):
+                # Loop detection reads only the last message of a conversation.
+                last = len(value) - 1
+                return [
+                    walk(it, key, paths, detailed and (at == last or not _is_message(it)))
+                    for at, it in enumerate(value)
+                ]
+            if isinstance(value, dict):
+                return {
+                    name if paths or _FIELD_NAME.fullmatch(name) else self._outlined(name, False): item
+                    if name == "name" and _names_tool(value, key)
+                    else walk(item, name, _below(paths, name), detailed)
+                    for name, item in value.items()
+                }
+            if self._structure.fullmatch(value) if isinstance(value, str) else value in range(LARGEST_COUNT + 1):
+                return value
+            left -= detailed
+            return self._outlined(value, detailed and left >= 0)
+
+        return walk(root, "", paths, detailed)
+
+    def _outlined(self, value: Any, detailed: bool) -> str:
+        return self._mark + self._outliner.outline(value, detailed=detailed)
+
+
+def _is_message(item: Any) -> bool:
+    return isinstance(item, dict) and "content" in item and ("role" in item or "type" in item)
+
+
+def _names_tool(fields: Message, key: str) -> bool:
+    return key == "tool_calls" or "tool_call_id" in fields
+
+
+def _listed(prompt: Any) -> list[Any]:
+    return prompt if isinstance(prompt, list) else [prompt]
+
+
+def _input_of(action: Message) -> Any:
+    if model := action.get("model"):
+        return model["prompts"][0] if len(model["prompts"]) == 1 else model["prompts"]
+    return action.get("state", action.get("args"))
+
+
+def _captured_in(capture: Message, kind: object, side: int) -> Paths | None:
+    """What is captured of what goes into a step (side 0), or of what comes out of it."""
+    paths: Paths | None = capture[kind][side] if kind in capture else None
+    return paths
