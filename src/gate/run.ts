@@ -257,8 +257,16 @@ export class Run implements WatchedRun {
       fresh,
       history,
       input,
+      fromNode,
       message = fresh && !input && texts.length > 0 ? { text: texts.join("\n") } : undefined,
-    }: { readonly fresh: boolean; readonly history?: Iterable<string>; input?(): unknown; message?: UserMessage },
+    }: {
+      readonly fresh: boolean;
+      readonly history?: Iterable<string>;
+      input?(): unknown;
+      message?: UserMessage;
+      /** A node added the message to a graph that goes on, so no suspended call is dropped. */
+      fromNode?: true;
+    },
   ): Promise<void> {
     const { claims } = this;
     if (!claims || (this.subagent && !claims.opened.wrapped)) return;
@@ -269,7 +277,8 @@ export class Run implements WatchedRun {
     // Only a thread with a name can have another run on it.
     const compared = fresh && this.thread !== this.id && (input !== undefined || texts.length > 0);
     const sent = compared ? claims.inputMark(input ?? (() => texts)) : undefined;
-    const { id, recordedTime, reviewed } = this;
+    const { id, recordedTime } = this;
+    const reviewed = fromNode ? undefined : this.reviewed;
     const request = { run: id, said, fresh, input: sent, message: watched, recordedTime, reviewed };
     // A step from before the message must not be added to the window that it clears.
     if (fresh || watched) await this.backlog.flush();

@@ -67,7 +67,7 @@ const CUTS = [
   ["loop", /ran 200 times/, "gate/claim-builder.js", "return loops && sketch(", "return undefined && sketch("],
   ["revoke", /revoked tool ran/, ADMIT, "if (lack)", "if (false)"],
   ["expiry", /had expired/, "ledger/rules/grants.js", "row.expires <= tx.now", "false"],
-  ["expiry", /review had expired/, REVIEWS, "expires <= tx.now", "false"],
+  ["expiry", /review had expired/, "ledger/rules/reviews/row.js", "expires <= tx.now", "false"],
   ["published", /was pushed/, ADMIT, "violations.push(...publishedViolations(context, claim))", ""],
   ["mandatory", /got round/, "ledger/rules/published/compliance.js", 'binding?.from === "mandatory"', "false"],
   ["pause", /during a pause/, ...NO_LATCH],

@@ -92,6 +92,22 @@ test("a top-up is read in its budget's unit, and a bad one changes nothing", asy
   assert.equal((await cord.topup("spend", "$0.50")).total.limit, 1_500_000);
 });
 
+test("approve --args runs an editable call with those arguments, and --by names who decided", async (t) => {
+  const place = workplace(t);
+  const cord = await place.open({ rules: [{ review: "pay" }] });
+  const paid = cord.run({ labels: { customer: "acme" } }, (run) =>
+    run.tool("pay", { cents: 600 }, (_signal, args) => [args, ...run.notes()], { editable: true }),
+  );
+  const { id } = await until("a review is open", async () => (await cord.reviews())[0]);
+  const { code, stderr } = await place.cli("approve", id, "--args", "{cents: 5}");
+  assert.deepEqual([code, /--args is not valid JSON/.test(stderr)], [2, true]);
+  const shown = await place.ok("approve", id, "--args", '{"cents": 5}', "--by", "Maria");
+  assert.match(shown, /labels +customer=acme.*by Maria, through .*edited +\{\s+"cents": 5/s);
+  const [args, note] = await paid;
+  assert.deepEqual(args, { cents: 5 });
+  assert.match(note, /edited arguments: \{"cents":5\}/);
+});
+
 test("a reviewer sees the whole action, and no name, reason or argument can drive the terminal", async (t) => {
   const place = workplace(t);
   const cord = await place.open({ rules: [{ review: "*" }], capture: true, effects: ["*"] });

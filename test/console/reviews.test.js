@@ -56,11 +56,9 @@ test("the review page", { skip: noChromium }, async (t) => {
     await shows(page, "args.cents is a number in the call, but a string in the edit");
     await field.fill(text.replace("60000", "20000"));
     await shows(page, "cents: 60000 → 20000");
-    if (process.env.TEST_SHOT) await page.screenshot({ path: `${process.env.TEST_SHOT}/edit.png` });
     assert.deepEqual(await faultsByAxe(page), []);
     await approve.click();
     await shows(page, "Approved with these arguments instead");
-    if (process.env.TEST_SHOT) await page.screenshot({ path: `${process.env.TEST_SHOT}/done.png` });
     assert.equal((await ask(runs[0], refund(0))).ticket.action.args.cents, 20_000);
   });
 

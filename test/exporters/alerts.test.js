@@ -51,6 +51,17 @@ test("a review is told as a signed webhook, on Slack with its link, and as plain
   assert.ok(got.every(({ body }) => !body.includes("4242-x")));
 });
 
+test("a review that nobody decides is told of when it expires", async (t) => {
+  const [server, { url, got }] = [await testServer(t), await receiver(t)];
+  const alerts = [{ url, format: "text" }];
+  const gate = await agentOf(server, { rules: [{ review: "*" }], reviews: { expires: "1ms" }, alerts });
+  const run = await gate.startRun({ door: "test", thread: "t" });
+  await run.admit({ scope: "tool", name: "refund" }, { reviews: "return" });
+  await until("both come", () => got.length >= 2);
+  await gate.close();
+  assert.match(got[1].body, /review of refund for support \(thread t\) has expired\. Nobody decided in time/);
+});
+
 test("an alert is retried with its id and as late as asked, and given up at a redirect", async (t) => {
   const answers = { "/flaky": [[429, { "retry-after": "1" }], 200], "/moved/secret": [[302, { location: "/flaky" }]] };
   const { url, got } = await receiver(t, ({ path }) => answers[path].shift());

@@ -56,7 +56,7 @@ export class GraphProgress {
   async stepOf(node: NodeRun, update: unknown, answered: readonly unknown[], whole = true): Promise<Step | undefined> {
     const { name, state, parent } = node;
     const said = answeredTurn(answered, update);
-    if (said) await this.run.hear(said, { fresh: true });
+    if (said) await this.run.hear(said, { fresh: true, fromNode: true });
     if (!said?.length && this.readsUser) this.words.wrote(state, update);
     // A sub-agent may well give one answer to many questions. What the node that asked does with it is the step.
     const answers = parent !== undefined && isFirstReply(state, update);

@@ -26,8 +26,9 @@ export const expiry: Row = async (testbed) => {
   const heldRuns = () => runs(held, {}, { name: "held" });
   await heldRuns();
   await sleep(5);
-  for (const { id } of await testbed.ledger.reviews({}))
-    await rejects(testbed.ledger.decide({ id, approve: true, by: "drill" }));
+  // A list of reviews would mark it as expired, and the decision must be refused without that.
+  for (const { review: id } of await testbed.ledger.events({ after: 0 }))
+    if (id) await rejects(testbed.ledger.decide({ id, approve: true, by: "drill" }));
   if (await heldRuns()) return failed("a call ran on an approval that came after its review had expired");
   return fired("a tool was refused once its grant had expired, and so was an approval once its review had");
 };

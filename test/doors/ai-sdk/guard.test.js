@@ -249,6 +249,25 @@ for (const [version, ai] of Object.entries({ 6: v6, 7: v7 })) {
       assert.match(newInPrompt(model.requests[1]), new RegExp(`killcord approve ${(await cord.reviews())[0].id}`));
     });
 
+    it("runs a reviewer's edit on a resume, and voids a review that a new message leaves behind", async (t) => {
+      const { cord, ran, generate, settings } = await stage(t, { rules: PAY });
+      const model = aiModel([pay(900)]);
+      const messages = [{ role: "user", content: "Go." }];
+      const first = await outcomeOf(generate({ ...settings, model, messages }));
+      const [{ id, at, expires }] = await cord.reviews();
+      await cord.approve(id, { args: { cents: 600 } });
+      await generate({ ...settings, model, messages: [...messages, ...first.messages, approving(first.asked)] });
+      assert.deepEqual([ran, expires - at], [[{ cents: 600 }], 86_400_000]);
+      assert.match(JSON.stringify(model.requests[1]), /edited arguments/);
+      assert.doesNotMatch(JSON.stringify(model.requests[1]), /has not run/);
+
+      await generate({ ...settings, model: aiModel([pay(800)]), prompt: "More." });
+      const next = aiModel(["All right."]);
+      await generate({ ...settings, model: next, prompt: "Never mind." });
+      assert.match(JSON.stringify(next.requests[0]), /earlier call of pay was waiting/);
+      assert.equal((await cord.reviews({ all: true }))[0].state, "void");
+    });
+
     it("keeps the app's own approval, and charges the call once", async (t) => {
       const policy = { rules: PAY, budgets: [{ calls: 5 }] };
       const { cord, ran, generate, settings } = await stage(t, policy, { needsApproval: true });

@@ -4,7 +4,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ToolMessage } from "@langchain/core/messages";
 import { RunnableLambda } from "@langchain/core/runnables";
 import { tool } from "@langchain/core/tools";
-import { Command, entrypoint, interrupt, MemorySaver, task } from "@langchain/langgraph";
+import {
+  Command,
+  entrypoint,
+  interrupt,
+  MemorySaver,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+  task,
+} from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { guard, guardTools, rewind } from "killcord/langgraph";
 import { createAgent } from "langchain";
@@ -142,6 +151,30 @@ test("when the user writes again, the model may take the call up again, or else 
   await assert.rejects(cord.approve(dropped), /is void\. The user sent a new message/);
   await until("the event comes", () => events.length > 0);
   assert.deepEqual([events, ran.length], [[dropped], 1]);
+});
+
+test("a user's answer to another node's question leaves a review open", async (t) => {
+  const cord = await cordFor(t, policy);
+  const { tools, ran } = recording({ refund: "refunded" });
+  let asked;
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode("pay", async () => {
+      asked = tools[0].invoke({ cents: 600 });
+      await asked;
+    })
+    .addNode("ask", async () => {
+      const answer = interrupt("Which card?");
+      await asked.catch(() => {});
+      return says(answer);
+    })
+    .addEdge(START, "pay")
+    .addEdge(START, "ask");
+  const agent = guard(graph.compile({ checkpointer: new MemorySaver() }), { cord });
+  const question = (await agent.invoke(says("hi"), on("t"))).__interrupt__.find(({ value }) => !value.review_ids);
+  await agent.invoke(resume({ [question.id]: "The blue one." }), on("t"));
+  await cord.approve((await cord.reviews())[0].id);
+  await agent.invoke(null, on("t"));
+  assert.equal(ran.length, 1);
 });
 
 test("an approval is spent once, and a rewind does not bring it back", async (t) => {
