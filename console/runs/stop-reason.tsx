@@ -118,7 +118,7 @@ export function StopReason({ run, grounds: { cause, rule, reason } }: { run: Run
   const policy = useLedger("policies", {}, { every: 30_000 }).data?.find(({ name }) => rule?.startsWith(`${name}/`));
   const report = useReport(run);
   const totals = cause === "budget" ? run.totals.filter(({ budget }) => budget === rule) : [];
-  const [total] = totals.toSorted((a, b) => Number(b.exhausted) - Number(a.exhausted));
+  const [total] = totals;
   const stopped = run.state === "halted" || run.latches.some(({ level }) => level !== "pause");
   return (
     <>
@@ -136,7 +136,8 @@ export function StopReason({ run, grounds: { cause, rule, reason } }: { run: Run
           </p>
         )}
       </section>
-      {total && total.measure !== "time" && <BudgetCurve run={run} total={total} />}
+      {/* The records do not say which of a budget's totals a call was charged to. */}
+      {total && totals.length === 1 && total.measure !== "time" && <BudgetCurve run={run} total={total} />}
       <Budgets totals={totals} />
       <Loaded query={report}>{(data) => <Evidence report={data} cause={cause} />}</Loaded>
     </>

@@ -29,12 +29,14 @@ export async function chargesTo(ledger: Ledger, run: string, { budget, measure }
     for (const record of page.toReversed()) {
       if (record.kind === "outcome") outcomes.set(`${record.action} ${record.run}`, record);
       if (record.kind !== "action") continue;
-      const { at, amounts, takes, on, decision, observed } = record;
+      const { at, amounts, takes, on, decision, observed, rule } = record;
       const key = `${record.seq} ${record.run}`;
       const [reserved, outcome] = [amounts?.[budget], outcomes.get(key)];
       outcomes.delete(key);
       if (measure === "steps") {
-        if (!on && !takes && (decision !== "review" || observed)) charges.push({ at, amount: 1 });
+        // A denied action is a step too, unless this budget had none left.
+        const counts = observed || (decision !== "review" && decision !== "halt" && rule !== budget);
+        if (counts && !on && !takes) charges.push({ at, amount: 1 });
       } else if (reserved !== undefined && !taken.delete(key)) {
         if (takes) taken.add(`${takes.action} ${takes.run}`);
         charges.push({ at, amount: settled(reserved, measure, outcome) });

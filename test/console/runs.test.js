@@ -70,7 +70,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
   });
 
   await t.test("a budget's curve counts what child runs took", async () => {
-    const budgets = [{ id: "pings", calls: 3, tools: "ping", per: "run" }];
+    const budgets = [{ id: "pings", calls: 3, tools: "ping", per: "run" }, { id: "moves", steps: 3, per: "run" }];
     const parent = await start("pinger", { budgets });
     await call(parent, "ping", { n: 1 });
     const child = await start("pinger", { budgets }, { parent });
@@ -81,6 +81,8 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await visit(page, `/runs/${parent.id}`);
     await page.getByRole("img", { name: /^This run and its child runs took 3 of pings\./ }).waitFor();
     await link(region("The call that caused the stop"), "ping").waitFor();
+    const { points } = await server.ok("viewer", "GET", `runs/${parent.id}/charges?budget=moves`);
+    assert.equal(points.at(-1).amount, (await ledger.totals({ target: `run:${parent.id}`, budget: "moves" }))[0].spent);
   });
 
   await t.test("the time filter finds a run that began long ago and was halted just now", async () => {
