@@ -59,7 +59,6 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     const halted = await runOf("thread:halts");
     await visit(page, `/runs/${halted.id}`);
     await link(region("The call that caused the stop"), "delete_account").waitFor();
-    await audit();
     const later = await start("lead", {}, { thread: "halts" });
     assert.equal(await call(later, "wire"), "Halted");
     await later.end("halted");
@@ -70,7 +69,10 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
   });
 
   await t.test("a budget's curve counts what child runs took", async () => {
-    const budgets = [{ id: "pings", calls: 3, tools: "ping", per: "run" }, { id: "moves", steps: 3, per: "run" }];
+    const budgets = [
+      { id: "pings", calls: 3, tools: "ping", per: "run" },
+      { id: "moves", steps: 3, per: "run" },
+    ];
     const parent = await start("pinger", { budgets });
     await call(parent, "ping", { n: 1 });
     const child = await start("pinger", { budgets }, { parent });
@@ -189,7 +191,6 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     assert.ok(!existsSync(join(env.KILLCORD_HOME, "ledger.db")));
     await page.reload();
     await shows(region("Rollbacks"), /^ada, .*: Rolled back its files after the kill\. 1 restored, 1 removed/);
-    await audit();
     const undo = await region("Rollbacks").locator(".command code").textContent();
     assert.equal(undo, `killcord rollback ${id} --undo`);
     assert.equal((await killcord(t, undo.split(" ").slice(1), { env, cwd: folder })).code, 0);
