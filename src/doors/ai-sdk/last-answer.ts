@@ -11,24 +11,13 @@ function endOf({ specificationVersion }: Model, reason: "stop" | "tool-calls") {
   return { finishReason: { unified: reason, raw: undefined }, usage };
 }
 
-/** What `work` gives, or undefined if a stop came before or during it. */
-async function unlessStopped<T>({ run }: Invocation, work: () => PromiseLike<T>): Promise<T | undefined> {
-  try {
-    const value = await work();
-    return run.stoppedBy ? undefined : value;
-  } catch (error) {
-    if (!run.stoppedBy) throw error;
-    return undefined;
-  }
-}
-
 async function* answering(invocation: Invocation, model: Model, stream?: ReadableStream<Part>): AsyncGenerator<Part> {
   const reader = stream?.getReader();
   const open = new Map<string, Part>();
   let [wrote, called] = [false, false];
   try {
     for (;;) {
-      const next = reader && (await unlessStopped(invocation, () => reader.read()));
+      const next = reader && (await invocation.unlessStopped(() => reader.read()));
       if (!next) break;
       if (next.done) return;
       const { type, id } = next.value;
@@ -61,7 +50,7 @@ function withAnswer(model: Model, started: Promise<GuardedRun>): Model {
   const methods: Pick<Model, "doGenerate" | "doStream"> = {
     async doGenerate(request) {
       const { invocation } = await started;
-      const reply = await unlessStopped(invocation, () => model.doGenerate(request));
+      const reply = await invocation.unlessStopped(() => model.doGenerate(request));
       if (reply?.content.every((part) => part.type !== "tool-call" || part.providerExecuted))
         invocation.answered = "model";
       if (reply) return reply;
@@ -70,7 +59,7 @@ function withAnswer(model: Model, started: Promise<GuardedRun>): Model {
     },
     async doStream(request) {
       const { invocation } = await started;
-      const reply = await unlessStopped(invocation, () => model.doStream(request));
+      const reply = await invocation.unlessStopped(() => model.doStream(request));
       return { ...reply, stream: streamOf(answering(invocation, model, reply?.stream)) };
     },
   };

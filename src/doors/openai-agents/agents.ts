@@ -6,6 +6,7 @@ import { beginOrThrow, execute } from "../../gate/perform.js";
 import { isRecord } from "../../text/record.js";
 import { expectCalls, guardFunctionTool, markAsMcp } from "./function-tools.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { skipGuardrailsWhenStopped } from "./last-answer.js";
 import { guardLocalTool } from "./local-tools.js";
 import { guardModel } from "./model.js";
 import { definingPrototype, overlay } from "./overlay.js";
@@ -13,25 +14,32 @@ import type { Agent, Handoff, State, Tool } from "./shapes.js";
 
 /** A handoff enters a node, named for the agent that takes over. Loop detection sees it as the model's call. */
 function guardHandoff(handoff: Handoff): void {
-  overlay(handoff, "onInvokeHandoff", (own, { invocation, agent }) => async (context, args) => {
-    const { run } = invocation;
-    const { agentName, toolName } = handoff;
-    const ticket = await beginOrThrow(run, { scope: "node", name: agentName }, invocation.caller(agent));
-    const step = {
-      kind: "call",
-      actor: agent,
-      name: `transfer_to_${agentName}`,
-      args,
-      result: "Transferred.",
-    } as const;
-    return execute(
-      run,
-      ticket,
-      () => own.call(handoff, context, args),
-      {},
-      { returned: () => ({ result: toolName, step }) },
-    );
+  overlay(handoff, "onInvokeHandoff", (own, guardedRun) => async (context, args) => {
+    const { invocation } = guardedRun;
+    const enter = () => passHandoff(guardedRun, handoff, args, () => own.call(handoff, context, args));
+    if (invocation.onHalt === undefined) return enter();
+    // The next agent runs nothing in a stopped run, and only gives the last answer.
+    return (await invocation.unlessStopped(enter)) ?? handoff.agent;
   });
+}
+
+async function passHandoff(
+  { invocation, agent }: GuardedRun,
+  handoff: Handoff,
+  args: string,
+  go: () => Promise<unknown>,
+) {
+  const { run } = invocation;
+  const { agentName, toolName } = handoff;
+  const ticket = await beginOrThrow(run, { scope: "node", name: agentName }, invocation.caller(agent));
+  const step = {
+    kind: "call",
+    actor: agent,
+    name: `transfer_to_${agentName}`,
+    args,
+    result: "Transferred.",
+  } as const;
+  return execute(run, ticket, go, {}, { returned: () => ({ result: toolName, step }) });
 }
 
 /** False for a tool that has nothing to guard. */
@@ -86,6 +94,7 @@ export function guardAgents(agent: Agent): void {
       async function (this: Agent, ...rest) {
         guardedRun.agent = this.name;
         guardModel(this.model);
+        if (guardedRun.invocation.onHalt !== undefined) skipGuardrailsWhenStopped(this);
         const tools = await own.apply(this, rest);
         for (const tool of tools) if (guardTool(tool)) guardedRun.tools.set(tool.name, tool);
         return tools;

@@ -1,5 +1,6 @@
 // The SDK turns a tool's error or timeout into a result before any guardrail sees it. This tells the two apart again.
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { Ticket } from "../../gate/action.js";
 import { fieldsOf } from "../../text/record.js";
 import type { Core } from "./core.js";
 import { overlay } from "./overlay.js";
@@ -8,8 +9,19 @@ import type { Tool } from "./shapes.js";
 /** The result that it makes for a tool with no `errorFunction`. Where it has no span to mark, that is the only sign. */
 const DEFAULT_RESULT = /^An error occurred while running the tool\./;
 
+interface Attempt {
+  readonly hasSpan: boolean;
+  failed: boolean;
+  /** The call that is about to be invoked. */
+  admitted?: { readonly tool: Tool; readonly ticket: Ticket };
+  /** A stop ended it, and its result is killcord's own. */
+  stopped?: true;
+}
+
 /** Parallel calls share one span when the runner does not trace, so each has its own asynchronous context. */
-const attempts = new AsyncLocalStorage<{ readonly hasSpan: boolean; failed: boolean }>();
+const attempts = new AsyncLocalStorage<Attempt>();
+
+export const currentAttempt = (): Attempt | undefined => attempts.getStore();
 
 function markFailed(): void {
   const attempt = attempts.getStore();

@@ -1,11 +1,12 @@
 // A function tool, or an MCP server's, is guarded by its own `needsApproval` and guardrails.
-import { Denied } from "../../errors.js";
+import { Denied, messageOf, NotRun } from "../../errors.js";
 import type { Action, Ticket } from "../../gate/action.js";
 import { isRecord } from "../../text/record.js";
 import { asText } from "../as-text.js";
 import { toolScope } from "../tool-scope.js";
-import { attemptFailed, beginAttempt, watchTimeouts } from "./failures.js";
+import { attemptFailed, beginAttempt, currentAttempt, watchTimeouts } from "./failures.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { expectInvoke, watchInvoke } from "./invoke.js";
 import { outside, overlay } from "./overlay.js";
 import type { Guardrail, GuardrailUse, Item, Tool } from "./shapes.js";
 import { allowSubstitutes } from "./typed-output.js";
@@ -24,6 +25,8 @@ interface Call {
   /** The run that handed it back for approval. */
   heldBy?: GuardedRun;
   ticket?: Ticket;
+  /** The tool's schema rejects its arguments, so its body does not begin. */
+  unfit?: boolean;
 }
 
 /** By the SDK's context, which a resume in the same process keeps, and then by the call's id. */
@@ -57,9 +60,12 @@ function parsed(json: string): unknown {
   }
 }
 
+const parse = (tool: Tool, { core }: GuardedRun, json: string) =>
+  outside(() => core?.prepareFunctionToolInput(tool, json))?.result;
+
 /** For a call that `needsApproval` was not shown. One that its schema rejects will not run, and is judged as written. */
-function argsOf(tool: Tool, { core }: GuardedRun, json: string): unknown {
-  const result = outside(() => core?.prepareFunctionToolInput(tool, json))?.result;
+function argsOf(tool: Tool, guardedRun: GuardedRun, json: string): unknown {
+  const result = parse(tool, guardedRun, json);
   return result?.success ? result.value : parsed(json);
 }
 
@@ -94,26 +100,28 @@ async function before(tool: Tool, guardedRun: GuardedRun, { context, agent, tool
   const answer = await invocation.tools.admit(callId, actionOf(tool, args), invocation.caller(agent.name));
   if (answer.kind === "deny") return substitute(guardedRun, answer.error.message);
   if (answer.kind === "repeat") return substitute(guardedRun, `${asText(answer.result)}\n\n${answer.note}`.trim());
-  callsOf(context).set(callId, { args, ticket: answer.ticket });
+  const unfit = parse(tool, guardedRun, toolCall.arguments)?.success === false;
+  callsOf(context).set(callId, { args, ticket: answer.ticket, unfit });
+  expectInvoke(guardedRun, tool, answer.ticket);
   return ALLOW;
 }
 
 async function after(tool: Tool, guardedRun: GuardedRun, { context, toolCall, output }: GuardrailUse) {
-  const ticket = callsOf(context).get(toolCall.callId)?.ticket;
+  const { ticket, unfit } = callsOf(context).get(toolCall.callId) ?? {};
   callsOf(context).delete(toolCall.callId);
-  if (!ticket) return ALLOW;
+  if (!ticket || currentAttempt()?.stopped) return ALLOW;
   const { invocation } = guardedRun;
   const caller = invocation.caller(ticket.action.node);
+  const failed = attemptFailed(output);
+  // The SDK hides what a tool throws from its guardrails, so here a tool may also return its `NotRun`.
+  const notRun = output instanceof NotRun ? output : unfit && failed ? new NotRun(asText(output)) : undefined;
   try {
-    const cleared = await invocation.tools.finish(
-      ticket,
-      caller,
-      { result: output },
-      attemptFailed(output) ? "error" : "ok",
-    );
+    const ended = notRun ? { error: notRun } : { result: output };
+    const cleared = await invocation.tools.finish(ticket, caller, ended, failed ? "error" : "ok");
     return Object.is(cleared, output) ? ALLOW : substitute(guardedRun, tool.outputSchema ? cleared : asText(cleared));
   } catch (error) {
-    if (error instanceof Denied) return substitute(guardedRun, error.message);
+    if (error instanceof Denied || (notRun && !invocation.run.signal.aborted))
+      return substitute(guardedRun, messageOf(error));
     throw error;
   }
 }
@@ -150,6 +158,7 @@ export function guardFunctionTool(tool: Tool): void {
     { type: "tool_output", name: "killcord", run: (use) => after(tool, guardedRun, use) },
     ...others(own),
   ]);
+  watchInvoke(tool);
   watchTimeouts(tool);
   allowSubstitutes(tool);
 }

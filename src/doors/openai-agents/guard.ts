@@ -1,4 +1,5 @@
 import { InputError } from "../../errors.js";
+import type { OnHalt } from "../../gate/last-answer.js";
 import { watched } from "../provider-fetch.js";
 import { recordInput } from "../sdk/input.js";
 import { Invocation, type SdkOptions, threadOf } from "../sdk/invocation.js";
@@ -6,6 +7,7 @@ import { Source } from "../source.js";
 import { expectPending, guardAgents, guardPending } from "./agents.js";
 import { coreOf } from "./core.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { skipGuardrailsWhenStopped } from "./last-answer.js";
 import { guardModel, guardProvider } from "./model.js";
 import { definingPrototype, inside, outside, overlay } from "./overlay.js";
 import type { Agent, Result, Runner, RunOptions, State, StreamedResult } from "./shapes.js";
@@ -30,10 +32,12 @@ async function invoke(
   thread: string | undefined,
   call: Call,
   [runner, go, agent, input, options = {}]: Request,
+  onHalt?: OnHalt,
 ): Promise<Result> {
   if (typeof agent?.getAllTools !== "function") throw new InputError("runner.run needs an Agent first.");
   const state = stateIn(input);
   guardAgents(agent);
+  if (onHalt !== undefined) skipGuardrailsWhenStopped(agent);
   if (state) guardPending(state);
   guardProvider(runner.config.modelProvider);
   guardModel(runner.config.model);
@@ -44,7 +48,7 @@ async function invoke(
   const run = await source.startRun(call, { door: "openai-agents", thread });
   // The SDK passes an agent tool's request for approval up to the caller, but a tool that calls `run` would drop it.
   const resumable = run.thread !== run.id && (thread !== undefined || options.context !== undefined);
-  const invocation = new Invocation(source, run, options.signal, resumable);
+  const invocation = new Invocation(source, run, options.signal, resumable, onHalt);
   const guardedRun: GuardedRun = {
     invocation,
     core,
@@ -60,7 +64,7 @@ async function invoke(
     },
   };
   const controller = new AbortController();
-  run.signal.addEventListener("abort", () => queueMicrotask(() => controller.abort(run.signal.reason)));
+  invocation.onAbort((reason) => queueMicrotask(() => controller.abort(reason)));
   return invocation.complete(
     async () => {
       if (state) expectPending(guardedRun, state);
@@ -88,7 +92,7 @@ export function guard<R extends { run(agent: never, input: never): Promise<unkno
     throw new InputError("guard() takes a Runner, such as guard(new Runner()).");
   }
   if (guarded.has(runner)) throw new InputError("guard() was given a runner that is guarded already.");
-  const source = new Source(options, "guard()", ["thread"]);
+  const source = new Source(options, "guard()", ["thread", "onHalt"]);
   source.announce("openai-agents");
   overlay(
     definingPrototype(original, "run"),
@@ -109,7 +113,7 @@ export function guard<R extends { run(agent: never, input: never): Promise<unkno
       state?._conversationId ??
       original.config.groupId;
     const go = outside(() => original.run);
-    return invoke(source, thread, call, [original, go, agent, input, given]);
+    return invoke(source, thread, call, [original, go, agent, input, given], options.onHalt);
   }
 
   const result = Object.create(runner, { run: { value: run } });

@@ -9,6 +9,7 @@ import type { ModelCall } from "../sdk/model-calls.js";
 import type { Core } from "./core.js";
 import { expectCalls } from "./function-tools.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { orLastAnswer, orStreamedLastAnswer } from "./last-answer.js";
 import { definingPrototype, outside, overlay } from "./overlay.js";
 import type { Item, Model, ModelRequest, OfferedTool, Provider, Reply, StreamEvent } from "./shapes.js";
 
@@ -148,45 +149,44 @@ function endingWith(text: string): StreamEvent {
 /** Its own methods run outside: a model that is built on another, or streams by `getResponse`, still makes one call. */
 export function guardModel(model: Model | string | undefined): void {
   if (typeof model !== "object") return;
-  overlay(model, "getResponse", (own, guardedRun) => async (asked) => {
-    const [call, request] = await admit(guardedRun, model, asked);
-    const reply = await call.await(() => outside(() => own.call(model, request)));
-    return finish(guardedRun, call, request, reply);
-  });
-  overlay(
-    model,
-    "getStreamedResponse",
-    (own, guardedRun) =>
-      async function* (asked): AsyncGenerator<StreamEvent> {
-        const [call, request] = await admit(guardedRun, model, asked);
-        let events: AsyncIterator<StreamEvent> | undefined;
-        let said = "";
-        const next = async (): Promise<IteratorResult<StreamEvent>> => {
-          if (call.repeating.cut) return { value: endingWith(said) };
-          events ??= own.call(model, request)[Symbol.asyncIterator]();
-          return events.next();
-        };
-        try {
-          for (;;) {
-            const { done, value } = await call.await(() => outside(next));
-            if (done) break;
-            call.written += value.delta ?? "";
-            if (value.type === "output_text_delta") {
-              said += value.delta;
-              call.repeating.add(value.delta);
-            }
-            if (value.type === "response_done" && value.response) {
-              const response = await finish(guardedRun, call, request, value.response);
-              if (call.withheld && textIn(response)) yield { type: "output_text_delta", delta: textIn(response) };
-              yield response === value.response ? value : { type: value.type, response };
-              if (call.repeating.cut) break;
-            } else if (!call.withheld || value.type === "response_started") yield value;
+  overlay(model, "getResponse", (own, guardedRun) =>
+    orLastAnswer(guardedRun.invocation, async (asked) => {
+      const [call, request] = await admit(guardedRun, model, asked);
+      const reply = await call.await(() => outside(() => own.call(model, request)));
+      return finish(guardedRun, call, request, reply);
+    }),
+  );
+  overlay(model, "getStreamedResponse", (own, guardedRun) =>
+    orStreamedLastAnswer(guardedRun.invocation, async function* (asked): AsyncGenerator<StreamEvent> {
+      const [call, request] = await admit(guardedRun, model, asked);
+      let events: AsyncIterator<StreamEvent> | undefined;
+      let said = "";
+      const next = async (): Promise<IteratorResult<StreamEvent>> => {
+        if (call.repeating.cut) return { value: endingWith(said) };
+        events ??= own.call(model, request)[Symbol.asyncIterator]();
+        return events.next();
+      };
+      try {
+        for (;;) {
+          const { done, value } = await call.await(() => outside(next));
+          if (done) break;
+          call.written += value.delta ?? "";
+          if (value.type === "output_text_delta") {
+            said += value.delta;
+            call.repeating.add(value.delta);
           }
-        } finally {
-          await call.drop();
-          events?.return?.().catch(() => {});
+          if (value.type === "response_done" && value.response) {
+            const response = await finish(guardedRun, call, request, value.response);
+            if (call.withheld && textIn(response)) yield { type: "output_text_delta", delta: textIn(response) };
+            yield response === value.response ? value : { type: value.type, response };
+            if (call.repeating.cut) break;
+          } else if (!call.withheld || value.type === "response_started") yield value;
         }
-      },
+      } finally {
+        await call.drop();
+        events?.return?.().catch(() => {});
+      }
+    }),
   );
 }
 

@@ -72,7 +72,7 @@ type ErrorFunction = (context: object, error: Error, details?: unknown) => unkno
 export interface Tool {
   readonly type: string;
   readonly name: string;
-  readonly invoke?: unknown;
+  readonly invoke?: (context: object, input: string, details?: { signal?: AbortSignal }) => Promise<unknown>;
   readonly outputSchema?: unknown;
   errorFunction?: ErrorFunction | null;
   timeoutErrorFunction?: ErrorFunction;
@@ -87,13 +87,20 @@ export interface Tool {
 export interface Handoff {
   readonly toolName: string;
   readonly agentName: string;
+  readonly agent: unknown;
   onInvokeHandoff(context: object, args: string): Promise<unknown>;
+}
+
+export interface AgentGuardrail {
+  execute(use: unknown): unknown;
 }
 
 export interface Agent {
   readonly name: string;
   readonly instructions: unknown;
   readonly model: Model | string;
+  readonly inputGuardrails: readonly AgentGuardrail[];
+  readonly outputGuardrails: readonly AgentGuardrail[];
   getMcpTools(...rest: unknown[]): Promise<Tool[]>;
   getAllTools(...rest: unknown[]): Promise<Tool[]>;
   getEnabledHandoffs(...rest: unknown[]): Promise<Handoff[]>;

@@ -23,9 +23,7 @@ function endingAfter(end: End, stream: ReadableStream): ReadableStream {
 export function followStream(invocation: Invocation, result: StreamedResult): void {
   const { run } = invocation;
   // The SDK closes a stream quietly when its signal aborts, so a stop is raised in it first.
-  const raise = (): void => void (run.stoppedBy && result._raiseError?.(run.stoppedBy));
-  if (run.signal.aborted) raise();
-  run.signal.addEventListener("abort", raise);
+  invocation.onAbort(() => run.stoppedBy && result._raiseError?.(run.stoppedBy));
 
   const end: End = (failure) => {
     if (!failure) invocation.paused = Boolean(result.interruptions?.length);

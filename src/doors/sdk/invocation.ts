@@ -78,6 +78,17 @@ export class Invocation {
     else signal.addEventListener("abort", cut);
   }
 
+  /** What `work` gives, or undefined if a stop came before or during it. */
+  async unlessStopped<T>(work: () => PromiseLike<T>): Promise<T | undefined> {
+    try {
+      const value = await work();
+      return this.run.stoppedBy ? undefined : value;
+    } catch (error) {
+      if (!this.run.stoppedBy) throw error;
+      return undefined;
+    }
+  }
+
   /** The text that takes the place of the model's reply in a stopped run. Without one, it throws the stop. */
   async giveLastAnswer(): Promise<string> {
     const answer = await this.#lastAnswer();
