@@ -107,10 +107,10 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
       };
       ruling = await ask(run, Object.assign(claim, more), wait.signal);
     } catch (error) {
-      // The ledger may have admitted it, and only the answer was lost. It does not run on this request.
-      if (action.refundable && claim.call && !claim.on && error instanceof Outage && !run.lenient)
-        run.backlog.add({ action: claim.call, name: claim.name, status: "not-run" });
-      if (!(error instanceof Unavailable) || impatient || Date.now() >= expires) throw error;
+      if (!(error instanceof Unavailable) || impatient || Date.now() >= expires) {
+        if (error instanceof Outage && !run.lenient) withdraw(run, action, claim);
+        throw error;
+      }
       await sleep(POLL);
       continue;
     }
@@ -171,6 +171,7 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
         awaited = undefined;
         break;
       case "halt":
+        withdraw(run, action, claim);
         run.applyLatch(ruling.latch);
         throw run.halted ?? new Halted(ruling.latch);
       case "outdated":
@@ -211,6 +212,14 @@ async function negotiate(run: Run, action: Action, wait: WaitOptions): Promise<A
         break;
     }
   }
+}
+
+/**
+ * The ledger may have admitted the action on a request whose answer was lost. Only this process knows that it never ran.
+ * It must never be asked for again under the same id, since a late copy of this could then undo that.
+ */
+function withdraw(run: Run, { refundable }: Action, { call, name, on }: Claim): void {
+  if (refundable && call && !on) run.backlog.add({ action: call, name, status: "not-run" });
 }
 
 async function ask(run: Run, claim: Claim, signal: AbortSignal | undefined): Promise<AdmitResult> {

@@ -19,7 +19,6 @@ import { requestReview, spendApprovals } from "./reviews/request.js";
 import { type FoundReview, isOpen, joined } from "./reviews/row.js";
 import { contextOf, loadRun, type RunRow, saveRun } from "./run-row.js";
 import { policyUpdateFor, revive } from "./runs.js";
-import { applySettlement } from "./settlement.js";
 import { prefetch, type Transaction, type Work } from "./transaction.js";
 import { decisionOf, enforce, mostSevere, refuses, type Violation } from "./violations.js";
 import { beginWait, endWaits } from "./waiting.js";
@@ -74,15 +73,8 @@ export function* admit(tx: Transaction, claim: Claim): Work<AdmitResult> {
 
 /** An answer that was lost on its way is asked for again. The action has not begun, so a stop since then holds it. */
 export function* readmit(tx: Transaction, claim: Claim, ruling: AdmitResult): Work<AdmitResult> {
-  if (ruling.kind !== "allow") return ruling;
-  const latch = yield* activeLatch(yield* contextOf(tx, claim.run));
-  if (!latch || latch.level === "pause") return ruling;
-  if (!claim.on) {
-    const run = yield* loadRun(tx, claim.run);
-    yield* applySettlement(tx, run, { action: ruling.seq, name: claim.name, status: "not-run", again: true });
-    yield* saveRun(tx, run);
-  }
-  return { kind: "halt", latch };
+  const latch = ruling.kind === "allow" ? yield* activeLatch(yield* contextOf(tx, claim.run)) : undefined;
+  return latch && latch.level !== "pause" ? { kind: "halt", latch } : ruling;
 }
 
 function* rule(it: Admission): Work<AdmitResult> {
