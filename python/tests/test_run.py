@@ -194,7 +194,7 @@ def test_a_decorated_tool_runs_with_a_reviewers_edit_and_a_closure_never_runs_th
         assert pay(600, memo="all") == (60, "bob", {"memo": "part"})
         assert "edited arguments" in run.notes()[0]
         approving({"cents": 70})
-        with pytest.raises(Denied, match='exactly these arguments: {"cents":70}'):
+        with pytest.raises(Denied, match=r'exactly these arguments: \{"cents":70\}'):
             run.tool("pay", {"cents": 700}, lambda: pytest.fail("it ran"))
 
 
