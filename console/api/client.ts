@@ -54,25 +54,46 @@ export async function send<T>(method: string, path: string, body?: object, optio
   throw new ApiError(response.status, answer?.error?.message ?? `The server answered with status ${response.status}.`);
 }
 
-/** The receipts of the changes whose outcome is not known, by what they ask. */
-const unanswered = new Map<string, string>();
+/** How long a change that the person has walked away from still counts as the same one. */
+const ABANDONED_FOR = 60_000;
 
-const UNKNOWN = "The change may have been made. You can safely try again, because the server makes it only once.";
+/** The changes whose outcome is not known, by what they ask. */
+const unanswered = new Map<string, { readonly receipt: string; abandoned?: number }>();
+
+export class UnknownOutcome extends ApiError {
+  constructor(
+    { status, message }: ApiError,
+    /** Call it when the person moves on. The same request on another day is then another change. */
+    readonly abandon: () => void,
+  ) {
+    super(
+      status,
+      `${message} The change may have been made. You can safely try again, because the server makes it only once.`,
+    );
+  }
+}
 
 /** A change that happens once, though it is asked for again while its answer is on the way, or after that was lost. */
 export async function change<T>(path: string, body: object, options?: SendOptions): Promise<T> {
   const asked = path + stringifyJson({ ...body, reason: undefined });
+  for (const [other, { abandoned }] of unanswered) {
+    if (abandoned && (other !== asked || Date.now() > abandoned + ABANDONED_FOR)) unanswered.delete(other);
+  }
   // A page that is served without TLS has no `randomUUID`.
-  const receipt = unanswered.get(asked) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
-  unanswered.set(asked, receipt);
+  const receipt = unanswered.get(asked)?.receipt ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const entry = { receipt };
+  unanswered.set(asked, entry);
   try {
     const answer = await send<T>("POST", path, { ...body, receipt }, options);
     unanswered.delete(asked);
     return answer;
   } catch (error) {
-    const { status, message } = error as ApiError;
+    const { status } = error as ApiError;
     if (status === 409) unanswered.delete(asked);
-    throw status === 0 || status >= 500 ? new ApiError(status, `${message} ${UNKNOWN}`) : error;
+    const abandon = () => void Object.assign(entry, { abandoned: Date.now() });
+    if (status === 0 || status >= 500) throw new UnknownOutcome(error as ApiError, abandon);
+    abandon();
+    throw error;
   }
 }
 

@@ -1,7 +1,8 @@
 // What pages read is polled, and read again at once when the ledger changes or an act has been answered.
 import { QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
 import type { OperatorRequestName } from "../../src/ledger/ledger.js";
-import { failedWith, type LedgerRequest, type Query, readLedger, send, withQuery } from "./client.js";
+import { failedWith, type LedgerRequest, type Query, readLedger, send, UnknownOutcome, withQuery } from "./client.js";
 
 export const SESSION = ["session"];
 const EVERY = 2000;
@@ -54,5 +55,8 @@ export function useLedger<K extends OperatorRequestName>(name: K, request: Ledge
 
 /** Something that an operator does. Whatever comes of it, the page reads everything again. */
 export function useAct<Answer, Given = void>(act: (given: Given) => Promise<Answer>) {
-  return useMutation({ mutationFn: act, onSettled: () => void queries.invalidateQueries() });
+  const mutation = useMutation({ mutationFn: act, onSettled: () => void queries.invalidateQueries() });
+  const { error } = mutation;
+  useEffect(() => (error instanceof UnknownOutcome ? error.abandon : undefined), [error]);
+  return mutation;
 }

@@ -73,6 +73,23 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await button(dialog, "Top up").evaluate((button) => [button.click(), button.click()]);
     await until("both clicks are answered", () => answers.length === 2);
     assert.deepEqual([answers, await limit()], [[200, 200], 2100]);
+
+    await closed();
+    await loseAnswer(page, "ledger/topup");
+    await button(page, "Top up…").click();
+    await submit("Top up", { "By how much": "5", Reason: "Busy." });
+    await shows(dialog, "You can safely try again");
+    await submit("Cancel");
+    // The same top-up, asked for afresh much later, is another one.
+    await page.evaluate(() => {
+      const { now } = Date;
+      Date.now = () => now() + 3_600_000;
+    });
+    await button(page, "Top up…").click();
+    await submit("Top up", { "By how much": "5", Reason: "Busy." });
+    await closed();
+    assert.equal(await limit(), 2110);
+    await page.reload();
   });
 
   await t.test("copies of a request make one key and get one secret, which the ledger does not hold", async () => {
