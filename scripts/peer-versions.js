@@ -19,7 +19,12 @@ const ownSuites = (door) => [`test/doors/${door}/contract.slow.js`];
 
 /** `peers` are installed together. `companions` are what the tests use beside them, in a version that accepts them. */
 const DOORS = {
-  langgraph: { peers: ["@langchain/langgraph", "@langchain/core"], companions: ["langchain@1", "@langchain/openai@1"] },
+  langgraph: {
+    peers: ["@langchain/langgraph", "@langchain/core"],
+    companions: ["langchain@1", "@langchain/openai@1"],
+    // These cover the internals of LangGraph that the door patches.
+    suites: [...SHARED_SUITES, ...["paths", "stop", "cache"].map((name) => `test/doors/langgraph/${name}.test.js`)],
+  },
   "ai-sdk": { peers: ["ai"], companions: ({ ai }) => [`@ai-sdk/openai@${semver.major(ai) === 5 ? 2 : 3}`] },
   "openai-agents": { peers: ["@openai/agents", "@openai/agents-core"], companions: [] },
   "claude-agent-sdk": {

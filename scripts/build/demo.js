@@ -19,10 +19,17 @@ const restOfKillcord = {
   },
 };
 
+/** Nothing in the story requires LangChain, so its CommonJS build would only double the size. */
+const withoutCommonJsCore = {
+  name: "without-commonjs-core",
+  load: (id) =>
+    id.endsWith("commonjs-core.cjs") ? 'module.exports = () => { throw new Error("Not bundled."); };' : null,
+};
+
 const bundle = await rolldown({
   input: join(folder, "story.js"),
   platform: "node",
-  plugins: [restOfKillcord],
+  plugins: [restOfKillcord, withoutCommonJsCore],
   makeAbsoluteExternalsRelative: false,
   logLevel: "silent",
 });

@@ -1,4 +1,4 @@
-import { InputError } from "../errors.js";
+import { InputError, messageOf } from "../errors.js";
 import { RunExporters } from "../exporters/run-exporters.js";
 import { type Gate, openGate, type RunStart } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
@@ -39,6 +39,15 @@ const ANNOUNCE_AFTER = 1000;
 /** An app may guard a new agent for each request, and there is no call with which to close one. */
 const unused = new FinalizationRegistry<Gate>((gate) => void gate.close().catch(() => {}));
 
+function policyOf(given: string | object | undefined): object {
+  try {
+    return loadPolicy(given);
+  } catch (error) {
+    if (given !== undefined || !/^There is no /.test(messageOf(error))) throw error;
+    throw new InputError(`${messageOf(error)}\nA bundle with no file beside it can pass an object as { policy }.`);
+  }
+}
+
 /** Where a guard's runs come from. The policy is read at once, and the ledger is opened on first use. */
 export class Source<Call> {
   readonly #caller: string;
@@ -64,7 +73,7 @@ export class Source<Call> {
     this.#labels = labels;
     if (cord) this.#open = () => this.#openThrough(cord);
     else {
-      const policy = loadPolicy(options.policy);
+      const policy = policyOf(options.policy);
       this.#open = async () => ({ gate: await this.#ownGate({ policy, ledger, predicates, redact }) });
     }
   }

@@ -1,7 +1,6 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, parse } from "node:path";
-import { homeFolder } from "./home.js";
+import { homeFolder, userHome } from "./home.js";
 
 /** The files as an agent sees them. A rule asks nothing of any other disk. */
 export interface Disk {
@@ -56,7 +55,7 @@ function walk(path: string): string | undefined {
 
 export const THIS_DISK: Disk = {
   get home() {
-    return homedir();
+    return userHome();
   },
   get state() {
     return homeFolder();
