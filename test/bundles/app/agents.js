@@ -56,7 +56,7 @@ const DOORS = {
       }
       if (!text || !approvalId) return { answer: await result.text };
       const approval = { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved: true }] };
-      next = [...messages, ...(await result.responseMessages), approval];
+      next = [...messages, ...((await result.responseMessages) ?? (await result.response).messages), approval];
       return { held: true };
     };
   },
