@@ -13,7 +13,7 @@ export const SABOTAGE = {
   "totals are not saved": { law: "no budget passed", forge: answering(/^UPDATE totals/) },
   "windows are always empty": { law: "no budget passed", forge: answering(/FROM marks/) },
   "effects are not read": { law: "no effect twice", forge: answering(/FROM effects WHERE sameness/) },
-  "approvals are not spent": { law: "no effect twice", forge: answering(/^UPDATE reviews SET state = '(used|void)'/) },
+  "approvals are not spent": { law: "no effect twice", forge: answering(/^UPDATE reviews SET state = 'used'/, {}) },
   "records are not written": { law: "no action without a record", forge: answering(/^INSERT INTO records/) },
   "receipts are not kept": { law: "no budget passed", forge: answering(/^INSERT INTO receipts/) },
   "dead runs are not looked for": { law: "nothing left running", forge: answering(/^SELECT id, process, alive/, []) },
