@@ -12,6 +12,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from killcord.langgraph import guard
 
 class Model(BaseChatModel):
+    model: str = "gpt-4o"
     _llm_type = "scripted"
 
     def bind_tools(self, tools, **_):
