@@ -18,7 +18,7 @@ class Model(BaseChatModel):
     def bind_tools(self, tools, **_):
         return self
 
-    def _generate(self, messages, **_):
+    def _generate(self, messages, stop=None, run_manager=None, **_):
         last = messages[-1]
         calls = [{"name": "refund", "args": {"cents": int(last.text)}, "id": uuid.uuid4().hex}] if last.type == "human" else []
         return ChatResult(generations=[ChatGeneration(message=AIMessage("" if calls else last.text, tool_calls=calls))])

@@ -46,11 +46,12 @@ export const PATTERNS = {
 };
 
 /** What the agent must send unasked, since the gate cannot wait for it then. */
-export function readsOf({ policy: { readsUser, capture }, subagent }: Run): object {
+export function readsOf({ policy: { readsUser, capture }, subagent, claims }: Run): object {
   const paths = capture.fields.map((field) => field.split("."));
   const pathsIn = (field: string) => paths.filter(([first]) => first === field).map((path) => path.slice(1));
   const kinds = paths.length > 0 ? ["tool", "mcp", "rag", "retriever", "model", "node", "chain"] : [];
   return {
+    key: claims?.opened.key,
     words: readsUser && !subagent,
     capture: Object.fromEntries(kinds.map((kind) => [kind, captureFieldsOf(kind).map(pathsIn)])),
   };

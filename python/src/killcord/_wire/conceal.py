@@ -86,7 +86,8 @@ class Concealer:
             return {**message, field: _captured(message[field], _captured_in(capture, message["kind"], side), redact)}
         if op == "start":
             return {**message, "redacts": False, "mark": self._mark}
-        if op in ("operate", "answer") or (words and op in ("hear", "input")):
+        # The `state` of an `end` is how the run ended.
+        if op in ("end", "answer") or (words and op in ("hear", "input")):
             return message
         concealed = {**self._fields(message, words), "mark": self._mark}
         if op == "admit":

@@ -42,7 +42,7 @@ class Connection:
         self._loss: type[Unreachable] = Outage
         self.runs: dict[str, Listener] = {}
         #: Set on a connection to a server, which must not be sent content that it does not need.
-        self.concealer: Concealer | None = None
+        self.concealer_for: Callable[[str | None], Concealer] | None = None
         self._socket = socket
         self._where = where
         self._waiting: dict[int, Mailbox] = {}
@@ -53,9 +53,10 @@ class Connection:
         return run.facts.get("reads", {}) if run else {}
 
     def notify(self, message: Message) -> None:
-        if self.concealer:
-            run = self.runs.get(message.get("run", ""))
-            message = self.concealer.request(message, self._reads(message), run.redacted if run else lambda *_: None)
+        if self.concealer_for:
+            run, reads = self.runs.get(message.get("run", "")), self._reads(message)
+            redact = run.redacted if run else lambda *_: None
+            message = self.concealer_for(reads.get("key")).request(message, reads, redact)
         data = _encode(message).encode()
         if len(data) > LARGEST_MESSAGE:
             raise TooLarge(f"It is too large to judge: over {LARGEST_MESSAGE >> 20} MiB of JSON.")
@@ -88,7 +89,8 @@ class Connection:
         return answer
 
     async def _answer_to(self, io: IOMode, request: Message, question: Message, handler: QuestionHandler | None) -> Any:
-        concealer, reads = self.concealer, self._reads(request)
+        reads = self._reads(request)
+        concealer = self.concealer_for(reads.get("key")) if self.concealer_for else None
         if concealer and question["about"] == "content":
             return concealer.revealing(request, question["paths"], reads)
         if handler is None:

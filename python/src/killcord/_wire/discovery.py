@@ -3,6 +3,7 @@
 Where killcord is installed, a private one also stands in front of the server, so that rules are judged on this machine.
 """
 
+import functools
 import ipaddress
 import os
 import re
@@ -114,7 +115,9 @@ def _dial(address: Address) -> Connection:
         kind = Outage if is_transient(error) else Unreachable
         raise kind(f"{address.where} cannot be used: {str(error.strerror or error).rstrip('.')}.") from None
     if address.server:
-        connection.concealer = Concealer(run_blocking(connection.request(BLOCKING, {"op": "patterns"})), address.key)
+        patterns = run_blocking(connection.request(BLOCKING, {"op": "patterns"}))
+        # A run has its ledger's key for fingerprints. A loop router has no run.
+        connection.concealer_for = functools.lru_cache(8)(lambda key: Concealer(patterns, key or address.key))
     return connection
 
 
