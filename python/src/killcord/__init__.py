@@ -1,6 +1,6 @@
 """The kill switch for AI agents. This package asks the nearest killcord, and decides nothing itself."""
 
-from ._errors import Denied, Halted, Unavailable
+from ._errors import Denied, Halted, NotRun, Unavailable
 from ._operator import Operator
 from ._policy_source import Action, Predicate
 from ._run import ModelCall, Run, current_run, run
@@ -12,6 +12,7 @@ __all__ = [
     "Denied",
     "Halted",
     "ModelCall",
+    "NotRun",
     "Operator",
     "Predicate",
     "Run",

@@ -41,6 +41,19 @@ class Halted(Refusal):
         self.target = target
 
 
+class NotRun(RuntimeError):
+    """A tool raises this to say that its call did nothing.
+
+    The call's charge is given back, and an effect may be tried again. The message is written for the model.
+    """
+
+    #: When it last ended a call, in the order of requests.
+    _ended = 0
+
+    def __init__(self, message: str = "The call did not run.") -> None:
+        super().__init__(message)
+
+
 class Unreachable(Unavailable):
     """No killcord answered."""
 
@@ -57,7 +70,7 @@ class ForcedHalt(BaseException):
     """Ends a loop that catches every `Halted` and tries again. `end_run` turns it back into one."""
 
 
-for _public in (Denied, Unavailable, Halted):
+for _public in (Denied, Unavailable, Halted, NotRun):
     _public.__module__ = "killcord"
 
 

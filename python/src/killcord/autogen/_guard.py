@@ -1,14 +1,15 @@
 import functools
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from typing import Any, Literal, TypeVar
 
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.base import Response, TaskResult
-from autogen_agentchat.messages import StopMessage
+from autogen_agentchat.messages import ModelClientStreamingChunkEvent, StopMessage, TextMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager
+from autogen_core import MessageHandlerContext
 from autogen_core.code_executor import CodeExecutor
 from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
@@ -16,6 +17,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 from .._context import RunContext, guarded_context
 from .._errors import Denied, Halted
 from .._io_mode import ASYNC
+from .._last_answer import OnHalt, check_on_halt, last_answer
 from .._lifecycle import call_as_run, end_run, start_run, stream_in_context
 from .._patch import patch_family, require
 from .._policy_source import Labels, Policy, PolicySource, Predicate, Redactor
@@ -69,17 +71,28 @@ def _is_fresh(task: Any) -> bool:
     return bool(last) and getattr(last, "source", "user") == "user"
 
 
+def _is_in_team() -> bool:
+    try:
+        MessageHandlerContext.agent_id()
+    except RuntimeError:
+        return False
+    return True
+
+
 class _GuardInstaller:
-    def __init__(self, target: Any, source: PolicySource, thread: str | None, labels: Labels | None) -> None:
+    def __init__(
+        self, target: Any, source: PolicySource, thread: str | None, labels: Labels | None, on_halt: OnHalt
+    ) -> None:
+        self._on_halt = on_halt
         self._target = target
         self._enter = functools.partial(start_run, ASYNC, source, DOOR, thread=thread, labels=labels)
 
     def install(self) -> None:
         target = self._target
-        methods: dict[str, object] = {"run_stream": functools.partial(self._stream, target.run_stream)}
+        methods: dict[str, object] = {"run_stream": functools.partial(self._run_stream, target.run_stream)}
         # A team's `run` reads its own `run_stream`. An agent may also be asked for a turn, as an unguarded team does.
         if isinstance(target, BaseChatAgent):
-            methods["run"] = functools.partial(self._call, target.run)
+            methods["run"] = functools.partial(self._run, target.run)
             methods["on_messages"] = functools.partial(self._turn, self._call, "on_messages")
             methods["on_messages_stream"] = functools.partial(self._turn, self._stream, "on_messages_stream")
         vars(target).update(methods)
@@ -93,7 +106,53 @@ class _GuardInstaller:
         # A guarded team would turn its member's stop into a RuntimeError, and could not run again.
         if context and context.step is None and name == "on_messages_stream":
             return self._as_member(context, running)
-        return running
+        # A team would take its member's last answer for a turn, and go on.
+        if _is_in_team():
+            return running
+        return self._respond(running) if name == "on_messages" else self._respond_stream(running)
+
+    async def _last_message(self, halted: Halted) -> TextMessage:
+        return TextMessage(content=await last_answer(ASYNC, self._on_halt, halted), source=self._target.name)
+
+    async def _respond(self, running: Awaitable[Response]) -> Response:
+        try:
+            return await running
+        except Halted as halted:
+            return Response(chat_message=await self._last_message(halted))
+
+    async def _respond_stream(self, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    yield event
+        except Halted as halted:
+            yield Response(chat_message=await self._last_message(halted))
+
+    async def _run(self, method: Callable[..., Any], /, **options: Any) -> Any:
+        said: list[Any] = []
+
+        async def keeping(**options: Any) -> Any:
+            result = await method(**options)
+            said.extend(result.messages[:-1])
+            return result
+
+        try:
+            return await self._call(keeping, **options)
+        except Halted as halted:
+            return TaskResult(messages=[*said, await self._last_message(halted)], stop_reason=str(halted))
+
+    async def _run_stream(self, method: Callable[..., Any], /, **options: Any) -> AsyncGenerator[Any, None]:
+        said = []
+        try:
+            async with aclosing(self._stream(method, **options)) as events:
+                async for event in events:
+                    if not isinstance(event, ModelClientStreamingChunkEvent | TaskResult):
+                        said.append(event)
+                    yield event
+        except Halted as halted:
+            last = await self._last_message(halted)
+            yield last
+            yield TaskResult(messages=[*said, last], stop_reason=str(halted))
 
     async def _as_member(self, team: RunContext, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
         try:
@@ -152,11 +211,13 @@ def guard(
     predicates: Mapping[str, Predicate] | None = None,
     redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
+    on_halt: OnHalt = None,
 ) -> G:
     """Guards a team or a lone agent in place, and returns it. Each `run` or `run_stream` is a run.
 
-    It raises `Halted` when the run is stopped. A refused tool call goes back to the model as that call's result.
-    A team remembers its conversation, so without a `thread` it is one thread of its own for as long as it lives.
+    A stopped run raises `Halted`, or ends with the message that `on_halt` gives. A refused tool call goes back to the
+    model as that call's result. A team remembers its conversation, so without a `thread` it is one thread of its own
+    for as long as it lives.
     """
     if not isinstance(team, BaseGroupChat | BaseChatAgent):
         raise TypeError("guard() takes an AgentChat team, such as a RoundRobinGroupChat, or an agent.")
@@ -164,9 +225,8 @@ def guard(
         raise ValueError("guard() was given a team that is guarded already.")
     if not getattr(team, "_embedded_runtime", True):
         raise ValueError("A team with a runtime of its own runs its agents outside the run. Leave out `runtime=`.")
-    installer = _GuardInstaller(
-        team, PolicySource(policy, predicates, ledger, redact), thread or f"autogen-{os.urandom(6).hex()}", labels
-    )
+    source = PolicySource(policy, predicates, ledger, redact)
+    installer = _GuardInstaller(team, source, thread or f"autogen-{os.urandom(6).hex()}", labels, check_on_halt(on_halt))
     _patch()
     installer.install()
     return team

@@ -4,9 +4,9 @@ import asyncio
 import copy
 import functools
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, nullcontext
 from typing import Any
 
 from autogen_core import CancellationToken
@@ -14,7 +14,7 @@ from autogen_core.code_executor import CodeResult
 from autogen_core.tools import BaseTool, FunctionTool, TextResultContent, ToolResult
 
 from .._context import RunContext, guarded_context
-from .._errors import Denied, Halted
+from .._errors import Denied, Halted, NotRun
 from .._io_mode import IOMode, is_async
 from .._json_values import as_text
 from .._mcp import is_mcp
@@ -72,8 +72,8 @@ def _tool_result(name: str, text: str, *, failed: bool) -> ToolResult:
 class _ToolCall(Step):
     """Its result is a list of events that ends in a `ToolResult`."""
 
-    #: The arguments do not fit the tool's schema, so its body never begins.
-    invalid = False
+    #: The tool raised `NotRun`, or the arguments do not fit its schema, so that its body never begins.
+    not_run = False
 
     def outcome(self, result: Any) -> Message:
         return {"result": _text_in(result[-1]), "failed": result[-1].is_error}
@@ -81,7 +81,7 @@ class _ToolCall(Step):
     async def settle(self, io: IOMode, status: str, **outcome: Any) -> None:
         # A workbench makes a result of what a tool raises, and an effect that raised may not have happened.
         if status == "ok" and outcome["failed"]:
-            status = "not-run" if self.invalid else "error"
+            status = "not-run" if self.not_run else "error"
             call = {"kind": "call", "actor": self.context.actor, "name": self.name, "args": self._described.get("args")}
             outcome["step"] = {**call, **outcome}
         await super().settle(io, status, **outcome)
@@ -114,7 +114,7 @@ async def pass_call_stream(
         mcp=is_mcp(workbench, tool),
         reply=reply,
     )
-    call.invalid = parsed is None
+    call.not_run = parsed is None
     call.inner = call.inner.with_door(SPEAKER, tool)
 
     def split(whole: Any) -> list[Any]:
@@ -150,12 +150,31 @@ def _direct(context: RunContext, tool: Any, args: tuple[Any, ...], kwargs: dict[
     return Step(context, "tool", tool.name, parsed, owner=tool, mcp=is_mcp(tool))
 
 
+@contextmanager
+def _hearing_not_run(context: RunContext) -> Iterator[None]:
+    """The workbench around a tool keeps only the text of what it raises."""
+    try:
+        yield
+    except NotRun as error:
+        if isinstance(call := context.step, _ToolCall):
+            call.not_run |= call.did_not_run(error)
+        raise
+
+
+async def _stream_in_workbench(context: RunContext, events: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    with _hearing_not_run(context):
+        async with aclosing(events):
+            async for event in events:
+                yield event
+
+
 async def run_directly(
     io: IOMode, context: RunContext, tool: Any, call_original: Callable[..., Any], /, *args: Any, **kw: Any
 ) -> Any:
     step = _direct(context, tool, args, kw)
     if step is None:
-        return await call_original(*args, **kw)
+        with _hearing_not_run(context):
+            return await call_original(*args, **kw)
     async with _worker_slot(tool, context):
         return await step.perform(io, lambda: call_original(*args, **kw))
 
@@ -164,7 +183,9 @@ def run_directly_stream(
     io: IOMode, context: RunContext, tool: Any, call_original: Callable[..., Any], /, *args: Any, **kw: Any
 ) -> Any:
     step = _direct(context, tool, args, kw)
-    return step.stream(io, lambda: call_original(*args, **kw), list, list) if step else call_original(*args, **kw)
+    if step is None:
+        return _stream_in_workbench(context, call_original(*args, **kw))
+    return step.stream(io, lambda: call_original(*args, **kw), list, list)
 
 
 class _Execution(Step):

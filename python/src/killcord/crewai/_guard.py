@@ -1,11 +1,13 @@
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from crewai import Agent, Crew
 from crewai.agents.agent_builder.base_agent import BaseAgent
+from crewai.crews.crew_output import CrewOutput
 from crewai.flow.flow import Flow
+from crewai.lite_agent_output import LiteAgentOutput
 from crewai.llms.base_llm import BaseLLM
 from crewai.state.checkpoint_config import apply_checkpoint
 from crewai.tools.base_tool import BaseTool
@@ -14,9 +16,10 @@ from crewai.utilities.agent_utils import is_inside_event_loop
 from crewai.utilities.internal_instructor import InternalInstructor
 
 from .._context import CURRENT, RunContext
-from .._errors import Denied
+from .._errors import Denied, Halted
 from .._io_mode import ASYNC, BLOCKING, IOMode, run_blocking
 from .._json_values import as_text
+from .._last_answer import OnHalt, check_on_halt, last_answer
 from .._lifecycle import call_as_run, start_run
 from .._patch import patch, patch_family, require
 from .._policy_source import Labels, Policy, PolicySource, Predicate, Redactor
@@ -55,7 +58,7 @@ async def _kick_off(
     given = inputs if isinstance(inputs, Mapping) else {}
     thread = settings.thread(given) if callable(settings.thread) else settings.thread
     labels = settings.labels(given) if callable(settings.labels) else settings.labels
-    registration.latest = GuardSettings(settings.source, thread, labels)
+    registration.latest = GuardSettings(settings.source, thread, labels, settings.on_halt)
     outer = await start_run(io, settings.source, DOOR, thread=thread, labels=labels)
     role = str(target.role).strip() if isinstance(target, Agent) else None
     context = RunContext(outer.session, node=role, actor=role, doors={**outer.doors, DOOR: Kickoff(target), CHAIN: ()})
@@ -70,6 +73,16 @@ async def _kick_off(
             raise (blocking.__cause__ if isinstance(blocking.__cause__, Denied) else blocking) from None
 
     return await call_as_run(io, context, work if io.is_async else lambda: run_blocking(work()))
+
+
+async def _or_last_answer(io: IOMode, target: Any, on_halt: OnHalt, running: Awaitable[Any]) -> Any:
+    try:
+        return await running
+    except Halted as halted:
+        text = await last_answer(io, on_halt, halted)
+    if isinstance(target, Agent):
+        return LiteAgentOutput(raw=text, agent_role=target.role)
+    return CrewOutput(raw=text) if isinstance(target, Crew) else text
 
 
 def _patch_kickoff(owner: type, name: str, io: IOMode) -> None:
@@ -95,6 +108,9 @@ def _patch_kickoff(owner: type, name: str, io: IOMode) -> None:
             (given.arguments[key] for key in ("inputs", "messages", "feedback") if key in given.arguments), None
         )
         running = _kick_off(io, target, registration, lambda: original(target, *args, **kwargs), inputs)
+        # A crew that is not guarded would take its agent's last answer for a finished task, and go on.
+        if registration.settings and "execute_task" not in name:
+            running = _or_last_answer(io, target, registration.settings.on_halt, running)
         return running if io.is_async else run_blocking(running)
 
     @functools.wraps(original)
@@ -167,15 +183,17 @@ def guard(
     predicates: Mapping[str, Predicate] | None = None,
     redact: Redactor | None = None,
     ledger: Literal["memory"] | None = None,
+    on_halt: OnHalt = None,
 ) -> G:
     """Guards a crew, a flow or a lone agent in place, and returns it. Each kickoff is a run.
 
-    It raises `Halted` when the run is stopped. A refused tool call goes back to the model as that call's result.
-    `thread` and `labels` may be functions of the kickoff's inputs.
+    A stopped run raises `Halted`, or returns the text that `on_halt` gives. A refused tool call goes back to the model
+    as that call's result. `thread` and `labels` may be functions of the kickoff's inputs.
     """
     if not isinstance(crew, Crew | Agent | Flow):
         raise TypeError("guard() takes a Crew, a Flow or an Agent. For a @CrewBase class, give it what crew() returns.")
     if (registration := registration_of(crew)) and not registration.restored:
         raise ValueError("guard() was given a crew that is guarded already.")
-    register(crew, Registration(GuardSettings(PolicySource(policy, predicates, ledger, redact), thread, labels)))
+    source = PolicySource(policy, predicates, ledger, redact)
+    register(crew, Registration(GuardSettings(source, thread, labels, check_on_halt(on_halt))))
     return crew

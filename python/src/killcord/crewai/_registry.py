@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._last_answer import OnHalt
 from .._policy_source import Labels, PolicySource
 
 
@@ -14,6 +15,7 @@ class GuardSettings:
     source: PolicySource
     thread: str | Callable[[Mapping[str, Any]], str] | None
     labels: Labels | Callable[[Mapping[str, Any]], Labels] | None
+    on_halt: OnHalt = None
     #: Identifies these settings in a checkpoint.
     token: str = field(default_factory=lambda: os.urandom(8).hex(), init=False)
 

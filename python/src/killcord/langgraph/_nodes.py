@@ -18,6 +18,7 @@ from .._json_values import to_lossy_json_or_none
 from .._patch import patch, require
 from .._step import LARGEST_STATE, Step, control_flow_status
 from .._wire.connection import Message
+from ._step_calls import StepCalls
 from ._task import Task
 
 DOOR = "langgraph"
@@ -29,6 +30,9 @@ class Invocation:
 
     def __init__(self) -> None:
         self.paused = False
+        self.calls = StepCalls()
+        #: The graph's state as of its last whole step, once its loop has ended.
+        self.channels: Mapping[str, Any] | None = None
         #: How many model calls have begun.
         self.asked = 0
         #: How many calls of each tool code has in flight.
@@ -135,9 +139,13 @@ class _Gated:
         task = Task(config)
         await task.resume(io)
         node = self._node(task, state)
+        calls: StepCalls = self._context.doors[DOOR].calls
+        if self._context.step is None:
+            calls.enter(task.metadata.get("langgraph_step"))
         try:
             await node.begin(io)
-            return await node.complete(io, work)
+            with calls.node(task):
+                return await node.complete(io, work)
         except BaseException as error:
             await suspend(io, task, self._context, error)
             raise
@@ -190,6 +198,7 @@ def patch_nodes() -> None:
         context = guarded_context(DOOR)
         if context and context.step is None:
             context.doors[DOOR].paused = isinstance(error, GraphInterrupt)
+            context.doors[DOOR].channels = self.channels
         elif context and context.recorder and kind is None and self.is_nested and self.durability == "exit":
             # LangGraph then stores a subgraph only if it is given an error, and a review beside it would run it again.
             error = GraphBubbleUp()
