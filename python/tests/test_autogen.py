@@ -333,3 +333,43 @@ def test_a_tool_that_a_pool_calls_in_an_earlier_process_is_judged(folder, operat
     with multiprocessing.get_context("fork").Pool(1) as pool:
         run(speaker("ann", replies(call("fan_out")), tools=[fan_out]), policy=policy({"allow": "fan_out"}))
     assert (operator.actions("tool"), (folder / "touched").exists()) == (["allow fan_out", "deny touch"], False)
+
+
+@pytest.mark.parametrize("in_team", [True, False])
+def test_on_halt_ends_a_stopped_chat_with_a_message_and_the_chat_goes_on_after_a_reset(operator, in_team):
+    wipe = FunctionTool(lambda: "Wiped.", "Wipes.", name="wipe")
+    clerk = speaker("clerk", replies(call("wipe"), "Hello again."), tools=[wipe])
+    target = RoundRobinGroupChat([clerk], max_turns=1) if in_team else clerk
+    guard(target, policy=policy({"halt": "wipe"}), thread="t1", on_halt="Sorry.")
+
+    async def chat():
+        first = await target.run(task="Go.")
+        *_, streamed, second = [event async for event in target.run_stream(task="Hello?")]
+        operator("reset", "thread:t1")
+        return first, streamed, second, await target.run(task="And now?")
+
+    first, streamed, second, third = asyncio.run(chat())
+    assert [it.messages[-1].content for it in (first, second, third)] == ["Sorry.", "Sorry.", "Hello again."]
+    assert (first.messages[0].content, streamed.content) == ("Go.", "Sorry.")
+    assert operator.states() == ["halted", "halted", "completed"]
+
+
+def test_a_member_gives_no_last_answer_on_which_its_team_would_go_on(operator):
+    operator("stop", "all")
+    other = replies()
+    stopped = guard(speaker("ann", replies()), policy=policy(), on_halt="Sorry.")
+    with pytest.raises(RuntimeError, match="Stopped by killcord"):
+        asyncio.run(RoundRobinGroupChat([stopped, speaker("bob", other)], max_turns=4).run(task="Go."))
+    assert other.read == []
+
+
+def test_a_tool_that_raises_not_run_frees_its_effect(operator):
+    def send() -> str:
+        if len(script.read) == 1:
+            raise killcord.NotRun("Busy.")
+        return "Sent."
+
+    script = replies(call("send"), call("send"))
+    clerk = speaker("clerk", script, tools=[FunctionTool(send, "Sends.")], max_tool_iterations=5)
+    run(clerk, policy=policy(effects=["send"], budgets=[{"calls": 1}]))
+    assert script.read[1:] == ["Busy.", "Sent."]

@@ -21,7 +21,7 @@ from crewai.utilities.converter import Converter
 from crewai.utilities.internal_instructor import InternalInstructor
 from pydantic import BaseModel
 
-from killcord import Denied, Halted
+from killcord import Denied, Halted, NotRun
 from killcord.crewai import _restoring, guard
 from scripted import call, replies
 from scripted.crewai import agent, crew
@@ -332,3 +332,29 @@ def test_a_tool_that_a_pool_calls_in_an_earlier_process_is_judged(folder):
     with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(Denied):
         guard(Touches(), policy=SMALL).kickoff()
     assert not (folder / "touched").exists()
+
+
+def test_on_halt_is_the_output_of_a_stopped_crew_or_agent(operator, refund, paid):
+    options = {"policy": policy({"halt": "issue_refund"}), "on_halt": lambda halted: f"Stopped by a {halted.cause}."}
+    stopped = guard(crew(agent(replies(call("issue_refund")), [refund])), **options)
+    assert stopped.kickoff().raw == "Stopped by a rule."
+    assert guard(agent(replies(call("issue_refund")), [refund]), **options).kickoff("Go.").raw == "Stopped by a rule."
+    assert (paid, operator.states()) == ([], ["halted", "halted"])
+    with pytest.raises(Halted):
+        crew(guard(agent(replies(call("issue_refund")), [refund]), **options)).kickoff()
+
+
+def test_a_tool_that_raises_not_run_frees_its_effect(operator):
+    tries = []
+
+    @tool("Send")
+    def send() -> str:
+        """Sends."""
+        tries.append(1)
+        if len(tries) == 1:
+            raise NotRun("Busy.")
+        return "Sent."
+
+    once = policy(effects=["send"], budgets=[{"calls": 1}])
+    guard(crew(agent(replies(call("send"), call("send")), [send])), policy=once).kickoff()
+    assert [effect["state"] for effect in operator("effects")] == ["done", "not-run"]
