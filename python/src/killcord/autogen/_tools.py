@@ -72,9 +72,6 @@ def _tool_result(name: str, text: str, *, failed: bool) -> ToolResult:
 class _ToolCall(Step):
     """Its result is a list of events that ends in a `ToolResult`."""
 
-    #: The tool raised `NotRun`, or the arguments do not fit its schema, so that its body never begins.
-    not_run = False
-
     def outcome(self, result: Any) -> Message:
         return {"result": _text_in(result[-1]), "failed": result[-1].is_error}
 
@@ -114,6 +111,7 @@ async def pass_call_stream(
         mcp=is_mcp(workbench, tool),
         reply=reply,
     )
+    # With arguments that do not fit the tool's schema, its body never begins.
     call.not_run = parsed is None
     call.inner = call.inner.with_door(SPEAKER, tool)
 
@@ -156,8 +154,8 @@ def _hearing_not_run(context: RunContext) -> Iterator[None]:
     try:
         yield
     except NotRun as error:
-        if isinstance(call := context.step, _ToolCall):
-            call.not_run |= call.did_not_run(error)
+        if isinstance(context.step, _ToolCall):
+            context.step.did_not_run(error)
         raise
 
 

@@ -73,7 +73,7 @@ async def note_end(thread: StoredThread, start: CheckpointTuple | None, run: str
         new = not start or start.checkpoint["id"] != head.checkpoint["id"]
         made = new and datetime.fromisoformat(head.checkpoint["ts"]) >= calls.since
         complete = made and head.metadata.get("source") == "loop" and calls.complete
-        await thread.save_memo(head, calls=dict(calls.calls), complete=complete, ended=run)
+        await thread.save_memo(head, calls=calls.calls, complete=complete, ended=run)
 
 
 async def repair_history(
