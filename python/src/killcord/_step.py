@@ -10,7 +10,7 @@ from . import _machine
 from ._abort import Abortable
 from ._action_record import ActionRecord
 from ._context import RunContext, UseContext
-from ._errors import Denied, Halted, TooLarge, Unavailable, Unreachable
+from ._errors import Denied, Halted, NotRun, TooLarge, Unavailable, Unreachable
 from ._io_mode import END, IOMode, run_blocking
 from ._json_values import Unreadable, apply_changes, is_plain, to_json, to_lossy_json, to_lossy_json_or_none
 from ._policy_source import Action, digest_of
@@ -57,6 +57,8 @@ class Step:
         #: For the model to read. They are filled if the action is a repeat, or if `wants_notes` is set.
         self.notes: list[str] = []
         self.wants_notes = False
+        #: It is known to have done nothing.
+        self.not_run = False
         #: Set by a door that runs the call with `edits`. It says whether the tool takes these arguments as they are.
         self.accepts: Callable[[dict[str, Any]], bool] | None = None
         self._label = label
@@ -144,10 +146,12 @@ class Step:
         await self.begin(io)
         pieces: list[Any] = []
         source: Any = None
+        started = False
 
         async def advance() -> Any:
-            nonlocal source
+            nonlocal source, started
             self.session.check()
+            started = True
             with UseContext(self.inner), self._abortable(io):
                 source = start() if source is None else source
                 piece = await io.next(source)
@@ -171,12 +175,20 @@ class Step:
                 joined = join(pieces)
             except BaseException as error:
                 # Cut short, it has used more than it had reported, so its reservation stays.
-                await self._fail(io, error, "unknown" if pieces else None)
+                await self._fail(io, error, "unknown" if pieces else None if started else "not-run")
                 raise
             await self.settle(io, "ok", **self.outcome(joined))
         finally:
             with UseContext(self.inner):
                 await io.close(source)
+
+    def did_not_run(self, error: BaseException) -> bool:
+        """Whether `error` says so of this call. One from an inner call does not: this one may have done something."""
+        if not isinstance(error, NotRun) or self.scope in ("node", "model") or self.ticket is None:
+            return False
+        inner, error._ended = error._ended, next(request_ids)
+        self.not_run |= inner < self.ticket
+        return self.not_run
 
     def key(self) -> str:
         return digest_of([self._label, self.scope, self.name, self._described.get("args")])
@@ -250,7 +262,9 @@ class Step:
         self._described["cwd"] = await io.read_disk(_machine.folder)
         number = next(request_ids)
         try:
-            self.admission = await self._decide(io, {**self._described, "op": "admit", "id": number, "editable": self.accepts is not None}, holds=True)
+            self.admission = await self._decide(
+                io, {**self._described, "op": "admit", "id": number, "editable": self.accepts is not None}, holds=True
+            )
         except Unreachable as error:
             if not self.session.ignores_outage(error):
                 raise
@@ -299,7 +313,9 @@ class Step:
     def _takes_edit(self, edited: object) -> bool:
         """An edit is JSON, so it can replace only an argument that is plain data."""
         asked = self.args
-        if not (self.accepts and isinstance(asked, dict) and isinstance(edited, dict) and edited.keys() == asked.keys()):
+        if not (
+            self.accepts and isinstance(asked, dict) and isinstance(edited, dict) and edited.keys() == asked.keys()
+        ):
             return False
         changes = self._changes(edited)
         return all(is_plain(asked[name]) for name in changes) and self.accepts(changes)
@@ -368,6 +384,10 @@ class Step:
             if self.ticket is not None:
                 self.session.notify({"op": "settle", "ticket": self.ticket, "status": "unknown"})
             return "unknown"
+        if self.did_not_run(error):
+            call = {"kind": "call", "actor": self.context.actor, "name": self.name, "args": self._described.get("args")}
+            await self.settle(io, "not-run", result=str(error), step={**call, "result": str(error), "failed": True})
+            return "error"
         flow = control_flow_status(error)
         if flow and self.scope == "node":
             flow = "ok"

@@ -226,7 +226,9 @@ def guard(
     if not getattr(team, "_embedded_runtime", True):
         raise ValueError("A team with a runtime of its own runs its agents outside the run. Leave out `runtime=`.")
     source = PolicySource(policy, predicates, ledger, redact)
-    installer = _GuardInstaller(team, source, thread or f"autogen-{os.urandom(6).hex()}", labels, check_on_halt(on_halt))
+    installer = _GuardInstaller(
+        team, source, thread or f"autogen-{os.urandom(6).hex()}", labels, check_on_halt(on_halt)
+    )
     _patch()
     installer.install()
     return team

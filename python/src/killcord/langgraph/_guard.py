@@ -187,9 +187,7 @@ def guard(
     # Every other way to run a graph goes through these two, and each copy of a graph keeps its class.
     @functools.wraps(base.stream)
     def stream(self: Any, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        yield from iterate_blocking(
-            _invoke(BLOCKING, self, base.stream, input, config, options)
-        )
+        yield from iterate_blocking(_invoke(BLOCKING, self, base.stream, input, config, options))
 
     @functools.wraps(base.astream)
     def astream(self: Any, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
