@@ -190,6 +190,11 @@ class Step:
         self.not_run |= inner < self.ticket
         return self.not_run
 
+    def as_step(self, **outcome: Any) -> Message:
+        """The call as loop detection sees it."""
+        args = self._described.get("args")
+        return {"kind": "call", "actor": self.context.actor, "name": self.name, "args": args, **outcome}
+
     def key(self) -> str:
         return digest_of([self._label, self.scope, self.name, self._described.get("args")])
 
@@ -385,8 +390,7 @@ class Step:
                 self.session.notify({"op": "settle", "ticket": self.ticket, "status": "unknown"})
             return "unknown"
         if self.did_not_run(error):
-            call = {"kind": "call", "actor": self.context.actor, "name": self.name, "args": self._described.get("args")}
-            await self.settle(io, "not-run", result=str(error), step={**call, "result": str(error), "failed": True})
+            await self.settle(io, "not-run", result=str(error), step=self.as_step(result=str(error), failed=True))
             return "error"
         flow = control_flow_status(error)
         if flow and self.scope == "node":

@@ -62,6 +62,11 @@ export class RequestHandler {
     deliver: (_, ask) => this.#gates.alerts.deliver(ask),
     flush: () => this.#gates.alerts.flush(),
     operate: async (request) => (await import("./operate.js")).operate(this.host, request),
+    branch: async ({ kept, ...request }) => {
+      const { ledger, thread, agent } = (await this.#of(request)).run;
+      await ledger.abandon({ thread, agent, kept });
+    },
+    refresh: async (request) => (await this.#of(request)).run.watcher.refresh(),
     abandon: (request, ask) => this.#abandon(request, ask),
   };
 

@@ -183,6 +183,10 @@ export const REQUESTS = {
     args: z.array(z.unknown()).max(3),
     within: maybe(name),
   }),
+  /** The run goes on from an earlier checkpoint, and leaves all but those `kept` behind. */
+  branch: inRun.extend({ kept: z.array(name) }),
+  /** It is answered once the agent has been told of any stop that holds the run. */
+  refresh: inRun,
   abandon: origin.extend({ thread: name, kept: z.array(name) }),
 };
 

@@ -79,8 +79,7 @@ class _ToolCall(Step):
         # A workbench makes a result of what a tool raises, and an effect that raised may not have happened.
         if status == "ok" and outcome["failed"]:
             status = "not-run" if self.not_run else "error"
-            call = {"kind": "call", "actor": self.context.actor, "name": self.name, "args": self._described.get("args")}
-            outcome["step"] = {**call, **outcome}
+            outcome["step"] = self.as_step(**outcome)
         await super().settle(io, status, **outcome)
 
     async def release(self, io: IOMode, result: Any) -> Any:

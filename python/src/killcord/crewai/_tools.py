@@ -31,8 +31,7 @@ class _CachedCall(_ToolCall):
 
     async def settle(self, io: IOMode, status: str, **outcome: Any) -> None:
         if status == "ok":
-            call = {"kind": "call", "actor": self.context.actor, "name": self.name, "args": self._described.get("args")}
-            outcome["step"] = {**call, "result": outcome["result"]}
+            outcome["step"] = self.as_step(result=outcome["result"])
         await super().settle(io, "not-run", **outcome)
 
 

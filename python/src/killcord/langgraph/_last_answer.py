@@ -72,13 +72,13 @@ async def answering_graph(
 
     # A resume that was refused leaves the thread as it is, so that it can be sent again after a reset.
     keeps = thread is not None and (began or not is_resume(given))
-    state: Mapping[str, Any] = live if live and began and not keeps else {}
+    seeds: Mapping[str, Any] = live if live and began and not keeps else {}
     if head and not keeps:
         values = (await io.call(graph.aget_state if io.is_async else graph.get_state, head.config)).values
-        state = {key: graph.channels[key].from_checkpoint(value) for key, value in values.items()}
+        seeds = {key: graph.channels[key].from_checkpoint(value) for key, value in values.items()}
 
-    def answer(current: MessagesState) -> dict[str, Any]:
-        left = [result_for(it, [calls.calls], accounted=calls.complete) for it in unanswered(current["messages"])]
+    def answer(state: MessagesState) -> dict[str, Any]:
+        left = [result_for(it, [calls.calls], accounted=calls.complete) for it in unanswered(state["messages"])]
         return {"messages": [*([] if said else first["messages"] if head else left), AIMessage(text)]}
 
     built = StateGraph(MessagesState).add_node(NODE, answer).add_edge(START, NODE).compile()
@@ -87,7 +87,7 @@ async def answering_graph(
     last = copy.copy(graph)
     last.nodes = {**dict.fromkeys(graph.nodes, idle), **built.nodes}
     last.trigger_to_nodes = built.trigger_to_nodes
-    seeded = {key: _Seeded(state[key]) for key in graph.builder.channels if key in state}
+    seeded = {key: _Seeded(seeds[key]) for key in graph.builder.channels if key in seeds}
     last.channels = {**built.channels, **graph.channels, **seeded}
     last.checkpointer = graph.checkpointer if keeps else False
     last.interrupt_before_nodes = last.interrupt_after_nodes = ()

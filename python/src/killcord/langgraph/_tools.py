@@ -11,9 +11,10 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool
 from langchain_core.tools import base as tools_base
 from langchain_core.utils.pydantic import get_fields
+from langgraph.errors import GraphBubbleUp
 
 from .._context import RunContext, UseContext, guarded_context
-from .._errors import Denied
+from .._errors import Denied, NotRun
 from .._io_mode import IOMode
 from .._json_values import apply_changes, as_text, to_lossy_json_or_none
 from .._mcp import is_mcp
@@ -170,14 +171,24 @@ async def _pass(
     step.paired = tool.response_format == "content_and_artifact"
     step.accepts = accepts
     invocation.in_flight[tool.name] += 1
+    invocation.calls.asked(call_id, step)
     try:
-        return step.delivered(await step.perform(io, lambda: work(step.edits)))
-    except Denied as denial:
-        if call_id is None:
+        result = step.delivered(await step.perform(io, lambda: work(step.edits)))
+    except (Denied, NotRun) as refusal:
+        # A `NotRun` from a call inside this one is an error like any other.
+        if call_id is None or (isinstance(refusal, NotRun) and not step.not_run):
             raise
-        return step.message(str(denial), "error")
+        if step.not_run:
+            # If the task runs again, so may this call.
+            step.record.state = "new"
+        result = step.message(str(refusal), "error")
+    except GraphBubbleUp:
+        invocation.calls.paused(call_id)
+        raise
     finally:
         invocation.in_flight[tool.name] -= 1
+    invocation.calls.ended(call_id, step._output(result))
+    return result
 
 
 async def _pass_retriever(
