@@ -88,6 +88,7 @@ export class GatedRun implements AdapterRun {
     const { run, tools } = this.#invocation;
     return {
       args,
+      enter: (work) => run.enter(work, ticket.id),
       finish: async (outcome) => {
         if (!outcome) return run.settle(ticket, { status: "unknown" });
         if (!this.#spawned) return tools.finish(ticket, caller, outcome);

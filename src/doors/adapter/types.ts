@@ -48,6 +48,8 @@ export interface ToolCall {
 export interface StartedTool {
   /** The arguments to run it with. They differ from the call's if a reviewer has edited them. */
   readonly args: unknown;
+  /** Runs the tool's code as a part of the call: agents and models that it calls count against the run's budgets. */
+  enter<T>(work: () => T): T;
   /** Records the outcome, which is unknown if none is given. Resolves with what the model may read of a result. */
   finish(outcome?: { readonly result: unknown } | { readonly error: unknown }): Promise<unknown>;
 }

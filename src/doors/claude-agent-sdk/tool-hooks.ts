@@ -10,7 +10,7 @@ import {
   type ToolCall,
   Unavailable,
 } from "../adapter/index.js";
-import { takeNotRun, watchForNotRun } from "./not-run.js";
+import { wrapServedTools } from "./served-tools.js";
 import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.js";
 
 /** In seconds: 23 days, which is near the longest timer. A hook waits for a review or a pause. */
@@ -70,6 +70,18 @@ class OpenCalls {
     return open.decision;
   }
 
+  /** Runs a tool of this process as a part of its call. The MCP server would turn a `NotRun` into text. */
+  async serve(id: string, work: () => unknown): Promise<unknown> {
+    const decision = await this.#open.get(id)?.decision;
+    if (!decision || "refusal" in decision) return work();
+    try {
+      return await decision.started.enter(work);
+    } catch (error) {
+      if (error instanceof NotRun) await this.finish(id, { error });
+      throw error;
+    }
+  }
+
   /** The event PermissionRequest has no id. */
   idOf({ tool_name, tool_input, agent_id }: HookInput): string | undefined {
     const named = [...this.#open.values()].filter(({ call }) => call.name === tool_name && call.agent === agent_id);
@@ -89,7 +101,7 @@ class OpenCalls {
 /** The options that put the gate in front of every tool. The SDK's own permissions still apply to what the gate allows. */
 export function toolHooks(own: Options, session: () => Promise<Session>): Pick<Options, "hooks" | "canUseTool"> {
   const calls = new OpenCalls(session);
-  watchForNotRun(own);
+  wrapServedTools(own, (id, work) => calls.serve(String(id), work));
 
   const claim: Hook = async ({ session_id }) => {
     await (await session()).agent.claimSession(session_id);
@@ -103,7 +115,7 @@ export function toolHooks(own: Options, session: () => Promise<Session>): Pick<O
   };
   const after: Hook = (input) => calls.finish(input.tool_use_id, { result: input.tool_response });
   const failed: Hook = ({ tool_use_id, is_interrupt, error }) =>
-    calls.finish(tool_use_id, is_interrupt ? undefined : { error: takeNotRun(tool_use_id) ?? new Error(error) });
+    calls.finish(tool_use_id, is_interrupt ? undefined : { error: new Error(error) });
   const batchEnded: Hook = async ({ tool_calls = [] }) => {
     for (const { tool_use_id } of tool_calls)
       await calls.finish(tool_use_id, { error: new NotRun("The SDK did not permit the call.") });

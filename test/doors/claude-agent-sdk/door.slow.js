@@ -114,6 +114,15 @@ describe("a guarded query", { concurrency: 2 }, () => {
     assert.deepEqual([asked, tries], [3, 2]);
   });
 
+  it("charges the query's budget for a run that one of the app's tools starts", async (t) => {
+    const policy = { ...OPEN, budgets: [{ tools: "inner", calls: 1, per: "thread", then: "deny" }] };
+    const { ask, cord } = await guarded(t, policy, calling(pay(1), pay(2)));
+    const ran = [];
+    const work = ({ cents }) => cord.run((run) => run.tool("inner", {}, () => `${ran.push(cents)}`));
+    await ask({ mcpServers: shop({ pay: work }) });
+    assert.deepEqual(ran, [1]);
+  });
+
   it("masks an MCP tool's result before the model reads it", async (t) => {
     const rules = [{ allow: "*" }, { mask: "*", scope: "mcp", on: "result", when: "pii(result)" }];
     const { ask, requests } = await guarded(t, { rules }, calling(pay(1)));
