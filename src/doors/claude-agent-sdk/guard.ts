@@ -114,7 +114,11 @@ class GuardedQuery {
       return this.#next();
     }
     if (this.#failure) throw this.#failure.error;
-    if (!("error" in next)) return DONE;
+    if (!("error" in next)) {
+      // The CLI may exit over its cut-off request before the SDK has noticed the abort.
+      (this.call.options as Options | undefined)?.abortController?.signal.throwIfAborted();
+      return DONE;
+    }
     const errors = this.#process?.errors.trim();
     if (errors && next.error instanceof Error && /process (exited|terminated)/.test(next.error.message))
       next.error.message += `. stderr: ${errors}`;

@@ -130,7 +130,8 @@ export function guard<T extends { generate(...args: never[]): unknown }>(agent: 
   const methods = agentClassOf(agent);
   if (!methods) throw new InputError("guard() takes an Agent of @mastra/core, as in guard(new Agent({ … })).");
   if (adapters.has(agent)) throw new InputError("guard() was given an agent that is guarded already. Guard it once.");
-  if ((agent as unknown as Agent).durable || "agent" in agent) throw new InputError(DURABLE);
+  const { durable, agent: wrapped = agent } = agent as unknown as Agent;
+  if (durable || wrapped !== agent) throw new InputError(DURABLE);
   adapters.set(agent, createAdapter("mastra", options));
   if (!patched.has(methods)) patch(methods);
   patched.add(methods);

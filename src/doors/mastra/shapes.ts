@@ -58,6 +58,8 @@ export interface Step {
 export interface Agent {
   readonly id: string;
   readonly durable?: unknown;
+  /** The plain agent inside a durable one. Some versions give a plain agent itself. */
+  readonly agent?: unknown;
   getDefaultOptions(given: { requestContext: unknown }): Call | Promise<Call>;
   getModel(given: { modelConfig: unknown }): Model | Promise<Model>;
   getMastraInstance(): { getStorage(): unknown } | undefined;
