@@ -2,10 +2,8 @@
 // that point a connection to a model host at the proxy.
 import { writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { packageFile } from "../../../host/package-files.js";
 import { readSettings } from "./settings.js";
-
-const REQUIRE = `--require ${JSON.stringify(fileURLToPath(new URL("preload.cjs", import.meta.url)))}`;
 
 /** Any version of Python may run this. Some clients keep only the address of a lookup, so `connect` changes the port. */
 const SITECUSTOMIZE = `# Written by killcord for one run. It points connections to model hosts at the run's proxy.
@@ -68,5 +66,6 @@ function pythonVariables(folder: string, { PYTHONPATH }: NodeJS.ProcessEnv): Rec
 /** Writes what is needed into `folder`. The user's own values are kept. */
 export function preloadVariables(folder: string, env: NodeJS.ProcessEnv): Record<string, string> {
   const own = env.NODE_OPTIONS ?? "";
-  return { NODE_OPTIONS: own.includes(REQUIRE) ? own : `${REQUIRE} ${own}`.trim(), ...pythonVariables(folder, env) };
+  const preload = `--require ${JSON.stringify(packageFile("dist/doors/gateway/proxy/preload.cjs"))}`;
+  return { NODE_OPTIONS: own.includes(preload) ? own : `${preload} ${own}`.trim(), ...pythonVariables(folder, env) };
 }

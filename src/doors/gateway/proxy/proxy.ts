@@ -6,9 +6,9 @@ import { mkdtempSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { InputError, messageOf } from "../../../errors.js";
 import { type Egress, exemptions, proxyAuthorization } from "../../../host/egress.js";
+import { packageFile } from "../../../host/package-files.js";
 import { removeScratch } from "../../../host/scratch.js";
 import { trustVariables } from "../../../host/trust.js";
 import type { Interceptor } from "../../../supervisor/http-proxy.js";
@@ -23,8 +23,6 @@ import { ModelInterceptor } from "./interceptor.js";
 import { ModelHosts, type ModelHostsOptions } from "./model-hosts.js";
 import { preloadVariables } from "./preloads.js";
 import { MOST_CONNECTIONS, startTunnels } from "./tunnels.js";
-
-const AFTER_RUN = fileURLToPath(new URL("after-run.js", import.meta.url));
 
 export interface ModelProxy {
   /** What the command needs in its environment. */
@@ -75,7 +73,7 @@ function passwordFor(egress: Egress): string | undefined {
 /** Leaves the proxy's address and folder to a process of their own. */
 async function handOver(settings: Omit<AfterRunSettings, "env">, all: NodeJS.ProcessEnv): Promise<void> {
   const env = Object.fromEntries(Object.entries(all).filter(([name]) => /_proxy$|cert|_ca_|_roots_/i.test(name)));
-  const child = spawn(process.execPath, [AFTER_RUN], {
+  const child = spawn(process.execPath, [packageFile("dist/doors/gateway/proxy/after-run.js")], {
     cwd: tmpdir(),
     env: { PATH: all.PATH, SYSTEMROOT: all.SYSTEMROOT },
     stdio: ["pipe", "ignore", "ignore"],
