@@ -40,6 +40,16 @@ test("a tool that the framework runs has its result judged, and a repeat of its 
   await run.end();
 });
 
+test("a loop is stopped in a run whose model calls the adapter does not see", async (t) => {
+  const { run } = await start(t, { rules: [{ allow: "lookup" }] });
+  let calls = 0;
+  const looping = run.complete(async () => {
+    for (; calls < 40; calls++) await run.tool({ name: "lookup", args: { query: "x" } }, () => "Nothing found.");
+  });
+  await assert.rejects(looping, { name: "Halted", cause: "loop" });
+  assert.ok(calls <= 5, `${calls}`);
+});
+
 test("a resumable run hands a review back, and ends as paused", async (t) => {
   const { run, cord } = await start(t, { rules: [{ review: "pay" }] }, { thread: "t1", resumable: true });
   await assert.rejects(run.tool({ name: "pay", args: {} }, assert.fail), ReviewPending);
