@@ -86,7 +86,13 @@ export type AdmitResult = { readonly signalled?: true; readonly backlog?: Backlo
     }
   | { readonly kind: "repeat"; readonly seq: number; readonly effect: string; readonly result?: string }
   /** With `busy`, only other calls' reservations are in the way. `edit` is the JSON of what a person approved instead. */
-  | { readonly kind: "deny"; readonly seq: number; readonly grounds: Grounds; readonly busy?: true; readonly edit?: string }
+  | {
+      readonly kind: "deny";
+      readonly seq: number;
+      readonly grounds: Grounds;
+      readonly busy?: true;
+      readonly edit?: string;
+    }
   /** A person approved the call with other arguments, given here as JSON. Claim it again with those. */
   | { readonly kind: "edited"; readonly review: string; readonly args: string }
   | {

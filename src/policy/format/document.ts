@@ -46,7 +46,12 @@ const version: Shape<1> = {
 };
 
 const reviews = record(
-  { expires: described("How long a review stays open. The default is 24h for a run that is suspended meanwhile, and 10m for a call that waits.", duration("a duration such as 30m")) },
+  {
+    expires: described(
+      "How long a review stays open. The default is 24h for a run that is suspended meanwhile, and 10m for a call that waits.",
+      duration("a duration such as 30m"),
+    ),
+  },
   { noun: "the review settings", example: "reviews: { expires: 30m }", hints: { timeout: 'Did you mean "expires"?' } },
 );
 
