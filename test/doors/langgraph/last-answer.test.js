@@ -40,8 +40,9 @@ for (const [name, build] of Object.entries({ "a ToolNode": toolLoop, createAgent
       if (!saver) return;
       assert.deepEqual((await agent.getState(on("t"))).next, []);
       await cord.reset("thread:t");
-      await agent.invoke(says("And now?"), on("t"));
-      assert.equal(types(model.prompts.at(-1)).replace("system ", ""), "human ai tool tool tool ai human ai human");
+      const next = await agent.invoke(says("And now?"), on("t"));
+      assert.equal(types(next.messages), "human ai tool tool tool ai human ai human ai");
+      assert.match(model.prompts.at(-1).at(-1).text, /killcord.*held/s);
       assert.deepEqual(names(), ["quick", "slow"]);
     });
   }
