@@ -1,45 +1,7 @@
-// What reaches a server from a Python agent. Every byte is recorded on its way, and searched for marked text.
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
-import { pipeline } from "node:stream";
 import { describe, it } from "node:test";
-import { Receiver } from "ws";
-import { needsPython, startPython } from "../support/python.js";
-import { testServer } from "../support/server.js";
-import { startUpstream } from "../support/upstream.js";
-import { workplace } from "../support/workplace.js";
-
-/** A proxy in front of `url`. A client masks its WebSocket frames, so those are also recorded unmasked. */
-async function recordingProxy(t, url) {
-  const heard = [];
-  const proxy = createServer((outer) => {
-    let frames;
-    outer.on("data", (data) => {
-      heard.push(data);
-      frames?.write(Buffer.from(data));
-      if (!frames && data.includes("Upgrade: websocket"))
-        frames = new Receiver({ isServer: true }).on("message", (message) => heard.push(message));
-    });
-    pipeline(outer, connect(new URL(url).port, "127.0.0.1"), outer, () => {});
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  t.after(() => proxy.close());
-  const marks = () => [...new Set(String(Buffer.concat(heard)).match(/MARK(?!s")[A-Z]+|7777\d{4}/gi))].sort();
-  return { url: `http://127.0.0.1:${proxy.address().port}`, marks };
-}
-
-async function play(t, source, { installed, env } = {}) {
-  const server = await testServer(t);
-  const proxy = await recordingProxy(t, server.url);
-  const own = { ...(await server.envOf("agent:support")), KILLCORD_URL: proxy.url, ...env };
-  if (!installed) Object.assign(own, { PATH: "", KILLCORD_BIN: "" });
-  own.OPERATOR = JSON.stringify({ url: server.url, key: await server.keyOf("operator") });
-  const { code, stderr } = await startPython(t, ["-c", source], { env: own, cwd: workplace(t).folder }).done;
-  assert.equal(code, 0, stderr);
-  assert.ok((await server.ledger.runs({})).every(({ state }) => ["completed", "halted"].includes(state)));
-  return { server, marks: proxy.marks() };
-}
+import { needsPython } from "../support/python.js";
+import { play } from "./recorded.js";
 
 const PLAIN = `
 import json, os, time, killcord
@@ -115,38 +77,6 @@ assert not steps_until_halt(("update_note", {"text": "MARKLOOP"}, "MARKLOOP has 
 assert not steps_until_halt(("job_status", {"job": "MARKJOB"}, "MARKJOB is still running"), ("wait", {"ms": 30000}, ""))
 `;
 
-const GRAPH = `
-from langchain.agents import create_agent
-from langchain_openai import ChatOpenAI
-from killcord.langgraph import guard
-
-def pay(to: str, memo: str) -> str:
-    "MARKDESCRIPTION"
-    paid.append(to)
-    return "MARKRESULT"
-
-paid = []
-agent = create_agent(ChatOpenAI(model="gpt-4o", max_tokens=50), [pay], system_prompt="MARKSYSTEM")
-budgets = [{"tokens": 100000, "per": "agent"}]
-guard(agent, policy={"agent": "support", "rules": RULES, "budgets": budgets, "spans": ["chain"]}).invoke(
-    {"messages": ["Pay MARKPAYEE, says MARKUSER."]}, {"configurable": {"thread_id": "t1"}}
-)
-assert sorted(paid) == PAID, paid
-`;
-
-async function playGraph(t, rules, paid) {
-  const calls = ["MARKPAYEE", "MARKTHIEF"].map((to) => ({ name: "pay", args: { to, memo: "MARKMEMO" } }));
-  const usage = { input: 700, output: 30 };
-  const upstream = await startUpstream(t, [
-    { calls, usage },
-    { text: "MARKANSWER", usage },
-  ]);
-  const source = GRAPH.replace("RULES", JSON.stringify(rules)).replace("PAID", JSON.stringify(paid));
-  const { server, marks } = await play(t, source, { env: upstream.env });
-  assert.equal((await server.ledger.totals({}))[0].spent, upstream.billed.input + upstream.billed.output);
-  return marks;
-}
-
 describe("what a Python agent sends to its server", needsPython(), () => {
   const STORED = ["MARKEFFECT", "MARKKEPT", "MARKREVIEW"];
 
@@ -160,16 +90,5 @@ describe("what a Python agent sends to its server", needsPython(), () => {
     const { server, marks } = await play(t, PLAIN);
     assert.deepEqual(marks, [...STORED, "77770001", "77770002", "MARKORDER", "MARKRULE"].sort());
     assert.match(JSON.stringify(await server.ledger.records({ target: "thread:t1" })), /MARKKEPT #/);
-  });
-
-  const graphs = needsPython("langchain", "langchain-openai");
-
-  it("holds no prompt, state or reply of a graph, whose model calls are charged exactly", graphs, async (t) => {
-    assert.deepEqual(await playGraph(t, [{ allow: "pay" }], ["MARKPAYEE", "MARKTHIEF"]), []);
-  });
-
-  it("holds the user's words where from_user needs them", graphs, async (t) => {
-    const marks = await playGraph(t, [{ allow: "pay", when: "from_user(args.to)" }], ["MARKPAYEE"]);
-    assert.deepEqual(marks, ["MARKPAYEE", "MARKSYSTEM", "MARKTHIEF", "MARKUSER"]);
   });
 });
