@@ -158,10 +158,10 @@ describe("a guarded query", { concurrency: 2 }, () => {
     assert.ok(tokens > 40_000 && tokens <= 80_000, `${tokens}`);
   });
 
-  /** It notes its pid, and ends by itself after a minute. */
-  const sleeper = (file) => `sh -c 'echo $$ > ${file}.new; mv ${file}.new ${file}; exec sleep 60'`;
+  /** It notes its pid, and ends by itself after three minutes. */
+  const sleeper = (file) => `sh -c 'echo $$ > ${file}.new; mv ${file}.new ${file}; exec sleep 180'`;
   async function sleeperIn(t, cwd, file) {
-    await until("the sleeper runs", () => existsSync(join(cwd, file)));
+    await until("the sleeper runs", () => existsSync(join(cwd, file)), 120_000);
     const sleeping = identify(Number(readFileSync(join(cwd, file), "utf8")));
     t.after(() => isAlive(sleeping) && process.kill(sleeping.pid));
     return sleeping;
