@@ -63,7 +63,10 @@ export class GatedRun implements AdapterRun {
     await spawned?.claimCall({ id, name, args });
     // A loop is stopped only after a later reply than its nudge. If no model call is seen, each call counts as a reply.
     const turns = spawned?.process.modelCalls ?? invocation.models.turns;
-    const caller = { ...invocation.caller(agent, signal), reply: turns > 0 ? `${invocation.run.id} ${turns}` : undefined };
+    const caller = {
+      ...invocation.caller(agent, signal),
+      reply: turns > 0 ? `${invocation.run.id} ${turns}` : undefined,
+    };
     const answer = await invocation.tools.admit(id, { ...toolScope(mcp), name, args, cwd, acceptEdit }, caller);
     if (answer.kind === "repeat") return answer;
     if (answer.kind === "allow") return { ticket: answer.ticket, caller, args: answer.ticket.action.args };
