@@ -64,8 +64,6 @@ export interface RunStart {
   readonly parent?: Run | string | null;
   /** The path of the parent's node that starts it. The default is the node that this is called inside. */
   readonly path?: string;
-  /** The id of the parent's step that starts it. The default is the step that this is called inside. */
-  readonly step?: string;
   /** Added to the policy's. */
   readonly budgets?: readonly BudgetTerms[];
   /** The digest of its graph. */
@@ -158,7 +156,7 @@ export class Gate {
     self ??= identify(process.pid);
     const traceparent = callersTraceparent(parent ? undefined : (this.options.env ?? process.env).TRACEPARENT);
     const path = start.path ?? (parent instanceof Run ? parent.path : undefined);
-    const parentStep = start.step ?? (parent instanceof Run ? parent.step : undefined);
+    const parentStep = parent instanceof Run ? parent.step : undefined;
     const opening: OpenRunRequest = {
       id,
       agent,
