@@ -88,6 +88,7 @@ for (const [name, build] of Object.entries({ "a ToolNode": toolLoop, createAgent
     await cord.reset("thread:t");
     const { messages } = await agent.invoke(says("Anyone there?"), on("t"));
     const prompt = model.prompts.at(-1).filter(({ type }) => type !== "system");
+    assert.match(prompt.pop().text, /^killcord: Your earlier call of held was waiting for a person/);
     assert.deepEqual(
       prompt.map(({ type }) => type),
       ["human", "ai", "tool", "tool", "tool", "human"],
