@@ -2,46 +2,27 @@
 
 import asyncio
 import gc
-import json
-import os
-import sys
 
 import provider_doors
 
 import killcord
+from killcord.adapter.contract import serve
 
 # Importing the frameworks makes millions of objects that live for good, which the default would keep going over.
 gc.set_threshold(200_000, 50, 50)
 
-# What a framework prints must not be taken for a message.
-channel = os.fdopen(os.dup(1), "w", buffering=1)
-os.dup2(2, 1)
-
-
-def suite(ask, given=None):
-    channel.write(json.dumps({"ask": ask, "given": given}) + "\n")
-    return json.loads(sys.stdin.readline())
-
-
-def model(text):
-    return suite("next", text)
-
-
-def perform(name, args):
-    return suite("perform", {"name": name, "args": args})
-
 
 def plain(scene):
-    with killcord.run(policy=scene["policy"], thread="t1") as run:
+    with killcord.run(policy=scene.policy, thread="t1") as run:
         run.hear("Go.")
-        call = model(None)
+        call = scene.next(None)
         while call:
-            guarded = killcord.tool(name=call["name"])(lambda **args: perform(call["name"], args))  # noqa: B023
+            guarded = killcord.tool(name=call["name"])(lambda **args: scene.perform(call["name"], args))  # noqa: B023
             try:
                 text = guarded(**call["args"])
             except killcord.Denied as denial:
                 text = str(denial)
-            call = model(text)
+            call = scene.next(text)
 
 
 def langgraph(scene, awaited=False):
@@ -55,10 +36,12 @@ def langgraph(scene, awaited=False):
 
     def tool(name):
         schema = {"type": "object", "properties": {}}
-        return StructuredTool(name=name, description=name, args_schema=schema, func=lambda **args: perform(name, args))
+        return StructuredTool(
+            name=name, description=name, args_schema=schema, func=lambda **args: scene.perform(name, args)
+        )
 
-    graph = create_agent(Model(script=model), [tool(name) for name in scene["tools"]], checkpointer=InMemorySaver())
-    agent = guard(graph, policy=scene["policy"])
+    graph = create_agent(Model(script=scene.next), [tool(name) for name in scene.tools], checkpointer=InMemorySaver())
+    agent = guard(graph, policy=scene.policy)
     config = {"configurable": {"thread_id": "t1"}, "recursion_limit": 200}
 
     def invoke(given):
@@ -66,7 +49,7 @@ def langgraph(scene, awaited=False):
 
     state = invoke({"messages": ["Go."]})
     while "__interrupt__" in state:
-        suite("decided")
+        scene.decided()
         state = invoke(Command(resume=True))
 
 
@@ -83,9 +66,11 @@ def crewai(scene):
     from scripted.crewai import agent, crew
 
     def tool(name):
-        return Tool(name=name, description=name, args_schema=any_arguments(), func=lambda **args: perform(name, args))
+        return Tool(
+            name=name, description=name, args_schema=any_arguments(), func=lambda **args: scene.perform(name, args)
+        )
 
-    guard(crew(agent(model, map(tool, scene["tools"]))), policy=scene["policy"], thread="t1").kickoff()
+    guard(crew(agent(scene.next, map(tool, scene.tools))), policy=scene.policy, thread="t1").kickoff()
 
 
 def autogen(scene):
@@ -98,11 +83,11 @@ def autogen(scene):
 
     class Tool(BaseTool):
         async def run(self, args, cancellation_token):
-            return perform(self.name, args.model_dump())
+            return scene.perform(self.name, args.model_dump())
 
-    tools = [Tool(any_arguments(), str, name, name) for name in scene["tools"]]
-    clerk = AssistantAgent("clerk", Model(model), tools=tools, max_tool_iterations=100)
-    team = guard(RoundRobinGroupChat([clerk], max_turns=1), policy=scene["policy"], thread="t1")
+    tools = [Tool(any_arguments(), str, name, name) for name in scene.tools]
+    clerk = AssistantAgent("clerk", Model(scene.next), tools=tools, max_tool_iterations=100)
+    team = guard(RoundRobinGroupChat([clerk], max_turns=1), policy=scene.policy, thread="t1")
     asyncio.run(team.run(task="Go."))
 
 
@@ -115,15 +100,4 @@ DOORS = {
     **{f"{door} on a provider": getattr(provider_doors, door) for door in ("langgraph", "crewai", "autogen")},
 }
 
-while line := sys.stdin.readline():
-    scene = json.loads(line)
-    os.environ.clear()
-    os.environ.update(scene["env"])
-    try:
-        DOORS[scene["door"]](scene)
-        ending = {"halted": False}
-    except killcord.Halted:
-        ending = {"halted": True}
-    except killcord.Unavailable as error:
-        ending = {"unavailable": error.reason}
-    channel.write(json.dumps({"ending": ending}) + "\n")
+serve(lambda scene: DOORS[scene.variant](scene))

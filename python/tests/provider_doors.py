@@ -20,7 +20,7 @@ def embed(at: str) -> str:
 
 
 def limit(scene):
-    return {"max_tokens": scene["maxTokens"]} if scene.get("maxTokens") else {}
+    return {"max_tokens": scene.max_tokens} if scene.max_tokens else {}
 
 
 def langgraph(scene):
@@ -29,8 +29,8 @@ def langgraph(scene):
 
     from killcord.langgraph import guard
 
-    model = ChatOpenAI(model=MODEL, streaming=bool(scene.get("stream")), **limit(scene))
-    agent = guard(create_agent(model, [look, embed]), policy=scene["policy"])
+    model = ChatOpenAI(model=MODEL, streaming=scene.stream, **limit(scene))
+    agent = guard(create_agent(model, [look, embed]), policy=scene.policy)
     agent.invoke({"messages": ["Go."]}, {"recursion_limit": 200})
 
 
@@ -40,10 +40,10 @@ def crewai(scene):
 
     from killcord.crewai import guard
 
-    llm = LLM(model=MODEL, stream=bool(scene.get("stream")), **limit(scene))
+    llm = LLM(model=MODEL, stream=scene.stream, **limit(scene))
     agent = Agent(role="Clerk", goal="Look.", backstory="A clerk.", llm=llm, tools=[tool(look), tool(embed)])
     crew = Crew(agents=[agent], tasks=[Task(description="Go.", expected_output="A word.", agent=agent)])
-    guard(crew, policy=scene["policy"]).kickoff()
+    guard(crew, policy=scene.policy).kickoff()
 
 
 def autogen(scene):
@@ -52,7 +52,7 @@ def autogen(scene):
 
     from killcord.autogen import guard
 
-    stream = bool(scene.get("stream"))
+    stream = scene.stream
     client = OpenAIChatCompletionClient(model=MODEL, **limit(scene))
     clerk = AssistantAgent("clerk", client, tools=[look, embed], max_tool_iterations=100, model_client_stream=stream)
-    asyncio.run(guard(clerk, policy=scene["policy"]).run(task="Go."))
+    asyncio.run(guard(clerk, policy=scene.policy).run(task="Go."))

@@ -52,6 +52,10 @@ def test_each_framework_runs_its_example_with_its_own_client(
     page, example, module, upstream, folder, capsys, monkeypatch, operator
 ):
     needs(module)
+    run_example(page, example, upstream, folder, capsys, monkeypatch, operator)
+
+
+def run_example(page, example, upstream, folder, capsys, monkeypatch, operator):
     file = EXAMPLES / f"{example}.py"
     assert file.read_text() in blocks(f"docs/{page}.md")
     shutil.copy(EXAMPLES / "killcord.yaml", folder)

@@ -11,7 +11,7 @@ export const PACKAGE = fileURLToPath(new URL("../../python", import.meta.url));
 const own = join(PACKAGE, ".venv/bin/python");
 const PROBE = `import importlib.metadata as m, json, sys
 assert sys.version_info >= (3, 11)
-print(json.dumps([sys.executable, [d.name.lower() for d in m.distributions()]]))`;
+print(json.dumps([sys.executable, [d.name.lower().replace("_", "-") for d in m.distributions()]]))`;
 const probe = spawnSync(process.env.TEST_PYTHON ?? (existsSync(own) ? own : "python3"), ["-c", PROBE]);
 const [found, installed = []] = probe.status === 0 ? JSON.parse(probe.stdout) : [];
 
@@ -34,6 +34,8 @@ export function pythonEnv(env) {
     CREWAI_DISABLE_VERSION_CHECK: "true",
     CREWAI_TRACING_ENABLED: "false",
     LANGSMITH_TRACING: "false",
+    OPENAI_AGENTS_DISABLE_TRACING: "1",
+    PYDANTIC_AI_NO_VERSION_CHECK: "1",
     ...env,
   };
 }

@@ -103,7 +103,8 @@ export const REQUESTS = {
     mark: concealed.mark,
     run: name,
     source: name,
-    door: z.enum(["python", "langgraph", "crewai", "autogen"]),
+    /** An adapter names itself. A kill treats the runs of killcord's own servers differently, so those names are taken. */
+    door: z.string().regex(/^(?!supervisor|gateway|hook|replay)[a-z][a-z0-9-]{0,39}$/),
     thread: text,
     labels: z.record(z.string(), z.unknown()),
     parent: maybe(name),

@@ -1,0 +1,23 @@
+"""Connects an agent framework to killcord. An adapter translates the framework's calls, and holds no rule."""
+
+from .._errors import Denied, Halted, NotRun, Unavailable
+from ._adapter import Adapter, AdapterRun, GuardOptions, active_run, intercept
+from ._model_call import ModelCall, ModelRequest, Usage
+from ._tool_call import ToolError, ToolResult
+
+__all__ = [
+    "Adapter",
+    "AdapterRun",
+    "Denied",
+    "GuardOptions",
+    "Halted",
+    "ModelCall",
+    "ModelRequest",
+    "NotRun",
+    "ToolError",
+    "ToolResult",
+    "Unavailable",
+    "Usage",
+    "active_run",
+    "intercept",
+]

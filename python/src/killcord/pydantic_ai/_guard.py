@@ -1,0 +1,85 @@
+import functools
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar, Unpack, cast
+
+from pydantic_ai import Agent
+from pydantic_ai.models import Model
+from pydantic_ai.tool_manager import ToolManager
+
+from ..adapter import Adapter, AdapterRun, GuardOptions, active_run, intercept
+from ._messages import conversation
+from ._models import request, request_stream
+from ._tools import execute_tool
+
+A = TypeVar("A", bound=Agent[Any, Any])
+
+NAME = "pydantic-ai"
+_ADAPTER = "_killcord_adapter"
+
+
+def _system_prompt(agent: Any) -> str:
+    """Only fixed text. A function may paste in what a tool returned."""
+    given = (getattr(it, "instruction", it) for it in (*agent._system_prompts, *agent._instructions))
+    return "\n\n".join(it for it in given if isinstance(it, str))
+
+
+def _threads(options: dict[str, Any], history: list[Any]) -> dict[str, Any]:
+    given = options.get("conversation_id")
+    if given and given != "new":
+        return {"thread": given}
+    known = [getattr(it, "conversation_id", None) for it in (options.get("conversation"), *reversed(history))]
+    if not given and any(known):
+        return {"default_thread": next(filter(None, known))}
+    # The framework would make this id up. A later run finds it in the history, and is on the same thread.
+    made = str(uuid.uuid4())
+    if options.get("conversation") is None:
+        options["conversation_id"] = made
+    return {"default_thread": made}
+
+
+@functools.cache
+def _patch() -> None:
+    intercept(NAME, ToolManager, "_raw_execute", execute_tool)
+    intercept(NAME, Model, "request", request)
+    intercept(NAME, Model, "request_stream", request_stream)
+    original: Any = Agent.iter
+
+    @asynccontextmanager
+    async def iterate_as_run(agent: Any, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
+        adapter: Adapter | None = vars(agent).get(_ADAPTER)
+        history = [*(options.get("message_history") or getattr(options.get("conversation"), "messages", ()))]
+        if adapter:
+            entering = adapter.run(options, **_threads(options, history))
+        else:
+            entering = cast(AdapterRun, active_run(NAME)).child()
+        async with entering as run:
+            if user_prompt is not None or not options.get("deferred_tool_results"):
+                await run.input(conversation(history, user_prompt), _system_prompt(agent))
+            async with original(agent, user_prompt, **options) as agent_run:
+                yield agent_run
+
+    # Every way to run an agent comes to this method.
+    @functools.wraps(original)
+    def iterate(agent: Any, /, *args: Any, **options: Any) -> Any:
+        guarded = _ADAPTER in vars(agent) or active_run(NAME)
+        return (iterate_as_run if guarded else original)(agent, *args, **options)
+
+    Agent.iter = iterate  # type: ignore[method-assign, assignment]
+
+
+def guard(agent: A, /, **options: Unpack[GuardOptions]) -> A:
+    """Guards an agent in place, and returns it. Each `run`, `run_sync`, `run_stream` or `iter` is a run.
+
+    A stopped run raises `Halted`, or ends with the text that `on_halt` gives. A refused tool call goes back to the
+    model as that call's result. `thread` and `labels` may be functions of the run's keyword arguments, as a dict.
+    """
+    if not isinstance(agent, Agent):
+        raise TypeError("guard() takes a pydantic_ai.Agent. Guard the agent first, and wrap it afterwards.")
+    if _ADAPTER in vars(agent):
+        raise ValueError("guard() was given an agent that is guarded already.")
+    adapter = Adapter(NAME, **options)
+    _patch()
+    vars(agent)[_ADAPTER] = adapter
+    return agent
