@@ -14,7 +14,7 @@ import { scrubbedEnv } from "../test/support/environment.js";
 import { root } from "./root.js";
 
 // The adapters for `ai` 6 import an alias, and not the version that is being tested.
-const SHARED_SUITES = ["test/doors/contract.test.js", "test/doors/model-contract.test.js"];
+const SHARED_SUITES = ["contract.test", "contract.slow", "model-contract.test"].map((name) => `test/doors/${name}.js`);
 const ownSuites = (door) => [`test/doors/${door}/contract.slow.js`];
 
 /** `peers` are installed together. `companions` are what the tests use beside them, in a version that accepts them. */

@@ -37,7 +37,7 @@ const home = mkdtempSync(join(tmpdir(), "killcord-test-"));
 const concurrency = Math.min(8, 2 * availableParallelism() + 1);
 const { status } = spawnSync(
   process.execPath,
-  ["--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`, "--test-timeout=480000", ...flags, ...files],
+  ["--test", "--test-reporter=spec", `--test-concurrency=${concurrency}`, "--test-timeout=1200000", ...flags, ...files],
   { cwd: root, env: scrubbedEnv(home), stdio: ["ignore", "inherit", "inherit"] },
 );
 removeScratch(home);

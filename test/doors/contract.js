@@ -1,7 +1,7 @@
 // The contract of `killcord/adapter/contract`, and more tests for the doors that open a ledger in a way of their own.
-// A door joins with a file in `adapters/`, which exports the `play` that docs/adapters.md describes.
+// A door joins with a file in `adapters/`, which exports the `play` that docs/guides/write-an-adapter.md describes.
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -87,4 +87,18 @@ export function holdsTheContract(door, play) {
       assert.deepEqual([ran, halted], [[pay(100)], true]);
     });
   });
+}
+
+/** These repeat another file of `adapters/`, with a stream, an older major version or another client's hooks. */
+const VARIANTS = /-stream|-6-|^codex|^gemini/;
+
+/** Runs the contract on the files of `adapters/` that are variants, or on the others. */
+export async function testDoors({ variants }) {
+  const adapters = new URL("adapters/", import.meta.url);
+  // scripts/peer-versions.js sets TEST_DOOR.
+  const files = readdirSync(adapters).filter((file) => file.match(process.env.TEST_DOOR));
+  for (const file of files.filter((file) => VARIANTS.test(file) === variants).sort()) {
+    const { default: play } = await import(new URL(file, adapters));
+    holdsTheContract(file.replace(/\.js$/, ""), play);
+  }
 }

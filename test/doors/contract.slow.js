@@ -1,0 +1,3 @@
+import { testDoors } from "./contract.js";
+
+await testDoors({ variants: true });
