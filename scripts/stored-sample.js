@@ -30,7 +30,7 @@ Object.assign(process.env, env);
 process.chdir("/");
 
 try {
-  const files = { ...(await sampleLedger(home, space)), ...(await sampleSnapshots(home)) };
+  const files = { ...(await sampleLedger(home, space)), ...(await sampleSnapshots()) };
   for (const [name, content] of Object.entries(files)) {
     const found = personal.find((text) => content.includes(text));
     if (found) throw new Error(`${name} would hold ${found}, which is this machine's.`);

@@ -71,6 +71,8 @@ async function use(cord, ledger, home) {
     await ledger.dismiss({ target: "thread:dismissed", by });
   });
   await cord.revoke("support", "export");
+  await cord.stop("label:customer=c2", { reason: "Unpaid." });
+  await cord.revoke("label:customer=c3", "refund");
   await cord.flush();
 }
 

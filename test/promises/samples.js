@@ -41,3 +41,14 @@ export function fill(folder, files) {
     chmodSync(path, 0o644);
   }
 }
+
+/** A snapshot holds its repository's path under a hash, so a sample is made and opened at this one path. */
+export async function inSampleFolder(work) {
+  const folder = "/tmp/killcord-stored-sample";
+  mkdirSync(folder);
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { gunzipSync } from "node:zlib";
@@ -13,7 +14,7 @@ import { needsPostgres, query, startPostgres } from "../support/postgres.js";
 import { HANG_MS } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 import { tryTool } from "../support/workplace.js";
-import { fill, readBack, SAMPLES, VERSION } from "./samples.js";
+import { fill, inSampleFolder, readBack, SAMPLES, VERSION } from "./samples.js";
 
 const stored = (version, name) => gunzipSync(readFileSync(join(SAMPLES, version, `${name}.gz`)));
 
@@ -209,25 +210,40 @@ for (const [name, database] of Object.entries(DATABASES)) {
   });
 }
 
+function unpack(folder, contents) {
+  for (const [name, content] of Object.entries(contents)) {
+    mkdirSync(content === null ? join(folder, name) : dirname(join(folder, name)), { recursive: true });
+    if (content !== null) writeFileSync(join(folder, name), content, "latin1");
+  }
+}
+
+async function rollBackSample(t, version, folder) {
+  const env = scrubbedEnv(scratch(t));
+  const { before, after: left, record, beside, shelf, git } = JSON.parse(stored(version, "snapshots.json"));
+  const store = join(env.KILLCORD_HOME, "snapshots");
+  unpack(join(store, "folders", createHash("sha1").update(folder).digest("hex").slice(0, 20)), shelf);
+  unpack(join(store, "runs"), { ...beside, [`${record.run}.json`]: JSON.stringify({ ...record, folder }) });
+  fill(folder, left);
+  const read = (name) => readFileSync(join(folder, name), "utf8");
+
+  // Format 1 has neither steps nor git's state.
+  if (git) {
+    unpack(join(folder, ".git"), git);
+    const { complete } = await rollback(record.run, { env, to: "1" });
+    assert.deepEqual([complete, read("notes/edited.txt"), read("deleted.txt")], [true, "By the agent.", "Needed."]);
+  }
+  assert.equal((await rollback(record.run, { env })).complete, true);
+  assert.equal(existsSync(join(folder, "litter.txt")), false);
+  for (const [name, text] of Object.entries(before)) assert.equal(read(name), text);
+  const subjects = () => execFileSync("git", ["log", "--format=%s"], { cwd: folder, env, encoding: "utf8" });
+  if (git) assert.equal(subjects(), "By a person\n");
+}
+
 for (const version of readdirSync(SAMPLES)) {
   for (const [name, database] of Object.entries(DATABASES)) ledgerTests(version, name, database);
 
-  const posix = { skip: process.platform === "win32" && "the sample has POSIX modes" };
-  test(`a run that ${version} snapshotted can be rolled back`, posix, async (t) => {
-    const { before, after: left, record, shelf } = JSON.parse(stored(version, "snapshots.json"));
-    const [folder, env] = [scratch(t), scrubbedEnv(scratch(t))];
-    const store = join(env.KILLCORD_HOME, "snapshots");
-    const place = join(store, "folders", createHash("sha1").update(folder).digest("hex").slice(0, 20));
-    for (const [name, content] of Object.entries(shelf)) {
-      mkdirSync(content === null ? join(place, name) : dirname(join(place, name)), { recursive: true });
-      if (content !== null) writeFileSync(join(place, name), content, "latin1");
-    }
-    mkdirSync(join(store, "runs"));
-    writeFileSync(join(store, "runs", `${record.run}.json`), JSON.stringify({ ...record, folder }));
-    fill(folder, left);
-
-    const report = await rollback(record.run, { env });
-    assert.deepEqual([report.complete, report.removed], [true, ["litter.txt"]]);
-    for (const [name, text] of Object.entries(before)) assert.equal(readFileSync(join(folder, name), "utf8"), text);
-  });
+  const linux = { skip: process.platform !== "linux" && "the sample has Linux's paths and modes" };
+  test(`a run that ${version} snapshotted can be rolled back`, linux, (t) =>
+    inSampleFolder((folder) => rollBackSample(t, version, folder)),
+  );
 }
