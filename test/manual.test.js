@@ -55,7 +55,7 @@ test("the README's LangGraph app is stopped from another terminal", async (t) =>
   const [stop, reset] = commandsIn(commands);
   await place.ok(...stop);
   assert.equal((await app.done).stdout, "working\nHalted\n");
-  assert.match(await place.ok(...reset), /Cleared 1 latch/);
+  assert.match(await place.ok(...reset), /, and lifted:/);
 });
 
 test("the README's coding agent is killed, and its edit is undone", posix, async (t) => {

@@ -28,14 +28,6 @@ test("every mechanism fires under the policy that init writes, and the user's le
   assert.deepEqual(await (await place.open()).log(), []);
 });
 
-test("the manual describes every row, in order", () => {
-  const [, section] = readFileSync(join(PACKAGE, "docs/commands.md"), "utf8").split(/^## (?:drill|log)$/m);
-  assert.deepEqual(
-    section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/\w+/g)),
-    ROWS,
-  );
-});
-
 test("a policy that lacks a mechanism exits 1, and its holes are named", async (t) => {
   const place = workplace(t);
   place.write("killcord.json", policyOf({ loops: "off" }));

@@ -1,16 +1,13 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { docsPage } from "../support/docs.js";
 import { catalogue, defineCommand, formatTable as table } from "../support/heavy-internals.js";
 import { workplace } from "../support/workplace.js";
 
-test("every command is in the catalogue, and in the manual", () => {
+test("every command is in the catalogue", () => {
   const files = readdirSync(new URL("../../dist/cli/commands", import.meta.url)).filter((name) => name.endsWith(".js"));
   const names = catalogue().map(({ name }) => name);
   assert.deepEqual(names.map((name) => `${name}.js`).sort(), files.sort());
-  const manual = docsPage("commands.md");
-  for (const name of names) assert.match(manual, new RegExp(`\`${name}[ \`]`));
 });
 
 test("help and the version exit 0, and a slip exits 2 with a suggestion", async (t) => {

@@ -1,4 +1,4 @@
-// Input past the limits in docs/limits.md, given to real processes whose heap is too small to hold it parsed.
+// Input past the limits in docs/reference/limits.md, given to real processes whose heap is too small to hold it parsed.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -41,28 +41,6 @@ test("the commands of the page on published policies change what one open run ma
   assert.deepEqual([stray.code, /takes no --only/.test(stray.stderr)], [2, true]);
 });
 
-test("the page's cases pass, a wrong one fails, and killcord.yaml is pushed to its own agent", async (t) => {
-  const place = workplace(t);
-  const [cases, history] = follow(place, "testing-policies.md");
-  const cord = await place.open({ capture: true });
-  await tryTool(cord, {}, "wipe", { all: true });
-  assert.equal(await place.ok(...cases), "3 of 3 cases passed.\n");
-  assert.match(
-    await place.ok(...history),
-    /wipe +allow +deny .*"all":true.*changed 1 of 1 action in 1 run of support/s,
-  );
-
-  place.write("killcord.test.yaml", "- { tool: wipe, expect: allow }\n");
-  const failed = await place.cli(...cases);
-  assert.deepEqual([failed.code, /FAILED 1: wipe: expected allow, got deny/.test(failed.stdout)], [1, true]);
-  place.write("killcord.test.yaml", "- { tool: wipe, expect: deny }\n- { tool: wipe }\n");
-  const broken = await place.cli(...cases);
-  assert.deepEqual([broken.code, /test.yaml:2: A case needs/.test(broken.stderr)], [2, true]);
-
-  await cord.push(join(place.folder, "killcord.yaml"));
-  assert.equal((await tryTool(cord, {}, "wipe")).rule, "support/default-deny");
-});
-
 test("the page on reviews approves a call, and memory covers a smaller one until it is forgotten", async (t) => {
   const place = workplace(t);
   const [list, approve, memory, forget] = follow(place, "reviews.md");

@@ -9,7 +9,7 @@ import { defineCommand, EXIT } from "../command.js";
 import { confirm } from "../confirm.js";
 import { AGENT_FLAG, JSON_FLAG, REASON_FLAG, withLedger } from "../operator-options.js";
 import { print, printJson, tell } from "../output.js";
-import { ago, count, reach } from "../views/format.js";
+import { ago, reach } from "../views/format.js";
 import { levelCell, printHolds, shortTable } from "../views/holds.js";
 
 async function confirmed(ledger: Ledger, selector: Selector): Promise<boolean> {
@@ -20,7 +20,7 @@ async function confirmed(ledger: Ledger, selector: Selector): Promise<boolean> {
   }
   const own = (await ledger.latches(selector)).filter(({ target }) => target === selector.target);
   if (own.length > 0) tell(shortTable(own.map((latch) => [latch.level, ago(latch.at), latch.by, latch.reason])));
-  return confirm(`Clear ${count(own.length, "latch", "latches")} on ${printable(selector.target)}?`);
+  return confirm(`Reset ${printable(selector.target)}?`);
 }
 
 export default defineCommand({
@@ -40,10 +40,10 @@ It then lists what still blocks the target. It restarts no run and refunds no bu
       const done = await reset(ledger, selector, act);
       if (values.json) printJson(done);
       else {
-        print(`Cleared ${count(done.cleared.length, "latch", "latches")} on ${printable(selector.target)}.`);
-        if (done.cleared.length > 0) print(shortTable(done.cleared.map((latch) => [levelCell(latch), latch.reason])));
+        const lifted = done.cleared.map((latch) => [levelCell(latch), latch.reason]);
+        print(`Reset ${printable(selector.target)}${lifted.length > 0 ? `, and lifted:\n${shortTable(lifted)}` : "."}`);
         print(reach(done));
-        if (!printHolds(done.holds)) print("Nothing else holds it.");
+        if (!printHolds(done.holds)) print("Nothing blocks it now.");
       }
     });
   },

@@ -86,7 +86,7 @@ export function printStatus(status: Status): void {
   );
   if (unconfirmed.length > 0) print(`\n${paint("bold", "Not confirmed as ended")}\n${unconfirmedTable(unconfirmed)}`);
   section(
-    "Latches",
+    "Stops and pauses",
     ["TARGET", "AGENT", "LEVEL", "SET", "BY", "REASON"],
     latches.map((latch) => [
       latch.target,

@@ -15,7 +15,7 @@ const WORDS: Readonly<Record<Confirmation, string>> = {
 export function unconfirmedTable(runs: readonly StoppedRun[]): string {
   return shortTable(
     runs.map((run) => [run.id, run.agent, run.door, run.process?.host, folderOf(run), WORDS[run.confirmation]]),
-    ["RUN", "AGENT", "DOOR", "HOST", "FOLDER", "STATE"],
+    ["RUN", "AGENT", "INTEGRATION", "HOST", "FOLDER", "STATE"],
   );
 }
 
