@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import sys
 from types import SimpleNamespace
 
@@ -122,8 +121,7 @@ def test_shells_patches_and_the_computer_are_judged(door):
         {"allow": "apply_patch", "when": "args.path == 'b'"},
         {"allow": "computer", "when": "args.text == 'y'"},
     )
-    # Older versions of the SDK go on after a computer action has failed.
-    with contextlib.suppress(killcord.Denied):
+    with pytest.raises(killcord.Denied):
         door.run(door.agent(script, tools), "async", policy=rules)
     assert done == ["second", "b", "y"]
     assert all("Refused by killcord" in script.read[index] for index in (1, 3))
@@ -166,3 +164,32 @@ def test_guardrails_that_ask_a_model_do_not_take_the_last_answer_away(door, mode
     assert len(operator.actions("model")) == 3
     operator("stop", "all")
     assert door.run(agent, mode, policy=policy(), on_halt="Sorry.").text == "Sorry."
+
+
+def test_a_custom_tool_that_only_the_agent_s_class_offers_is_judged():
+    done = []
+    tool = agents.CustomTool("note", "Notes.", lambda _, text: done.append(text) or "Noted.")
+
+    class Offering(Agent):
+        async def get_all_tools(self, _context):
+            return [tool]
+
+    def note(text):
+        return responses.ResponseCustomToolCall(type="custom_tool_call", call_id=text, name="note", input=text)
+
+    runner = guard(Runner, policy=policy({"allow": "note", "when": "args.input == 'b'"}))
+    runner.run_sync(Offering("clerk", model=Model(replies(note("a"), note("b")))), "Go.")
+    assert done == ["b"]
+
+
+def test_a_call_that_timed_out_is_not_taken_for_done(door):
+    tried = []
+
+    async def send() -> str:
+        tried.append(True)
+        await asyncio.Event().wait()
+
+    script = replies(call("send"), call("send"))
+    door.run(door.agent(script, [function_tool(send, timeout=0.01)]), "async", policy=policy(effects=["send"]))
+    assert len(tried) <= 1
+    assert "Refused by killcord" in script.read[2]

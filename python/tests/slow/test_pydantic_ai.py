@@ -10,7 +10,11 @@ needs("pydantic_ai")
 
 from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, Tool
+from pydantic_ai.capabilities import NativeTool
+from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.native_tools import CodeExecutionTool, WebSearchTool
 from shared_behaviour import *  # noqa: F403
 from shared_behaviour import refunds
 
@@ -143,3 +147,11 @@ def test_a_guarded_agent_keeps_the_thread_of_the_run_around_it(operator):
         for _ in range(2):
             guard(Agent(model(replies(call("refund", cents=1))), tools=[refund]), policy=rules).run_sync("Go.")
     assert (paid, {run["thread"] for run in operator("ledger.runs", {})}) == ([1], {"ticket-7"})
+
+
+def test_a_provider_s_tool_is_left_out_unless_it_is_allowed():
+    def respond(_messages, info):
+        return ModelResponse([TextPart(" ".join(it.kind for it in info.model_request_parameters.native_tools))])
+
+    agent = Agent(FunctionModel(respond), capabilities=[NativeTool(CodeExecutionTool()), NativeTool(WebSearchTool())])
+    assert guard(agent, policy=policy({"allow": "web_search"})).run_sync("Go.").output == "web_search"

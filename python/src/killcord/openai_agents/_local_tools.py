@@ -58,7 +58,7 @@ def _shell(request: Any) -> dict[str, Any]:
     return {"commands": action.commands, "timeout_ms": action.timeout_ms, "command": "\n".join(action.commands)}
 
 
-def _gate(tool: Any) -> None:
+def gate_if_local(tool: Any) -> None:
     if isinstance(tool, agents.ApplyPatchTool):
         if not isinstance(tool.editor, _GatedEditor):
             tool.editor = _GatedEditor(tool.name, tool.editor)
@@ -78,8 +78,9 @@ def _gate(tool: Any) -> None:
 
 
 async def _get_all_tools(original: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
+    """A run that resumes calls its tools before any model is asked."""
     for tool in agent.tools:
-        _gate(tool)
+        gate_if_local(tool)
     return await original(agent, *args, **kwargs)
 
 

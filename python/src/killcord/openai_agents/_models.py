@@ -12,6 +12,7 @@ from openai.types import responses
 
 from ..adapter import AdapterRun, Halted, ModelCall, ModelRequest, Usage
 from ._items import conversation, items_of
+from ._local_tools import gate_if_local
 
 #: The id that the SDK gives to an item that no provider stores.
 _NO_ID = "__fake_id__"
@@ -60,6 +61,9 @@ def _send(call: ModelCall, original: Callable[..., Any], given: dict[str, Any], 
     # With a base URL, the SDK does not ask for a stream's usage unless it is told to.
     if call.metered and settings.include_usage is None:
         changes["include_usage"] = True
+    # An agent's class may offer tools that its `tools` does not list.
+    for tool in given["tools"]:
+        gate_if_local(tool)
     items = items_of(given["input"])
     noted = call.with_notes(items, lambda text: {"role": "user", "content": text})
     sent = {
@@ -75,9 +79,10 @@ async def _finish(call: ModelCall, output: list[Any], used: Any) -> bool:
     """Masks the texts of `output` in place, and says whether any changed."""
     lists = (getattr(item, name, None) for item in output for name in ("content", "summary"))
     parts = [part for found in lists if isinstance(found, list) for part in found if hasattr(part, "text")]
-    cached = getattr(getattr(used, "input_tokens_details", None), "cached_tokens", 0)
+    details = getattr(used, "input_tokens_details", None)
+    cached = [getattr(details, name, 0) for name in ("cached_tokens", "cache_write_tokens")]
     texts = [part.text for part in parts]
-    released = await call.finish(texts, used and Usage(used.input_tokens, used.output_tokens, cached))
+    released = await call.finish(texts, used and Usage(used.input_tokens, used.output_tokens, *cached))
     for part, text in zip(parts, released, strict=True):
         if text != part.text:
             part.text = text
