@@ -20,7 +20,7 @@ export const PYTHON = found ?? "python3";
 /** Options for a test that needs Python with these packages. With TEST_REQUIRE_ALL it runs, and so fails, without. */
 export function needsPython(...packages) {
   const missing = found ? packages.find((name) => !installed.includes(name)) : "Python 3.11 or later";
-  return { skip: missing && !process.env.TEST_REQUIRE_ALL && `${missing} is not installed: see docs/python.md` };
+  return { skip: missing && !process.env.TEST_REQUIRE_ALL && `${missing} is not installed: see CONTRIBUTING.md` };
 }
 
 /** `env`, with this checkout's package and command line, and with the frameworks' telemetry off. */

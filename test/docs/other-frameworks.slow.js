@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setUp } from "../doors/claude-agent-sdk/play.js";
 import { blocks } from "../support/docs.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { startNode } from "../support/processes.js";
-import { setUp } from "./claude-agent-sdk/play.js";
 
 function runExample(t, page, { cwd, env, policy, before = "" }) {
   writeFileSync(join(cwd, "killcord.yaml"), `version: 1\nagent: support\n${policy}`);
@@ -25,7 +25,7 @@ test("the example for the Claude Agent SDK runs only the command that its policy
 
 test("the example for Mastra pays the small refund alone", async (t) => {
   const before = `import { aiModel } from "${import.meta.resolve("../support/sdk-models.js")}";
-    import { anyTool } from "${import.meta.resolve("./mastra/play.js")}";
+    import { anyTool } from "${import.meta.resolve("../doors/mastra/play.js")}";
     const model = aiModel([900, 5].map((cents) => ({ name: "refund", args: { cents } })));
     const tools = { refund: anyTool("refund", async ({ cents }) => console.log(cents) ?? "Paid.") };`;
   const [cwd, policy] = [scratch(t), "rules: [{ allow: refund, when: args.cents < 100 }]"];
