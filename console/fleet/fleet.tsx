@@ -36,7 +36,9 @@ function Restrictions({
     <div className="row">
       {top && <LevelBadge level={top.level} live={live > 0 || unconfirmed} />}
       {narrow.length > 0 && (
-        <Badge look={stops ? ["stopped", "stop"] : ["warn", "pause"]}>{count(narrow.length, "latch", "latches")}</Badge>
+        <Badge look={stops ? ["stopped", "stop"] : ["warn", "pause"]}>
+          {count(narrow.length, stops ? "stop" : "pause")}
+        </Badge>
       )}
       {revoked > 0 && <Badge look={["warn", "refused"]}>{revoked} revoked</Badge>}
     </div>
@@ -133,7 +135,7 @@ export function Fleet() {
                   )}
                 </span>
               </div>
-              <Table columns={["Agent", "Connection", "Runs", "Fullest budget", "Latches", "Reviews"]}>
+              <Table columns={["Agent", "Connection", "Runs", "Fullest budget", "Stops", "Reviews"]}>
                 {agents.map((agent) => (
                   // Not every door sends a heartbeat, but a live run shows that the agent is up.
                   <AgentRow

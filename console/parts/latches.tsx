@@ -48,7 +48,7 @@ export function Reset({ selector: { target, agent }, label = "Reset" }: { select
       act={({ reason }) => ledger("reset", { target, agent, reason })}
     >
       <p>
-        This clears only the latches set on <code>{target}</code>. It starts nothing and refunds nothing.
+        This clears only the stops and pauses on <code>{target}</code>. It starts nothing and refunds nothing.
       </p>
       <Reason />
     </ConfirmButton>
@@ -93,7 +93,7 @@ export function Latches({ selector, latches }: { selector: Selector; latches: re
   if (latches.length === 0) return null;
   return (
     <section className="stack tight">
-      <h3>Latches</h3>
+      <h3>Stops and pauses</h3>
       <LatchList latches={latches} />
       {confirmations && <Confirmed runs={confirmations.runs} />}
     </section>
@@ -115,11 +115,11 @@ export function LabelLatches() {
   const all = useLedger("latches", { target: "all", limit: 10_000 }, { every: 5000 }).data;
   const latches = all?.filter(({ target }) => isLabelTarget(target)) ?? [];
   return (
-    <section className="stack tight" aria-label="Latches on labels">
+    <section className="stack tight" aria-label="Stops on labels">
       <div className="row">
-        <h2>Latches on labels</h2>
-        <ConfirmButton label="Stop by label…" question="Stop the runs with a label" verb="Set latch" act={latchLabel}>
-          <p>The latch holds every agent's runs that have this label, also later ones, until you reset it.</p>
+        <h2>Stops on labels</h2>
+        <ConfirmButton label="Stop by label…" question="Stop the runs with a label" verb="Apply" act={latchLabel}>
+          <p>This applies to every agent's runs with this label, including later runs, until you reset it.</p>
           <Field label="Label" hint="For example: customer">
             <input name="key" required pattern=".*\S.*" maxLength={200} autoComplete="off" />
           </Field>

@@ -16,13 +16,13 @@ test("the console stops one customer's runs, resets the latch, and notes a key",
   }
   const [acme, other] = [await start(MARKUP), await start("other")];
   const page = await signedIn("admin", "/");
-  const section = page.getByRole("region", { name: "Latches on labels" });
+  const section = page.getByRole("region", { name: "Stops on labels" });
   async function stop(value, before) {
     await button(page, "Stop by label…").click();
     await page.getByLabel("Label", { exact: true }).fill("customer");
     await page.getByLabel("Value").fill(value);
     await before?.();
-    await button(page, "Set latch").click();
+    await button(page, "Apply").click();
     await shows(section, `label:customer=${value}`);
   }
 

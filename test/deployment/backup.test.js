@@ -42,7 +42,7 @@ async function checkCopy(t, store, copy) {
 test("the manual's backup of a Postgres in use keeps its keys, totals and stops", needsPostgres, async (t) => {
   const postgres = await startPostgres(t);
   const cwd = scratch(t);
-  const lines = blocks("deployment.md", "sh").join("").split("\n");
+  const lines = blocks("guides/deploy.md", "sh").join("").split("\n");
   function run(name, url) {
     const PATH = `${dirname(program(name))}:${process.env.PATH}`;
     const env = scrubbedEnv(cwd, { PATH, KILLCORD_DATABASE_URL: url });

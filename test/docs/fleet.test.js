@@ -10,7 +10,6 @@ import { testServer } from "../support/server.js";
 test("the guide to a fleet stops an agent through a server", GUIDE, async (t) => {
   const port = await freePort();
   const guide = openGuide(t, "guides/run-a-fleet.md", {
-    masks: [[/#link=\S+/g, "#link=SECRET"]],
     edit: (text) => text.replace("killcord serve", `killcord serve --port ${port}`).replace(":4242", `:${port}`),
   });
   await guide.follow();

@@ -51,7 +51,8 @@ function show(issued: IssuedKey, where: string, json: boolean | undefined): void
   if (json) printJson(issued);
   else print(issued.key);
   const whose = printable(`the ${issued.role} ${issued.name}, in ${where}`);
-  tell(`Key ${issued.id} of ${whose}. It is not shown again. Set it as KILLCORD_KEY, beside KILLCORD_URL.`);
+  tell(`Added a key for ${whose}. Its id is ${issued.id}.`);
+  tell("Set the key as KILLCORD_KEY. killcord cannot show it again.");
 }
 
 /** A kill of the agent would also end the runs of its other keys, and keep new ones from starting. */

@@ -99,8 +99,8 @@ async function reportAssignment(ledger: Ledger, assignment: Assignment, { json }
     const only = narrowing(it);
     return `${it.policy}${it.version ? `@${it.version}` : ""}${only && ` (${only})`}`;
   });
-  const without = assignment.without.length > 0 ? `, without ${assignment.without.join(", ")}` : "";
-  print(printable(`Assigned to ${pointName(assignment)}: ${placed.join(", ") || "nothing"}${without}.`));
+  const exempt = assignment.without.length > 0 ? ` Exempt from: ${assignment.without.join(", ")}.` : "";
+  print(printable(`Assigned to ${pointName(assignment)}: ${placed.join(", ") || "nothing"}.${exempt}`));
   await reportReach(ledger, [assignment]);
 }
 
