@@ -18,14 +18,27 @@ function follow(place, page) {
   );
 }
 
-test("the commands of the page on published policies change what one open run may do", async (t) => {
+const COMMANDS = [
+  "push refunds.yaml --for agent:support --group money --reason cap",
+  "list --for agent:support",
+  "log refunds",
+  "show refunds@1",
+  "push refunds.yaml --base 1",
+  "restore refunds@1",
+  "assign refunds --for all --scope tool --only issue_* --position 1",
+  "assign refunds@1 --for agent:billing --node tools",
+  "unassign refunds --for agent:support",
+  "push refunds.yaml --mandatory --for all",
+].map((line) => ["policy", ...line.split(" ")]);
+
+test("the policy commands change what one open run may do", async (t) => {
   const place = workplace(t);
-  const commands = follow(place, "published-policies.md");
+  place.write("refunds.yaml", "rules:\n  - { deny: issue_refund, id: too-large, when: args.cents > 50000 }\n");
   const cord = await place.open({ loops: "off" });
   await cord.run({}, async (run) => {
     const refund = () => run.tool("issue_refund", { cents: 60000 }, () => "ran").catch(({ rule }) => rule);
     assert.equal(await refund(), "ran");
-    for (const words of commands) {
+    for (const words of COMMANDS) {
       assert.match(await place.ok(...words), /refund/);
       assert.equal(await refund(), words[1] === "unassign" ? "ran" : "refunds/too-large", words.join(" "));
     }
