@@ -23,41 +23,30 @@ def upstream():
 
 
 @pytest.mark.parametrize(
-    ("page", "module"),
-    [("python/README.md", "json"), ("docs/python.md", "json"), ("docs/python-langgraph.md", "langgraph")],
+    "code", [*blocks("python/README.md"), (EXAMPLES / "plain.py").read_text()], ids=["readme", "plain"]
 )
-def test_each_example_prints_what_its_last_comments_say(page, module, folder, capsys):
-    needs(module)
+def test_each_example_prints_what_its_last_comments_say(code, folder, capsys):
     shutil.copy(EXAMPLES / "killcord.yaml", folder)
-    examples = [(block, found[0]) for block in blocks(page) if (found := re.search(r"(^# .*\n)+\Z", block, re.M))]
-    assert examples
-    for block, comments in examples:
-        exec(block, {"__name__": "__main__"})
-        assert capsys.readouterr().out == re.sub(r"(?m)^# ", "", comments)
+    exec(code, {"__name__": "__main__"})
+    assert capsys.readouterr().out == "".join(re.findall(r"^# (.*\n)", code, re.M))
 
 
-def test_the_page_shows_the_plain_example():
-    assert (EXAMPLES / "plain.py").read_text() in blocks("docs/python.md")
+def test_the_guide_shows_the_langgraph_example():
+    assert (EXAMPLES / "graph.py").read_text() in blocks("docs/guides/python.md")
 
 
 @pytest.mark.parametrize(
-    ("page", "example", "module"),
-    [
-        ("python-langgraph", "graph", "langchain_openai"),
-        ("crewai", "crew", "crewai"),
-        ("autogen", "team", "autogen_ext"),
-    ],
+    ("example", "module"), [("graph", "langchain_openai"), ("crew", "crewai"), ("team", "autogen_ext")]
 )
 def test_each_framework_runs_its_example_with_its_own_client(
-    page, example, module, upstream, folder, capsys, monkeypatch, operator
+    example, module, upstream, folder, capsys, monkeypatch, operator
 ):
     needs(module)
-    run_example(page, example, upstream, folder, capsys, monkeypatch, operator)
+    run_example(example, upstream, folder, capsys, monkeypatch, operator)
 
 
-def run_example(page, example, upstream, folder, capsys, monkeypatch, operator):
+def run_example(example, upstream, folder, capsys, monkeypatch, operator):
     file = EXAMPLES / f"{example}.py"
-    assert file.read_text() in blocks(f"docs/{page}.md")
     shutil.copy(EXAMPLES / "killcord.yaml", folder)
     for name, value in upstream.items():
         monkeypatch.setenv(name, value)

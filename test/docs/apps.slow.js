@@ -12,7 +12,8 @@ test("the guide to LangGraph prints what it shows", GUIDE, (t) =>
 test("the guide to approving refunds prints what it shows", GUIDE, (t) => {
   const openReview = `$(killcord reviews --json | node -p 'JSON.parse(fs.readFileSync(0))[0].id')`;
   const edit = (text) => text.replace(/(?<=killcord (?:approve|reject) )\w+/, () => openReview);
-  return openGuide(t, "guides/approve-refunds.md", { packages: LANGCHAIN, edit }).follow();
+  const masks = [[/expires in .*/g, "expires in TIME"]];
+  return openGuide(t, "guides/approve-refunds.md", { packages: LANGCHAIN, edit, masks }).follow();
 });
 
 test("the guide to other frameworks prints what it shows for the AI SDK", GUIDE, async (t) => {

@@ -2,17 +2,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createAdapter, Denied, InputError, ReviewPending } from "killcord/adapter";
 import { cordFor } from "../support/cord.js";
-import { blocks } from "../support/docs.js";
-
-/** A module of this text, which finds killcord as a user's would. */
-function moduleOf(code, files = {}) {
-  const linked = code.replace(/from "(.*)"/g, (_, name) => `from "${files[name] ?? import.meta.resolve(name)}"`);
-  return `data:text/javascript;base64,${Buffer.from(linked).toString("base64")}`;
-}
-
-// The manual's adapter, under the manual's test of it.
-const [adapter, itsTest] = blocks("adapters.md", "js");
-await import(moduleOf(itsTest, { "./guard.js": moduleOf(adapter) }));
 
 const start = async (t, policy, options) => {
   const cord = await cordFor(t, policy);

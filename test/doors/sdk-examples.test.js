@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../scripts/root.js";
+import { blocks } from "../support/docs.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { startNode } from "../support/processes.js";
 
@@ -18,7 +19,7 @@ const STAND_INS = {
 };
 
 for (const [name, standIn] of Object.entries(STAND_INS)) {
-  test(`the example for ${name} pays the small refund alone, and its page quotes it`, async (t) => {
+  test(`the example for ${name} pays the small refund alone`, async (t) => {
     const cwd = join(root, "examples", name);
     const code = `const models = await import("${models}"); ${standIn} process.argv[2] = "Go."; await import("./agent.js");`;
     const { stdout, stderr } = await startNode(t, ["--input-type=module", "-e", code], {
@@ -26,9 +27,11 @@ for (const [name, standIn] of Object.entries(STAND_INS)) {
       env: scrubbedEnv(scratch(t)),
     }).done;
     assert.equal(stdout, "Refunded 30000 cents on order 0.\nDone.\n", stderr);
-
-    const program = readFileSync(join(cwd, "agent.js"), "utf8");
-    const [, quoted] = readFileSync(join(root, "docs", `${name}.md`), "utf8").match(/```js\n(.*?)\n```/s);
-    for (const passage of quoted.split("\n\n")) assert.ok(program.includes(passage), passage);
   });
 }
+
+test("the guide quotes the example for OpenAI Agents", () => {
+  const program = readFileSync(join(root, "examples/openai-agents/agent.js"), "utf8");
+  const quoted = blocks("guides/other-frameworks.md", "js").find((block) => block.includes("killcord/openai-agents"));
+  for (const passage of quoted.split("\n\n")) assert.ok(program.includes(passage), passage);
+});

@@ -168,5 +168,5 @@ def test_an_agent_outside_a_guarded_run_is_left_alone(door, operator):
     assert paid == [1]
 
 
-def test_the_example_on_its_page_runs(door, upstream, folder, capsys, monkeypatch, operator):  # noqa: F811
-    run_example(*door.example, upstream, folder, capsys, monkeypatch, operator)
+def test_the_example_runs(door, upstream, folder, capsys, monkeypatch, operator):  # noqa: F811
+    run_example(door.example, upstream, folder, capsys, monkeypatch, operator)

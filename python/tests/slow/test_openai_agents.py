@@ -23,7 +23,7 @@ from scripted.openai_agents import Model
 
 class Door:
     failure = ValueError
-    example = ("python-openai-agents", "openai_agent")
+    example = "openai_agent"
 
     def agent(self, script, tools=(), name="clerk", **more):
         def tool(it):

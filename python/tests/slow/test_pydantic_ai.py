@@ -26,7 +26,7 @@ from scripted.pydantic_ai import model
 
 class Door:
     failure = ModelRetry
-    example = ("pydantic-ai", "pydantic_agent")
+    example = "pydantic_agent"
 
     def agent(self, script, tools=()):
         return Agent(model(script), tools=tools, retries=3)

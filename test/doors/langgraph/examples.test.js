@@ -1,45 +1,11 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../../scripts/root.js";
-import { docsPage } from "../../support/docs.js";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { killcord, startNode } from "../../support/processes.js";
 import { startUpstream } from "../../support/upstream.js";
-import { workplace } from "../../support/workplace.js";
-
-const MODEL = String.raw`
-  import { call, ScriptedModel } from "${new URL("../../support/scripted-model.js", import.meta.url)}";
-  export const model = new ScriptedModel((messages) => {
-    const [, cents, order] = /^Refund (\d+) on (.+)\./.exec(messages.at(-1).text) ?? [];
-    return order ? call("issue_refund", { order, cents: Number(cents) }) : "Done.";
-  });`;
-
-test("the examples in the docs, run in order, print what their last comments say", async (t) => {
-  const page = docsPage("langgraph.md");
-  const [agent, policy, ...examples] = page.matchAll(/^```(?<language>\w+)\n(?<code>.*?)^```/gms);
-  const place = workplace(t);
-  for (const name of ["@langchain", "langchain", "zod"]) {
-    symlinkSync(join(root, "node_modules", name), join(place.folder, "node_modules", name), "junction");
-  }
-  place.write("package.json", { type: "module" });
-  place.write("model.js", MODEL);
-  place.write("agent.js", agent.groups.code);
-  place.write("killcord.yaml", policy.groups.code);
-  assert.ok(examples.length > 0);
-  for (const { language, code } of examples.map(({ groups }) => groups)) {
-    if (language === "js") {
-      const stdout = code.match(/(?<=^\/\/ ).*\n/gm).join("");
-      assert.deepEqual(await place.script("example.js", code).done, { code: 0, signal: null, stdout, stderr: "" });
-      continue;
-    }
-    for (const line of code.trim().split("\n")) {
-      const [, ...words] = line.match(/"[^"]*"|\S+/g).map((word) => word.replaceAll('"', ""));
-      await place.ok(...words);
-    }
-  }
-});
 
 async function example(t, file, extra) {
   const env = scrubbedEnv(scratch(t), extra);
