@@ -38,7 +38,10 @@ function byCopy(program: string, words: readonly Word[]): FileChange[] {
   if (sources.length === 0 || (program === "ln" && !args.has("-f", "--force"))) return [];
   if (args.has("--delete", "--delete-after", "--delete-before")) return each("delete", [word]);
   const how = args.has("--backup") || (program !== "rsync" && args.has("-b")) ? "edit" : "overwrite";
-  return [{ how, word, sources }, ...each("move", program === "mv" ? sources : [])];
+  return [
+    { how, word, sources },
+    ...each("move", program === "mv" || args.has("--remove-source-files") ? sources : []),
+  ];
 }
 
 function byProgram(command: Command): FileChange[] {
@@ -63,6 +66,14 @@ function byProgram(command: Command): FileChange[] {
       return /^(rimraf|del-cli|shx)$/.test(words[0]?.text ?? "") ? byProgram({ ...command, words }) : [];
     case "shred":
       return each("delete", parsed(/^-[ns]$/).operands);
+    case "tar": {
+      const args = parsed(/^(-[fCTX]|--(file|directory|exclude))$/);
+      // In the old style, as in `tar czf out.tgz src`, the options and the archive are operands too.
+      const files = args.operands.slice(args.has("-f", "--file") ? 0 : 2);
+      return args.has("--remove-files") ? each("delete", files) : [];
+    }
+    case "zip":
+      return parsed().has("-m", "--move") ? each("delete", parsed().operands.slice(1)) : [];
     case "find":
       return words.some(({ text }) => text === "-delete") ? each("delete", foundBy(command.words)) : [];
     case "fd":

@@ -1,8 +1,8 @@
-// The pack `credentials`: calls that show or copy what a credential file holds.
+// The pack `credentials`: calls that show or copy what a credential file holds, or print a login token.
 import { sep } from "node:path";
 import type { Command } from "../shell/parse.js";
 import type { Word } from "../shell/word.js";
-import { Arguments, programIn } from "./arguments.js";
+import { Arguments, programIn, textsOf } from "./arguments.js";
 import { readGit } from "./git.js";
 import type { Hazard } from "./hazard.js";
 import type { Place } from "./line.js";
@@ -50,6 +50,21 @@ export function credentialHazards(places: readonly Place[], workspace: Workspace
   const names = [...new Set(found)].map((path) => shortName(path, workspace));
   const safer = "Let the program load it by itself, or ask the user for the one value that you need.";
   return [{ pack: "credentials", does: "reads {}, which may hold credentials", names, safer }];
+}
+
+const PRINTS_TOKEN =
+  /^(gh auth (token|status.* (-t|--show-token))|glab auth status.* (-t|--show-token)|gcloud auth .*print-\w+-token|az account get-access-token|aws (configure (export-credentials|get \S*(secret|token)\S*)|sts get-session-token|ecr get-login-password)|heroku auth:token|(fly|flyctl|hf) auth token|vault print token|security find-\w+-password.* -[wg])( |$)/;
+
+/** A command that prints the user's login. One whose output goes into a variable or another command shows nothing. */
+export function tokenHazards(command: Command, line: string): Hazard[] {
+  const text = [programIn(command), ...textsOf(command.words.slice(1))].join(" ");
+  if (!PRINTS_TOKEN.test(text)) return [];
+  const [program] = text.split(" ");
+  const isUsed = new RegExp(`(\\$\\(|\`) *${program} |\\b${program} [^;&\\n|]*(\\|(?!\\|)|>(?<!2>) */dev/null)`).test(
+    line,
+  );
+  const safer = "Pass it on without printing it, as in TOKEN=$(COMMAND).";
+  return isUsed ? [] : [{ pack: "credentials", does: "prints a login token", safer }];
 }
 
 const SHOWS =

@@ -73,7 +73,7 @@ export function fileHazards(how: FileChange["how"], places: readonly Place[], li
     } else if (how === "edit" || how === "move" || isGenerated(path, project)) {
       // Nothing is lost.
     } else if (
-      /[\\/]\.git([\\/](objects|refs|logs|HEAD|\*)\b.*)?$/.test(path) &&
+      /[\\/]\.git([\\/]((objects|refs|logs|HEAD|\*)\b.*|index|packed-refs))?$/.test(path) &&
       isWithin(path, join(project, ".git"))
     ) {
       hazards.push({ pack: "files", does: "deletes the repository's history", safer: "Leave .git to git." });

@@ -8,7 +8,7 @@ import { SHELLS } from "../shell/wrappers.js";
 import { readToolCall, type ToolCall, textsIn } from "../tool-call.js";
 import { programIn, textsOf } from "./arguments.js";
 import { changesBy, changesInPatch, type FileChange, named, pathOrGlob } from "./changes.js";
-import { credentialHazards, readBy } from "./credentials.js";
+import { credentialHazards, readBy, tokenHazards } from "./credentials.js";
 import { downloadHazards } from "./downloads.js";
 import { familyHazards } from "./families.js";
 import { fileHazards } from "./files.js";
@@ -79,7 +79,7 @@ class Inspector implements Inspection {
     const program = programIn(command);
     const code = codeIn(command);
     const script = code ? readScript(code) : undefined;
-    hazards.push(...familyHazards(command), ...downloadHazards(command, line));
+    hazards.push(...familyHazards(command), ...downloadHazards(command, line), ...tokenHazards(command, line.text));
     const git = gitCallIn(command);
     if (git) hazards.push(...gitHazards(git, line, parent));
     this.read([...readBy(command, line.text), ...(script?.reads ?? []).map((text) => ({ text }))], command, parent);

@@ -165,7 +165,7 @@ test("the call that types into a terminal is refused inside", needsBubblewrap, a
 
 test("a sandbox that would hold nothing, or names a path that is not there, is refused", needsBubblewrap, async (t) => {
   const w = workspace(t);
-  await assert.rejects(sandboxed(w, "true", { writable: ["/"] }), /holds nothing/);
+  await assert.rejects(sandboxed(w, "true", { writable: ["/"] }), /protects nothing/);
   await assert.rejects(sandboxed(w, "true", { writable: ["missing"] }), /does not exist/);
   await assert.rejects(sandboxed(w, "true", { writable: [w.env.KILLCORD_HOME] }), /killcord's own folder/);
 });

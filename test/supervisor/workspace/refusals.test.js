@@ -100,7 +100,7 @@ test("of two runs in one folder, neither undoes what changed while the other was
   const w = workspace(t, { early: "old", shared: "old", late: "old" });
   await w.start("one");
   w.write({ early: "one" });
-  assert.match((await w.start("two")).warnings[0], /Run one is at work/);
+  assert.match((await w.start("two")).warnings[0], /Run one is running/);
   w.write({ shared: "two" });
   await w.end("one");
   w.write({ late: "two" });
