@@ -1,5 +1,9 @@
 // Recorded exchanges with real providers, each passed through the gateway under a cap, and again with every tool denied.
-// The folder holds exchanges.jsonl.gz: see "Recorded traffic" in docs/gemini-and-bedrock.md. Each failure is listed on stderr.
+// Usage: npm run bench -- traffic --traffic FOLDER. Each failure is listed on stderr.
+// The folder holds exchanges.jsonl.gz. Each line has the provider's `host`, the `request`, and the reply's `status`,
+// content `type` and `response` (or `responseBase64`). `api` is one of chat, responses, compact, input_tokens,
+// embeddings, messages, count_tokens, gemini and bedrock. The last two also have the request's path in `url`.
+// `path` and `n` name the exchange in the list of failures.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";

@@ -1,6 +1,7 @@
 // Runs real coding agents and the official SDKs under `killcord run --usd 1`, against providers played on loopback, and
 // checks the providers' own bill. Then runs the agents with hooks.
 // Usage: node scripts/real-agents.js [PATTERN]. What is not on the PATH is skipped.
+// The agents make requests of their own, so run this without a network: on Linux, under `unshare -rn` with loopback up.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";

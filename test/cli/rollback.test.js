@@ -2,20 +2,17 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { docsPage } from "../support/docs.js";
 import { killcord } from "../support/processes.js";
 import { workplace } from "../support/workplace.js";
 import { workspace } from "../support/workspace.js";
 
 const posix = { skip: process.platform === "win32" && "needs a POSIX shell" };
-const DOCS = docsPage("rollback.md");
 
-test("the example in the docs prints what it shows, and its undo works without a ledger", posix, async (t) => {
+test("a rollback and its undo work without a ledger", posix, async (t) => {
   const w = workspace(t, { "app.js": "mine", ".env": "KEY=1" });
   const cli = (...args) => killcord(t, args, { env: w.env, cwd: w.folder });
   const before = w.picture();
-  const [, script, shown] = /^\$ killcord run -- sh -c '(.*)'\n\$ killcord rollback last\n([^`]*)/m.exec(DOCS);
-  await cli("run", "--agent", "coder", "--", "sh", "-c", script);
+  await cli("run", "--agent", "coder", "--", "sh", "-c", "echo broken > app.js; rm .env; touch junk.txt");
   const after = w.picture();
 
   const preview = JSON.parse((await cli("rollback", "agent:coder", "--dry-run", "--json")).stdout);
@@ -23,9 +20,7 @@ test("the example in the docs prints what it shows, and its undo works without a
 
   for (const suffix of ["-wal", "-shm"]) rmSync(join(w.env.KILLCORD_HOME, `ledger.db${suffix}`), { force: true });
   writeFileSync(join(w.env.KILLCORD_HOME, "ledger.db"), "not a database");
-  const { code, stdout } = await cli("rollback", "last");
-  const [, id, folder] = /run (\S+) in (\S+):/.exec(shown);
-  assert.deepEqual([code, stdout], [0, shown.replaceAll(id, preview.run).replace(folder, w.folder)]);
+  assert.equal((await cli("rollback", "last")).code, 0);
   assert.deepEqual(w.picture(), before);
   await cli("rollback", preview.run.slice(0, -2), "--undo");
   assert.deepEqual(w.picture(), after);

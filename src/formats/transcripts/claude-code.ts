@@ -8,7 +8,7 @@ import { callOf, countsIn, resultText } from "./parts.js";
 import { type Spend, type TranscriptFormat, textOrNone, timeOf } from "./transcript.js";
 
 const BOOKKEEPING =
-  /^(?:system|summary|attachment|progress|mode|tag|stream_event|rate_limit_event|queue-operation|last-prompt|tools-used|atis-latch|pr-link|permission-mode|(?:api-request|file-history|agent|tool)[-_\w]*|\w+-title)$/;
+  /^(?:system|summary|attachment|progress|mode|tag|stream_event|rate_limit_event|queue-operation|last-prompt|tools-used|call-started|atis-latch|pr-link|permission-mode|(?:api-request|file-history|agent|tool)[-_\w]*|\w+-title)$/;
 /** What Claude Code itself sends in the user's role. */
 const GENERATED = /^\s*(?:<(?:local-command-|task-notification|bash-std|teammate-message)|\[Request interrupted)/;
 const BLOCK = /^(?:text|image|document|compaction|container_upload|\w*(?:thinking|tool_use|_result|_reference))$/;

@@ -31,7 +31,7 @@ const HAZARDS_SHOWN = 3;
 export function lossOf({ does, names = [] }: Hazard, named = true): string {
   const shown = names.slice(0, NAMES_SHOWN).map((name) => printable(name.slice(-120)));
   const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
-  return does.replace("{}", () => (named ? shown.join(", ") + more : "what it names"));
+  return does.replace("{}", () => (named ? shown.join(", ") + more : "[name hidden]"));
 }
 
 /** What the model and the user read. */

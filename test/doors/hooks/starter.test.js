@@ -161,7 +161,7 @@ test("a pack can be switched off, and one command allowed", async (t) => {
 test("a refusal, which is stored with no reviewer to show it to, names no file", async (t) => {
   const { session } = await openProject(t, { rules: [{ allow: "*" }, { deny: "*", when: 'risky("credentials")' }] });
   const { text } = await session("codex").call("Bash", { command: "cat payroll.pem" });
-  assert.match(text, /reads what it names, which may hold credentials/);
+  assert.match(text, /reads \[name hidden\], which may hold credentials/);
 });
 
 test("under a policy that allows everything, the agent still cannot switch killcord off", async (t) => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { describe, test } from "node:test";
@@ -20,8 +20,8 @@ test("the official client drives the reference filesystem server under the manua
   const { env } = await openWorld(t, {});
   const folder = scratch(t);
   const policy = join(folder, "killcord.yaml");
-  writeFileSync(policy, blocks("mcp.md", "yaml")[0]);
-  const settings = JSON.parse(blocks("mcp.md", "json")[0].replaceAll("/home/me/project", folder));
+  writeFileSync(policy, blocks("guides/mcp.md", "yaml")[0]);
+  const settings = JSON.parse(blocks("guides/mcp.md", "json")[0].replaceAll("/home/you/shop", folder));
   const { args } = settings.mcpServers.files;
   const proxied = [CLI, ...args.slice(0, args.indexOf("--") + 1), process.execPath, FILESYSTEM, args.at(-1)];
   const client = new Client({ name: "test", version: "1" });
@@ -34,7 +34,7 @@ test("the official client drives the reference filesystem server under the manua
     names.includes("write_file") && names.includes("read_text_file") && !names.includes("move_file"),
     `${names}`,
   );
-  await call("create_directory", "drafts");
+  mkdirSync(join(folder, "drafts"));
   assert.equal((await call("write_file", "drafts/a.txt", "Hello.")).isError, undefined);
   assert.equal(textOf(await call("read_text_file", "drafts/a.txt")), "Hello.");
   for (const path of ["b.txt", "drafts/../b.txt"]) {

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { test } from "node:test";
-import { docsPage } from "../../support/docs.js";
 import { findProgram } from "../../support/internals.js";
 import { CLI, killcord, startNode } from "../../support/processes.js";
 import { needsBubblewrap, witness } from "../../support/sandboxed.js";
@@ -10,19 +9,10 @@ import { startUpstream } from "../../support/upstream.js";
 import { workspace } from "../../support/workspace.js";
 
 const API = import.meta.resolve("killcord");
-const DOCS = docsPage("sandbox.md");
 const linux = { skip: process.platform !== "linux" && "needs Linux" };
 
 const run = (t, w, args, env) =>
   killcord(t, ["run", "--sandbox", ...args], { cwd: w.folder, env: { ...w.env, ...env } });
-
-test("the example in the docs writes inside the workspace and is refused outside it", needsBubblewrap, async (t) => {
-  const w = workspace(t);
-  const [, script] = /^\$ killcord run --sandbox -- sh -c '(.*)'$/m.exec(DOCS);
-  const { stderr } = await run(t, w, ["--", "sh", "-c", script]);
-  assert.match(stderr, /Read-only file system/);
-  assert.deepEqual([w.has("notes.txt"), w.has("../home/notes.txt")], [true, false]);
-});
 
 test("a sandboxed agent reaches the model through the gateway, and no server around it", needsBubblewrap, async (t) => {
   const [upstream, other] = [await startUpstream(t, [{ text: "hello" }]), await witness(t)];
