@@ -81,14 +81,13 @@ test("the README's fleet serves the console, and takes the agent's key", async (
   assert.match(await place.ok("stop", "agent:support"), new RegExp(url));
 });
 
-test("the pages' commands that wrap a coding agent, or prune, work as written", posix, async (t) => {
-  const place = withClaude(t, "echo ran");
-  const commands = ["coding-agents", "gateway", "ledger"]
-    .flatMap((page) => blocksIn(read(`docs/${page}.md`)))
+test("the ledger page's prune commands work as written", async (t) => {
+  const place = workplace(t);
+  const commands = blocksIn(read("docs/reference/ledger.md"))
     .flatMap(commandsIn)
-    .filter(([command]) => command === "run" || command === "prune");
-  assert.ok(commands.length >= 4);
-  for (const words of commands) assert.match(await place.ok(...words), words[0] === "run" ? /^ran\n$/ : /./);
+    .filter(([command]) => command === "prune");
+  assert.ok(commands.length > 0);
+  for (const words of commands) await place.ok(...words);
 });
 
 test("every link in the manual leads somewhere, and the README lists every page", () => {

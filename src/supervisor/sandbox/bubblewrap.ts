@@ -67,6 +67,7 @@ export async function bubblewrap(
     wrappers: 3,
     env,
     probe: [...sandbox, process.execPath, "--version"],
-    advice: "It needs user namespaces, which some distributions and most containers forbid: see docs/guides/sandbox.md.",
+    advice:
+      "It needs user namespaces, which some distributions and most containers forbid: see docs/guides/sandbox.md.",
   };
 }
