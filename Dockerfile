@@ -1,4 +1,4 @@
-# `killcord serve` in a container. This file has never been built: see docs/deployment.md.
+# `killcord serve` in a container. This file has never been built: see docs/guides/deploy.md.
 FROM node:22-slim AS build
 WORKDIR /app
 COPY . .

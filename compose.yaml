@@ -1,4 +1,4 @@
-# One server on Postgres. This file has never been run: see docs/deployment.md.
+# One server on Postgres. This file has never been run: see docs/guides/deploy.md.
 services:
   killcord:
     build: .

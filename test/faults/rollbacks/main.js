@@ -1,4 +1,4 @@
-// Runs seeded rollbacks. See docs/fault-runs.md.
+// Runs seeded rollbacks. See docs/internals/fault-runs.md.
 import { parseArgs } from "node:util";
 import { addTo, missingFrom, printed } from "../checker/tally.js";
 import { SABOTAGE } from "./sabotage.js";

@@ -1,4 +1,4 @@
-// Runs seeded fault schedules. See docs/fault-runs.md.
+// Runs seeded fault schedules. See docs/internals/fault-runs.md.
 import "./machine.js";
 import { createHash } from "node:crypto";
 import { parseArgs } from "node:util";

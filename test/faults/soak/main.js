@@ -1,4 +1,4 @@
-// Runs the soak on real processes. See docs/fault-runs.md.
+// Runs the soak on real processes. See docs/internals/fault-runs.md.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";

@@ -1,6 +1,6 @@
 """Keeps content on this machine when the server judges: a request has an outline in place of each text and number.
 
-The server asks for the fields that a rule reads. `docs/remote-gate.md` describes the exchange.
+The server asks for the fields that a rule reads. `docs/internals/remote-gate.md` describes the exchange.
 """
 
 import os
