@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, sep } from "node:path";
 import { test } from "node:test";
-import { root } from "../scripts/root.js";
-import { CLI, startNode } from "./support/processes.js";
-import { until } from "./support/until.js";
-import { workplace } from "./support/workplace.js";
+import { PAGES, pageFile, pageText } from "../../scripts/reference/pages.js";
+import { root } from "../../scripts/root.js";
+import { CLI, startNode } from "../support/processes.js";
+import { until } from "../support/until.js";
+import { workplace } from "../support/workplace.js";
 
 const read = (page) => readFileSync(join(root, page), "utf8");
 const section = (title) => read("README.md").split(`\n## ${title}\n`)[1].split("\n## ")[0];
@@ -37,8 +38,13 @@ function withClaude(t, script) {
 const start = (t, { env, folder }, words) => startNode(t, [CLI, ...words], { env, cwd: folder, input: "" });
 const posix = { skip: process.platform === "win32" };
 
+test("the README's audit shows lines of the guide's, which another test runs", () => {
+  const [shown] = blocksIn(section("Try it on your own agent"));
+  for (const part of shown.split("...\n")) assert.ok(read("docs/guides/audit.md").includes(part), part);
+});
+
 test("the README's LangGraph app is stopped from another terminal", async (t) => {
-  const [line, policy, commands] = blocksIn(section("A LangGraph app"));
+  const [line, policy, commands] = blocksIn(section("Guard an app"));
   const place = workplace(t);
   symlinkSync(join(root, "node_modules/@langchain"), join(place.folder, "node_modules/@langchain"), "junction");
   place.write("killcord.yaml", policy);
@@ -59,7 +65,7 @@ test("the README's LangGraph app is stopped from another terminal", async (t) =>
 });
 
 test("the README's coding agent is killed, and its edit is undone", posix, async (t) => {
-  const [[init, run], [kill, rollback]] = blocksIn(section("A coding agent, or any command")).map(commandsIn);
+  const [[init, run], [kill, report, rollback]] = blocksIn(section("Guard a coding agent")).map(commandsIn);
   const place = withClaude(t, "echo broken > app.js; echo working; sleep 100");
   place.write("app.js", "mine");
   await place.ok(...init);
@@ -67,12 +73,13 @@ test("the README's coding agent is killed, and its edit is undone", posix, async
   await until("the agent works", () => running.output.stdout);
   await place.ok(...kill);
   assert.equal((await running.done).code, 3);
+  assert.match(await place.ok(...report), /app\.js/);
   await place.ok(...rollback);
   assert.equal(readFileSync(join(place.folder, "app.js"), "utf8"), "mine");
 });
 
 test("the README's fleet serves the console, and takes the agent's key", async (t) => {
-  const [serve, keys] = commandsIn(blocksIn(section("A fleet"))[0]);
+  const [serve, keys] = commandsIn(blocksIn(section("Run a fleet"))[0]);
   const place = workplace(t);
   const { output } = start(t, place, [...serve, "--port", "0"]);
   const [url] = await until("the link is printed", () => /http:\S+?(?=\/?#link=)/.exec(output.stdout + output.stderr));
@@ -91,7 +98,9 @@ test("the ledger page's prune commands work as written", async (t) => {
 });
 
 test("every link in the manual leads somewhere, and the README lists every page", () => {
-  const pages = readdirSync(join(root, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : []));
+  const pages = readdirSync(join(root, "docs"), { recursive: true })
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name.replaceAll(sep, "/")}`);
   const anchorsIn = (page) =>
     [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title
@@ -100,7 +109,7 @@ test("every link in the manual leads somewhere, and the README lists every page"
         .replaceAll(" ", "-"),
     );
   const broken = pages.filter((page) => !read("README.md").includes(`(${page})`));
-  for (const page of ["README.md", "CONTRIBUTING.md", ...pages]) {
+  for (const page of ["README.md", "CONTRIBUTING.md", "CHANGELOG.md", "python/README.md", ...pages]) {
     const prose = read(page).replace(/^```.*?^```/gms, "");
     for (const [, path, anchor] of prose.matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)) {
       const target = path ? join(dirname(page), path) : page;
@@ -110,4 +119,11 @@ test("every link in the manual leads somewhere, and the README lists every page"
     }
   }
   assert.deepEqual(broken, []);
+});
+
+test("the generated pages of the reference are up to date", async () => {
+  for (const name of Object.keys(PAGES)) {
+    const written = readFileSync(pageFile(name), "utf8").replaceAll("\r\n", "\n");
+    assert.ok(written === (await pageText(name)), `docs/reference/${name}.md is out of date. Run "npm run reference".`);
+  }
 });
