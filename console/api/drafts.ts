@@ -1,6 +1,7 @@
 // Edits that are not published yet. The browser keeps them for each person, across pages, reloads and sessions.
 import { useContext, useSyncExternalStore } from "react";
 import { parseFields } from "../../src/text/fields.js";
+import { createListeners } from "./listeners.js";
 import { Session } from "./session.js";
 
 const PREFIX = "killcord-draft ";
@@ -8,16 +9,11 @@ const PREFIX = "killcord-draft ";
 let drafts: Readonly<Record<string, unknown>> = Object.fromEntries(
   Object.entries(localStorage).flatMap(([key, text]) => (key.startsWith(PREFIX) ? [[key, parseFields(text)]] : [])),
 );
-const listeners = new Set<() => void>();
+const { subscribe, notify } = createListeners();
 
 /** Those that the browser had no room for, and that end with this page. */
 const unstored = new Set<string>();
 addEventListener("beforeunload", (event) => unstored.size > 0 && event.preventDefault());
-
-function subscribe(listener: () => void): () => void {
-  listeners.add(listener);
-  return () => void listeners.delete(listener);
-}
 
 function save(key: string, draft: unknown): void {
   drafts = { ...drafts, [key]: draft };
@@ -28,7 +24,7 @@ function save(key: string, draft: unknown): void {
   } catch {
     unstored.add(key);
   }
-  for (const listener of listeners) listener();
+  notify();
 }
 
 /** The signed-in person's drafts of one kind, by their ids. Setting one to `undefined` discards it. */

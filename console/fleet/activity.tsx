@@ -22,7 +22,7 @@ export function Activity({ agent }: { agent: string | undefined }) {
       <div className="row between">
         <h2>Activity of {agent ?? "all agents"}</h2>
         <Choice
-          label="Span of time"
+          label="Time"
           value={name}
           of={Object.keys(SPANS).map((each) => [each, `Last ${each}`])}
           set={(span) => set({ span })}
@@ -56,7 +56,9 @@ export function Activity({ agent }: { agent: string | undefined }) {
                   values={points.map(({ refused }) => refused)}
                 />
               </figure>
-              {!complete && <p className="muted">There are too many records to reach the start of this span.</p>}
+              {!complete && (
+                <p className="muted">This period has too many records, so the charts leave out the oldest.</p>
+              )}
             </div>
           );
         }}

@@ -9,6 +9,7 @@ import { Budgets } from "../parts/budgets.js";
 import { ConfirmButton } from "../parts/buttons.js";
 import { Loaded } from "../parts/error-note.js";
 import { Icon } from "../parts/icon.js";
+import { integrationName } from "../parts/integrations.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
 import { LockoutNote } from "../parts/lockout.js";
 import { Reason } from "../parts/reason.js";
@@ -21,7 +22,7 @@ function Revoked({ grants }: { grants: readonly Grant[] }) {
   if (grants.length === 0) return null;
   return (
     <section className="stack tight">
-      <h3>Grants</h3>
+      <h3>Revoked or expired tools</h3>
       <ul className="rows">
         {grants.map(({ agent, target, tool, state, reason }) => (
           <li key={`${target} ${agent} ${tool}`}>
@@ -83,10 +84,10 @@ export function AgentPanel({ name, close, connections }: { name: string; close: 
             {connections.slice(0, MAX_PROCESSES).map(({ instance, host, pid, door, seen, connected }) => (
               <li key={instance}>
                 <span className="grow">
-                  {door} on {host}, pid {pid}
+                  {integrationName(door)} on {host}, pid {pid}
                 </span>
                 <span className="muted">
-                  {connected ? "heard" : "gone, last heard"} <Ago at={seen} />
+                  {connected ? "seen" : "disconnected, last seen"} <Ago at={seen} />
                 </span>
               </li>
             ))}

@@ -11,7 +11,6 @@ import { StoppedRuns } from "../parts/confirmations.js";
 import { FirstAgent } from "../parts/empty.js";
 import { Loaded } from "../parts/error-note.js";
 import { count, whole } from "../parts/format.js";
-import { LabelLatches } from "../parts/latches.js";
 import { LockedOut } from "../parts/lockout.js";
 import { Table } from "../parts/table.js";
 import { Ago } from "../parts/time.js";
@@ -19,6 +18,7 @@ import { useRoute } from "../shell/route.js";
 import { Activity } from "./activity.js";
 import { AgentPanel } from "./agent.js";
 import { Halted } from "./halted.js";
+import { LabelLatches } from "./label-latches.js";
 
 function Restrictions({
   agent: { id, live, latches, grants },
@@ -31,15 +31,13 @@ function Restrictions({
   const top = own.find(({ level }) => level !== "pause") ?? own[0];
   const narrow = latches.filter((latch) => !own.includes(latch));
   const revoked = grants.filter(({ state }) => state !== "granted").length;
-  const stops = narrow.some(({ level }) => level !== "pause");
+  const pauses = narrow.filter(({ level }) => level === "pause").length;
+  const stops = narrow.length - pauses;
   return (
     <div className="row">
       {top && <LevelBadge level={top.level} live={live > 0 || unconfirmed} />}
-      {narrow.length > 0 && (
-        <Badge look={stops ? ["stopped", "stop"] : ["warn", "pause"]}>
-          {count(narrow.length, stops ? "stop" : "pause")}
-        </Badge>
-      )}
+      {stops > 0 && <Badge look={["stopped", "stop"]}>{count(stops, "stop")}</Badge>}
+      {pauses > 0 && <Badge look={["warn", "pause"]}>{count(pauses, "pause")}</Badge>}
       {revoked > 0 && <Badge look={["warn", "refused"]}>{revoked} revoked</Badge>}
     </div>
   );
@@ -76,7 +74,7 @@ function AgentRow({ agent, connected, unconfirmed }: RowProps) {
           <span className="muted">
             {last ? (
               <>
-                last <Ago at={last.ended ?? last.active} />
+                last run <Ago at={last.ended ?? last.active} />
               </>
             ) : (
               "none yet"
@@ -117,7 +115,7 @@ export function Fleet() {
       <div className="page">
         {unconfirmed.length > 0 && !inBanner && (
           <section className="stack tight">
-            <h2>Not confirmed as ended</h2>
+            <h2>Runs that may still be running</h2>
             <StoppedRuns runs={unconfirmed} />
           </section>
         )}
@@ -128,14 +126,14 @@ export function Fleet() {
                 <h2>Agents</h2>
                 <span className="muted">
                   {count(agents.length, "agent")}
-                  {agents.length >= MAX_AGENTS && ", the first by name"} ·{" "}
+                  {agents.length >= MAX_AGENTS && " (the first ones by name)"} ·{" "}
                   {count(
                     agents.reduce((sum, { live }) => sum + live, 0),
                     "live run",
                   )}
                 </span>
               </div>
-              <Table columns={["Agent", "Connection", "Runs", "Fullest budget", "Stops", "Reviews"]}>
+              <Table columns={["Agent", "Connection", "Runs", "Most used budget", "Stops", "Reviews"]}>
                 {agents.map((agent) => (
                   // Not every door sends a heartbeat, but a live run shows that the agent is up.
                   <AgentRow

@@ -169,13 +169,13 @@ function Editor({
               setDraft(undefined);
             }}
           >
-            {failedWith(apply.error, 409) ? "Show theirs" : "Discard"}
+            {failedWith(apply.error, 409) ? "Discard mine and show theirs" : "Discard"}
           </button>
         )}
         <span role="status" className="muted">
           {draft
             ? "These changes are not applied yet."
-            : apply.isSuccess && "Applied. It takes effect at the next action."}
+            : apply.isSuccess && "The changes are applied. They take effect at the next action."}
         </span>
       </div>
       <small>

@@ -161,7 +161,8 @@ export default function Canvas({ view, bindings, inside, chosen, choose }: Props
     };
     const worker = new Worker(new URL("./layout.ts", import.meta.url), { type: "module" });
     worker.onmessage = ({ data }) => setDrawing(data);
-    worker.onerror = () => setDrawing(new Error("The graph could not be laid out. Its nodes are still in the list."));
+    worker.onerror = () =>
+      setDrawing(new Error("The graph could not be drawn. You can still choose its nodes from the list."));
     worker.postMessage(sketch);
     return () => worker.terminate();
   }, [graph, inside]);
@@ -188,7 +189,7 @@ export default function Canvas({ view, bindings, inside, chosen, choose }: Props
   return (
     <div className="canvas" ref={frame}>
       {drawing instanceof Error && <ErrorNote error={drawing} />}
-      {!drawing && <p className="loading">Laying out…</p>}
+      {!drawing && <p className="loading">Drawing the graph…</p>}
       {drawn && (
         <CanvasContext value={{ counts, bindings, chosen, choose }}>
           <ReactFlow

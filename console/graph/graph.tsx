@@ -59,7 +59,7 @@ function AgentGraph({ agent, names }: { agent: string; names: readonly string[] 
   const paths = new Set([...nodes, ...[...assigned, { node }].flatMap((each) => each.node ?? [])]);
   const chosen = view?.nodes.find(({ id }) => id === node);
   const outer = view?.nodes.find(({ id }) => id === (chosen ? chosen.parent : query.in));
-  const posts: Option[] = [
+  const points: Option[] = [
     ["all", "All agents"],
     ["agent", `All of ${agent}`],
     ...[...paths].sort().map((path): Option => [`node:${path}`, labelOf(path)]),
@@ -114,7 +114,7 @@ function AgentGraph({ agent, names }: { agent: string; names: readonly string[] 
           <Choice
             label="Where policies are assigned"
             value={everyone ? "all" : node === undefined ? "agent" : `node:${node}`}
-            of={posts}
+            of={points}
             set={(point) =>
               set({
                 agent,

@@ -31,7 +31,7 @@ export const RunBadge = ({ state }: { state: RunState }) => <Badge look={RUN_STY
 /** What is `live` under a stop is not yet called stopped. */
 export function LevelBadge({ level, live }: { level: Level; live?: boolean }) {
   if (level === "pause") return <Badge look={["warn", "pause"]}>paused</Badge>;
-  if (live) return <Badge look={["warn", "wait"]}>told to stop</Badge>;
+  if (live) return <Badge look={["warn", "wait"]}>stop requested</Badge>;
   return <Badge look={["stopped", "stop"]}>{level === "kill" ? "killed" : "stopped"}</Badge>;
 }
 

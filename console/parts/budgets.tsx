@@ -19,7 +19,7 @@ export function Meter({ total }: { total: Total }) {
         {group && ` · ${group}`}
       </span>
       <span className="figure">
-        {exhausted && <strong>spent · </strong>}
+        {exhausted && <strong>limit reached · </strong>}
         {inexact && "about "}
         {formatAmount(measure, spent)} <span className="muted">of {formatAmount(measure, limit)}</span>
       </span>
@@ -53,7 +53,11 @@ function TopUp({ total: { id, budget, measure } }: { total: Total }) {
 
 function spanOf({ window }: Total): string {
   if (window === undefined) return "";
-  return typeof window === "number" ? `, over ${formatDuration(window)}` : `, this ${window}`;
+  return typeof window === "number"
+    ? `, in the last ${formatDuration(window)}`
+    : window === "day"
+      ? ", today"
+      : ", this month";
 }
 
 export function Budgets({ totals }: { totals: readonly Total[] }) {

@@ -16,7 +16,7 @@ const MAX_SHOWN = 100;
 /** The worst first. */
 const KINDS: Readonly<Record<Confirmation, readonly [BadgeStyle, string]>> = {
   survived: [["warn", "warn"], "a process survived"],
-  lost: [["warn", "warn"], "silent, and may still run"],
+  lost: [["warn", "warn"], "no contact, may still be running"],
   waiting: [["warn", "wait"], "not confirmed"],
   dismissed: [["plain", "idle"], "dismissed"],
   confirmed: [["plain", "done"], "confirmed"],
@@ -39,7 +39,7 @@ function Dismiss({ id }: { id: string }) {
       verb="Dismiss"
       act={({ reason }) => ledger("dismiss", { target: `run:${id}`, reason })}
     >
-      <p>Check on its machine first that it has ended. This ends no process and lifts no stop.</p>
+      <p>First check on the run's machine that it has ended. Dismissing does not end a process or reset the stop.</p>
       <Reason />
     </ConfirmButton>
   );
@@ -69,7 +69,7 @@ export function Confirmed({ runs }: Pick<Confirmations, "runs">) {
   const confirmed = runs.filter((run) => run.confirmation === "confirmed").length;
   const unconfirmed = runs.filter(isUnconfirmed).length;
   const dismissed = runs.length - confirmed - unconfirmed;
-  if (runs.length === 0) return <p role="status">No run was live.</p>;
+  if (runs.length === 0) return <p role="status">No run was in progress.</p>;
   return (
     <details className="confirmed" open={unconfirmed > 0}>
       <summary>

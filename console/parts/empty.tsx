@@ -18,12 +18,12 @@ export function FirstAgent({ title }: { title: string }) {
       <ol className="stack">
         <li>
           <p>
-            Make the agent a key in <Link href="/settings/agents">Settings</Link>, or on the server's machine:
+            Create a key for the agent in <Link href="/settings/agents">Settings</Link>, or on the server's machine:
           </p>
           <Command text="killcord keys add my-agent" />
         </li>
         <li>
-          <p>Where the agent runs, point it at this server:</p>
+          <p>On the agent's machine, set this server's address and the key:</p>
           <Command text={`export KILLCORD_URL=${location.origin} KILLCORD_KEY=the-key`} />
         </li>
         <li>
@@ -36,7 +36,7 @@ export function FirstAgent({ title }: { title: string }) {
         </li>
       </ol>
       <p className="muted">
-        It appears here by itself. To look around first, run <code>killcord demo --console</code>.
+        The agent then appears on this page. To look around first, run <code>killcord demo --console</code>.
       </p>
     </section>
   );

@@ -6,7 +6,6 @@ import { useLedger } from "../api/queries.js";
 import { Badge } from "./badge.js";
 import { ConfirmButton, InstantButton } from "./buttons.js";
 import { Confirmed, useConfirmations } from "./confirmations.js";
-import { Field, Options } from "./field.js";
 import { Icon } from "./icon.js";
 import { Reason } from "./reason.js";
 import { Ago } from "./time.js";
@@ -15,13 +14,16 @@ import { Ago } from "./time.js";
 export function LatchButtons({ selector }: { selector: Selector }) {
   return (
     <div className="row">
-      <InstantButton title="Wait at the next action" act={() => ledger("latch", { ...selector, level: "pause" })}>
+      <InstantButton
+        title="The agent waits before its next action"
+        act={() => ledger("latch", { ...selector, level: "pause" })}
+      >
         <Icon name="pause" />
         Pause
       </InstantButton>
       <InstantButton
         className="stop-line"
-        title="Refuse the next action, and abort what is in flight"
+        title="Refuse the next action, and cancel the calls in progress"
         act={() => ledger("latch", { ...selector, level: "stop" })}
       >
         <Icon name="stop" />
@@ -29,7 +31,7 @@ export function LatchButtons({ selector }: { selector: Selector }) {
       </InstantButton>
       <InstantButton
         className="stop-line"
-        title="Stop, and end the processes that a supervisor holds"
+        title="Stop, and also end the processes that killcord run started"
         act={() => ledger("latch", { ...selector, level: "kill" })}
       >
         <Icon name="cross" />
@@ -48,7 +50,8 @@ export function Reset({ selector: { target, agent }, label = "Reset" }: { select
       act={({ reason }) => ledger("reset", { target, agent, reason })}
     >
       <p>
-        This clears only the stops and pauses on <code>{target}</code>. It starts nothing and refunds nothing.
+        This clears only the stops and pauses on <code>{target}</code>. It does not restart a stopped run or refill a
+        budget.
       </p>
       <Reason />
     </ConfirmButton>
@@ -62,7 +65,7 @@ function LabelRuns({ latch: { target, agent } }: { latch: Latch }) {
   return <Link href={withQuery("/runs", { target, agent })}>See its runs</Link>;
 }
 
-function LatchList({ latches }: { latches: readonly Latch[] }) {
+export function LatchList({ latches }: { latches: readonly Latch[] }) {
   return (
     <ul className="rows">
       {latches.map((latch) => (
@@ -96,47 +99,6 @@ export function Latches({ selector, latches }: { selector: Selector; latches: re
       <h3>Stops and pauses</h3>
       <LatchList latches={latches} />
       {confirmations && <Confirmed runs={confirmations.runs} />}
-    </section>
-  );
-}
-
-const LEVELS = [
-  ["stop", "Stop: refuse the next action, and abort what is in flight"],
-  ["pause", "Pause: wait at the next action"],
-] as const;
-
-function latchLabel({ key = "", value, level, reason }: Readonly<Record<string, string>>) {
-  const target = `label:${key.trim()}=${value}` as const;
-  return ledger("latch", { target, level: level === "pause" ? level : "stop", reason: reason || undefined });
-}
-
-/** Every latch on a label, and the dialog that sets one. */
-export function LabelLatches() {
-  const all = useLedger("latches", { target: "all", limit: 10_000 }, { every: 5000 }).data;
-  const latches = all?.filter(({ target }) => isLabelTarget(target)) ?? [];
-  return (
-    <section className="stack tight" aria-label="Stops on labels">
-      <div className="row">
-        <h2>Stops on labels</h2>
-        <ConfirmButton label="Stop by label…" question="Stop the runs with a label" verb="Apply" act={latchLabel}>
-          <p>This applies to every agent's runs with this label, including later runs, until you reset it.</p>
-          <Field label="Label" hint="For example: customer">
-            <input name="key" required pattern=".*\S.*" maxLength={200} autoComplete="off" />
-          </Field>
-          <Field label="Value" hint="For example: acme. It must match exactly.">
-            <input name="value" required maxLength={512} autoComplete="off" />
-          </Field>
-          <Field label="Level">
-            <select name="level">
-              <Options of={LEVELS} />
-            </select>
-          </Field>
-          <Field label="Reason (optional)">
-            <input name="reason" maxLength={2000} autoComplete="off" />
-          </Field>
-        </ConfirmButton>
-      </div>
-      {latches.length > 0 && <LatchList latches={latches} />}
     </section>
   );
 }

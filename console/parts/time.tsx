@@ -1,17 +1,11 @@
 import { useSyncExternalStore } from "react";
 import { formatDuration } from "../../src/text/duration.js";
 import { now } from "../api/client.js";
+import { createListeners } from "../api/listeners.js";
 import { moment } from "./format.js";
 
-const listeners = new Set<() => void>();
-setInterval(() => {
-  for (const listener of listeners) listener();
-}, 1000);
-
-function everySecond(listener: () => void): () => void {
-  listeners.add(listener);
-  return () => void listeners.delete(listener);
-}
+const { subscribe: everySecond, notify } = createListeners();
+setInterval(notify, 1000);
 
 /** Renders again only when what `read` makes of the time has changed. */
 export const useClock = <T extends string | number | boolean>(read: (now: number) => T): T =>

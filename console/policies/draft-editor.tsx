@@ -57,11 +57,7 @@ export function DraftEditor({ text, set, template }: { text: string; set(text: s
         ) : (
           <h3>{form?.template.title ?? "Form"}</h3>
         )}
-        {!form && (
-          <p className="note">
-            No form can show this text exactly. Go on in the YAML, and the form comes back if it can.
-          </p>
-        )}
+        {!form && <p className="note">The form cannot show this policy exactly. Edit the YAML instead.</p>}
         {form?.template.inputs
           .filter(({ shown }) => shown?.(form.values) ?? true)
           .map((input) => (

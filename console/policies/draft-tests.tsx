@@ -37,11 +37,13 @@ export function SampleTest({ text, name }: Props) {
     name: form?.values.tools?.split(",")[0]?.replaceAll("*", "any") || "any",
     args: JSON.stringify(form?.template.sample ?? {}),
     result: "",
+    labels: "",
   });
   const trial = useMutation({
     mutationFn() {
       const given = { [sample.scope === "node" ? "state" : "args"]: jsonOf("arguments", sample.args) };
-      const asked = { scope: sample.scope, name: sample.name, ...given, result: jsonOf("result", sample.result) };
+      const [result, labels] = [jsonOf("result", sample.result), jsonOf("labels", sample.labels)];
+      const asked = { scope: sample.scope, name: sample.name, ...given, result, labels };
       return send<SampleResult>("POST", "drafts/sample", { text, name, sample: asked }, TIMEOUT);
     },
   });
@@ -70,6 +72,9 @@ export function SampleTest({ text, name }: Props) {
       </Field>
       <Field label="Result, as JSON" hint="Optional. For rules on results.">
         <textarea rows={1} spellCheck={false} {...bound("result")} />
+      </Field>
+      <Field label="Labels, as JSON" hint='Optional. For example: {"plan": "free"}'>
+        <textarea rows={1} spellCheck={false} {...bound("labels")} />
       </Field>
       <div className="row">
         <ActionButton disabled={trial.isPending} onClick={() => trial.mutate()}>

@@ -35,20 +35,20 @@ function Assigned({ policy: { name, mandatory } }: { policy: PublishedPolicy }) 
   return (
     <Loaded query={useLedger("assignments", {}, { every: 10_000 })}>
       {(assignments) => {
-        const posts = assignments.filter(({ policies }) => policies.some(({ policy }) => policy === name));
-        if (posts.length === 0 && !mandatory) {
+        const points = assignments.filter(({ policies }) => policies.some(({ policy }) => policy === name));
+        if (points.length === 0 && !mandatory) {
           return (
             <p className="note">
               <span>
-                It is assigned nowhere, so it has no effect yet. <Link href="/graph">Assign it on the graph</Link>
+                This policy is not assigned, so it has no effect yet. <Link href="/graph">Assign it on the graph</Link>
               </span>
             </p>
           );
         }
         return (
           <p className="row">
-            {posts.length > 0 && <span className="muted">Assigned to</span>}
-            {posts.map(({ agent, node, policies }) => {
+            {points.length > 0 && <span className="muted">Assigned to</span>}
+            {points.map(({ agent, node, policies }) => {
               const pinned = policies.find(({ policy }) => policy === name)?.version;
               return (
                 <Link
@@ -153,12 +153,15 @@ export function PolicyPage({ policy }: { policy: PublishedPolicy }) {
             />
           </ConfirmButton>
           <ConfirmButton
-            {...{ label: "Mandate…", verb: "Apply", question: `For whom is ${name} mandatory?`, needs: "admin" }}
+            {...{ label: "Make mandatory…", verb: "Apply", question: `For whom is ${name} mandatory?`, needs: "admin" }}
             act={({ whom, base, reason }) =>
               ledger("mandate", { name, mandatory: agentsOf(whom), baseMandatory: agentsOf(base), reason })
             }
           >
-            <Field label="Mandatory for" hint="No assignment can drop it, and only an admin can change it.">
+            <Field
+              label="Mandatory for"
+              hint="Nobody can unassign a mandatory policy, and only an admin can change it."
+            >
               <select name="whom" defaultValue={mandatory}>
                 <Options of={[["", "nobody"], ["all", "all agents"], ...agents]} />
               </select>

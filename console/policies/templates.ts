@@ -48,8 +48,12 @@ function oneOrMore(text: string | undefined): string | string[] | undefined {
   return items.length > 1 ? items : items[0];
 }
 
-const tools: Input = { name: "tools", label: "Tools", hint: "Names or globs, with commas between." };
-const field: Input = { name: "field", label: "Field", hint: "A call of these tools that lacks it is refused too." };
+const tools: Input = { name: "tools", label: "Tools", hint: "Names or globs, separated by commas." };
+const field: Input = {
+  name: "field",
+  label: "Field",
+  hint: "The rule also matches a call that does not have this field.",
+};
 const reason: Input = { name: "reason", label: "Reason", hint: "What the model, or the reviewer, is told." };
 const OUTCOMES: readonly Option[] = [
   ["deny", "Deny the call"],
@@ -95,7 +99,7 @@ function describeLimit({ measure = "", sum, limit = "" }: Values): Pick<Input, "
   const amount = parseAmount(measure, limit);
   const shown = amount === undefined ? undefined : formatAmount(measure, amount);
   if (measure === "time") {
-    const advice = "Add a unit for more, as in 30m or 2h.";
+    const advice = "For a longer time, add a unit, as in 30m or 2h.";
     if (typeof scalar(limit) === "number") return { label: "Limit, in seconds", hint: `That is ${shown}. ${advice}` };
     return { label: "Limit, as a time", hint: shown ? `That is ${shown}.` : "Such as 90s, 30m or 2h." };
   }
@@ -139,16 +143,20 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   }),
   text: rule({
     title: "Text",
-    about: "An argument contains any of some words.",
+    about: "An argument contains a word from a list.",
     inputs: [
       field,
-      { name: "words", label: "Contains any of", hint: "With commas between. The case of A to Z does not matter." },
+      {
+        name: "words",
+        label: "Contains any of",
+        hint: "Separate the words by commas. Upper and lower case (A to Z) count as the same.",
+      },
     ],
     first: {
       tools: "send_email",
       field: "args.body",
       words: "confidential, internal only",
-      reason: "Do not send internal matters.",
+      reason: "Do not send internal information.",
     },
     sample: { body: "This is Confidential." },
     write({ field, words = "" }) {
@@ -219,7 +227,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   }),
   personal: rule({
     title: "Personal data",
-    about: "Arguments carry personal data or secrets, or a result does.",
+    about: "The arguments or the result contain personal data or secrets.",
     outcomes: [...OUTCOMES, ["mask", "Mask it in the result instead"]],
     inputs: [
       {
@@ -252,7 +260,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     title: "Risky command",
     about: "A command or a file edit would destroy work, or read credentials.",
     inputs: [
-      { name: "packs", label: "Look for harm to", hint: `With commas between. Choose from: ${PACKS.join(", ")}.` },
+      { name: "packs", label: "Look for harm to", hint: `Separate them by commas. Choose from: ${PACKS.join(", ")}.` },
     ],
     first: { verdict: "review", tools: "*", packs: "files, git, databases, cloud" },
     sample: { command: "terraform destroy" },
@@ -331,7 +339,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
   },
   code: rule({
     title: "Code",
-    about: "A JavaScript function decides, in an isolate.",
+    about: "A JavaScript function decides, in a sandbox.",
     inputs: [{ name: "code", label: "Function", hint: "The rule matches when it returns true.", lines: 6 }],
     first: { tools: "place_order", code: "({ args }) => args.items.length > 2", reason: "That order is too large." },
     sample: { items: ["a", "b", "c"] },
@@ -342,7 +350,7 @@ export const TEMPLATES: Readonly<Record<string, Template>> = {
     title: "Model judge",
     about: "A model answers a question about the call.",
     inputs: [
-      { name: "question", label: "Question", hint: "On yes, the rule matches.", lines: 2 },
+      { name: "question", label: "Question", hint: "The rule matches if the model answers yes.", lines: 2 },
       {
         name: "provider",
         label: "Provider",

@@ -64,7 +64,10 @@ export function Decision({ review }: { review: Review }) {
         <div className="decision">
           {edit !== undefined && (
             <>
-              <Field label="Edited arguments" hint="The rules judge these again. The model is told of your edit.">
+              <Field
+                label="Edited arguments"
+                hint="killcord checks the new arguments against the rules, and tells the model about your edit."
+              >
                 <textarea
                   // biome-ignore lint/a11y/noAutofocus: the user has just asked for this field.
                   autoFocus
@@ -114,7 +117,7 @@ export function Decision({ review }: { review: Review }) {
               </ActionButton>
             )}
             <small className="keys">
-              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>Esc</kbd> leave it <kbd>J</kbd> next
+              <kbd>A</kbd> approve <kbd>R</kbd> reject <kbd>N</kbd> note <kbd>Esc</kbd> leave the note <kbd>J</kbd> next
             </small>
           </div>
         </div>

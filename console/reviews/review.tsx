@@ -6,29 +6,29 @@ import { useGet, useLedger } from "../api/queries.js";
 import { Badge, type BadgeStyle } from "../parts/badge.js";
 import { DefinitionList } from "../parts/definition-list.js";
 import { Loaded } from "../parts/error-note.js";
+import { LabelLinks } from "../parts/label-link.js";
 import { Ago, Left } from "../parts/time.js";
 import { Name, Value } from "../parts/value.js";
 import { toAgent, toReview, toRun, useRoute } from "../shell/route.js";
-import { labelsText } from "./arguments.js";
 import { Changes, Decision } from "./decision.js";
 
 const STATES: Readonly<Record<Review["state"], readonly [BadgeStyle, meaning: string]>> = {
   pending: [["ask", "wait"], ""],
-  approved: [["live", "done"], "Approved. It runs once, when the agent next asks."],
-  used: [["plain", "done"], "Approved, and admitted once."],
-  rejected: [["warn", "refused"], "Rejected. It did not run."],
+  approved: [["live", "done"], "Approved. The call runs once, when the agent continues."],
+  used: [["plain", "done"], "Approved. killcord allowed the call once."],
+  rejected: [["warn", "refused"], "Rejected. The call did not run."],
   expired: [["plain", "wait"], "This review expired. The action did not run."],
-  void: [["plain", "cross"], "This review is void, and can no longer be used."],
+  void: [["plain", "cross"], "This review is void (cancelled), and can no longer be used."],
 };
 
 /** For a review of a result, whose call has already run. */
 const RESULT_STATES: Readonly<Record<Review["state"], string>> = {
   pending: "",
-  approved: "Approved. The result is released when the agent next asks.",
+  approved: "Approved. The result is released when the agent continues.",
   used: "Approved, and released.",
   rejected: "Rejected. The result is withheld.",
   expired: "This review expired. The result was not released.",
-  void: "This review is void, and can no longer be used.",
+  void: "This review is void (cancelled), and can no longer be used.",
 };
 
 const LIKENESS = { same: "the same arguments", alike: "only amounts or text differ", other: "the same rule" };
@@ -44,11 +44,11 @@ export const Decided = ({ approved }: { approved: boolean }) => (
 function LikeDecisions({ review }: { review: string }) {
   return (
     <section className="stack tight">
-      <h3>Like decisions from before</h3>
+      <h3>Similar past decisions</h3>
       <Loaded query={useLedger("likeDecisions", { review }, { every: 15_000 })}>
         {(decisions) =>
           decisions.length === 0 ? (
-            <p className="muted">Nobody has decided one like it.</p>
+            <p className="muted">Nobody has decided a similar review.</p>
           ) : (
             <ul className="rows">
               {decisions.map(({ id, approved, by, at, note, args, likeness }) => (
@@ -104,16 +104,16 @@ export function ReviewPage({ id, next }: { id: string; next: Review | undefined 
             <DefinitionList
               of={{
                 Agent: <Link href={toAgent(review.agent)}>{review.agent}</Link>,
-                Labels: labelsText(review.labels) && <Name of={labelsText(review.labels)} />,
+                Labels: Object.keys(review.labels).length > 0 && <LabelLinks of={review.labels} />,
                 Rule: review.rule,
                 Scope: review.scope,
                 Node: review.node,
                 Run: <Link href={toRun(review.run)}>{review.run}</Link>,
-                Asked: <Ago at={review.at} />,
+                Requested: <Ago at={review.at} />,
               }}
             />
             <section className="stack tight">
-              <h3>{review.on ? "The call has already run. Only its result waits" : "Exactly what is asked"}</h3>
+              <h3>{review.on ? "The call has already run. Its result needs approval" : "What the agent asked for"}</h3>
               <Value of={review.args} />
             </section>
             {review.editedArgs !== undefined && (
@@ -129,7 +129,9 @@ export function ReviewPage({ id, next }: { id: string; next: Review | undefined 
                 <span className="grow">
                   <strong>{review.on ? RESULT_STATES[review.state] : STATES[review.state][1]}</strong>{" "}
                   {review.voidReason} <DecidedBy review={review} /> {review.note && <q>{review.note}</q>}
-                  {review.precedent && <Link href={toReview(review.precedent)}>The decision that it went by</Link>}
+                  {review.precedent && (
+                    <Link href={toReview(review.precedent)}>See the earlier decision that killcord reused</Link>
+                  )}
                 </span>
                 {next && <Link href={changed({}, toReview(next.id))}>Next review</Link>}
               </div>

@@ -57,7 +57,7 @@ export function Reviews() {
         {({ items }) => (
           <>
             {items.length === 0 && (
-              <p className="loading">{state === "pending" ? "Nothing is waiting." : "There are no such reviews."}</p>
+              <p className="loading">{state === "pending" ? "No review is waiting." : "There are no such reviews."}</p>
             )}
             <ul>
               {items.map((review) => (
@@ -98,7 +98,7 @@ export function Reviews() {
           </p>
         </Empty>
       ) : (
-        <Empty title="Nothing waits for a person">
+        <Empty title="No action needs approval">
           <p>
             An action comes here when a <code>review</code> rule matches it.{" "}
             <Link href="/publish?template=review">Write such a rule</Link>

@@ -4,8 +4,8 @@ import type { Cause } from "../../src/decision.js";
 export const CAUSES: Readonly<Record<Cause, string>> = {
   operator: "An operator stopped the run",
   rule: "A rule refused an action",
-  budget: "The run reached a budget",
-  loop: "The run was going in a loop",
+  budget: "The run reached a budget's limit",
+  loop: "The run was stuck in a loop",
   grant: "The agent's grant was revoked or had expired",
   effect: "A side effect could have happened twice",
   review: "A review was not approved",

@@ -47,7 +47,7 @@ function PreviewButton({ run, request, label }: { run: string; request: Request;
             Cancel
           </button>
           <ActionButton className="primary" disabled={changes === 0 && !inGit} onClick={() => act.mutate(false)}>
-            {report.undo ? "Undo for" : "Roll back"}{" "}
+            {report.undo ? "Undo the rollback of" : "Roll back"}{" "}
             {[changes > 0 || !inGit ? count(changes, "path") : [], inGit ? "git" : []].flat().join(" and ")}
           </ActionButton>
         </div>

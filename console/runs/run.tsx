@@ -12,6 +12,8 @@ import { Command } from "../parts/command.js";
 import { DefinitionList } from "../parts/definition-list.js";
 import { Loaded } from "../parts/error-note.js";
 import { count, moment, whole } from "../parts/format.js";
+import { integrationName } from "../parts/integrations.js";
+import { LabelLinks } from "../parts/label-link.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
 import { seconds, useClock } from "../parts/time.js";
 import { toAgent, toRun, useRoute } from "../shell/route.js";
@@ -31,7 +33,9 @@ function Rewind({ run: { door, thread, id, agent } }: { run: RunDetail }) {
   return (
     <section className="stack tight">
       <h3>Rewind the thread</h3>
-      <p className="muted">Run this beside the agent's code. A rewind gives back no budget, and repeats no effect.</p>
+      <p className="muted">
+        Run this command in the agent's project. A rewind does not refund budgets or repeat side effects.
+      </p>
       <Command text={`killcord rewind ${shellWord(`thread:${thread}`)} --agent ${shellWord(agent)} --graph FILE`} />
     </section>
   );
@@ -48,11 +52,11 @@ function Details({ run }: { run: RunDetail }) {
           "Child runs": run.tree.children > 0 && (
             <Link href={withQuery(toRun(id), { target: `run:${id}`, tab: "about" })}>List them</Link>
           ),
-          Graph: topology && <Link href={withQuery("/graph", { agent, run: id })}>This run on it</Link>,
-          Integration: door,
+          Graph: topology && <Link href={withQuery("/graph", { agent, run: id })}>Show this run on the graph</Link>,
+          Integration: integrationName(door),
           Policy: <code>{policy}</code>,
           Process: process && `pid ${process.pid} on ${process.host}`,
-          ...Object.fromEntries(Object.entries(labels).map(([name, value]) => [`labels.${name}`, String(value)])),
+          Labels: Object.keys(labels).length > 0 && <LabelLinks of={labels} />,
         }}
       />
       <Budgets totals={run.totals} />
@@ -74,7 +78,7 @@ function CostNotes({ run: { tree }, timeline }: { run: RunDetail; timeline: Time
     tree.subscription &&
       "The cost is at list prices. The client used a subscription, which is not billed by the token.",
     taken.length > 0 &&
-      `The cost leaves out ${count(taken.length, "model call")} (${formatCost(sumCosts(taken.map(costOf)))}), which the supervised run above it counts.`,
+      `The cost leaves out ${count(taken.length, "model call")} (${formatCost(sumCosts(taken.map(costOf)))}), because the supervised run that started this run counts them.`,
   ].filter(Boolean);
   return notes.length > 0 && <p className="muted">{notes.join(" ")}</p>;
 }
@@ -116,7 +120,7 @@ function RunView({ run, timeline }: { run: RunDetail; timeline: ReturnType<typeo
           Steps: whole(tree.steps),
           Refused: whole(tree.refused),
           "Child runs": tree.children > 0 && whole(tree.children),
-          Lasted: <RunDuration run={run} />,
+          Duration: <RunDuration run={run} />,
           Exit: exitOf(run),
           Thread: run.thread !== run.id && run.thread,
           "Parent run": parent && <Link href={toRun(parent, callingStep(run))}>{parent}</Link>,

@@ -78,7 +78,7 @@ export function Runs() {
                   <span className="muted clip">
                     {count(run.tree.steps, "step")} · {formatCost(run.tree)}
                     {run.grounds
-                      ? ` · by ${run.grounds.cause}`
+                      ? ` · cause: ${run.grounds.cause}`
                       : run.tree.refused > 0 && ` · ${whole(run.tree.refused)} refused`}
                     {run.tree.children > 0 && ` · ${count(run.tree.children, "child run")}`}
                   </span>

@@ -49,14 +49,14 @@ function StepDiff({ run, step, from }: { run: string; step: StepSnapshot; from: 
                   {lines.length > 0 ? (
                     <Diff of={lines.join("\n")} />
                   ) : (
-                    <p className="muted">No change of text to show.</p>
+                    <p className="muted">This file has no text changes to show.</p>
                   )}
                 </div>
               );
             })}
             {cut && (
               <>
-                <p className="muted">This is only the start of it. For all of it:</p>
+                <p className="muted">The diff is too long to show in full. To see all of it, run:</p>
                 <Command text={`killcord diff ${shellWord(run)} --from ${from} --to ${step.id}`} />
               </>
             )}

@@ -17,10 +17,10 @@ import { RunRows } from "./run-rows.js";
 import { costOf, type Step } from "./timeline.js";
 
 const MARKS: Readonly<Record<Mark, string>> = {
-  disabled: "The policy's capture does not keep this.",
+  disabled: "killcord did not store this value. To store it, set capture in the policy.",
   captured: "",
-  redacted: "Parts were taken out before it was stored.",
-  truncated: "It was longer than capture keeps.",
+  redacted: "killcord redacted parts of this value before it stored it.",
+  truncated: "The value was too long, so killcord stored only a part of it.",
   missing: "There was no value, or it has been pruned.",
 };
 
@@ -30,6 +30,10 @@ const SIDES: Partial<Record<Step["kind"], readonly [string, string]>> = {
   model: ["Prompt", "Reply"],
   node: ["State", "Update"],
 };
+
+/** As when a tool throws `NotRun`. A node has this status when it is interrupted, though a part of it ran. */
+const wasAllowedButDidNotRun = ({ kind, decision, observed, status }: Step): boolean =>
+  status === "not-run" && kind !== "node" && (decision === "allow" || observed === true);
 
 /** What became of a step. When `quiet`, it says nothing of one that simply ran. */
 export function Outcome({ step, live, quiet }: { step: Step; live: boolean; quiet?: boolean }) {
@@ -43,15 +47,16 @@ export function Outcome({ step, live, quiet }: { step: Step; live: boolean; quie
         <Badge look={result === "broken" || result === "failed" ? ["warn", "warn"] : undefined}>{result}</Badge>
       )}
       {status === undefined && (
-        <Badge look={live ? ["live", "live"] : ["warn", "warn"]}>{live ? "running" : "no end"}</Badge>
+        <Badge look={live ? ["live", "live"] : ["warn", "warn"]}>{live ? "running" : "no result"}</Badge>
       )}
       {(status === "error" || status === "unknown") && !result && <Badge look={["warn", "cross"]}>{status}</Badge>}
+      {wasAllowedButDidNotRun(step) && <Badge look={["plain", "idle"]}>did not run</Badge>}
       {finding && (
         <Badge look={finding.level === "stop" ? ["stopped", "stop"] : ["warn", "warn"]}>
           {finding.level === "stop" ? "loop" : "nudge"}
         </Badge>
       )}
-      {attempt && <Badge>try {attempt}</Badge>}
+      {attempt && <Badge>attempt {attempt}</Badge>}
       {masked && <Badge>masked</Badge>}
     </>
   );
@@ -77,7 +82,7 @@ export function Contents({ run, step: { kind, input, output, status } }: { run: 
   return (
     <>
       {input && <Captured run={run} title={given} content={input} />}
-      {output && status !== "not-run" && <Captured run={run} title={got} content={output} />}
+      {output && (status !== "not-run" || output.id) && <Captured run={run} title={got} content={output} />}
     </>
   );
 }
@@ -111,8 +116,8 @@ export function StepPanel({ run, step, started, close }: StepPanelProps) {
         of={{
           Kind: step.child ? "child run" : kind,
           Node: step.path ?? node,
-          Began: timeOfDay(step.at),
-          Took: ms !== undefined && formatDuration(ms),
+          Started: timeOfDay(step.at),
+          Duration: ms !== undefined && formatDuration(ms),
           Tokens: usage && `${whole(usage.inputTokens)} in, ${whole(usage.outputTokens)} out`,
           Cost:
             (usd !== undefined || unpriced) && `${formatCost(costOf(step))}${taken ? ", counted by the gateway" : ""}`,

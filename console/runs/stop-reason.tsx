@@ -55,7 +55,7 @@ function BudgetCurve({ run, total: { budget, measure, limit, spent } }: { run: R
       {({ points }) => {
         const used = points.at(-1)?.amount ?? 0;
         const caption = [
-          `This run${run.tree.children > 0 ? " and its child runs" : ""} took ${format(used)} of ${budget}.`,
+          `This run${run.tree.children > 0 ? " and its child runs" : ""} used ${format(used)} of the budget ${budget}.`,
           `The dashed line is its limit, ${format(limit)}.`,
           ...(spent > used ? [`In all, ${format(spent)} of the budget is spent.`] : []),
         ].join(" ");
@@ -72,11 +72,11 @@ function Loop({ report: { loop, timeline } }: { report: Report }) {
   return (
     <section className="stack tight">
       <h3>
-        {count(loop.steps.length, "step")}, {Math.round(loop.similarity * 100)}% alike
+        {count(loop.steps.length, "repeated step")}, {Math.round(loop.similarity * 100)}% similar
         {evidence.length < loop.steps.length && `: the last ${evidence.length}`}
       </h3>
       <p className="muted">
-        The loop took {count(loop.spent.steps, "step")}, {count(loop.spent.tokens, "token")} and{" "}
+        In all, the loop used {count(loop.spent.steps, "step")}, {count(loop.spent.tokens, "token")} and{" "}
         {formatCost(loop.spent)} before it was stopped.
       </p>
       <div className="side-by-side">

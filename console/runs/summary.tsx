@@ -82,7 +82,7 @@ export function Summary({ run }: { run: RunDetail }) {
           <Totals title="Refused calls" of={report.refused}>
             {callRow}
           </Totals>
-          <Totals title="Calls held for a person" of={report.held}>
+          <Totals title="Calls held for approval" of={report.held}>
             {callRow}
           </Totals>
           <Totals title="Loop findings" of={report.timeline.filter(({ finding }) => finding).reverse()}>

@@ -36,7 +36,7 @@ function Processes({ processes, survivors, spared }: Pick<Supervised, "processes
           </span>
           {survivors.some((each) => each.pid === pid) && <Badge look={["warn", "warn"]}>survived the kill</Badge>}
           {spared.some((each) => each.pid === pid) && (
-            <Badge look={["plain", "done"]}>spared: in use outside the run</Badge>
+            <Badge look={["plain", "done"]}>not killed: in use outside the run</Badge>
           )}
           <span className="figure muted">{whole(Math.round(memory / 2 ** 20))} MB</span>
         </li>
@@ -55,12 +55,13 @@ export function Supervision({ run }: { run: RunDetail }) {
           <section className="stack tight">
             <h3>
               {processes ? count(processes.count, "process", "processes") : "Processes"}
-              {processes?.killed && ", when it was killed"}
+              {processes?.killed && " at the time of the kill"}
             </h3>
             <Processes processes={processes} survivors={survivors} spared={spared} />
             {processes?.killed && !verified && (
               <p className="muted">
-                These are all that its supervisor could find. One that left the tree unseen may still be running.
+                These are all the processes that killcord could find. A process that detached itself may still be
+                running.
               </p>
             )}
           </section>

@@ -148,7 +148,7 @@ export function Waterfall({ run, timeline }: { run: ListedRun; timeline: Timelin
               timeline.gaps.reduce((sum, { missing }) => sum + missing, 0),
               "span event",
             )}{" "}
-            never arrived, from {timeOfDay(timeline.gaps[0]?.from ?? 0)} on. No decision of killcord's is missing.
+            never arrived, from {timeOfDay(timeline.gaps[0]?.from ?? 0)} on. All of killcord's decisions are shown.
           </p>
         )}
         <div className="sheet">

@@ -13,7 +13,7 @@ export function Account() {
   return (
     <section className="stack">
       <DefinitionList
-        of={{ Name: holder?.name, Role: holder?.role, Ends: holder?.expires && moment(holder.expires) }}
+        of={{ Name: holder?.name, Role: holder?.role, "Session ends": holder?.expires && moment(holder.expires) }}
       />
       <div className="row">
         <button type="button" onClick={() => signOut.mutate()}>

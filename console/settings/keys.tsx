@@ -16,7 +16,8 @@ import { Table } from "../parts/table.js";
 import { Ago, Left } from "../parts/time.js";
 import { showSecret } from "./secrets.js";
 
-const ROLES = "A viewer reads. An operator also stops, resets, decides and publishes. An admin also manages keys.";
+const ROLES =
+  "A viewer can only read. An operator can also stop, reset, approve and publish. An admin can also manage keys.";
 
 async function addKey({ name = "", role = "agent", ...typed }: Readonly<Record<string, string>>): Promise<void> {
   const expires = typedDuration(typed.expires);
@@ -90,7 +91,10 @@ export function Keys({ of }: { of: "agents" | "operators" }) {
           label={agents ? "Add an agent…" : "Add an operator…"}
           question={agents ? "Add an agent, or another key for one" : "Add an operator"}
         >
-          <Field label="Name" hint={agents ? "The same as in its policy." : "The audit log shows this name."}>
+          <Field
+            label="Name"
+            hint={agents ? "Use the agent's name from its policy." : "The audit log shows this name."}
+          >
             <input name="name" required maxLength={512} autoComplete="off" />
           </Field>
           {!agents && (

@@ -17,7 +17,7 @@ export function Memory() {
     <Loaded query={useLedger("examples", { limit }, { every: 15_000, keep: true })}>
       {(examples) =>
         examples.length === 0 ? (
-          <Empty title="Nothing is remembered">
+          <Empty title="No decision is stored yet">
             <p>
               A review rule with <code>memory: on</code> keeps people's decisions, and repeats their rejections.
             </p>

@@ -1,20 +1,16 @@
 // A new key's secret cannot be read again, so it stays above every page until it is dismissed.
 import { useContext, useSyncExternalStore } from "react";
 import type { IssuedKey } from "../../src/ledger/keys.js";
+import { createListeners } from "../api/listeners.js";
 import { Session } from "../api/session.js";
 import { Command } from "../parts/command.js";
 
 let shown: readonly IssuedKey[] = [];
-const changes = new EventTarget();
-
-function subscribe(listener: () => void): () => void {
-  changes.addEventListener("change", listener);
-  return () => changes.removeEventListener("change", listener);
-}
+const { subscribe, notify } = createListeners();
 
 function replace(id: string, ...issued: IssuedKey[]): void {
   shown = [...issued, ...shown.filter((each) => each.id !== id)];
-  changes.dispatchEvent(new Event("change"));
+  notify();
 }
 
 export const showSecret = (issued: IssuedKey): void => replace(issued.id, issued);

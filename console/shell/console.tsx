@@ -57,7 +57,7 @@ export function Console() {
   return (
     <main className="gate">
       <h1>No connection to the server</h1>
-      <p role="alert">Agents may still be running. This page will go on trying.</p>
+      <p role="alert">Agents may still be running. This page keeps trying to connect.</p>
     </main>
   );
 }

@@ -11,6 +11,7 @@ import { GraphPage } from "../graph/graph.js";
 import { Empty } from "../parts/empty.js";
 import { ErrorBoundary, lazyComponent } from "../parts/error-boundary.js";
 import { timeOfDay } from "../parts/format.js";
+import { LaterChanges } from "../policies/later-changes.js";
 import { Policies } from "../policies/policies.js";
 import { Reviews } from "../reviews/reviews.js";
 import { Runs } from "../runs/runs.js";
@@ -76,7 +77,7 @@ export function Frame({ stopAll }: { stopAll: StopAllState }) {
         <span className="who muted">
           {holder?.name} · {holder?.role}
         </span>
-        {holder?.role === "viewer" && <small>A viewer cannot stop</small>}
+        {holder?.role === "viewer" && <small>A viewer cannot stop agents</small>}
         <StopAll act={stopAll} />
       </header>
       {lost && (
@@ -92,6 +93,9 @@ export function Frame({ stopAll }: { stopAll: StopAllState }) {
         <AllStopped act={stopAll} />
       </ErrorBoundary>
       <Secrets />
+      <ErrorBoundary>
+        <LaterChanges />
+      </ErrorBoundary>
       <main>
         <h1 className="unseen">{title}</h1>
         <ErrorBoundary key={page}>

@@ -75,7 +75,7 @@ export function AllStopped({ act }: Props) {
         <p>
           <strong>{stopped ? "Stop all is on: no new action can start." : "All agents are paused."}</strong>{" "}
           <span>
-            {latch.level === "kill" ? "Raised to a kill" : "Set"} by {latch.by ?? latch.cause}, <Ago at={latch.at} />.{" "}
+            {latch.level === "kill" ? "Changed to a kill" : "Set"} by {latch.by ?? latch.cause}, <Ago at={latch.at} />.{" "}
             {latch.reason}
           </span>
         </p>

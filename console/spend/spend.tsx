@@ -13,6 +13,7 @@ import { lazyComponent } from "../parts/error-boundary.js";
 import { Loaded } from "../parts/error-note.js";
 import { Choice, type Option } from "../parts/field.js";
 import { count, dollars, moment, whole } from "../parts/format.js";
+import { LabelLink } from "../parts/label-link.js";
 import { Table } from "../parts/table.js";
 import { Totals } from "../parts/totals.js";
 import { Name } from "../parts/value.js";
@@ -53,9 +54,15 @@ function Figures({ spend: { total, stops, points, complete } }: { spend: Spend }
         }}
       />
       <p className="muted">{notes.filter(Boolean).join(" ")}</p>
-      {!complete && <p className="note warn">This time has too many records, so the oldest are left out.</p>}
+      {!complete && <p className="note warn">This period has too many records, so the oldest are left out.</p>}
     </section>
   );
+}
+
+function GroupName({ name, by }: { name: string | null; by: string }) {
+  if (name === null) return <span className="muted">Without this label</span>;
+  if (by.startsWith("labels.")) return <LabelLink name={by.slice("labels.".length)} value={name} />;
+  return <Name of={name} />;
 }
 
 function Groups({ spend: { points, step, groups, others }, by }: { spend: Spend; by: string }) {
@@ -68,8 +75,9 @@ function Groups({ spend: { points, step, groups, others }, by }: { spend: Spend;
     [points, groups],
   );
   const caption = `Cost in each ${formatDuration(step)}, by ${titleOf(by)}`;
-  const rows = others.groups > 0 ? [...groups, { ...others, name: `${whole(others.groups)} more` }] : groups;
-  if (rows.length === 0) return <p className="loading">Nothing was spent in this time.</p>;
+  const rest = { ...others, name: `${whole(others.groups)} more` };
+  const rows = others.groups > 0 ? [...groups, rest] : groups;
+  if (rows.length === 0) return <p className="loading">Nothing was spent in this period.</p>;
   return (
     <>
       <figure className="card">
@@ -82,7 +90,7 @@ function Groups({ spend: { points, step, groups, others }, by }: { spend: Spend;
           <tr key={index}>
             <th scope="row" className="words">
               <span className="swatch" style={{ background: `var(--part-${index + 1}, var(--edge))` }} />
-              {group.name === null ? <span className="muted">Without this label</span> : <Name of={group.name} />}
+              {group === rest ? group.name : <GroupName name={group.name} by={by} />}
             </th>
             <td className="figure">
               {formatCost(group)}
@@ -105,8 +113,8 @@ function CutOff({ spend: { refusals, stops, points }, agent, since }: { spend: S
   return (
     <>
       <section className="stack tight">
-        <h2>What killcord cut off</h2>
-        <p className="muted">These calls and runs did not go on, so nobody knows what they would have cost.</p>
+        <h2>What killcord refused or stopped</h2>
+        <p className="muted">killcord cannot know what these calls and runs would have cost.</p>
         <div className="charts">
           <Totals title="Refused calls" of={refusals}>
             {({ name, cause, rule, count: times }) => [

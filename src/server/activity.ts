@@ -31,6 +31,7 @@ export interface Series {
 export class Activity {
   /** The tallies of blocks that can no longer change. */
   readonly #blocks = new Map<number, Tally[]>();
+  #lastTurn: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {}
 
@@ -50,8 +51,7 @@ export class Activity {
     this.#trim(newest);
     for (let block = newest, read = 0; block >= Math.floor(first / BLOCK); block--) {
       if (block <= newest - MAX_BLOCKS || read >= MAX_TALLIES) return { step, points, complete: false };
-      await yieldToEventLoop();
-      const tallies = this.#blocks.get(block) ?? (await this.#read(block, block < newest ? now : 0));
+      const tallies = await this.#inTurn(() => this.#blocks.get(block) ?? this.#read(block, block < newest ? now : 0));
       read += tallies.length;
       for (const each of tallies) {
         const index = Math.floor((each.at - start) / step);
@@ -63,6 +63,13 @@ export class Activity {
       if (tallies.length > 0 && tallies.every(({ at }) => at < start)) break;
     }
     return { step, points, complete: true };
+  }
+
+  /** Requests take turns, so a stop waits behind one block however many charts are open, and they share what is read. */
+  #inTurn(read: () => Tally[] | Promise<Tally[]>): Promise<Tally[]> {
+    const turn = this.#lastTurn.then(() => yieldToEventLoop()).then(read);
+    this.#lastTurn = turn.catch(() => {});
+    return turn;
   }
 
   /** Forgets the blocks that no answer reaches any more. */

@@ -125,23 +125,23 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       await until("it is lost", async () => (await runOf("agent:far")).state === "lost");
       const named = page
         .getByRole("listitem")
-        .filter({ hasText: "silent, and may still run" })
+        .filter({ hasText: "no contact, may still be running" })
         .filter({ hasText: far.id });
       await link(page, "Fleet").click();
       await button(page, "Stop all").click();
       await shows(page, "0 of 1 run confirmed the stop. 1 not confirmed.");
       await button(page, "Kill all").click();
-      await shows(page, "Raised to a kill");
-      await page.getByRole("row", { name: /^far .*told to stop/ }).waitFor();
+      await shows(page, "Changed to a kill");
+      await page.getByRole("row", { name: /^far .*stop requested/ }).waitFor();
       await named.getByText(MARKUP).waitFor();
       await audit();
       await ledger.reset({ target: "all", by: "setup" });
-      await shows(page, "Not confirmed as ended");
+      await shows(page, "Runs that may still be running");
       await audit();
       await button(named, "Dismiss…").click();
       await page.getByLabel("Reason").fill("Its machine is off.");
       await button(page, "Dismiss").click();
-      await shows(page, "Not confirmed as ended", { state: "detached" });
+      await shows(page, "Runs that may still be running", { state: "detached" });
       await visit(page, "/settings/acts");
       await page.getByRole("row", { name: /ada dismiss .* Its machine is off/ }).waitFor();
     },
@@ -153,10 +153,10 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await phone.getByLabel("Note").fill("Checked the order.");
     assert.deepEqual(agent.ran("refund"), []);
     await button(phone, "Approve").tap();
-    await shows(phone, "Approved. It runs once");
+    await shows(phone, "Approved. The call runs once");
     await agent.do({ thread: "refund", resume: true });
     await agent.do({ thread: "refund", resume: true });
-    await shows(phone, "Approved, and admitted once.");
+    await shows(phone, "Approved. killcord allowed the call once.");
     assert.deepEqual(agent.ran("refund"), [{ cents: 70_000 }]);
     await phone.close();
   });
@@ -185,7 +185,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await page.keyboard.type("far too\n dear");
     await page.keyboard.press("Escape");
     await page.keyboard.press("r");
-    await shows(page, "Rejected. It did not run.");
+    await shows(page, "Rejected. The call did not run.");
     assert.match((await agent.do({ thread: "second", resume: true })).results[0], /far too dear/);
     assert.equal(agent.ran("refund").length, 1);
     await visit(page, "/settings/memory");
@@ -225,7 +225,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await page.getByLabel("Policy's name").fill("not-live");
     await audit();
     await button(page, "Publish").click();
-    await shows(page, "It is assigned nowhere");
+    await shows(page, "This policy is not assigned");
     assert.match(
       (await ledger.policyVersions({ name: "not-live" }))[0].text,
       /# Kept\.\n {2}- deny: deploy\n {4}id: mine/,
@@ -244,7 +244,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     for (const policy of ["spare", "not-live"]) await page.getByLabel("Assign a policy").selectOption(policy);
     await button(page, "Move not-live up").click();
     await button(page, "Apply").click();
-    await shows(page, "Applied.");
+    await shows(page, "The changes are applied.");
     const bound = (await ledger.bindings({ agent: "support" })).map(({ policy, node }) => [policy, node]);
     assert.deepEqual(bound, [
       ["locked", undefined],
@@ -316,7 +316,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       .getByRole("button", { name: /^model scripted .* 15 \$0\.002$/ })
       .first()
       .click();
-    await shows(page, "The policy's capture does not keep this.");
+    await shows(page, "killcord did not store this value.");
     await page.getByRole("button", { name: `tool ${MARKUP}` }).click();
     const step = page.getByRole("complementary", { name: "Step" });
     await step.getByText(`result ${MARKUP}`, { exact: true }).waitFor();
@@ -335,13 +335,13 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       await page.getByRole("link", { name: `support ${thread}` }).click();
     };
     await open("loop", "loops");
-    await shows(page, "was going in a loop");
+    await shows(page, "was stuck in a loop");
     await page.locator(".side-by-side").getByText("Nothing.").nth(2).waitFor();
     await shows(page, "killcord rewind thread:loops --agent support --graph FILE");
     await audit();
     await open("budget", "spends");
     await page
-      .getByRole("img", { name: /took 3 of few-pings.*its limit, 3\./ })
+      .getByRole("img", { name: /used 3 of the budget few-pings.*its limit, 3\./ })
       .locator("canvas")
       .waitFor();
   });

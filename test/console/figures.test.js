@@ -42,11 +42,11 @@ test("the console's figures, over random trees of runs", { skip: noChromium }, a
       const cost = formatCost(spent);
       const shown = async () => ({
         entry: await texts(page.locator(".list [aria-current] > .muted.clip")),
-        header: (await facts()).filter((fact) => !/^(Lasted|Parent|Thread)/.test(fact)),
+        header: (await facts()).filter((fact) => !/^(Duration|Parent|Thread)/.test(fact)),
         curve: await texts(page.locator("figcaption")),
         models: await rows("Cost by model"),
         refused: await rows("Refused calls"),
-        held: await rows("Calls held for a person"),
+        held: await rows("Calls held for approval"),
       });
       const calls = (totals) => totals.map((total) => `${total.name} ${total.reason} ${count(total.count, "time")}`);
       await comesTo(shown, {
@@ -81,12 +81,13 @@ test("the console's figures, over random trees of runs", { skip: noChromium }, a
       const expected = groups.map(({ name, inexact, refused }) => {
         const calls = made.filter((call) => call[by] === name);
         const figures = `${count(calls.length, "call")} ${count(sum(calls, "tokens"), "token")}`;
-        return `${name} ${formatCost({ usd: sum(calls, "usd"), inexact })} ${figures} ${refused} refused`;
+        const title = by === "labels.customer" ? `customer=${name}` : name;
+        return `${title} ${formatCost({ usd: sum(calls, "usd"), inexact })} ${figures} ${refused} refused`;
       });
       await comesTo(() => texts(page.locator("tbody tr")), expected);
       assert.equal((await facts())[0], `Cost ${formatCost(total)}`);
     }
-    await shows(page, "nobody knows what they would have cost");
+    await shows(page, "killcord cannot know what these calls and runs would have cost");
     assert.match(
       (await rows("Refused calls"))[0],
       new RegExp(`^wire by rule .*${count(sum(roots, "refused"), "time")}$`),

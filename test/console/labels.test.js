@@ -5,7 +5,7 @@ import { openGate } from "../support/internals.js";
 import { until } from "../support/until.js";
 import { button, faultsByAxe, MARKUP, setStage, shows, visit } from "./stage.js";
 
-test("the console stops one customer's runs, resets the latch, and notes a key", { skip: noChromium }, async (t) => {
+test("the console stops one customer's runs, resets the stop, and notes a key", { skip: noChromium }, async (t) => {
   const { server, faults, signedIn } = await setStage(t);
   const policy = { version: 1, agent: "support", rules: [{ allow: "*" }] };
   const gate = await openGate({ policy, ledger: await server.connect("agent:support") });
@@ -19,12 +19,20 @@ test("the console stops one customer's runs, resets the latch, and notes a key",
   const section = page.getByRole("region", { name: "Stops on labels" });
   async function stop(value, before) {
     await button(page, "Stop by label…").click();
-    await page.getByLabel("Label", { exact: true }).fill("customer");
-    await page.getByLabel("Value").fill(value);
+    // As it is copied from a policy, and pasted with spaces.
+    await page.getByLabel("Label", { exact: true }).fill("labels.customer");
+    await page.getByLabel("Value").fill(` ${value} `);
     await before?.();
     await button(page, "Apply").click();
     await shows(section, `label:customer=${value}`);
   }
+
+  await button(page, "Stop by label…").click();
+  await page.getByLabel("Label", { exact: true }).fill("customer=other");
+  await page.getByLabel("Value").fill("other");
+  await button(page, "Apply").click();
+  await shows(page, "Type only the label's name");
+  await button(page, "Cancel").click();
 
   await stop(MARKUP);
   await until("its run is aborted", () => acme.signal.aborted);

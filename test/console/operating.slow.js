@@ -256,6 +256,19 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await shows(page, "in the group mine");
   });
 
+  await t.test("whoever moved a policy first is told, on any page, that someone else has moved it again", async () => {
+    const news = page.getByRole("region", { name: "Changes after yours" });
+    await news.waitFor({ state: "detached" });
+    await link(page, "Runs").click();
+    await ledger.publish({ name: "cap", group: "theirs", by: "bo" });
+    await shows(news, "bo changed the policy cap after you did. The policy cap is in the group theirs.");
+    await page.reload();
+    await news.waitFor();
+    await audit();
+    await button(news, "Dismiss").click();
+    await news.waitFor({ state: "detached" });
+  });
+
   await t.test(
     "a draft is tried on past results and missing fields, and says why a judge gave no answer",
     async (t) => {
@@ -292,6 +305,12 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
       assert.ok(asked <= 1);
       await button(page, "Try the sample").click();
       await shows(page, /did not run because the rule draft\/rude could not be checked: no answer came/);
+
+      await tryOnPast("{ deny: lookup, when: labels.plan == 'free' }");
+      await page.getByLabel("Labels, as JSON").fill('{"plan": "free"}');
+      await page.getByLabel("Action's name").fill("lookup");
+      await button(page, "Try the sample").click();
+      await shows(page, /^draft\/\S+: matched$/);
 
       await page.getByLabel("Policy's name").fill("  ");
       await button(page, "Publish").click();

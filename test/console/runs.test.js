@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { NotRun } from "killcord";
 import { noChromium } from "../support/browser.js";
 import { scratch } from "../support/environment.js";
 import { execute, openGate } from "../support/internals.js";
@@ -81,7 +82,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     assert.equal(await call(parent, "ping", { n: 4 }), "Halted");
     await parent.end("halted");
     await visit(page, `/runs/${parent.id}`);
-    await page.getByRole("img", { name: /^This run and its child runs took 3 of pings\./ }).waitFor();
+    await page.getByRole("img", { name: /^This run and its child runs used 3 of the budget pings\./ }).waitFor();
     await link(region("The call that caused the stop"), "ping").waitFor();
     const { points } = await server.ok("viewer", "GET", `runs/${parent.id}/charges?budget=moves`);
     assert.equal(points.at(-1).amount, (await ledger.totals({ target: `run:${parent.id}`, budget: "moves" }))[0].spent);
@@ -129,7 +130,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await link(page.locator(".side-by-side"), "search").nth(2).waitFor();
     await link(page, "Summary").click();
     await shows(region("Loop findings"), "Nudge by the detector");
-    await shows(region("Calls held for a person"), "It would delete uncommitted work.");
+    await shows(region("Calls held for approval"), "It would delete uncommitted work.");
     await audit();
     await button(page, "It did not run…").click();
     await page.getByLabel("Reason").fill("The outbox is empty.");
@@ -141,6 +142,27 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await shows(page, "$2.50 of the cost is the list price of calls on a subscription");
     await region("Halted runs").getByRole("listitem").filter({ hasText: "in a loop" }).getByText("1 run").waitFor();
     await audit();
+  });
+
+  await t.test("a run shows a call that did not run, a budget's condition, its framework and its labels", async () => {
+    const budgets = [{ id: "free", calls: 9, when: 'labels.plan == "free"', per: "run" }];
+    const options = { door: "pydantic-ai", thread: "trial", labels: { plan: "free" } };
+    const run = await start("shop", { budgets, capture: true }, options);
+    await call(run, "charge", {}, () => Promise.reject(new NotRun("The card was declined.")));
+    await call(run, "lookup");
+    await run.end("completed");
+    await (await start("shop", {}, { thread: "paid", labels: { plan: "pro" } })).end("completed");
+
+    await visit(page, `/runs/${run.id}`);
+    await page.getByRole("button", { name: /^tool charge did not run/ }).click();
+    await shows(page.getByRole("complementary", { name: "Step" }), "The card was declined.");
+    assert.doesNotMatch(await page.getByRole("button", { name: /^tool lookup/ }).innerText(), /did not run/);
+    await link(page, "Budgets and details").click();
+    await shows(page, "Pydantic AI");
+    await page.getByRole("link", { name: /^shop paid/ }).waitFor();
+    await link(page, "plan=free").click();
+    await page.getByRole("link", { name: /^shop paid/ }).waitFor({ state: "detached" });
+    await page.getByRole("link", { name: /^shop trial/ }).waitFor();
   });
 
   /** A supervised command that spoils one file and makes another. */
@@ -175,7 +197,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await shows(region("Rollbacks"), /^ada, .*\d:\d\d.*: Rolled back its files\./);
     await audit();
     await button(page, "Undo…").click();
-    await button(page, "Undo for 1 path").click();
+    await button(page, "Undo the rollback of 1 path").click();
     await shows(region("Rollbacks"), "No rollback is in effect");
     await shows(page, "Undid the rollback of run");
     assert.deepEqual([files(), await button(page, "Undo…").count()], [["spoilt", true], 0]);

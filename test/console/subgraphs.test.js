@@ -31,7 +31,7 @@ test("the graph page assigns to a subgraph, and exempts one node in it", { skip:
   const node = (name) => page.getByRole("button", { name });
   async function apply() {
     await button(page, "Apply").click();
-    await shows(page, "Applied.");
+    await shows(page, "The changes are applied.");
   }
   await node(/^billing/).click();
   await page.getByLabel("Assign a policy").selectOption("no-pay");

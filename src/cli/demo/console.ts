@@ -34,7 +34,7 @@ async function publishPolicies(ledger: Ledger): Promise<void> {
   await ledger.mandate({ name: "no-secrets", group: "Privacy", text: secrets, mandatory: "all", by });
   await ledger.publish({ name: "no-cards", group: "Privacy", text: personal, by });
   await ledger.publish({ name: "refund-cap", group: "Money", text: cap(500_000), by });
-  await ledger.publish({ name: "refund-cap", text: cap(200_000), reason: "The dearest order is $2,000.", by });
+  await ledger.publish({ name: "refund-cap", text: cap(200_000), reason: "The largest order is $2,000.", by });
   await ledger.assign({ agent: "support", policies: [{ policy: "no-cards" }], by });
   await ledger.assign({ agent: "support", node: "tools", policies: [{ policy: "refund-cap" }], by });
 }
