@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from test_docs import run_example, upstream  # noqa: F401
@@ -158,6 +159,24 @@ def test_an_mcp_tool_has_the_scope_mcp(door, operator, folder):
     door.run_with_mcp(script, policy=rules)
     assert [it.name for it in folder.iterdir()] == ["b"]
     assert operator.actions("mcp") == ["deny touch", "allow touch"]
+
+
+def test_threads_run_two_policies_and_an_unguarded_agent_at_once(door):
+    together = threading.Barrier(3, timeout=60)
+
+    def run(options):
+        refund, paid = refunds()
+
+        def first():
+            together.wait()
+            return call("refund", cents=1)
+
+        door.run(door.agent(replies(first, call("refund", cents=2)), [refund]), "sync", **options)
+        return paid
+
+    guards = [{"policy": policy({"allow": "refund", "when": f"args.cents == {n}"})} for n in (1, 2)]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run, [*guards, {}])) == [[1], [2], [1, 2]]
 
 
 def test_an_agent_outside_a_guarded_run_is_left_alone(door, operator):

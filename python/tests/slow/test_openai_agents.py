@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import sys
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ import agents
 from agents import Agent, Runner, function_tool
 from agents.mcp import MCPServerStdio
 from openai.types import responses
+from openai.types.responses.response_output_item import LocalShellCall
 from shared_behaviour import *  # noqa: F403
 from shared_behaviour import MODES, refunds
 
@@ -69,14 +71,16 @@ def door():
 def test_a_handoff_is_a_node_and_the_next_agent_stays_in_the_run(door, mode, operator):
     refund, paid = refunds()
 
-    def front():
+    def front(script=None):
         billing = door.agent(replies(call("refund", cents=900), call("refund", cents=1)), [refund], "billing")
-        return door.agent(replies(call("transfer_to_billing")), handoffs=[billing])
+        return door.agent(script or replies(call("transfer_to_billing")), handoffs=[billing])
 
     door.run(front(), mode, policy=policy({"allow": "refund", "when": "args.cents < 500"}))
     assert (paid, operator.states(), operator.actions("node")) == ([1], ["completed"], ["allow billing"])
-    with pytest.raises(killcord.Denied):
-        door.run(front(), mode, policy=policy({"allow": "*"}, {"deny": "billing", "scope": "node"}))
+    script = replies([call("transfer_to_billing")] * 2, "I will help you myself.")
+    result = door.run(front(script), mode, policy=policy({"allow": "*"}, {"deny": "billing", "scope": "node"}))
+    assert (result.text, result.open_calls) == ("I will help you myself.", 0)
+    assert "Refused by killcord" in script.read[1]
     halting = policy({"allow": "*"}, {"halt": "billing", "scope": "node"})
     result = door.run(front(), mode, policy=halting, on_halt="Sorry.")
     assert (paid, result.text, result.open_calls) == ([1], "Sorry.", 0)
@@ -193,3 +197,46 @@ def test_a_call_that_timed_out_is_not_taken_for_done(door):
     door.run(door.agent(script, [function_tool(send, timeout=0.01)]), "async", policy=policy(effects=["send"]))
     assert len(tried) <= 1
     assert "Refused by killcord" in script.read[2]
+
+
+def paused_in_a_sub_agent(door, runner):
+    refund, paid = refunds()
+    inner = door.agent(replies(call("refund", cents=1), "Paid."), [function_tool(refund, needs_approval=True)])
+    script = replies(*[call("ask", input="Go.")] * 2)
+    agent = door.agent(script, [inner.as_tool("ask", "Asks.")])
+    state = runner.run_sync(agent, "Go.", run_config=agents.RunConfig(group_id="ticket-7")).to_state()
+    state.approve(*state.get_interruptions())
+    resume = functools.partial(runner.run_sync, agent, state, run_config=agents.RunConfig(group_id="ticket-7"))
+    return resume, script, paid
+
+
+def test_a_sub_agent_that_is_an_effect_goes_on_after_the_sdk_s_approval(door):
+    resume, script, paid = paused_in_a_sub_agent(door, guard(Runner, policy=policy(effects=["ask"])))
+    assert (resume().final_output, paid, script.read[1]) == ("Done.", [1], "Paid.")
+    assert "killcord" in script.read[2]
+
+
+def test_a_stop_while_a_sub_agent_waits_for_an_approval_gives_the_last_answer(door, operator):
+    resume, _, paid = paused_in_a_sub_agent(door, guard(Runner, policy=policy(), on_halt="Sorry."))
+    operator("stop", "all")
+    assert (resume().final_output, paid) == ("Sorry.", [])
+
+
+def test_a_local_shell_is_judged(door):
+    def shell(word):
+        action = {"type": "exec", "command": ["echo", word], "env": {}}
+        return LocalShellCall(id=word, call_id=word, status="completed", type="local_shell_call", action=action)
+
+    done = []
+    tool = agents.LocalShellTool(lambda request: done.append(request.data.action.command[1]) or "Ran.")
+    script = replies(shell("a"), shell("b"))
+    door.run(
+        door.agent(script, [tool]), "async", policy=policy({"allow": "local_shell", "when": "'b' in args.command"})
+    )
+    assert done == ["b"]
+    assert "Refused by killcord" in script.read[1]
+
+
+def test_an_agent_that_ends_with_a_tool_s_result_gives_the_last_answer(door):
+    agent = door.agent(replies(call("refund", cents=1)), [refunds()[0]], tool_use_behavior="stop_on_first_tool")
+    assert door.run(agent, "async", policy=policy({"halt": "refund"}), on_halt="Sorry.").text == "Sorry."

@@ -3,6 +3,7 @@
 from .._errors import Denied, Halted, NotRun, Unavailable
 from ._adapter import Adapter, AdapterRun, GuardOptions, active_run, intercept
 from ._model_call import ModelCall, ModelRequest, Usage
+from ._patch_function import patch_function
 from ._tool_call import ToolError, ToolResult
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "Usage",
     "active_run",
     "intercept",
+    "patch_function",
 ]

@@ -19,6 +19,7 @@ from .._provider_http import patch_httpx
 from .._session import Session
 from .._step import Step
 from ._model_call import ModelCall, ModelRequest, model_call
+from ._patch_function import PATCHING
 from ._tool_call import ToolResult, call_tool, hand_off
 
 
@@ -179,7 +180,8 @@ class Adapter:
         self._source = PolicySource(
             options.get("policy"), options.get("predicates"), options.get("ledger"), options.get("redact")
         )
-        patch_httpx()
+        with PATCHING:
+            patch_httpx()
 
     def run(
         self, call: object = None, *, thread: str | None = None, default_thread: str | None = None
@@ -216,4 +218,5 @@ def intercept(name: str, base: type, method: str, around: Callable[..., Any]) ->
         return around(run, instance, original, *args, **kwargs) if run else original(*args, **kwargs)
 
     kind: Any = "async call" if inspect.iscoroutinefunction(getattr(base, method)) else "async stream"
-    patch_family(base, name, {method: (kind, call)})
+    with PATCHING:
+        patch_family(base, name, {method: (kind, call)})

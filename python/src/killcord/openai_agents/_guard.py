@@ -13,6 +13,7 @@ from agents.run_internal.run_steps import QueueCompleteSentinel
 
 from ..adapter import Adapter, AdapterRun, GuardOptions, active_run, intercept
 from ._guardrails import patch_guardrails
+from ._handoffs import patch_handoffs
 from ._items import conversation
 from ._models import get_response, stream_response
 from ._patching import NAME, wrap
@@ -110,12 +111,13 @@ async def _start_streaming(original: Any, **arguments: Any) -> Any:
 @functools.cache
 def _patch() -> None:
     patch_tools()
+    patch_handoffs()
     patch_guardrails()
     intercept(NAME, Model, "get_response", get_response)
     intercept(NAME, Model, "stream_response", stream_response)
-    wrap(agents.run.AgentRunner, "run", _run)
-    wrap(agents.run.AgentRunner, "run_streamed", _run_streamed)
-    wrap(agents.run, "start_streaming", _start_streaming)
+    wrap(agents.run.AgentRunner, "run", _run, called_in=agents.run)
+    wrap(agents.run.AgentRunner, "run_streamed", _run_streamed, called_in=agents.run)
+    wrap(agents.run, "start_streaming", _start_streaming, called_in=agents.run)
 
 
 def guard(runner: R, /, **options: Unpack[GuardOptions]) -> R:

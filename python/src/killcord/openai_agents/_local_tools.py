@@ -7,7 +7,7 @@ from typing import Any
 
 import agents
 from agents.editor import ApplyPatchResult
-from agents.run_internal.tool_actions import ComputerAction
+from agents.run_internal import tool_actions
 
 from ..adapter import AdapterRun, ToolResult, active_run
 from ._patching import NAME, wrap
@@ -101,4 +101,4 @@ async def _use_computer(original: Any, computer: Any, tool_call: Any) -> Any:
 
 def patch_local_tools() -> None:
     wrap(agents.Agent, "get_all_tools", _get_all_tools)
-    wrap(ComputerAction, "_execute_action_and_capture", _use_computer)
+    wrap(tool_actions.ComputerAction, "_execute_action_and_capture", _use_computer, called_in=tool_actions)

@@ -1,6 +1,5 @@
-"""Function tools, which include MCP servers' tools and agents as tools, and handoffs."""
+"""Function tools, which include MCP servers' tools and agents as tools."""
 
-import copy
 import functools
 import inspect
 import json
@@ -10,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import agents.tool
+from agents import agent_tool_state
 from agents.run_internal import tool_execution, turn_resolution
 
 from ..adapter import Denied, Halted, NotRun, ToolError, active_run
@@ -42,6 +42,11 @@ def _accepts(tool: Any, sent: dict[str, Any], edits: dict[str, Any]) -> bool:
     return all(parsed.get(name) == value for name, value in edits.items())
 
 
+def _sub_agent_result(context: Any, read: Any = agent_tool_state.peek_agent_tool_run_result) -> Any:
+    """What the SDK keeps for a call of an agent as a tool."""
+    return context.tool_call and read(context.tool_call, scope_id=agent_tool_state.get_agent_tool_state_scope(context))
+
+
 async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments: str, **kwargs: Any) -> Any:
     invoke = functools.partial(original, function_tool=function_tool, context=context, **kwargs)
     run = active_run(NAME)
@@ -54,9 +59,10 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
     except ValueError:
         args, valid = sent, False
     returned: Any = None
+    paused = False
 
     async def execute(edits: dict[str, Any]) -> Any:
-        nonlocal returned
+        nonlocal returned, paused
         text = json.dumps({**sent, **edits}) if edits else arguments
         if edits:
             vars(context).update(tool_arguments=text, _function_tool_arguments=None)
@@ -67,6 +73,9 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
         finally:
             _HANDLED.reset(token)
         output = returned.output
+        # The SDK makes the same call again when the run resumes, and that must not be taken for a repeat.
+        if paused := bool(getattr(_sub_agent_result(context), "interruptions", None)) and not handled:
+            raise NotRun("The sub-agent waits for an approval.")
         if handled and isinstance(handled[-1], NotRun | Denied | Halted):
             raise handled[-1]
         if handled and not valid and isinstance(handled[-1], agents.ModelBehaviorError):
@@ -86,35 +95,22 @@ async def _invoke(original: Any, *, function_tool: Any, context: Any, arguments:
     )
     if result.status == "ok":
         return replace(returned, output=result.output)
+    if paused and not run.halted:
+        return returned
+    # The SDK would ask for a paused sub-agent's approvals again, in the place of this result.
+    _sub_agent_result(context, agent_tool_state.consume_agent_tool_run_result)
     # This exempts the text from the tool's output schema.
     return agents.tool._FunctionToolInvocationResult(result.output, is_sdk_generated_error=True)
 
 
-async def _execute_handoffs(original: Any, *, run_handoffs: list[Any], **kwargs: Any) -> Any:
+async def _output_from_tools(original: Any, *args: Any, **kwargs: Any) -> Any:
+    """An agent that ends with a tool's result goes on to its model instead, which gives a stopped run's last answer."""
     run = active_run(NAME)
-    if run is None:
-        return await original(run_handoffs=run_handoffs, **kwargs)
-    # The SDK takes only the first.
-    first, *others = run_handoffs
-    giver = kwargs["public_agent"]
-
-    async def on_invoke_handoff(*args: Any) -> Any:
-        taker = giver
-
-        async def execute() -> None:
-            nonlocal taker
-            taker = await first.handoff.on_invoke_handoff(*args)
-
-        await run.handoff(first.handoff.agent_name, execute, actor=giver.name)
-        return taker
-
-    guarded = copy.copy(first.handoff)
-    guarded.on_invoke_handoff = on_invoke_handoff
-    return await original(run_handoffs=[replace(first, handoff=guarded), *others], **kwargs)
+    return agents.ToolsToFinalOutputResult(False) if run and run.halted else await original(*args, **kwargs)
 
 
 def patch_tools() -> None:
-    wrap(tool_execution, "_invoke_function_tool_with_metadata", _invoke)
-    wrap(agents.tool, "maybe_invoke_function_tool_failure_error_function", _note_error)
-    wrap(turn_resolution, "execute_handoffs", _execute_handoffs)
+    wrap(turn_resolution, "check_for_final_output_from_tools", _output_from_tools)
+    wrap(tool_execution, "_invoke_function_tool_with_metadata", _invoke, called_in=tool_execution)
+    wrap(agents.tool, "maybe_invoke_function_tool_failure_error_function", _note_error, called_in=agents.tool)
     patch_local_tools()

@@ -4,18 +4,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar, Unpack, cast
 
-from pydantic_ai import Agent
+from pydantic_ai import Agent, UserError, tool_manager
+from pydantic_ai.agent import abstract
 from pydantic_ai.models import Model
-from pydantic_ai.tool_manager import ToolManager
 
 from ..adapter import Adapter, AdapterRun, GuardOptions, active_run, intercept
+from ._external_tools import patch_external_tools
 from ._messages import conversation
 from ._models import request, request_stream
+from ._outputs import patch_outputs
+from ._patching import NAME, wrap
 from ._tools import execute_tool
 
 A = TypeVar("A", bound=Agent[Any, Any])
 
-NAME = "pydantic-ai"
 _ADAPTER = "_killcord_adapter"
 
 
@@ -39,34 +41,46 @@ def _threads(options: dict[str, Any], history: list[Any]) -> dict[str, Any]:
     return {"default_thread": made}
 
 
+@asynccontextmanager
+async def _iterate_as_run(original: Any, agent: Any, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
+    adapter: Adapter | None = vars(agent).get(_ADAPTER)
+    history = [*(options.get("message_history") or getattr(options.get("conversation"), "messages", ()))]
+    if adapter:
+        entering = adapter.run(options, **_threads(options, history))
+    else:
+        entering = cast(AdapterRun, active_run(NAME)).child()
+    async with entering as run:
+        if user_prompt is not None or not options.get("deferred_tool_results"):
+            await run.input(conversation(history, user_prompt), _system_prompt(agent))
+        async with original(agent, user_prompt, **options) as agent_run:
+            yield agent_run
+
+
+def _iterate(original: Any, agent: Any, /, *args: Any, **options: Any) -> Any:
+    """Every way to run an agent comes to this method, except a realtime session."""
+    if _ADAPTER in vars(agent) or active_run(NAME):
+        return _iterate_as_run(original, agent, *args, **options)
+    return original(agent, *args, **options)
+
+
+def _open_realtime_session(original: Any, agent: Any, /, *args: Any, **options: Any) -> Any:
+    if _ADAPTER in vars(agent):
+        raise UserError(
+            "killcord cannot meter or stop a realtime session, so a guarded agent cannot open one. "
+            "Open it on an agent that is not guarded, and put @killcord.tool on that agent's tools."
+        )
+    return original(agent, *args, **options)
+
+
 @functools.cache
 def _patch() -> None:
-    intercept(NAME, ToolManager, "_raw_execute", execute_tool)
+    wrap(tool_manager.ToolManager, "_raw_execute", execute_tool, called_in=tool_manager)
+    patch_external_tools()
+    patch_outputs()
     intercept(NAME, Model, "request", request)
     intercept(NAME, Model, "request_stream", request_stream)
-    original: Any = Agent.iter
-
-    @asynccontextmanager
-    async def iterate_as_run(agent: Any, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
-        adapter: Adapter | None = vars(agent).get(_ADAPTER)
-        history = [*(options.get("message_history") or getattr(options.get("conversation"), "messages", ()))]
-        if adapter:
-            entering = adapter.run(options, **_threads(options, history))
-        else:
-            entering = cast(AdapterRun, active_run(NAME)).child()
-        async with entering as run:
-            if user_prompt is not None or not options.get("deferred_tool_results"):
-                await run.input(conversation(history, user_prompt), _system_prompt(agent))
-            async with original(agent, user_prompt, **options) as agent_run:
-                yield agent_run
-
-    # Every way to run an agent comes to this method.
-    @functools.wraps(original)
-    def iterate(agent: Any, /, *args: Any, **options: Any) -> Any:
-        guarded = _ADAPTER in vars(agent) or active_run(NAME)
-        return (iterate_as_run if guarded else original)(agent, *args, **options)
-
-    Agent.iter = iterate  # type: ignore[method-assign, assignment]
+    wrap(Agent, "iter", _iterate, called_in=abstract)
+    wrap(Agent, "_open_realtime_session", _open_realtime_session, called_in=abstract)
 
 
 def guard(agent: A, /, **options: Unpack[GuardOptions]) -> A:

@@ -1,12 +1,13 @@
 """A request to a model, streamed or not."""
 
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import messages as kinds
-from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
+from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
@@ -66,10 +67,28 @@ async def _finish(call: ModelCall, response: ModelResponse) -> ModelResponse:
     return replace(response, parts=parts)
 
 
+def _output_call(text: str, tools: list[Any]) -> ToolCallPart | None:
+    """A call of the first output tool that has the fields of the JSON in `text`."""
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return None
+    for tool in tools:
+        args = {tool.outer_typed_dict_key: value} if tool.outer_typed_dict_key else value
+        schema = tool.parameters_json_schema
+        if isinstance(args, dict) and {*schema.get("required", ())} <= {*args} <= {*schema.get("properties", args)}:
+            return ToolCallPart(tool.name, args)
+    return None
+
+
 async def _last_answer(run: AdapterRun, halted: Halted, parameters: ModelRequestParameters) -> ModelResponse:
-    if not parameters.allow_text_output or parameters.output_object:
+    """If the framework finds that the answer does not fit the output's type, the run fails, and raises `Halted`."""
+    text = await run.last_answer(halted)
+    if call := _output_call(text, parameters.output_tools):
+        return ModelResponse([call], finish_reason="tool_call")
+    if not parameters.allow_text_output:
         raise halted
-    return ModelResponse([TextPart(await run.last_answer(halted))], finish_reason="stop")
+    return ModelResponse([TextPart(text)], finish_reason="stop")
 
 
 async def request(
@@ -101,11 +120,20 @@ def _follow(run: AdapterRun, call: ModelCall, stream: Any) -> None:
                 yield event
             await _finish(call, stream.get())
         except Halted as halted:
+            # The framework would take an output that was cut short for the model's answer.
+            outputs = {tool.name for tool in stream.model_request_parameters.output_tools}
+            if any(it.tool_name in outputs for it in stream.get().tool_calls):
+                raise
             # After a tool call, the next request gives the last answer.
             if not stream.get().tool_calls:
-                answer = await _last_answer(run, halted, stream.model_request_parameters)
-                for event in stream._parts_manager.handle_text_delta(vendor_part_id="killcord", content=answer.text):
-                    yield event
+                [part] = (await _last_answer(run, halted, stream.model_request_parameters)).parts
+                if isinstance(part, TextPart):
+                    for event in stream._parts_manager.handle_text_delta(
+                        vendor_part_id="killcord", content=part.content
+                    ):
+                        yield event
+                else:
+                    yield stream._parts_manager.handle_part(vendor_part_id="killcord", part=part)
         finally:
             if hasattr(source, "aclose"):
                 await source.aclose()

@@ -14,9 +14,10 @@ from pydantic_ai.exceptions import (
     ToolRetryError,
 )
 
-from ..adapter import AdapterRun, NotRun, ToolError
+from ..adapter import NotRun, ToolError, active_run
+from ._patching import NAME
 
-_DEFERRED = "The call was deferred."
+DEFERRED = "The call was deferred."
 
 
 def _is_mcp(tool: Any) -> bool:
@@ -42,10 +43,10 @@ def _sole_object(validated: Any) -> Any:
     return value if name not in sent and name not in schema["properties"] else None
 
 
-async def execute_tool(run: AdapterRun, _: object, original: Callable[..., Any], validated: Any, **kwargs: Any) -> Any:
-    tool, args = validated.tool, validated.validated_args
-    if tool.tool_def.kind == "output":
-        return await original(validated, **kwargs)
+async def execute_tool(original: Callable[..., Any], manager: object, validated: Any, **kwargs: Any) -> Any:
+    run, tool, args = active_run(NAME), validated.tool, validated.validated_args
+    if run is None or tool.tool_def.kind == "output":
+        return await original(manager, validated, **kwargs)
     raised: Exception | None = None
 
     def accepts(edits: dict[str, Any]) -> bool:
@@ -57,11 +58,11 @@ async def execute_tool(run: AdapterRun, _: object, original: Callable[..., Any],
     async def execute(edits: dict[str, Any]) -> Any:
         nonlocal raised
         try:
-            return await original(replace(validated, validated_args={**args, **edits}), **kwargs)
+            return await original(manager, replace(validated, validated_args={**args, **edits}), **kwargs)
         except (ToolRetryError, ToolFailedError, ModelRetry, ToolFailed, ApprovalRequired, CallDeferred) as error:
             raised = error
         if isinstance(raised, CallDeferred):
-            return _DEFERRED
+            return DEFERRED
         raise (NotRun if isinstance(raised, ApprovalRequired) else ToolError)(str(raised))
 
     sole = _sole_object(validated)
@@ -74,7 +75,7 @@ async def execute_tool(run: AdapterRun, _: object, original: Callable[..., Any],
         accepts=accepts if sole is None and tool.args_validator_func is None else None,
     )
     # The framework's own signal goes on, unless a rule has changed its text.
-    if raised and result.output in (str(raised), _DEFERRED):
+    if raised and result.output in (str(raised), DEFERRED):
         raise raised
     if result.status == "failed":
         raise ToolFailed(result.output)
