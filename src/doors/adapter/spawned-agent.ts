@@ -2,6 +2,8 @@
 import { constants } from "node:os";
 import { InputError } from "../../errors.js";
 import type { Run } from "../../gate/run.js";
+import { DeadMansSwitch } from "../../supervisor/dead-mans-switch.js";
+import { thisPidSpace } from "../../supervisor/registry.js";
 import { DEFAULT_GRACE, endTree } from "../../supervisor/tree/end.js";
 import { backendFrom, type LaunchedCommand, launch } from "../../supervisor/tree/launch.js";
 import { printable } from "../../text/printable.js";
@@ -26,6 +28,40 @@ async function exitOf({ exit }: LaunchedCommand, program: string | undefined): A
   return { code: null, signal: named ? (named[0] as NodeJS.Signals) : "SIGKILL" };
 }
 
+/** What to do for each live agent as this process exits. One listener serves them all. */
+const atExit = new Set<(code: number) => void>();
+function onExit(code: number): void {
+  for (const each of atExit) each(code);
+}
+
+function signalAgent({ root, tree }: LaunchedCommand, signal: NodeJS.Signals): void {
+  tree.system.signal(
+    tree.members().filter(({ pid }) => pid === root.pid),
+    signal,
+  );
+}
+
+/** If this process dies, nothing could stop the agent any more, so its processes are ended. Returns how to undo that. */
+function endWithThisProcess(run: Run, launched: LaunchedCommand): () => void {
+  const { root, tree } = launched;
+  const deadMansSwitch = new DeadMansSwitch(process.env, "ignore");
+  const identity = { run: run.id, agent: run.agent, thread: run.thread, began: Date.now(), space: thisPidSpace() };
+  deadMansSwitch.arm({ ...identity, root, handle: tree.handle, grace: DEFAULT_GRACE, rollback: false });
+  // An app may exit as soon as it has the agent's answer. What the agent left running is then its work.
+  const leave = (code: number): void => {
+    if (code !== 0 || run.stoppedBy) return;
+    signalAgent(launched, "SIGTERM");
+    deadMansSwitch.disarm();
+  };
+  if (atExit.size === 0) process.on("exit", onExit);
+  atExit.add(leave);
+  return () => {
+    deadMansSwitch.disarm();
+    atExit.delete(leave);
+    if (atExit.size === 0) process.off("exit", onExit);
+  };
+}
+
 export async function spawnAgent(
   run: Run,
   command: readonly string[],
@@ -39,7 +75,7 @@ export async function spawnAgent(
   gateway.session.resultFilter.mcpPrefix = "mcp__";
   const stdio = ["pipe", "pipe", "pipe"] as const;
   const launched = await launch({ command, cwd, env: models.env, stdio, detached: false, backend });
-  const { root, tree, child } = launched;
+  const { tree, child } = launched;
   const exited = exitOf(launched, command[0]);
   exited.catch(() => {});
   if (!child?.stdin || !child.stdout || !child.stderr) {
@@ -49,6 +85,7 @@ export async function spawnAgent(
     throw new InputError(`The program ${command[0]} could not be started.`);
   }
 
+  const disarm = endWithThisProcess(run, launched);
   let ending: Promise<void> | undefined;
   // What the agent leaves running after any other end may be its work, such as a server that it was asked to start.
   const endIfStopped = (): void => {
@@ -73,20 +110,19 @@ export async function spawnAgent(
         return gateway.modelCalls;
       },
       claimSession: async (session) => void (await tell({ session })),
-      kill(signal) {
-        tree.system.signal(
-          tree.members().filter(({ pid }) => pid === root.pid),
-          signal,
-        );
-      },
+      kill: (signal) => signalAgent(launched, signal),
     },
     claimCall: (call) => tell({ call }),
     async close() {
-      await models.close();
-      endIfStopped();
-      await ending;
-      run.signal.removeEventListener("abort", endIfStopped);
-      tree.release();
+      try {
+        await models.close();
+        endIfStopped();
+        await ending;
+      } finally {
+        disarm();
+        run.signal.removeEventListener("abort", endIfStopped);
+        tree.release();
+      }
     },
   };
 }

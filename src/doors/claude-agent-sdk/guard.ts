@@ -1,14 +1,21 @@
 import { randomUUID } from "node:crypto";
-import { type Adapter, type GuardOptions as AdapterOptions, createAdapter, InputError } from "../adapter/index.js";
+import {
+  type Adapter,
+  type GuardOptions as AdapterOptions,
+  type AdapterRun,
+  createAdapter,
+  InputError,
+} from "../adapter/index.js";
 import { CliProcess } from "./cli-process.js";
 import { lastMessages } from "./last-answer.js";
 import { lastSession, withSettings } from "./settings.js";
-import type { Message, Options, Query, SpawnOptions } from "./shapes.js";
+import { isHookEvent, REWRITTEN_LATE, SettingsHooks } from "./settings-hooks.js";
+import type { Message, Options, Query, SpawnOptions, WaitingCli } from "./shapes.js";
 import { type Session, toolHooks } from "./tool-hooks.js";
 
-/** What the caller passed to `query`. */
+/** What the caller passed to `query`, `startup` or `prewarm`. */
 // biome-ignore lint/suspicious/noExplicitAny: the caller knows its own options, and the SDK's versions differ.
-type Call = { readonly prompt: unknown; readonly options?: Readonly<Record<string, any>> };
+type Call = { readonly prompt?: unknown; readonly options?: Readonly<Record<string, any>> };
 
 /** A function for `thread` or `labels` is given the `{ prompt, options }` of the call. */
 export type GuardOptions = AdapterOptions<Call>;
@@ -21,8 +28,13 @@ const DONE = { done: true, value: undefined } as const;
 const guarded = new WeakSet<object>();
 
 class GuardedQuery {
-  readonly #query: Query;
-  readonly #messages: AsyncIterator<Message, void>;
+  /** What to call the SDK's function with. */
+  readonly options: Options;
+  readonly #otherHooks = new SettingsHooks(() => {
+    this.#failure ??= { error: new InputError(REWRITTEN_LATE) };
+    this.#process?.kill("SIGKILL");
+  });
+  #run: AdapterRun | undefined;
   #session: Promise<Session> | undefined;
   #process: CliProcess | undefined;
   /** Resolves once the CLI has gone and the run has ended. */
@@ -33,30 +45,54 @@ class GuardedQuery {
   #failure: { readonly error: unknown } | undefined;
 
   constructor(
-    query: (call: Call) => Query,
     private readonly adapter: Adapter<Call>,
     private readonly call: Call,
   ) {
     const own: Options = call.options ?? {};
     const sessionId = own.sessionId ?? (own.resume || own.continue ? undefined : randomUUID());
     const session = async () => this.#session ?? Promise.reject(new Error("The CLI has not started."));
-    const options: Options = {
+    this.options = {
       // The SDK's default. Left unsaid, it would warn the app of a spawn function that the app did not set.
       settingsDelivery: "argv",
       ...own,
-      ...toolHooks(own, session),
+      ...toolHooks(own, session, this.#otherHooks),
+      includeHookEvents: true,
       sessionId,
       spawnClaudeCodeProcess: (spawn) => this.#spawn(spawn, { ...own, sessionId }),
     };
-    this.#query = query({ ...call, options });
-    const inner = this.#query[Symbol.asyncIterator]();
-    this.#messages = { next: inner.next.bind(inner) };
   }
 
   /** The SDK's own object, with all its methods, whose messages end in `Halted` after a stop. */
-  get query(): Query {
-    const query = this.#query;
-    return Object.assign(query, { next: () => this.#next(), [Symbol.asyncIterator]: () => query });
+  follow(query: Query): Query {
+    const inner = query[Symbol.asyncIterator]();
+    const read = inner.next.bind(inner);
+    const readWanted = async (): Promise<IteratorResult<Message, void>> => {
+      for (;;) {
+        const next = await read();
+        if (next.done || this.call.options?.includeHookEvents || !isHookEvent(next.value)) return next;
+      }
+    };
+    return Object.assign(query, { next: () => this.#next(query, readWanted), [Symbol.asyncIterator]: () => query });
+  }
+
+  /** The SDK's own object, whose query is followed. A stop that has ended the CLI meanwhile throws `Halted`. */
+  async followWaiting(starting: Promise<WaitingCli>): Promise<WaitingCli> {
+    const cli = await starting.catch(async (error: unknown) => {
+      await this.#session;
+      throw this.#run?.halted ?? error;
+    });
+    for (const name of ["query", "claim"] as const) {
+      const begin = cli[name]?.bind(cli);
+      if (!begin) continue;
+      cli[name] = (given) => {
+        try {
+          return this.follow(begin(given));
+        } catch (error) {
+          throw this.#run?.halted ?? error;
+        }
+      };
+    }
+    return cli;
   }
 
   #spawn({ command, args, cwd, env, signal }: SpawnOptions, own: Options): CliProcess {
@@ -67,8 +103,11 @@ class GuardedQuery {
         thread: last ?? own.sessionId,
         signal: own.abortController?.signal,
       });
+      this.#run = run;
       try {
-        return { run, agent: await run.spawn([command, ...args], { cwd, env: await withSettings(env, own) }) };
+        const agent = await run.spawn([command, ...args], { cwd, env: await withSettings(env, own) });
+        this.#otherHooks.watch(agent.stdout);
+        return { run, agent };
       } catch (error) {
         await run.end({ error });
         throw error;
@@ -96,22 +135,25 @@ class GuardedQuery {
     return cli;
   }
 
-  async #next(): Promise<IteratorResult<Message, void>> {
+  async #next(query: Query, read: Query["next"]): Promise<IteratorResult<Message, void>> {
     if (this.#last) return this.#last.length > 0 ? { value: this.#last.shift() as Message } : DONE;
-    const next = await this.#messages.next().catch((error: unknown) => ({ error }));
-    const session = await this.#session;
+    const next = await read().catch((error: unknown) => ({ error }));
+    // A stop that was set before the query keeps its CLI from starting.
+    const session = await this.#session?.catch((error: unknown) =>
+      this.#run?.halted ? undefined : Promise.reject(error),
+    );
     const { type, message, session_id } = ("value" in next && next.value) || {};
     this.#sessionId = session_id ?? this.#sessionId;
     const answered = type === "assistant" && message?.model !== "<synthetic>";
     if (answered && session?.agent.modelCalls === 0) this.#failure ??= { error: new InputError(UNSEEN) };
-    if ("value" in next && !next.done && !session?.run.halted && !this.#failure) return next;
+    if ("value" in next && !next.done && !this.#run?.halted && !this.#failure) return next;
 
-    this.#query.close();
+    query.close();
     this.#last = [];
-    await this.#ended;
-    if (session?.run.halted) {
-      this.#last = lastMessages(await session.run.lastAnswer(), this.#sessionId);
-      return this.#next();
+    if (session) await this.#ended;
+    if (this.#run?.halted) {
+      this.#last = lastMessages(await this.#run.lastAnswer(), this.#sessionId);
+      return this.#next(query, read);
     }
     if (this.#failure) throw this.#failure.error;
     if (!("error" in next)) {
@@ -127,23 +169,26 @@ class GuardedQuery {
 }
 
 /**
- * The SDK's `query`, with killcord's gate in front of every tool and model call. Each call is a run, and its session is
- * the thread. A stop ends the CLI and what it started, and then throws `Halted`.
+ * The SDK's `query`, `startup` or `prewarm`, with killcord's gate in front of every tool and model call. Each call is a
+ * run, and its session is the thread. A stop ends the CLI and what it started, and then throws `Halted`.
  */
-export function guard<T extends (call: never) => AsyncGenerator<unknown, void>>(
+export function guard<T extends (call: never) => AsyncGenerator<unknown, void> | Promise<object>>(
   query: T,
   options: GuardOptions = {},
 ): T {
-  if (typeof query !== "function") throw new InputError("guard() takes the SDK's function query, as in guard(query).");
+  if (typeof query !== "function")
+    throw new InputError("guard() takes the SDK's function query, startup or prewarm, as in guard(query).");
   if (guarded.has(query)) throw new InputError("guard() was given what is guarded already. Guard the original.");
   const adapter = createAdapter("claude-agent-sdk", options);
-  const result = (call: Call): Query => {
+  const result = (call: Call = {}): Query | Promise<WaitingCli> => {
     if (call.options?.spawnClaudeCodeProcess) {
       throw new InputError(
         "A guarded query starts the CLI itself, so it cannot take spawnClaudeCodeProcess. Remove that option, or start the CLI there with killcord run.",
       );
     }
-    return new GuardedQuery(query as unknown as (call: Call) => Query, adapter, call).query;
+    const gated = new GuardedQuery(adapter, call);
+    const started = query({ ...call, options: gated.options } as never);
+    return started instanceof Promise ? gated.followWaiting(started) : gated.follow(started as Query);
   };
   guarded.add(result);
   return result as unknown as T;

@@ -60,6 +60,7 @@ export interface Options {
   readonly sessionId?: string;
   readonly settings?: string | { readonly env?: Record<string, string> };
   readonly settingsDelivery?: string;
+  readonly includeHookEvents?: boolean;
   readonly settingSources?: readonly string[];
   readonly hooks?: Readonly<Record<string, readonly HookMatcher[] | undefined>>;
   readonly canUseTool?: (name: string, input: unknown, use: { toolUseID: string }) => Promise<Permission | null>;
@@ -69,6 +70,8 @@ export interface Options {
 
 export interface Message {
   readonly type: string;
+  readonly subtype?: string;
+  readonly hook_event?: string;
   readonly session_id?: string;
   readonly message?: { readonly model?: string };
 }
@@ -76,3 +79,6 @@ export interface Message {
 export interface Query extends AsyncGenerator<Message, void> {
   close(): void;
 }
+
+/** A CLI that waits for its prompt. That of `startup` has `query`, and that of `prewarm` has `claim`. */
+export type WaitingCli = Partial<Record<"query" | "claim", (given: unknown) => Query>>;

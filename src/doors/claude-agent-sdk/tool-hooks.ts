@@ -11,6 +11,7 @@ import {
   Unavailable,
 } from "../adapter/index.js";
 import { wrapServedTools } from "./served-tools.js";
+import type { SettingsHooks } from "./settings-hooks.js";
 import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.js";
 
 /** In seconds: 23 days, which is near the longest timer. A hook waits for a review or a pause. */
@@ -21,7 +22,8 @@ export interface Session {
   readonly agent: AgentProcess;
 }
 
-type Decision = { readonly started: StartedTool } | { readonly refusal: string };
+/** `changed` is whether a hook in the settings has put in other arguments, which ours must then replace. */
+type Decision = { readonly started: StartedTool; readonly changed?: boolean } | { readonly refusal: string };
 
 interface OpenCall {
   readonly call: ToolCall;
@@ -39,7 +41,10 @@ const denial = (reason: string) => preToolUse({ permissionDecision: "deny", perm
 class OpenCalls {
   readonly #open = new Map<string, OpenCall>();
 
-  constructor(private readonly session: () => Promise<Session>) {}
+  constructor(
+    private readonly session: () => Promise<Session>,
+    private readonly others: SettingsHooks,
+  ) {}
 
   async #start(call: ToolCall): Promise<Decision> {
     try {
@@ -49,11 +54,15 @@ class OpenCalls {
     }
   }
 
-  /** The decision on a call as the model made it. Each hook of the call gets the same one. */
+  /** The decision on a call as the model made it, or as a hook in the settings changed it. Each hook of the call gets the same one. */
   decide(input: HookInput, signal: AbortSignal): Promise<Decision> {
     const { tool_use_id: id, tool_name: name, tool_input: args, agent_id: agent, cwd } = input;
     const call = { id, name, args, agent, cwd, mcp: name.startsWith("mcp__"), acceptEdit: (edit: unknown) => edit };
-    const open = this.#open.get(id) ?? { call, decision: this.#start({ ...call, signal }) };
+    const start = async (given: unknown) => ({
+      ...(await this.#start({ ...call, args: given ?? args, signal })),
+      changed: given !== undefined,
+    });
+    const open = this.#open.get(id) ?? { call, decision: this.others.argsOf(id).then(start) };
     this.#open.set(id, open);
     return open.decision;
   }
@@ -99,8 +108,12 @@ class OpenCalls {
 }
 
 /** The options that put the gate in front of every tool. The SDK's own permissions still apply to what the gate allows. */
-export function toolHooks(own: Options, session: () => Promise<Session>): Pick<Options, "hooks" | "canUseTool"> {
-  const calls = new OpenCalls(session);
+export function toolHooks(
+  own: Options,
+  session: () => Promise<Session>,
+  others: SettingsHooks,
+): Pick<Options, "hooks" | "canUseTool"> {
+  const calls = new OpenCalls(session, others);
   wrapServedTools(own, (id, work) => calls.serve(String(id), work));
 
   const claim: Hook = async ({ session_id }) => {
@@ -111,7 +124,7 @@ export function toolHooks(own: Options, session: () => Promise<Session>): Pick<O
     const decision = await calls.decide(input, signal);
     if ("refusal" in decision) return denial(decision.refusal);
     const { args } = decision.started;
-    return isDeepStrictEqual(args, input.tool_input) ? {} : preToolUse({ updatedInput: args });
+    return isDeepStrictEqual(args, input.tool_input) && !decision.changed ? {} : preToolUse({ updatedInput: args });
   };
   const after: Hook = (input) => calls.finish(input.tool_use_id, { result: input.tool_response });
   const failed: Hook = ({ tool_use_id, is_interrupt, error }) =>

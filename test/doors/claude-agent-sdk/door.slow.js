@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { query } from "@anthropic-ai/claude-agent-sdk";
+import { prewarm, query, startup } from "@anthropic-ai/claude-agent-sdk";
 import { guard, Halted, NotRun } from "killcord/claude-agent-sdk";
 import { cordFor } from "../../support/cord.js";
 import { identify, isAlive } from "../../support/internals.js";
+import { startNode } from "../../support/processes.js";
 import { until } from "../../support/until.js";
 import { all, newIn, setUp, shop, toolName } from "./play.js";
 
@@ -99,6 +100,38 @@ describe("a guarded query", { concurrency: 2 }, () => {
     assert.deepEqual(made("a", "b", "c", "d", "no-a", "yes-b", "no-c", "yes-d"), ["yes-b", "yes-d"]);
   });
 
+  it("judges the arguments that a hook in a settings file puts in", async (t) => {
+    const calls = ["a", "b"].map((to) => bash(`touch ${to}`));
+    const { ask, made, cwd } = await guarded(t, NO_SECRETS, [{ calls }, { text: "Done." }]);
+    const answer = (command) =>
+      `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput: { command } } })}'`;
+    const command = `sleep 1; if grep -q 'touch a'; then ${answer("touch no-a")}; else ${answer("touch yes-b")}; fi`;
+    const hooks = [command, "true"].map((command) => ({ type: "command", command }));
+    mkdirSync(join(cwd, ".claude"));
+    writeFileSync(join(cwd, ".claude/settings.json"), JSON.stringify({ hooks: { PreToolUse: [{ hooks }] } }));
+    const messages = await ask();
+    assert.deepEqual(made("a", "b", "no-a", "yes-b"), ["yes-b"]);
+    assert.doesNotMatch(JSON.stringify(messages), /hook_started/);
+  });
+
+  const WAITING = {
+    startup: [startup, (cli) => cli.query("Go.")],
+    prewarm: [prewarm, (cli, cwd) => cli.claim({ prompt: "Go.", options: { cwd } })],
+  };
+  for (const [name, [original, begin]] of Object.entries(WAITING)) {
+    it(`gates a session from ${name}, and stops one that still waits for its prompt`, async (t) => {
+      const { cord, options, cwd, made } = await guarded(t, NO_SECRETS, calling(bash("touch no"), bash("touch yes")));
+      const start = () =>
+        guard(original, { cord })({ options: { ...options, cwd: name === "startup" ? cwd : undefined } });
+      assert.equal((await all(begin(await start(), cwd))).at(-1).result, "Done.");
+      assert.deepEqual(made("no", "yes"), ["yes"]);
+      const waiting = await start();
+      await cord.stop("agent:support");
+      await assert.rejects(async () => all(begin(waiting, cwd)), Halted);
+      await assert.rejects(start(), Halted);
+    });
+  }
+
   it("gives back an effect that the SDK did not permit, or whose tool threw NotRun", async (t) => {
     const policy = { ...OPEN, effects: [toolName("pay")], loops: "off" };
     const { ask } = await guarded(t, policy, calling(pay(1), pay(1), pay(1), pay(1)));
@@ -179,7 +212,35 @@ describe("a guarded query", { concurrency: 2 }, () => {
     await cord.stop("agent:support");
     assert.equal((await asked).at(-1).result, "We will write to you.");
     assert.deepEqual(started.map(isAlive), [false, false, false]);
+    assert.equal((await ask()).at(-1).result, "We will write to you.");
   });
+
+  const APP = `
+    import { query } from "@anthropic-ai/claude-agent-sdk";
+    import { guard } from "killcord/claude-agent-sdk";
+    process.on("SIGUSR2", () => process.exit(0));
+    const ask = guard(query, { policy: { agent: "support", rules: [{ allow: "*" }] } });
+    for await (const _ of ask({ prompt: "Go.", options: JSON.parse(process.argv[1]) }));`;
+  for (const [how, signal, daemonLives] of [
+    ["is killed", "SIGKILL", false],
+    ["exits in good order", "SIGUSR2", true],
+  ]) {
+    it(`ends the CLI when the app ${how}, ${daemonLives ? "but not" : "and"} its daemon`, async (t) => {
+      const daemon = bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &); echo $PPID > cli`);
+      const { options, cwd } = await setUp(t, calling(daemon, bash(sleeper("job"))));
+      const app = startNode(t, ["--input-type=module", "-e", APP, JSON.stringify(options)], {
+        env: options.env,
+        cwd: new URL(".", import.meta.url),
+      });
+      const [job, cli, left] = [
+        await sleeperIn(t, cwd, "job"),
+        await sleeperIn(t, cwd, "cli"),
+        await sleeperIn(t, cwd, "daemon"),
+      ];
+      app.child.kill(signal);
+      await until("they are gone", () => !isAlive(job) && !isAlive(cli) && isAlive(left) === daemonLives, 60_000);
+    });
+  }
 
   it("leaves a daemon running when the query ends well", async (t) => {
     const { ask, cwd } = await guarded(t, OPEN, calling(bash(`(setsid ${sleeper("daemon")} >/dev/null 2>&1 &)`)));
