@@ -94,6 +94,17 @@ export class AgentCall {
     return inside.run(call, () => (background ? run.complete(() => work(run)) : work(run)));
   };
 
+  /** Memory asks a model for a thread's title, outside the agent's loop and maybe after the call. A stop leaves it untitled. */
+  async title(agent: Agent, given: Call, generate: (given: Call) => unknown): Promise<unknown> {
+    const model = await agent.getModel({ modelConfig: given.model, requestContext: given.requestContext });
+    // The gate cannot read the calls of a model from version 4 of the AI SDK.
+    if (model.specificationVersion === "v1") return generate(given);
+    const run = await new AgentCall(agent, this.adapter, this.call, {}, this, false).run();
+    return run
+      .complete(async () => generate({ ...given, model: guardModel(run, model, {}) }))
+      .catch((error: unknown) => (run.halted ? undefined : Promise.reject(error)));
+  }
+
   /** Ends the run, if it has started. It rejects if the run could not start. */
   async end(failure?: { readonly error: unknown }): Promise<AdapterRun | undefined> {
     const run = await this.#run;

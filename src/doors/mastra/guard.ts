@@ -101,6 +101,14 @@ function patch(methods: Record<string, Method>): void {
         return call ? call.guardTools(tools, call.agent === this ? threadId : undefined) : tools;
       },
   );
+  replace(
+    "generateTitleFromUserMessage",
+    (_name, original) =>
+      function (...args) {
+        const [call, generate] = [inside.getStore(), (given: unknown) => original.call(this, given)];
+        return call ? call.title(this, args[0] as Call, generate) : generate(args[0]);
+      },
+  );
   // Only a durable agent asks for this, as it starts. It takes a failure of `convertTools` for an agent without tools.
   replace("__listLLMRequestProcessors", (_name, original) => refused(DURABLE, original));
   replace(

@@ -61,7 +61,7 @@ export interface Agent {
   /** The plain agent inside a durable one. Some versions give a plain agent itself. */
   readonly agent?: unknown;
   getDefaultOptions(given: { requestContext: unknown }): Call | Promise<Call>;
-  getModel(given: { modelConfig: unknown }): Model | Promise<Model>;
+  getModel(given: { modelConfig: unknown; requestContext?: unknown }): Model | Promise<Model>;
   getMastraInstance(): { getStorage(): unknown } | undefined;
 }
 

@@ -16,6 +16,23 @@ function notRunIn(error: unknown, depth = 4): NotRun | undefined {
   return depth > 0 && error instanceof Error ? notRunIn(error.cause, depth - 1) : undefined;
 }
 
+/** Mastra's MCP client gives a structured result, and hides in it the text that the model will read in its place. */
+const MCP_CONTENT = Symbol.for("mastra.mcp.callToolContent");
+
+/** The result with that text as its field `mcpContent`, where rules find it and masks change it. */
+function withContentShown(result: unknown): unknown {
+  if (typeof result !== "object" || result === null || !(MCP_CONTENT in result)) return result;
+  if (Array.isArray(result)) return [...result];
+  const { [MCP_CONTENT]: _, ...fields } = Object.getOwnPropertyDescriptors(result) as PropertyDescriptorMap;
+  return Object.assign(Object.defineProperties({}, fields), { mcpContent: result[MCP_CONTENT] });
+}
+
+function withContentHidden(result: unknown): unknown {
+  if (typeof result !== "object" || result === null || !("mcpContent" in result)) return result;
+  const { mcpContent: _, ...fields } = Object.getOwnPropertyDescriptors(result) as PropertyDescriptorMap;
+  return Object.defineProperties({}, { ...fields, [MCP_CONTENT]: { value: result.mcpContent, configurable: true } });
+}
+
 function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, execute: Execute): Execute {
   return async (input, use: MarkedUse = {}) =>
     use[ADMITTED] === name
@@ -47,7 +64,7 @@ function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, exec
       const invalid = !edited && checked?.error;
       try {
         const result = await execute(edited ? edited.written : input, marked);
-        if (!suspended && !invalid) return result;
+        if (!suspended && !invalid) return mcp ? withContentShown(result) : result;
         unfinished = { result };
       } catch (error) {
         if (!suspended) throw notRunIn(error) ?? error;
@@ -58,7 +75,9 @@ function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, exec
     }
 
     try {
-      return await run.tool({ name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal, acceptEdit }, work);
+      const call = { name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal, acceptEdit };
+      const result = await run.tool(call, work);
+      return mcp ? withContentHidden(result) : result;
     } catch (error) {
       if (error instanceof ReviewPending && use.suspend) return use.suspend({}, { requireToolApproval: true });
       if (!unfinished || run.halted) throw error;

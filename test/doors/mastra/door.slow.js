@@ -7,6 +7,7 @@ import { aiModel, newInPrompt } from "../../support/sdk-models.js";
 import { until } from "../../support/until.js";
 import { agentOf, anyTool, InMemoryStore, Mastra, outcomeOf, withStorage } from "./play.js";
 
+const { MockMemory } = await import("@mastra/core/memory");
 const pay = (cents) => ({ name: "pay", args: { cents } });
 const delegate = { name: "agent-helper", args: { prompt: "Pay." } };
 const SMALL = { rules: [{ allow: "*" }, { deny: "pay", when: "args.cents > 5" }] };
@@ -121,6 +122,40 @@ it("gates an agent that a processor or a tool calls", async (t) => {
   const own = { ask: anyTool("ask", async () => (await inner(2)).text) };
   await guard(agentOf(aiModel([{ name: "ask" }]), own, { inputProcessors: [processor] }), { cord }).generate("Go.");
   assert.deepEqual(paid, [1, 2]);
+});
+
+it("masks the text that the model reads of an MCP tool's structured result", async (t) => {
+  const cord = await cordFor(t, { rules: [{ allow: "*" }, { mask: "*", on: "result", when: "pii(result)" }] });
+  // As @mastra/mcp makes a tool that has an output schema.
+  const hidden = Symbol.for("mastra.mcp.callToolContent");
+  const value = [{ type: "text", text: "Paid to ann@example.com today." }];
+  const tool = anyTool("pay", async () => Object.defineProperty({ paid: true }, hidden, { value }), {
+    mcpMetadata: { serverName: "shop" },
+    toModelOutput: (output) => ({ type: "text", value: output[hidden][0].text }),
+  });
+  const model = aiModel([pay(1)]);
+  const { toolResults } = await guard(agentOf(model, { pay: tool }), { cord }).generate("Go.");
+  assert.match(newInPrompt(model.requests[1]), /Paid to \[email\] today/);
+  assert.doesNotMatch(JSON.stringify(model.requests), /ann@example/);
+  assert.deepEqual(toolResults[0].payload.result, { paid: true });
+});
+
+it("counts the call that gives a thread its title, and makes none after a stop", async (t) => {
+  const [cord, titler] = [await cordFor(t, SMALL), aiModel(() => "A title")];
+  const memory = new MockMemory({ options: { generateTitle: { model: titler } } });
+  const agent = guard(agentOf(aiModel([]), {}, { memory }), { cord, onHalt: "We will write to you." });
+  const ended = (count) =>
+    until("the runs have ended", async () => (await cord.log()).filter(({ kind }) => kind === "end").length === count);
+  await agent.generate("Go.", { memory: { thread: "t1", resource: "ann" } });
+  await until("it has a title", async () => (await memory.getThreadById({ threadId: "t1" })).title === "A title");
+  assert.equal(
+    (await cord.log("thread:t1")).filter(({ kind, scope }) => kind === "action" && scope === "model").length,
+    2,
+  );
+  await cord.stop("agent:support");
+  await agent.generate("Go.", { memory: { thread: "t2", resource: "ann" } });
+  await ended(4);
+  assert.deepEqual([titler.requests.length, (await memory.getThreadById({ threadId: "t2" })).title], [1, ""]);
 });
 
 it("judges arguments as the tool's schema makes them, and an MCP tool in its scope", async (t) => {
