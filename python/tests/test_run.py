@@ -213,6 +213,17 @@ def test_threads_and_child_runs_stay_inside_the_run():
     assert killcord.current_run() is None
 
 
+def test_a_child_run_names_the_step_that_started_it(operator):
+    def research():
+        with killcord.run(policy=policy()) as child:
+            return child.id
+
+    with killcord.run(policy=policy()) as run:
+        child = run.tool("research", {}, research)
+    [step] = operator("ledger.timeline", {"run": run.id})["steps"]
+    assert operator("ledger.runs", {"id": child})[0]["details"]["parentStep"] == step["id"]
+
+
 def test_a_forked_child_draws_on_its_parents_run(operator):
     with killcord.run(policy=policy(budgets=[{"calls": 3, "per": "run", "then": "deny"}])) as run:
         assert echo(run, "pay", {"n": 0}) == "ran"

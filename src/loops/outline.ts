@@ -66,7 +66,8 @@ const digitsOf = (hex: string): string =>
   String(Number.parseInt(hex.slice(0, 12), 16))
     .padStart(9, "0")
     .slice(-9);
-const lettersOf = (hex: string): string =>
+/** A fingerprint in letters, which loop detection never takes for a passing id. */
+export const lettersOf = (hex: string): string =>
   hex.replace(/./g, (digit) => String.fromCharCode(103 + Number.parseInt(digit, 16)));
 
 const unlessProgress = (find: string) => ({

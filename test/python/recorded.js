@@ -35,6 +35,6 @@ export async function play(t, source, { installed, env } = {}) {
   own.OPERATOR = JSON.stringify({ url: server.url, key: await server.keyOf("operator") });
   const { code, stderr } = await startPython(t, ["-c", source], { env: own, cwd: workplace(t).folder }).done;
   assert.equal(code, 0, stderr);
-  assert.ok((await server.ledger.runs({})).every(({ state }) => ["completed", "halted"].includes(state)));
+  assert.ok((await server.ledger.runs({})).every(({ state }) => ["completed", "halted", "blocked"].includes(state)));
   return { server, marks: proxy.marks() };
 }

@@ -27,8 +27,10 @@ async def start_run(
     outer = live_context()
     if outer:
         outer.session.refuse_if_over()
-    parent, path = (outer.session, outer.path) if outer else (None, None)
-    session = Session(source, door, parent=parent, path=path, thread=thread, labels=labels, topology=topology)
+    parent, path, step = (outer.session, outer.path, outer.parent) if outer else (None, None, None)
+    session = Session(
+        source, door, parent=parent, path=path, step=step, thread=thread, labels=labels, topology=topology
+    )
     await session.start(io)
     return outer._replace(session=session, step=None, span=None, path=None) if outer else RunContext(session)
 

@@ -52,6 +52,7 @@ class Session:
         *,
         parent: "Session | None",
         path: str | None = None,
+        step: int | str | None = None,
         thread: object = None,
         labels: Labels | None = None,
         topology: Topology | None = None,
@@ -78,6 +79,7 @@ class Session:
             "labels": to_lossy_json_or_none(labels_of(labels)),
             "parent": parent.id if parent else None if self.memory else os.environ.get("KILLCORD_RUN") or None,
             "path": path,
+            "step": step,
             "topology": topology and topology.digest,
             "redacts": source.redact is not None,
         }

@@ -9,7 +9,7 @@ import type { Run } from "../../gate/run.js";
 import { checked } from "../../ledger/http/exchange.js";
 import { MAX_BODY_BYTES } from "../../ledger/http/protocol.js";
 import { sleepsByName } from "../../loops/calls.js";
-import { CUTS, SIGNS, standInFor } from "../../loops/outline.js";
+import { CUTS, lettersOf, SIGNS, standInFor } from "../../loops/outline.js";
 import { captureFieldsOf } from "../../policy/capture.js";
 import type { Fields } from "../../text/fields.js";
 import { fieldsOf, isRecord } from "../../text/record.js";
@@ -99,7 +99,7 @@ class StandIns {
     if (this.#room < 0) throw new Unavailable(`It is too large to judge: over ${MAX_BODY_BYTES >> 19} MiB of text.`);
     if (details) return standInFor(details);
     const start = (typeof form === "number" && FORMS[form]?.example) || "";
-    const padded = `${start}${fingerprint}`.padEnd(bytes, ".");
+    const padded = `${start}${lettersOf(fingerprint)}`.padEnd(bytes, ".");
     return exact ? padded.slice(0, bytes) : padded;
   }
 }

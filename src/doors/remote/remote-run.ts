@@ -49,6 +49,8 @@ export class RemoteRun {
   readonly #offered: OfferedTools;
   /** Spans wait here, in order, for the agent's redactor. */
   #spans: Promise<void> | undefined;
+  /** What the agent knows of `readsOf`, as JSON. */
+  #toldReads: string;
 
   constructor(
     readonly run: Run,
@@ -59,6 +61,7 @@ export class RemoteRun {
     this.#graph = new GraphProgress(run, opened.words);
     this.#notes = new KeptNotes(run);
     this.#offered = new OfferedTools(run);
+    this.#toldReads = JSON.stringify(readsOf(run));
     opened.live++;
   }
 
@@ -108,7 +111,7 @@ export class RemoteRun {
       // A push may have changed either since the run opened.
       observes: run.lenient,
       ...(withheld && { resultObserved: !enforcedOnResult(run.policy, action.scope, action.name, action.asTool) }),
-      ...(request.mark && { reads: { ...readsOf(run), scope: action.scope, result: ticket.effect } }),
+      ...(request.mark && { reads: { scope: action.scope, result: ticket.effect } }),
       ...model,
       ...changes,
     };
@@ -152,7 +155,7 @@ export class RemoteRun {
   }
 
   beginSpan({ span, kind, name, input, parent, node }: Request<"begin">, ask: Ask): Promise<void> | undefined {
-    const start = { id: span, kind, name, input, node, parent: this.#stepOf(parent), at: Date.now() };
+    const start = { id: span, kind, name, input, node, parent: this.stepOf(parent), at: Date.now() };
     return this.#traced(captureFieldsOf(kind)[0], input, ask, () => this.run.trace.begin(start));
   }
 
@@ -200,18 +203,39 @@ export class RemoteRun {
     this.#open.clear();
   }
 
-  async #deciding<T>(id: number, { holds }: ActionFields, ask: Ask, decide: (caller: ReviewingCaller) => Promise<T>) {
+  async #deciding<T>(
+    id: number,
+    { holds, mark }: ActionFields,
+    ask: Ask,
+    decide: (caller: ReviewingCaller) => Promise<T>,
+  ) {
     const caller = new AbortController();
     const wait = { reviews: holds ? "return" : "wait", durable: holds || undefined, signal: caller.signal } as const;
     this.#undecided.set(id, caller);
     try {
       return await (this.opened.gate.predicates ? currentAsk.run(ask, decide, wait) : decide(wait));
     } finally {
+      if (mark) await this.#tellReads(ask);
       this.#undecided.delete(id);
     }
   }
 
-  #stepOf(parent: ActionFields["parent"]): string | undefined {
+  /** Any decision may bring in a published policy that reads more, also one that refuses. */
+  async #tellReads(ask: Ask): Promise<void> {
+    const reads = readsOf(this.run);
+    const json = JSON.stringify(reads);
+    if (json === this.#toldReads) return;
+    await ask("reads", { reads }).then(
+      () => {
+        this.#toldReads = json;
+      },
+      // An agent that has gone is told when it joins the run again.
+      () => {},
+    );
+  }
+
+  /** The ledger's id for one of the client's tickets or spans. */
+  stepOf(parent: ActionFields["parent"]): string | undefined {
     const id = typeof parent === "number" ? this.#open.get(parent)?.ticket.id : parent;
     return id ? String(id) : undefined;
   }
@@ -227,7 +251,7 @@ export class RemoteRun {
       ...{ scope, name, args, state, node, path, actor, reply, checkpoint, attempt, withholds, remote },
       asTool: fields.asTool || undefined,
       cwd: fields.cwd ?? this.origin.cwd,
-      parent: this.#stepOf(fields.parent),
+      parent: this.stepOf(fields.parent),
       prompt: model && (model.prompts.length === 1 ? model.prompts[0] : model.prompts),
       estimate: model
         ? this.#meter.estimateBatch(fields.name, model, model.tools, listOf(model.tools).flatMap(hostedIn))

@@ -130,13 +130,15 @@ export class RequestHandler {
     const above = parent && parent !== id ? await this.#runs.get(parent) : undefined;
     const opened = await this.#gates.open(request, ask);
     const redactions = request.redacts ? new Redactions(id) : undefined;
-    const run = await opened.gate.startRun({
-      ...{ id, door, thread, path, process, labels: labels as Labels, topology: topology?.digest },
-      parent: (above ? above.run : parent) ?? this.host.parent ?? null,
-      onCall: this.host.onCall,
-      details: { language: "python", cwd: request.cwd },
-      redact: redactions?.redact,
-    });
+    const start = () =>
+      opened.gate.startRun({
+        ...{ id, door, thread, path, process, labels: labels as Labels, topology: topology?.digest },
+        parent: (above ? above.run : parent) ?? this.host.parent ?? null,
+        onCall: this.host.onCall,
+        details: { language: "python", cwd: request.cwd },
+        redact: redactions?.redact,
+      });
+    const run = await (above ? above.run.enter(start, above.stepOf(request.step)) : start());
     void opened.gate.announce({ door, topology, process });
     const halt = (): void => run.halted && this.onHalt(id, run.halted);
     run.signal.addEventListener("abort", halt);

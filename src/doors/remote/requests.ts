@@ -108,6 +108,8 @@ export const REQUESTS = {
     thread: text,
     labels: z.record(z.string(), z.unknown()),
     parent: maybe(name),
+    /** The parent's step that starts it. */
+    step: action.shape.parent,
     /** The path of the parent's node that starts it. */
     path: text,
     topology: maybe(name),
@@ -207,6 +209,7 @@ export const ANSWERS = {
   paths: z.array(z.object({ place: maybe(path), exists: z.boolean(), hidden: flag })),
   state: z.unknown(),
   content: z.object({ args: anything, state: anything }),
+  reads: z.null(),
   edit: z.boolean(),
   variables: z.record(name, sentence),
   post: z.object({ status: count, retryAfter: maybe(sentence) }),

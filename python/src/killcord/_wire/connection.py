@@ -76,19 +76,17 @@ class Connection:
                 if "error" in reply:
                     raise error_from(reply["error"])
                 if "question" not in reply:
-                    return self._note_reads(message, reply.get("answer"))
+                    return reply.get("answer")
                 await self._answer_question(io, message, reply, on_question)
             raise self._loss(self.lost or "")
         finally:
             del self._waiting[number]
 
-    def _note_reads(self, request: Message, answer: Any) -> Any:
-        """A published policy can change what is read in the middle of a run."""
-        if request["op"] == "admit" and "reads" in answer and (run := self.runs.get(request["run"])):
-            run.facts["reads"] = answer["reads"]
-        return answer
-
     async def _answer_to(self, io: IOMode, request: Message, question: Message, handler: QuestionHandler | None) -> Any:
+        if question["about"] == "reads":
+            # A published policy has changed what is read, in the middle of the run.
+            self.runs[request["run"]].facts["reads"] = question["reads"]
+            return None
         reads = self._reads(request)
         concealer = self.concealer_for(reads.get("key")) if self.concealer_for else None
         if concealer and question["about"] == "content":
