@@ -69,7 +69,7 @@ export class NotRun extends Error {
 }
 
 // A process can hold several copies of this module, as under Next.js. `instanceof` knows the errors of them all.
-for (const [name, kind] of Object.entries({ Denied, Unavailable, Halted })) {
+for (const [name, kind] of Object.entries({ Denied, Unavailable, Halted, NotRun })) {
   const mark = Symbol.for(`killcord.${name}`);
   Object.defineProperty(kind.prototype, mark, { value: true });
   Object.defineProperty(kind, Symbol.hasInstance, {

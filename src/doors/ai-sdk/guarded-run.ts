@@ -14,6 +14,8 @@ export interface GuardedRun {
   readonly agent: string | undefined;
   /** The names of the tools without `execute` that the model has called. */
   readonly runByApp: Set<string>;
+  /** It is a call of `streamText`, and its stream has begun. */
+  streams?: true;
 }
 
 const toolsOf = new WeakMap<Run, ToolCalls>();

@@ -8,6 +8,9 @@ export interface Message {
 export interface Part {
   readonly type: string;
   readonly toolCallId?: string;
+  readonly toolName?: string;
+  readonly preliminary?: boolean;
+  readonly finishReason?: unknown;
   readonly approvalId?: string;
   readonly id?: string;
   readonly text?: string;
@@ -67,14 +70,18 @@ type StopCondition = (progress: { readonly steps: readonly unknown[] }) => boole
 type Step = { readonly model?: Model | string; readonly toolChoice?: unknown } | undefined;
 type PrepareStep = (step: { readonly model: Model | string }) => Step | PromiseLike<Step>;
 
-type StepCallback = (step: {
+export interface FinishedStep {
+  readonly content: readonly Part[];
+  readonly response: { readonly messages: Message[] };
   readonly toolCalls: readonly {
     readonly toolName: string;
     readonly invalid?: boolean;
     input?: unknown;
     error?: unknown;
   }[];
-}) => unknown;
+}
+
+type StepCallback = (step: FinishedStep) => unknown;
 
 /** Version 7 has both names, and takes `onStepEnd` first. */
 export interface StepCallbacks {

@@ -1,6 +1,7 @@
 // Follows the stream of `streamText`, since nothing else says when that call is over.
 import type { Invocation } from "../sdk/invocation.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { answerInStream } from "./open-calls.js";
 import type { Part } from "./shapes.js";
 
 /** A stream stands still when its reader goes away, and is never told. After this long its run is ended. */
@@ -57,6 +58,8 @@ function endWatcher(started: Promise<GuardedRun>, stopped: () => boolean): Trans
   return () => {
     const { readable, writable } = new TransformStream<Part, Part>();
     const reader = readable.getReader();
+    const withAnswer = answerInStream();
+    started.then((guardedRun) => Object.assign(guardedRun, { streams: true })).catch(() => {});
     async function pull(controller: ReadableStreamDefaultController<Part>): Promise<void> {
       clearTimeout(unread);
       const invocation = await running;
@@ -74,7 +77,8 @@ function endWatcher(started: Promise<GuardedRun>, stopped: () => boolean): Trans
       reported ||= halted !== undefined && value?.error === halted;
       if (last && halted && !reported) controller.enqueue({ type: "error", error: halted });
       if (done) controller.close();
-      else controller.enqueue(value);
+      else if (invocation?.onHalt === undefined) controller.enqueue(value);
+      else for (const part of await withAnswer(invocation, value).catch(() => [value])) controller.enqueue(part);
     }
     async function cancel(reason: unknown): Promise<void> {
       await end(await running, { error: reason });

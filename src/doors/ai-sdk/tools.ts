@@ -4,6 +4,7 @@ import type { Action, Caller, Ticket } from "../../gate/action.js";
 import { begin } from "../../gate/perform.js";
 import { toolScope } from "../tool-scope.js";
 import type { GuardedRun } from "./guarded-run.js";
+import { answerInStep } from "./open-calls.js";
 import type { StepCallbacks, Tool, ToolUse } from "./shapes.js";
 
 type Execute = NonNullable<Tool["execute"]>;
@@ -128,7 +129,7 @@ const isRefusal = (error: unknown, depth = 4): boolean =>
  */
 export function hideRefusedCalls(own: StepCallbacks, started: Promise<GuardedRun>): StepCallbacks {
   const callback: StepCallbacks["onStepFinish"] = async (step) => {
-    const { runByApp, invocation, agent } = await started;
+    const { runByApp, invocation, agent, streams } = await started;
     const reply = `step ${invocation.models.turns}`;
     // A call to a tool that does not exist, or with arguments that its schema rejects, never comes to the gate.
     for (const { invalid, toolName: name, input: args, error } of step.toolCalls) {
@@ -136,7 +137,9 @@ export function hideRefusedCalls(own: StepCallbacks, started: Promise<GuardedRun
       const failure = { kind: "call", actor: agent, name, args, result: messageOf(error), failed: true } as const;
       await invocation.run.see(failure, { scope: "tool", name, reply });
     }
-    const value = step.toolCalls.filter(({ invalid, toolName }) => !(invalid && runByApp.has(toolName)));
+    if (!streams) await answerInStep(invocation, step);
+    const stopped = invocation.answered === "onHalt";
+    const value = step.toolCalls.filter(({ invalid, toolName }) => !((invalid || stopped) && runByApp.has(toolName)));
     if (value.length < step.toolCalls.length) Object.defineProperty(step, "toolCalls", { value });
     return (own.onStepEnd ?? own.onStepFinish)?.(step);
   };

@@ -6,7 +6,7 @@ import { beginOrThrow, execute } from "../../gate/perform.js";
 import { isRecord } from "../../text/record.js";
 import { expectCalls, guardFunctionTool, markAsMcp } from "./function-tools.js";
 import type { GuardedRun } from "./guarded-run.js";
-import { skipGuardrailsWhenStopped } from "./last-answer.js";
+import { clearWayForAnswer } from "./last-answer.js";
 import { guardLocalTool } from "./local-tools.js";
 import { guardModel } from "./model.js";
 import { definingPrototype, overlay } from "./overlay.js";
@@ -94,7 +94,7 @@ export function guardAgents(agent: Agent): void {
       async function (this: Agent, ...rest) {
         guardedRun.agent = this.name;
         guardModel(this.model);
-        if (guardedRun.invocation.onHalt !== undefined) skipGuardrailsWhenStopped(this);
+        if (guardedRun.invocation.onHalt !== undefined) clearWayForAnswer(this);
         const tools = await own.apply(this, rest);
         for (const tool of tools) if (guardTool(tool)) guardedRun.tools.set(tool.name, tool);
         return tools;

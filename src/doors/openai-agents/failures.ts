@@ -1,5 +1,7 @@
 // The SDK turns a tool's error or timeout into a result before any guardrail sees it. This tells the two apart again.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { promiseHooks } from "node:v8";
+import { NotRun } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { fieldsOf } from "../../text/record.js";
 import type { Core } from "./core.js";
@@ -43,6 +45,29 @@ export function beginAttempt(core: Core | undefined): void {
 export function attemptFailed(result: unknown): boolean {
   const { hasSpan = false, failed = false } = attempts.getStore() ?? {};
   return failed || (!hasSpan && typeof result === "string" && DEFAULT_RESULT.test(result));
+}
+
+/**
+ * What `invoke` gives, or the `NotRun` that its tool threw. The SDK hands a tool's error to nothing but the tool's own
+ * `errorFunction`. Its `invoke` ends by chaining that handler to the tool's promise, so that promise is the last parent.
+ */
+export async function resultOrNotRun(invoke: () => Promise<unknown>): Promise<unknown> {
+  let handled: Promise<unknown> | undefined;
+  let invoked: Promise<unknown>;
+  const unhook = promiseHooks.onInit((_promise, parent) => {
+    handled = parent ?? handled;
+  });
+  try {
+    invoked = invoke();
+  } finally {
+    unhook();
+  }
+  let thrown: unknown;
+  handled?.catch((error) => {
+    thrown = error;
+  });
+  const result = await invoked;
+  return thrown instanceof NotRun && attemptFailed(result) ? thrown : result;
 }
 
 export function watchTimeouts(tool: Tool): void {

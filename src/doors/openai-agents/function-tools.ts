@@ -113,7 +113,7 @@ async function after(tool: Tool, guardedRun: GuardedRun, { context, toolCall, ou
   const { invocation } = guardedRun;
   const caller = invocation.caller(ticket.action.node);
   const failed = attemptFailed(output);
-  // The SDK hides what a tool throws from its guardrails, so here a tool may also return its `NotRun`.
+  // A guardrail is shown no error, so `watchInvoke` passes a `NotRun` on as the output.
   const notRun = output instanceof NotRun ? output : unfit && failed ? new NotRun(asText(output)) : undefined;
   try {
     const ended = notRun ? { error: notRun } : { result: output };

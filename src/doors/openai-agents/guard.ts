@@ -7,7 +7,7 @@ import { Source } from "../source.js";
 import { expectPending, guardAgents, guardPending } from "./agents.js";
 import { coreOf } from "./core.js";
 import type { GuardedRun } from "./guarded-run.js";
-import { skipGuardrailsWhenStopped } from "./last-answer.js";
+import { clearWayForAnswer, resumeForAnswer, withAnswerAtMaxTurns } from "./last-answer.js";
 import { guardModel, guardProvider } from "./model.js";
 import { definingPrototype, inside, outside, overlay } from "./overlay.js";
 import type { Agent, Result, Runner, RunOptions, State, StreamedResult } from "./shapes.js";
@@ -37,7 +37,7 @@ async function invoke(
   if (typeof agent?.getAllTools !== "function") throw new InputError("runner.run needs an Agent first.");
   const state = stateIn(input);
   guardAgents(agent);
-  if (onHalt !== undefined) skipGuardrailsWhenStopped(agent);
+  if (onHalt !== undefined) clearWayForAnswer(agent);
   if (state) guardPending(state);
   guardProvider(runner.config.modelProvider);
   guardModel(runner.config.model);
@@ -69,11 +69,16 @@ async function invoke(
     async () => {
       if (state) expectPending(guardedRun, state);
       else await recordInput(run, agent.instructions, input);
-      const given: RunOptions = { ...options, signal: controller.signal };
-      const result = await inside.run(guardedRun, () => go.call(runner, agent, input, given));
-      if (result.completed) followStream(invocation, result as StreamedResult);
-      else invocation.paused = Boolean(result.interruptions?.length);
-      return result;
+      const errorHandlers = withAnswerAtMaxTurns(invocation, options.errorHandlers);
+      const given: RunOptions = { ...options, errorHandlers, signal: controller.signal };
+      const start = (from: unknown) => inside.run(guardedRun, () => go.call(runner, agent, from, given));
+      const result = await start(input);
+      if (result.completed) {
+        followStream(invocation, result as StreamedResult, start as (from: State) => Promise<StreamedResult>);
+        return result;
+      }
+      invocation.paused = Boolean(result.interruptions?.length);
+      return (await resumeForAnswer(invocation, result, start)) ?? result;
     },
     (result) => result.completed !== undefined,
   );

@@ -2,7 +2,7 @@
 import { NotRun } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { NOT_STARTED, OUTCOME_UNKNOWN } from "../../gate/last-answer.js";
-import { currentAttempt } from "./failures.js";
+import { currentAttempt, resultOrNotRun } from "./failures.js";
 import type { GuardedRun } from "./guarded-run.js";
 import { overlay } from "./overlay.js";
 import type { Tool } from "./shapes.js";
@@ -28,7 +28,7 @@ export function watchInvoke(tool: Tool): void {
       if (details && onHalt !== undefined) details.signal = invocation.caller(undefined, details.signal).signal;
       const work = () => {
         run.unstarted.delete(ticket);
-        return own.call(tool, context, input, details);
+        return resultOrNotRun(() => own.call(tool, context, input, details));
       };
       try {
         return await (onHalt === undefined ? work() : run.race(work));

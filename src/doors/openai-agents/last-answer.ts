@@ -1,8 +1,9 @@
 // With `onHalt`, a stop does not abort the SDK's loop. Its tools are refused, and the last answer takes the place of
 // the model's next reply. So the result, the stream and the session all get a whole history.
+import { NOT_STARTED } from "../../gate/last-answer.js";
 import type { Invocation } from "../sdk/invocation.js";
 import { overlay } from "./overlay.js";
-import type { Agent, AgentGuardrail, Model, Reply, StreamEvent } from "./shapes.js";
+import type { Agent, AgentGuardrail, Model, Reply, Result, RunOptions, State, StreamEvent } from "./shapes.js";
 
 function replyWith(text: string): Reply {
   const message = { type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text }] };
@@ -50,10 +51,42 @@ export function orStreamedLastAnswer(invocation: Invocation, ask: Stream): Strea
   };
 }
 
+/** A stop in the last turn that `maxTurns` allows leaves no turn for the answer, so the SDK's handler gives it. */
+export function withAnswerAtMaxTurns(
+  invocation: Invocation,
+  own: RunOptions["errorHandlers"],
+): RunOptions["errorHandlers"] {
+  if (invocation.onHalt === undefined) return own;
+  return {
+    ...own,
+    async maxTurns(failure) {
+      if (!invocation.run.stoppedBy) return (own?.maxTurns ?? own?.default)?.(failure);
+      const text = await invocation.giveLastAnswer();
+      return { finalOutput: failure.runData.lastAgent.outputType === "text" ? text : JSON.parse(text) };
+    },
+  };
+}
+
+/** The SDK's loop ends at a call that waits for approval. In a stopped run, this refuses those calls and resumes it. */
+export async function resumeForAnswer<R extends Result>(
+  invocation: Invocation,
+  { state }: Result,
+  resume: (state: State) => Promise<R>,
+): Promise<R | undefined> {
+  if (invocation.answered || (await invocation.lastAnswer()) === undefined) return undefined;
+  const waiting = state.getInterruptions();
+  for (const call of waiting) state.reject(call, { message: NOT_STARTED });
+  return waiting.length > 0 ? resume(state) : undefined;
+}
+
 const PASSED = { tripwireTriggered: false, outputInfo: undefined };
 
-/** A guardrail often asks a model, which a stopped run cannot. The last answer is the app's own text, and needs none. */
-export function skipGuardrailsWhenStopped(agent: Agent): void {
+export function clearWayForAnswer(agent: Agent): void {
+  // A refusal must not become the final output.
+  overlay(agent, "toolUseBehavior", (own, { invocation }) =>
+    invocation.onHalt !== undefined && invocation.run.stoppedBy ? "run_llm_again" : own,
+  );
+  // A guardrail often asks a model, which a stopped run cannot. The last answer is the app's own text, and needs none.
   const wrapped = (own: readonly AgentGuardrail[], run: (execute: () => Promise<unknown>) => Promise<unknown>) =>
     own.map((guardrail) => ({ ...guardrail, execute: (use: unknown) => run(async () => guardrail.execute(use)) }));
   overlay(agent, "inputGuardrails", (own, { invocation }) =>

@@ -98,6 +98,8 @@ export interface AgentGuardrail {
 export interface Agent {
   readonly name: string;
   readonly instructions: unknown;
+  readonly outputType: unknown;
+  readonly toolUseBehavior: unknown;
   readonly model: Model | string;
   readonly inputGuardrails: readonly AgentGuardrail[];
   readonly outputGuardrails: readonly AgentGuardrail[];
@@ -110,7 +112,10 @@ interface ToolExecution {
   readonly toolExecution?: { readonly preApprovalInputGuardrails?: boolean };
 }
 
+type ErrorHandler = (failure: { readonly runData: { readonly lastAgent: Agent } }) => unknown;
+
 export interface RunOptions extends ToolExecution {
+  readonly errorHandlers?: { readonly maxTurns?: ErrorHandler; readonly default?: ErrorHandler };
   readonly stream?: boolean;
   readonly signal?: AbortSignal;
   readonly context?: unknown;
@@ -130,9 +135,12 @@ export interface State {
     readonly handoffs: readonly { readonly handoff: Handoff }[];
   };
   getInterruptions(): readonly { readonly rawItem: { readonly callId?: string } }[];
+  reject(interruption: unknown, options: { readonly message: string }): void;
+  _maxTurns: number | null;
 }
 
 export interface Result {
+  readonly state: State;
   readonly interruptions?: readonly unknown[];
   readonly completed?: Promise<void>;
 }

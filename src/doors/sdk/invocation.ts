@@ -58,7 +58,7 @@ export class Invocation {
       return result;
     } catch (error) {
       await this.end({ error });
-      if ((await this.#lastAnswer()) !== undefined) {
+      if ((await this.lastAnswer()) !== undefined) {
         const result = await start().catch(() => undefined);
         if (result !== undefined && (this.answered || goesOn(result))) return result;
       }
@@ -72,7 +72,7 @@ export class Invocation {
     const cut = (): void => {
       const always = (): void => abort(signal.reason);
       if (this.onHalt === undefined) always();
-      else this.#lastAnswer().then((answer) => answer === undefined && always(), always);
+      else this.lastAnswer().then((answer) => answer === undefined && always(), always);
     };
     if (signal.aborted) cut();
     else signal.addEventListener("abort", cut);
@@ -91,13 +91,14 @@ export class Invocation {
 
   /** The text that takes the place of the model's reply in a stopped run. Without one, it throws the stop. */
   async giveLastAnswer(): Promise<string> {
-    const answer = await this.#lastAnswer();
+    const answer = await this.lastAnswer();
     if (answer === undefined) throw this.run.stoppedBy;
     this.answered = "onHalt";
     return answer;
   }
 
-  #lastAnswer(): Promise<string | undefined> {
+  /** Undefined unless the run is stopped and `onHalt` has an answer for that. */
+  lastAnswer(): Promise<string | undefined> {
     if (!this.run.stoppedBy) return Promise.resolve(undefined);
     this.#answer ??= lastAnswer(this.run, this.onHalt, undefined);
     return this.#answer;

@@ -48,6 +48,38 @@ for (const [version, ai] of Object.entries({ 6: ai6, 7: ai7 })) {
         await cord.reset("thread:t");
         assert.deepEqual([await turn("And now?"), saved.length], ["Hello again.", 4]);
       });
+
+      test("answers also when other calls of the step wait for a review or for the app's code", async (t) => {
+        const cord = await cordFor(t, { ...POLICY, rules: [...POLICY.rules, { review: "pay" }] });
+        const stop = () => cord.stop("thread:t").then(() => new Promise(() => {}));
+        const tools = toolsOf(ai, { pay: assert.fail, own: undefined, stop });
+        const model = aiModel([[{ name: "pay" }, { name: "own" }, { name: "stop" }], "Hello again."]);
+        const call = guard(ai[method], { cord, thread: "t", onHalt: SORRY });
+        const saved = [];
+        const result = await call({ model, tools, prompt: "hi", onFinish: ({ text }) => saved.push(text) });
+        const { text, messages } = await outcomeOf(result);
+        assert.deepEqual([text, saved, messages.at(-1).content[0].text], [SORRY, [SORRY], SORRY]);
+        assert.equal(
+          resultsIn(messages)
+            .join()
+            .match(/killcord: not run/g).length,
+          2,
+        );
+        assert.ok(!(await result.toolCalls).some(({ toolName }) => toolName === "own"));
+        await cord.reset("thread:t");
+        const next = [{ role: "user", content: "hi" }, ...messages, { role: "user", content: "And now?" }];
+        assert.equal((await outcomeOf(call({ model, tools, messages: next }))).text, "Hello again.");
+      });
+
+      test("gives an answer in JSON as the structured output", async (t) => {
+        const cord = await cordFor(t, POLICY);
+        const output = ai.Output.object({ schema: ai.jsonSchema({ type: "object" }) });
+        const call = guard(ai[method], { cord, onHalt: '{"sorry":true}' });
+        const tools = toolsOf(ai, { wipe: assert.fail });
+        const result = await call({ model: aiModel([{ name: "wipe" }]), tools, output, prompt: "hi" });
+        await outcomeOf(result);
+        assert.deepEqual(await result.output, { sorry: true });
+      });
     });
   }
 

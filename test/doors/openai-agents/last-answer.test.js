@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { Agent, MemorySession, Runner, run, tool } from "@openai/agents";
 import { guard, NotRun } from "killcord/openai-agents";
 import { z } from "zod";
@@ -57,22 +58,63 @@ for (const stream of [false, true]) {
     assert.equal(resultsIn(input).length, input.filter(({ type }) => type === "function_call").length);
     assert.match(resultsIn(input).join("|"), /^killcord: outcome unknown.*\|killcord: not run/);
   });
+
+  test(`onHalt answers a ${stream ? "stream" : "run"} whose loop would take no further turn`, async (t) => {
+    const outputType = z.object({ sorry: z.boolean() });
+    const cases = [
+      { calls: ["pay", "wipe"] },
+      { calls: ["wipe"], options: { maxTurns: 1 } },
+      { calls: ["wipe"], more: { toolUseBehavior: "stop_on_first_tool" } },
+      { calls: ["pay", "wipe"], options: { maxTurns: 1 }, more: { outputType }, answer: { sorry: true } },
+    ];
+    for (const { calls, options, more, answer = SORRY } of cases) {
+      const cord = await cordFor(t, { ...POLICY, rules: [...POLICY.rules, { review: "pay" }] });
+      const model = agentsModel([calls.map((name) => ({ name }))]);
+      const agent = new Agent({
+        name: "clerk",
+        model,
+        tools: calls.map((name) => anyTool(name, assert.fail)),
+        ...more,
+      });
+      const onHalt = answer === SORRY ? SORRY : JSON.stringify(answer);
+      const session = new MemorySession();
+      const result = await guard(new Runner(), { cord, onHalt }).run(agent, "hi", { stream, session, ...options });
+      if (stream) assert.equal(await text(result.toTextStream()), onHalt);
+      await result.completed;
+      assert.deepEqual([result.finalOutput, result.interruptions], [answer, []]);
+      for (const items of [result.history, await session.getItems()]) {
+        assert.equal(items.length, 2 + 2 * calls.length);
+        assert.equal(resultsIn(items).filter((told) => told.startsWith("killcord: not run")).length, calls.length);
+        assert.equal(items.at(-1).content[0].text, onHalt);
+      }
+    }
+  });
 }
 
 test("a call that says NotRun, that its schema rejects, or that never starts leaves its effect free", async (t) => {
   const parameters = z.object({ to: z.string() });
   const send = (more) => tool({ name: "send", description: "", parameters, execute: assert.fail, ...more });
+  const busy = () => {
+    throw new NotRun("Busy.");
+  };
   const cases = [
     [send({ execute: () => new NotRun("Busy.") }), { to: "ann" }, /^Busy\.$/],
     [send({ execute: () => Promise.reject(new NotRun("Busy.")), errorFunction: null }), { to: "ann" }, /^Busy\.$/],
+    [send({ execute: busy }), { to: "ann" }, /^Busy\.$/],
+    [send({ execute: () => setImmediate().then(busy), timeoutMs: 60_000 }), { to: "ann" }, /^Busy\.$/],
+    [send({ execute: async () => busy(), errorFunction: () => "Oops." }), { to: "ann" }, /^Busy\.$/],
+    [send({ execute: async () => busy(), outputSchema: parameters }), { to: "ann" }, /Busy\./],
+    // It has done something, and only a later part of it did not happen.
+    [send({ execute: () => setImmediate().then(busy).catch(assert.ifError) }), { to: "ann" }, /error/, "unknown"],
+    [send({ execute: () => setImmediate().then(busy).catch(String) }), { to: "ann" }, /NotRun/, "done"],
     [send(), { to: 7 }, /error/],
   ];
-  for (const [sender, args, read] of cases) {
+  for (const [sender, args, read, state = "not-run"] of cases) {
     const cord = await cordFor(t, POLICY);
     const agent = new Agent({ name: "clerk", model: agentsModel([{ name: "send", args }]), tools: [sender] });
     const { history } = await guard(new Runner(), { cord, thread: "t" }).run(agent, "hi");
     assert.match(resultsIn(history)[0], read);
-    assert.deepEqual(await effectsOf(cord), ["not-run"]);
+    assert.deepEqual(await effectsOf(cord), [state]);
   }
 
   const cord = await cordFor(t, POLICY);
