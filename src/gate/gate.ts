@@ -19,6 +19,7 @@ import { type HeartbeatInfo, SharedHeartbeat } from "../traces/heartbeat.js";
 import { SpanSenders } from "../traces/span-senders.js";
 import { callersTraceparent } from "../traces/traceparent.js";
 import { type CallListener, supervisorListener } from "./call-events.js";
+import { voidDeniedReviews } from "./denied-reviews.js";
 import { runOfOtherCopy } from "./other-copies.js";
 import { currentRun, Run } from "./run.js";
 import { StopWatcher } from "./stop-watcher.js";
@@ -204,7 +205,8 @@ export class Gate {
     if (above) run.files = above.files;
     run.onCall = start.onCall ?? (above ? above.onCall : parent ? supervisorListener(means.env) : undefined);
     try {
-      await run.open(start.signal);
+      const { opened } = await run.open(start.signal);
+      if (opened.rejudge && policy.mode === "enforce") await voidDeniedReviews(run);
       if (predicates) await this.#declare(run, predicates);
     } catch (error) {
       if (!run.tolerates(error)) {

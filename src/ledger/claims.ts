@@ -41,6 +41,8 @@ export interface OpenedRun {
   readonly published?: ActivePolicies;
   /** Its thread has a review that is open, rejected or edited. */
   readonly reviewed?: true;
+  /** It is the first run of a deploy, and the agent has open reviews that its policy may deny. */
+  readonly rejudge?: true;
   readonly latch?: Latch;
 }
 

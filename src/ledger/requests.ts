@@ -20,6 +20,7 @@ import { declare, listPredicates } from "./rules/published/predicates.js";
 import { recheck } from "./rules/recheck.js";
 import { prune } from "./rules/retention/prune.js";
 import { decide, listReviews } from "./rules/reviews/decide.js";
+import { rejudgeReviews } from "./rules/reviews/deploys.js";
 import { recordRollback } from "./rules/rollbacks.js";
 import { find, listRecords, listRuns } from "./rules/run-lists.js";
 import { endRun, note, openRun, pulse, standing, trip } from "./rules/runs.js";
@@ -98,6 +99,13 @@ export const AGENT_REQUESTS = {
   }),
   /** Keeps the user's words. A `fresh` message also clears the loop window. */
   hear: agent({ rule: hear, access: "agent", input: (s) => s.userWords }),
+  /** Voids the open reviews that the run's policy has `denied`, and gives the calls of those that come `after`. */
+  rejudgeReviews: agent({
+    rule: rejudgeReviews,
+    access: "agent",
+    idempotent: true,
+    input: ({ z, name, count }) => z.object({ run: name, denied: z.array(name).max(200), after: count }),
+  }),
   /** Keeps a nudge or a warning that was added to a model's request, for later runs in the same conversation. */
   keepNote: agent({
     rule: keepNote,

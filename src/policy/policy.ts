@@ -17,6 +17,8 @@ export interface BudgetTerms {
   readonly id: string;
   /** The default id that another budget, which counts the same, has taken. A new total starts from that one's. */
   readonly base?: string;
+  /** For a default id that has `when` in it: the id without that. Its total is kept there, so an edit empties nothing. */
+  readonly family?: string;
   readonly measure: Measure;
   /** Millionths of a dollar for `usd`, milliseconds for `time`. */
   readonly limit: number;

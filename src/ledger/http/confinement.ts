@@ -56,6 +56,8 @@ export async function answerChecked(
 ): Promise<unknown> {
   if (name === "events") return eventsFor(ledger, confinement, given);
   if (name === "admit") confinement.claim?.(given as Claim);
+  if (name === "rejudgeReviews" && confinement.sandboxed)
+    throw new Refused(403, "a sandbox cannot read other runs' reviews");
   let request = given;
   if (name === "openRun") request = await confinement.opening(given as OpenRunRequest);
   else if (name === "abandon") request = await confinement.abandoning(given as AbandonRequest);

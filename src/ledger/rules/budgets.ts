@@ -10,7 +10,8 @@ import { raise, runFields } from "./events.js";
 import { isInherited, ownTime } from "./own-time.js";
 import type { Reservation } from "./pending.js";
 import type { RunRow } from "./run-row.js";
-import { add, createTotal, findTotal, read, rounded, saveTotal, type TotalRow } from "./totals.js";
+import { lockOfTotal, totalFor } from "./total-slots.js";
+import { add, read, rounded, saveTotal, type TotalRow, viewOf } from "./totals.js";
 import { execute, lock, type Transaction, type Work } from "./transaction.js";
 import type { Violation } from "./violations.js";
 import { awaitsPerson } from "./waiting.js";
@@ -33,14 +34,6 @@ export interface ChargeEntry {
   readonly limit: number;
 }
 
-const views = new WeakMap<BudgetTerms, string>();
-
-/** The JSON of a budget's `View`. */
-function viewOf(terms: BudgetTerms): string {
-  if (!views.has(terms)) views.set(terms, JSON.stringify({ limit: terms.limit, window: terms.window }));
-  return views.get(terms) as string;
-}
-
 /** When `still`, the run's time does not count. */
 type Moment = "action" | "pulse" | "still";
 
@@ -61,15 +54,14 @@ export function* loadEntries(
   if (tx.concurrent)
     yield* lock(
       tx,
-      valid.map(({ id }) => `total:${id}`),
+      valid.map(({ id }) => lockOfTotal(id)),
     );
   const entries: ChargeEntry[] = [];
   for (const { charge, budgetTotal, id } of valid) {
-    let total = entries.find((entry) => entry.total.id === id)?.total;
-    if (!total) {
-      total = (yield* findTotal(id)) ?? (yield* createTotal(tx, budgetTotal, charge.group));
-      total.views = `[${valid.filter((other) => other.id === id).map((other) => viewOf(other.budgetTotal.terms))}]`;
-    }
+    const loaded = entries.map((entry) => entry.total);
+    const total = yield* totalFor(tx, budgetTotal, charge.group, { budgets, loaded });
+    const sharing = valid.filter((other) => other.id === id && other.budgetTotal.terms.id === total.budget);
+    total.views = `[${sharing.map((other) => viewOf(other.budgetTotal.terms))}]`;
     const { spent, limit } = yield* read(tx, total, budgetTotal.terms);
     entries.push({ charge, budgetTotal, total, spent, limit });
   }

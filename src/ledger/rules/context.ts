@@ -108,7 +108,8 @@ export function budgetTotalFor(terms: BudgetTerms, run: RunIdentity, inherited: 
   // A local budget cannot draw on a published one's total, whatever its id.
   const totalOf = (id: string) =>
     digest(JSON.stringify([id, terms.measure, key, ...(terms.published ? [terms.published] : [])])).slice(0, 20);
-  return { ...own, target, total: totalOf(terms.id), base: terms.base && totalOf(terms.base) };
+  const { id, base, family } = terms;
+  return { ...own, target, total: totalOf(family ?? id), base: base && totalOf(family ?? base) };
 }
 
 export const sameBudgetTotal = (a: BudgetTotal, b: BudgetTotal): boolean =>

@@ -30,7 +30,7 @@ function groupOf(terms: BudgetTerms, { agent, labels }: Row): string | undefined
 }
 
 const ownerOf = ({ budgets }: Context, budgetTotal: BudgetTotal) =>
-  budgets.find(({ total }) => total === budgetTotal.total)?.owner;
+  budgets.find(({ total, terms }) => total === budgetTotal.total && terms.id === budgetTotal.terms.id)?.owner;
 
 /** Whether a run above it has the same total. */
 export const isInherited = (context: Context, budgetTotal: BudgetTotal): boolean =>

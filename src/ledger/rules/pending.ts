@@ -5,6 +5,7 @@ import type { Claim, Settlement } from "../claims.js";
 import type { Context } from "./context.js";
 import { closeEffect } from "./effects.js";
 import { findContext, type RunRow } from "./run-row.js";
+import { lockOfTotal } from "./total-slots.js";
 import { add, findTotal, saveTotal, type TotalRow, takeBack } from "./totals.js";
 import { all, execute, lock, one, type Transaction, type Work } from "./transaction.js";
 
@@ -58,7 +59,7 @@ function* withTotals(
 ) {
   yield* lock(
     tx,
-    holds.map((reservation) => `total:${reservation.total}`),
+    holds.map((reservation) => lockOfTotal(reservation.total)),
   );
   for (const reservation of holds) {
     const total = yield* findTotal(reservation.total);

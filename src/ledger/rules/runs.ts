@@ -32,7 +32,8 @@ import { currentGeneration } from "./published/generation.js";
 import { record, recordsAfter, seal } from "./records.js";
 import { watchRestarts } from "./restarts.js";
 import { withRetryHistory } from "./retries.js";
-import { voidAfterDeploy, voidSuperseded } from "./reviews/closing.js";
+import { voidSuperseded } from "./reviews/closing.js";
+import { noteDeploy } from "./reviews/deploys.js";
 import { hasReviews } from "./reviews/earlier.js";
 import { findContext, findContexts, findRun, loadRun, lockRun, type RunRow, remember, saveRun } from "./run-row.js";
 import { ledgerKey } from "./settings.js";
@@ -88,6 +89,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     !adopted &&
     own?.labels === stringifyJson(labels);
   let current = existing?.context ?? context;
+  let rejudge: true | undefined;
   if (!unchanged) {
     yield* execute(
       `INSERT INTO runs (revision, id, agent, thread, parent, root, door, policy, state, started, active, alive, clock, lease, process, labels, details, topology)
@@ -114,7 +116,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     current = run.context;
     yield* record(tx, run, { kind: "start", agent, thread: context.thread, policy: terms.policy });
     yield* saveRun(tx, run);
-    if (request.first && !context.subagent && door !== SUPERVISOR) yield* voidAfterDeploy(tx, context);
+    if (request.first && !context.subagent && door !== SUPERVISOR) rejudge = yield* noteDeploy(tx, context);
   }
 
   return {
@@ -126,6 +128,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     wrapped: isWrapped(current) || undefined,
     base: baseOf(current),
     reviewed: current.named || existing || current.subagent ? yield* hasReviews(current) : undefined,
+    rejudge,
     ...(yield* policyUpdateFor(current, request)),
     latch: yield* activeLatch(current),
   };

@@ -1,6 +1,6 @@
 // A total counts up for ever. Marks note where it stood at times past, so that any window is a subtraction, costs the
 // same however many actions it holds, and can be edited without emptying the total.
-import type { Measure, Window } from "../../policy/policy.js";
+import type { BudgetTerms, Measure, Window } from "../../policy/policy.js";
 import type { Target } from "../entities.js";
 import type { BudgetTotal } from "./context.js";
 import { execute, one, type Transaction, type Work } from "./transaction.js";
@@ -13,6 +13,14 @@ export interface View {
   readonly window?: Window;
 }
 
+const views = new WeakMap<BudgetTerms, string>();
+
+/** The JSON of a budget's `View`. */
+export function viewOf(terms: BudgetTerms): string {
+  if (!views.has(terms)) views.set(terms, JSON.stringify({ limit: terms.limit, window: terms.window }));
+  return views.get(terms) as string;
+}
+
 interface Sums {
   spent: number;
   topped: number;
@@ -20,6 +28,8 @@ interface Sums {
 
 export interface TotalRow extends Sums {
   readonly id: string;
+  /** The id of the budget that last drew on it. */
+  budget: string;
   /** The JSON of its views at the last charge. */
   views: string;
   reserved: number;
@@ -46,14 +56,19 @@ export function windowStart(window: Window, now: number): number {
 
 export function* findTotal(id: string): Work<TotalRow | undefined> {
   return yield* one<TotalRow>(
-    "SELECT id, views, spent, reserved, topped, marked, exhausted, warned, estimated, measure, spent + reserved AS before FROM totals WHERE id = ?",
+    "SELECT id, budget, views, spent, reserved, topped, marked, exhausted, warned, estimated, measure, spent + reserved AS before FROM totals WHERE id = ?",
     id,
   );
 }
 
-export function* createTotal(tx: Transaction, budgetTotal: BudgetTotal, group: string): Work<TotalRow> {
+/** It starts with what `base` has spent. */
+export function* createTotal(
+  tx: Transaction,
+  budgetTotal: BudgetTotal,
+  { id, group }: { readonly id: string; readonly group: string },
+  base: TotalRow | undefined,
+): Work<TotalRow> {
   const { id: budget, measure, per } = budgetTotal.terms;
-  const id = budgetTotal.total + group;
   const values: [string, string, Measure, Target, string | null, string, number] = [
     id,
     budget,
@@ -68,8 +83,6 @@ export function* createTotal(tx: Transaction, budgetTotal: BudgetTotal, group: s
      VALUES (?, ?, ?, ?, ?, ?, ?, '[]', 0, 0, 0, 0, 0, 0)`,
     ...values,
   );
-  // A budget that loses its default id to a new one must not lose what it has spent.
-  const base = budgetTotal.base === undefined ? undefined : yield* findTotal(budgetTotal.base + group);
   if (base) {
     yield* execute(
       "INSERT INTO marks (total, ends, spent, topped) SELECT ?, ends, spent, 0 FROM marks WHERE total = ?",
@@ -78,7 +91,19 @@ export function* createTotal(tx: Transaction, budgetTotal: BudgetTotal, group: s
     );
   }
   const { spent = 0, marked = 0 } = base ?? {};
-  return { id, views: "[]", spent, reserved: 0, topped: 0, marked, exhausted: 0, warned: 0, measure, before: 0 };
+  return {
+    id,
+    budget,
+    views: "[]",
+    spent,
+    reserved: 0,
+    topped: 0,
+    marked,
+    exhausted: 0,
+    warned: 0,
+    measure,
+    before: 0,
+  };
 }
 
 /** What a view sees: the spend inside its window, and its limit with the top-ups made inside it. */
@@ -142,7 +167,8 @@ function needsDisk({ measure, views, spent, reserved, before }: TotalRow): boole
 export function* saveTotal(tx: Transaction, total: TotalRow): Work<void> {
   tx.durable ||= needsDisk(total);
   yield* execute(
-    "UPDATE totals SET views = ?, spent = ?, reserved = ?, topped = ?, marked = ?, exhausted = ?, warned = ?, estimated = ?, at = ? WHERE id = ?",
+    "UPDATE totals SET budget = ?, views = ?, spent = ?, reserved = ?, topped = ?, marked = ?, exhausted = ?, warned = ?, estimated = ?, at = ? WHERE id = ?",
+    total.budget,
     total.views,
     total.spent,
     total.reserved,

@@ -37,6 +37,7 @@ export const agentGrounds = z.object({
 const budget = z.object({
   id: plain(2000),
   base: plain(2000).optional(),
+  family: plain(2000).optional(),
   measure,
   limit: amount,
   tools: z.array(name).max(1000).optional(),

@@ -39,7 +39,8 @@ export function nameBudgets(budgets: readonly Unnamed<BudgetTerms>[], path: Path
     const softer = hardest.get(`${id} ${budget.window}`) !== SEVERITY.indexOf(then);
     const span = typeof window === "number" ? word(formatDuration(window)) : window;
     const own = [id, longer && span, softer && then].filter(Boolean).join("-");
-    return own === id ? { ...budget, id } : { ...budget, id: own, base: id };
+    const family = budget.when && { family: defaultBudgetId({ ...budget, when: undefined }) };
+    return { ...budget, id: own, ...(own !== id && { base: id }), ...family };
   });
   refuseRepeats(
     named.map((budget) => budget.id),

@@ -181,6 +181,39 @@ export default {
     await check({}, "other");
   },
 
+  async "adding, editing or removing a budget's condition refills nothing, also when it is published"(world) {
+    const { start, call, operator } = world;
+    const on = (calls, ...plans) => ({
+      ...{ calls, per: "agent", then: "deny" },
+      ...(plans.length > 0 && { when: `labels.plan in ${JSON.stringify(plans)}` }),
+    });
+    // Each deploy's budgets, a plan, and whether one more call of that plan runs.
+    const deploys = [
+      [[on(1)], "free", true],
+      [[on(1, "free")], "free", false],
+      [[on(1, "free"), on(2, "pro")], "pro", true],
+      [[on(2, "pro", "team"), on(1, "free", "trial")], "team", true],
+      [[on(2, "pro", "team"), on(1, "free", "trial")], "trial", false],
+      [[on(1, "free"), on(2, "pro")], "pro", false],
+      [[on(1, "free"), on(3, "pro", "max")], "max", true],
+      [[on(1, "free"), on(3, "pro", "max"), on(2, "new")], "new", true],
+      [[on(3)], "free", false],
+    ];
+    async function publish(budgets) {
+      await operator.publish({ name: "plans", text: JSON.stringify({ budgets }), by });
+      if ((await operator.assignments({})).length === 0)
+        await operator.assign({ agent: "support", policies: [{ policy: "plans" }], by });
+      return {};
+    }
+    for (const deploy of [(budgets) => ({ budgets }), publish]) {
+      for (const [budgets, plan, runs] of deploys) {
+        const answer = await call(await start(await deploy(budgets), { labels: { plan } }), "a");
+        assert.equal(answer, runs ? "ran" : "deny budget", JSON.stringify(budgets));
+      }
+    }
+    assert.equal((await world.total("calls-per-agent")).spent, 3);
+  },
+
   async "a child's time counts under a condition that its parent does not meet"({ start, call, clock, total }) {
     const keys = { budgets: [{ id: "free", time: "10s", per: "agent", when: 'labels.plan == "free"' }] };
     const parent = await start(keys, { labels: { plan: "pro" } });

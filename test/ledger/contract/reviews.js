@@ -54,10 +54,46 @@ export default {
     const renewed = await ask(world, "b", undefined, deployed);
     await world.start(policy);
     assert.deepEqual(await statesOf(world, [renewed]), ["pending"]);
-    // On its own thread, a review counts only under the rule that asked.
-    await world.operator.decide({ id: renewed, approve: true, by });
-    assert.equal(await resume(world, "b"), "review");
-    assert.deepEqual(world.ran, []);
+  },
+
+  async "an old replica neither voids a new one's review nor runs its call before the decision"(world) {
+    const deployed = { rules: [{ allow: "*" }, { review: "pay", when: "args.cents > 100" }] };
+    const olds = { a: {}, b: policy };
+    for (const old of Object.values(olds)) await world.start(old);
+    for (const [thread, old] of Object.entries(olds)) {
+      const id = await ask(world, thread, undefined, deployed);
+      assert.deepEqual([await resume(world, thread, old), world.last.review], ["review", id]);
+      await world.operator.decide({ id, approve: true, by });
+      assert.equal(await resume(world, thread, old), "ran");
+      assert.deepEqual(await statesOf(world, [id]), ["used"]);
+    }
+    // The other way round, an approval under the old rule does not answer the new one.
+    const late = await ask(world, "c", { approve: true });
+    assert.equal(await resume(world, "c", deployed), "review");
+    assert.deepEqual([await statesOf(world, [late]), world.ran.length], [["void"], 2]);
+  },
+
+  async "a new deny rule voids at once the reviews that it is sure to refuse, in code or published"(world) {
+    const { operator } = world;
+    const denying = (customer) => [
+      { deny: "pay", when: '!called("verify") && labels.customer == "called"' },
+      { deny: "pay", when: '!from_user(args.cents) && labels.customer == "said"' },
+      { deny: "pay", when: `labels.customer == "${customer}" && args.cents > 550` },
+    ];
+    const open = (customer, decision) => ask(world, customer + !decision, decision, policy, { labels: { customer } });
+    const kept = [await open("called"), await open("said"), await open("a", { approve: true, args: { cents: 520 } })];
+    const ids = [await open("a"), await open("b", { approve: true })];
+    await world.start({ mode: "observe", rules: [...policy.rules, { deny: "pay" }] });
+    assert.deepEqual(await statesOf(world, ids), ["pending", "approved"]);
+    await world.start({ rules: [...policy.rules, ...denying("a").reverse()] });
+    assert.deepEqual(await statesOf(world, ids), ["void", "approved"]);
+    await operator.publish({ name: "money", text: JSON.stringify({ rules: denying("b") }), by });
+    await operator.assign({ agent: "support", policies: [{ policy: "money" }], by });
+    assert.deepEqual(await statesOf(world, [...ids, ...kept]), ["void", "void", "pending", "pending", "approved"]);
+    assert.deepEqual(
+      (await world.events("void")).map(({ review, reason }) => [review, reason]),
+      ids.map((id) => [id, "The policy now denies the action."]),
+    );
   },
 
   async "a review is void once its action is denied, or needs no review"(world) {
@@ -207,5 +243,12 @@ export default {
     assert.deepEqual([review.labels, review.by, review.via], [labels, "Maria", by]);
     const [event] = await world.events("approve");
     assert.deepEqual([event.by, event.reason], [by, "Maria approved it."]);
+    await ask(
+      world,
+      "b",
+      { approve: true, decidedBy: "Maria" },
+      { rules: [{ review: "pay", memory: { repeat: "all" } }] },
+    );
+    assert.equal((await world.operator.examples({}))[0].by, `Maria, through ${by}`);
   },
 };

@@ -1,5 +1,5 @@
 // Applies the published policies to a run's context. The result is never stored: it follows from the generation.
-import type { ChildLimits } from "../../../policy/policy.js";
+import type { BudgetTerms, ChildLimits } from "../../../policy/policy.js";
 import { type Coverage, coversEverything, coversNode } from "../../../policy/published/coverage.js";
 import { lastName } from "../../../policy/published/node-path.js";
 import { digest } from "../../../text/fingerprint.js";
@@ -49,8 +49,13 @@ function budgetTotalsOf(
 ): BudgetTotal[] {
   const { policy } = binding;
   const enforced = !binding.observe && (binding.from === "mandatory" || !member.observe);
+  const named = ({ id, base, family }: BudgetTerms) => ({
+    id: `${policy}/${id}`,
+    ...(base && { base: `${policy}/${base}` }),
+    ...(family && { family: `${policy}/${family}` }),
+  });
   return terms.budgets.map((budget) => ({
-    ...budgetTotalFor({ ...budget, id: `${policy}/${budget.id}`, published: policy }, member, above),
+    ...budgetTotalFor({ ...budget, ...named(budget), published: policy }, member, above),
     enforced,
     reach: narrowing(binding, budget.measure === "time"),
   }));

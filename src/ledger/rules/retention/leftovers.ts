@@ -1,4 +1,5 @@
 // What belongs to no one run, and is kept for as long as runs are.
+import { lockOfTotal } from "../total-slots.js";
 import { findTotal, type View, windowStart } from "../totals.js";
 import { all, execute, lock } from "../transaction.js";
 import { STEP, type Stage } from "./stage.js";
@@ -35,7 +36,7 @@ export const marks: Stage = function* (tx, before, from) {
     newest.set(total, ends);
     at = ends;
   }
-  const keys = [...newest.keys()].map((id) => `total:${id}`);
+  const keys = [...newest.keys()].map(lockOfTotal);
   yield* lock(tx, keys);
   for (const [id, last] of newest) {
     const views = JSON.parse((yield* findTotal(id))?.views ?? "[]") as View[];

@@ -1,12 +1,9 @@
 // How a review ends without letting its action run: it expires, or it becomes void. Each raises an event.
 import type { Context } from "../context.js";
 import { raise } from "../events.js";
-import { all, one, type Transaction, type Work } from "../transaction.js";
-import { groundsIn, OPEN, type Row } from "./row.js";
-import { lacksRule, localVersions } from "./versions.js";
+import { all, type Transaction, type Work } from "../transaction.js";
+import { OPEN, type Row } from "./row.js";
 
-/** How many of an agent's latest runs are searched to tell whether its policy is new. */
-const RECENT_RUNS = 1000;
 export const EXPIRED_AT_ONCE = 50;
 
 export const VOID_REASONS = {
@@ -32,38 +29,28 @@ export function* voidReviews(tx: Transaction, ids: readonly string[], reason: st
   for (const row of voided) yield* raise(tx, { type: "void", ...about(row), reason });
 }
 
-type OpenReview = Pick<Row, "id" | "grounds" | "thread"> & { readonly graph: string | null };
-
-/** Voids those of the agent's open reviews whose rule has `changed`. */
-export function* voidChanged(tx: Transaction, agent: string, changed: (row: OpenReview) => boolean): Work<void> {
-  const rows = yield* all<OpenReview>(
-    `SELECT id, grounds, thread, (SELECT topology FROM runs WHERE runs.id = reviews.run) AS graph FROM reviews
-     WHERE ${OPEN} AND expires > ? AND agent = ? ORDER BY n`,
-    ...[tx.now, agent],
-  );
-  const ids = rows.filter(changed).map(({ id }) => id);
-  yield* voidReviews(tx, ids, VOID_REASONS.changed);
+export interface OpenReview extends Pick<Row, "id" | "grounds" | "thread" | "scope" | "moment"> {
+  readonly n: number;
+  readonly graph: string | null;
 }
 
-/**
- * The first run under a new policy is a deploy. Only that run voids reviews on other threads, so that an old replica
- * cannot void those of a new one. Any other review is checked when its action is asked for again.
- */
-export function* voidAfterDeploy(tx: Transaction, context: Context): Work<void> {
-  const { id, agent, thread, terms } = context;
-  const known = yield* one(
-    `SELECT 1 FROM (SELECT policy FROM runs WHERE agent = ? AND id <> ? ORDER BY n DESC LIMIT ${RECENT_RUNS}) AS recent
-     WHERE policy = ? LIMIT 1`,
-    ...[agent, id, terms.policy],
+export const openReviews = (tx: Transaction, agent: string): Work<OpenReview[]> =>
+  all<OpenReview>(
+    `SELECT id, n, grounds, thread, scope, moment, (SELECT topology FROM runs WHERE runs.id = reviews.run) AS graph
+     FROM reviews WHERE ${OPEN} AND expires > ? AND agent = ? ORDER BY n`,
+    ...[tx.now, agent],
   );
-  if (known) return;
-  const versions = localVersions(context);
-  // One agent's name can stand for several graphs, each with a policy of its own.
-  const isOwn = (row: OpenReview) =>
-    row.thread === thread ||
-    row.graph === terms.topology ||
-    groundsIn(row).some(({ rule }) => versions.some(([id]) => id === rule));
-  yield* voidChanged(tx, agent, (row) => isOwn(row) && lacksRule(row, versions, "local"));
+
+/** Voids those of the agent's open reviews whose rule has `changed`. Returns the others. */
+export function* voidChanged(
+  tx: Transaction,
+  agent: string,
+  changed: (row: OpenReview) => boolean,
+): Work<OpenReview[]> {
+  const rows = yield* openReviews(tx, agent);
+  const ids = new Set(rows.filter(changed).map(({ id }) => id));
+  yield* voidReviews(tx, [...ids], VOID_REASONS.changed);
+  return rows.filter(({ id }) => !ids.has(id));
 }
 
 /** A new message drops the calls that a framework had suspended. Returns what the model must be told of them. */

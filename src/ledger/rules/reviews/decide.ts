@@ -109,8 +109,11 @@ export function* decide(tx: Transaction, request: DecideRequest): Work<Review> {
     ...[state, expires, author, via, note, edited, edited && (yield* bindingWith(row, edited)), id],
   );
   // Memory knows the call as it was asked for, and an edit does not approve that.
-  if (row.recall && !edited)
-    yield* keepExample({ ...row, author, note, at: tx.now }, approve, JSON.parse(row.recall) as MemoryQuery);
+  if (row.recall && !edited) {
+    // An example outlives its review, so it names the key too.
+    const example = { ...row, author: via ? `${author}, through ${via}` : author, note, at: tx.now };
+    yield* keepExample(example, approve, JSON.parse(row.recall) as MemoryQuery);
+  }
   const context = yield* contextOf(tx, row.run);
   yield* restartClocks(tx, context);
   const did = `${via ? author : "An operator"} ${state} it${edited ? " with edited arguments" : ""}.`;

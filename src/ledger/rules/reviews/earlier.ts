@@ -5,6 +5,7 @@ import type { Context } from "../context.js";
 import { execute, one, type Transaction, type Work } from "../transaction.js";
 import { refuses, type Violation } from "../violations.js";
 import { VOID_REASONS, voidReviews } from "./closing.js";
+import { isFromNewerPolicy } from "./deploys.js";
 import { type FoundReview, findReview, groundsIn, isOpen, stateOf } from "./row.js";
 import { ruleHasChanged } from "./versions.js";
 
@@ -26,7 +27,8 @@ export function* earlierReview(tx: Transaction, context: Context, claim: Claim):
   const row = yield* findReview(context, claim);
   if (!row || !isOpen(tx, row)) return row;
   if (row.superseded) yield* execute("UPDATE reviews SET superseded = 0 WHERE id = ?", row.id);
-  if (!ruleHasChanged(context, row)) return row;
+  const found = { ...row, newer: yield* isFromNewerPolicy(context, row) };
+  if (!ruleHasChanged(context, found)) return found;
   yield* voidReviews(tx, [row.id], VOID_REASONS.changed);
   return { ...row, state: "void" };
 }
@@ -39,12 +41,15 @@ export function editOf(tx: Transaction, row: FoundReview | undefined): { review:
 
 /**
  * Holds an action that the rules let through. A person who rejected it, or edited it, has said that it must not run as it
- * is. A check that may answer otherwise each time must not get round a review that it asked for.
+ * is. A check that may answer otherwise each time must not get round a review that it asked for, nor an old
+ * replica round a new one's.
  */
 export function heldBy(tx: Transaction, context: Context, claim: Claim, row: FoundReview): Violation[] {
   const refused = row.state === "rejected" || (row.edited !== null && !row.asEdited);
   const unanswered = isOpen(tx, row) || (claim.awaited === row.id && row.state !== "void");
-  const holds = claim.wavering ? refused || unanswered : refused && !context.terms.observe;
+  const holds = claim.wavering
+    ? refused || unanswered
+    : (refused || (row.newer && row.state === "pending")) && !context.terms.observe;
   if (!holds) return [];
   return groundsIn(row).map(({ cause, rule, reason }) => ({
     then: "review",

@@ -1,5 +1,7 @@
 // A review as it is stored, and how an action finds its own.
 import type { Grounds } from "../../../decision.js";
+import type { StoredCall } from "../../../policy/certain-denial.js";
+import { lastName } from "../../../policy/published/node-path.js";
 import type { Labels } from "../../../policy/subject.js";
 import { digest } from "../../../text/fingerprint.js";
 import { parseJson } from "../../../text/json.js";
@@ -98,6 +100,8 @@ function isFormerBinding(row: Row, { place }: Context, { fingerprint, node }: Cl
 export interface FoundReview extends Row {
   /** The action has the arguments that the reviewer wrote, and not those that the review was opened for. */
   readonly asEdited: boolean;
+  /** It is open, and a replica with a newer policy than this run's asked for it. That policy's question stands. */
+  readonly newer?: boolean;
 }
 
 /** The newest review of this action. */
@@ -113,3 +117,27 @@ export function* findReview(context: Context, claim: Claim): Work<FoundReview | 
   );
   return row && { ...row, asEdited: row.edited_binding === binding };
 }
+
+/** The call that an open review would let run, as JSON. */
+export interface ReviewedCall extends Pick<StoredCall, "scope" | "name" | "agent"> {
+  readonly id: string;
+  readonly n: number;
+  readonly path: string | null;
+  readonly args: string;
+  readonly labels: string | null;
+}
+
+export const isOfCall = ({ scope, moment }: Pick<Row, "scope" | "moment">): boolean =>
+  !moment && (scope === "tool" || scope === "mcp");
+
+export function* reviewedCall(id: string): Work<ReviewedCall[]> {
+  const columns = "id, n, agent, scope, name, node AS path, COALESCE(edited, content) AS args, labels";
+  return yield* all<ReviewedCall>(`SELECT ${columns} FROM reviews WHERE id = ?`, id);
+}
+
+export const storedCallOf = ({ agent, scope, name, path, args, labels }: ReviewedCall): StoredCall => ({
+  ...{ agent, scope, name },
+  node: path === null ? undefined : lastName(path),
+  args: parseJson(args),
+  labels: parsed<Labels>(labels) ?? {},
+});

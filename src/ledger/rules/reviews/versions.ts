@@ -4,7 +4,7 @@ import type { BudgetTerms } from "../../../policy/policy.js";
 import { publishedRules } from "../../../policy/published/compile.js";
 import { digest } from "../../../text/fingerprint.js";
 import type { Context } from "../context.js";
-import { groundsIn, type Row, type VersionedGrounds } from "./row.js";
+import { type FoundReview, groundsIn, type Row, type VersionedGrounds } from "./row.js";
 
 type VersionKind = "local" | "published" | "budget";
 
@@ -21,8 +21,9 @@ export const publishedVersions = (policies: readonly { readonly policy: string; 
     ),
   );
 
-function budgetVersion({ id, measure, limit, tools, sum, per, by, window, then }: BudgetTerms) {
-  return [id, `budget:${digest(JSON.stringify([id, measure, limit, tools, sum, per, by, window, then]))}`] as const;
+function budgetVersion({ id, measure, limit, tools, sum, per, by, when, window, then, published }: BudgetTerms) {
+  const meaning = digest(JSON.stringify([id, measure, limit, tools, sum, per, by, when, window, then]));
+  return [id, `budget:${published ? "published" : "local"}:${meaning}`] as const;
 }
 
 const ruleVersions = (context: Context): Versions => [
@@ -46,13 +47,14 @@ export function lacksRule(row: Pick<Row, "grounds">, versions: Versions, kind?: 
   );
 }
 
-export const ruleHasChanged = (context: Context, row: Row): boolean =>
-  lacksRule(row, [...ruleVersions(context), ...budgetVersions(context)]);
+export const ruleHasChanged = (context: Context, row: FoundReview): boolean =>
+  lacksRule(row, [...ruleVersions(context), ...budgetVersions(context)], row.newer ? "published" : undefined);
 
 /** An approval answers only the questions that the reviewer was shown. A rule's id may change while its meaning stays. */
-export function covers(row: Row, asked: readonly VersionedGrounds[]): boolean {
+export function covers(row: FoundReview, asked: readonly VersionedGrounds[]): boolean {
   const shown = groundsIn(row);
-  return asked.every(({ cause, rule, version }) =>
+  const current = asked.filter(({ version = "" }) => !(row.newer && /^(budget:)?local:/.test(version)));
+  return current.every(({ cause, rule, version }) =>
     shown.some((it) => (it.version ? it.version === version : it.cause === cause && it.rule === rule)),
   );
 }
