@@ -73,6 +73,11 @@ export function Budgets({ totals }: { totals: readonly Total[] }) {
               <small>
                 {total.measure} of {total.target}
                 {spanOf(total)}
+                {total.when && (
+                  <>
+                    , counted only when <code>{total.when}</code>
+                  </>
+                )}
               </small>
             </div>
             <TopUp total={total} />

@@ -80,6 +80,8 @@ export interface Total {
   /** A label's value, or `#` and a fingerprint when `by` reads anything else. */
   readonly group?: string;
   readonly window?: Window;
+  /** The budget's condition. The total counts only the actions that meet it. */
+  readonly when?: string;
   /** The limit at the last charge, with the top-ups that still count. */
   readonly limit: number;
   readonly spent: number;

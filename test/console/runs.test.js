@@ -158,6 +158,7 @@ test("the run pages, in Chromium", { skip: noChromium }, async (t) => {
     await shows(page.getByRole("complementary", { name: "Step" }), "The card was declined.");
     assert.doesNotMatch(await page.getByRole("button", { name: /^tool lookup/ }).innerText(), /did not run/);
     await link(page, "Budgets and details").click();
+    await shows(page, 'counted only when labels.plan == "free"');
     await shows(page, "Pydantic AI");
     await page.getByRole("link", { name: /^shop paid/ }).waitFor();
     await link(page, "plan=free").click();

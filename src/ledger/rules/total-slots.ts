@@ -2,7 +2,7 @@
 // their totals are numbered slots under one id, and each slot has the name of the budget that last drew on it.
 import type { BudgetTerms } from "../../policy/policy.js";
 import type { BudgetTotal } from "./context.js";
-import { createTotal, findTotal, type TotalRow, viewOf } from "./totals.js";
+import { createTotal, findTotal, type TotalRow, type View } from "./totals.js";
 import type { Transaction, Work } from "./transaction.js";
 
 const slotId = (first: string, slot: number): string => (slot === 0 ? first : `${slot}~${first}`);
@@ -10,7 +10,8 @@ const slotId = (first: string, slot: number): string => (slot === 0 ? first : `$
 /** The slots under one id share a lock. */
 export const lockOfTotal = (id: string): string => `total:${id.replace(/^\d+~/, "")}`;
 
-const fits = ({ views }: TotalRow, terms: BudgetTerms): boolean => views.includes(viewOf(terms));
+const fits = ({ views }: TotalRow, terms: BudgetTerms): boolean =>
+  (JSON.parse(views) as View[]).some(({ limit, window }) => limit === terms.limit && window === terms.window);
 
 /** The slot that has the budget's name, or else all the slots. */
 function* search(first: string, name: string, loaded: readonly TotalRow[]): Work<TotalRow | TotalRow[]> {

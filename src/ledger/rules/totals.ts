@@ -11,13 +11,15 @@ const HOUR = 3_600_000;
 export interface View {
   readonly limit: number;
   readonly window?: Window;
+  readonly when?: string;
 }
 
 const views = new WeakMap<BudgetTerms, string>();
 
 /** The JSON of a budget's `View`. */
 export function viewOf(terms: BudgetTerms): string {
-  if (!views.has(terms)) views.set(terms, JSON.stringify({ limit: terms.limit, window: terms.window }));
+  const { limit, window, when } = terms;
+  if (!views.has(terms)) views.set(terms, JSON.stringify({ limit, window, when }));
   return views.get(terms) as string;
 }
 

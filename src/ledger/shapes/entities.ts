@@ -56,6 +56,7 @@ export const total = z.object({
   ...{ id: text, budget: text, target, agent: text.optional(), group: text.optional() },
   measure,
   window: z.union([number, z.enum(["day", "month"])]).optional(),
+  when: text.optional(),
   ...{ limit: number, spent: number, reserved: number, exhausted: z.boolean() },
   inexact: z.literal("estimated").optional(),
 });
