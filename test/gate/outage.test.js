@@ -139,7 +139,7 @@ test("a late copy of a reset does not undo the next stop when the clock has jump
   };
   await reset();
   await new Promise(setImmediate);
-  clock.advance(3_600_000);
+  clock.advance(48 * 3_600_000);
   assert.equal(await heldAfter(61_000), 1);
   assert.equal(await heldAfter(61_000), 0);
 });
