@@ -1,4 +1,4 @@
-// What an agent in another process may say. docs/remote-gate.md describes the exchange.
+// What an agent in another process may say. docs/internals/remote-gate.md describes the exchange.
 
 import { z } from "zod";
 import { count, name, scope, sentence, spanKind, status } from "../../ledger/shapes/fields.js";
