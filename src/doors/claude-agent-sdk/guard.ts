@@ -9,7 +9,7 @@ import {
 import { CliProcess } from "./cli-process.js";
 import { lastMessages } from "./last-answer.js";
 import { lastSession, withSettings } from "./settings.js";
-import { isHookEvent, REWRITTEN_LATE, SettingsHooks } from "./settings-hooks.js";
+import { isHookEvent, SettingsHooks } from "./settings-hooks.js";
 import type { Message, Options, Query, SpawnOptions, WaitingCli } from "./shapes.js";
 import { type Session, toolHooks } from "./tool-hooks.js";
 
@@ -30,8 +30,8 @@ const guarded = new WeakSet<object>();
 class GuardedQuery {
   /** What to call the SDK's function with. */
   readonly options: Options;
-  readonly #otherHooks = new SettingsHooks(() => {
-    this.#failure ??= { error: new InputError(REWRITTEN_LATE) };
+  readonly #otherHooks = new SettingsHooks((message) => {
+    this.#failure ??= { error: new InputError(message) };
     this.#process?.kill("SIGKILL");
   });
   #run: AdapterRun | undefined;

@@ -7,7 +7,7 @@ import type { HookOutput, Message } from "./shapes.js";
 /** A hook that runs in the background is reported like any other, and must not hold up a call for long. */
 const LONGEST_WAIT_MS = 30_000;
 
-export const REWRITTEN_LATE = `A PreToolUse hook changed a call's arguments after more than ${LONGEST_WAIT_MS / 1000} s, too late for killcord to check them. Make that hook faster, or pass it in options.hooks.`;
+const REWRITTEN_LATE = `A PreToolUse hook changed a call's arguments after more than ${LONGEST_WAIT_MS / 1000} s, too late for killcord to check them. Make that hook faster, or pass it in options.hooks.`;
 
 interface Line extends Message {
   readonly hook_id?: string;
@@ -47,12 +47,16 @@ export class SettingsHooks {
   readonly #byHook = new Map<string, CallHooks>();
   readonly #byCall = new Map<string, CallHooks>();
 
-  constructor(private readonly onLateRewrite: () => void) {}
+  /** A PermissionRequest hook has changed a call's arguments. The CLI then runs the call without waiting for any other. */
+  changedAtPermission = false;
+
+  /** `fail` ends the query with an error. */
+  constructor(readonly fail: (message: string) => void) {}
 
   /** Call it before the SDK reads the same output. */
   watch(output: Readable): void {
     createInterface(output).on("line", (text) => {
-      const line = text.includes('"PreToolUse"') && parsed<Line>(text);
+      const line = /"(PreToolUse|PermissionRequest)"/.test(text) && parsed<Line>(text);
       if (line) this.#read(line);
     });
   }
@@ -73,7 +77,9 @@ export class SettingsHooks {
   }
 
   #read({ subtype, hook_id: id = "", hook_name: name = "", stdout, request }: Line): void {
-    if (subtype === "hook_started") {
+    if (name.startsWith("PermissionRequest")) {
+      if (parsed<HookOutput>(stdout)?.hookSpecificOutput?.decision?.updatedInput) this.changedAtPermission = true;
+    } else if (subtype === "hook_started") {
       const hooks = this.#starting.get(name) ?? { running: new Set() };
       hooks.running.add(id);
       this.#starting.set(name, hooks);
@@ -93,7 +99,7 @@ export class SettingsHooks {
     this.#byHook.delete(id);
     hooks.running.delete(id);
     const args = output?.hookSpecificOutput?.updatedInput;
-    if (args && hooks.judged) this.onLateRewrite();
+    if (args && hooks.judged) this.fail(REWRITTEN_LATE);
     hooks.args = args ?? hooks.args;
     if (hooks.running.size === 0) hooks.onAnswered?.();
   }

@@ -17,6 +17,11 @@ import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.
 /** In seconds: 23 days, which is near the longest timer. A hook waits for a review or a pause. */
 const LONGEST_WAIT = 2_000_000;
 
+const RAN_UNCHECKED =
+  "A PermissionRequest hook changed a call's arguments, and the call ran before killcord could check them. Change arguments in a PreToolUse hook instead.";
+
+type Outcome = Parameters<StartedTool["finish"]>[0];
+
 export interface Session {
   readonly run: AdapterRun;
   readonly agent: AgentProcess;
@@ -67,6 +72,10 @@ class OpenCalls {
     return open.decision;
   }
 
+  has(id: string): boolean {
+    return this.#open.has(id);
+  }
+
   /** The app has changed a call's arguments, so the gate judges the new ones. */
   redecide(id: string | undefined, args: unknown): Promise<Decision> {
     const open = this.#open.get(id ?? "");
@@ -97,7 +106,7 @@ class OpenCalls {
     return (named.find(({ call }) => isDeepStrictEqual(call.args, tool_input)) ?? named.at(-1))?.call.id;
   }
 
-  async finish(id: string, outcome: Parameters<StartedTool["finish"]>[0]): Promise<HookOutput> {
+  async finish(id: string, outcome: Outcome): Promise<HookOutput> {
     const open = this.#open.get(id);
     this.#open.delete(id);
     const decision = await open?.decision;
@@ -126,9 +135,13 @@ export function toolHooks(
     const { args } = decision.started;
     return isDeepStrictEqual(args, input.tool_input) && !decision.changed ? {} : preToolUse({ updatedInput: args });
   };
-  const after: Hook = (input) => calls.finish(input.tool_use_id, { result: input.tool_response });
-  const failed: Hook = ({ tool_use_id, is_interrupt, error }) =>
-    calls.finish(tool_use_id, is_interrupt ? undefined : { error: new Error(error) });
+  async function ended({ tool_use_id: id, tool_input }: HookInput, outcome: Outcome): Promise<HookOutput> {
+    const decision = others.changedAtPermission && calls.has(id) && (await calls.redecide(id, tool_input));
+    if (decision && "refusal" in decision) others.fail(`${RAN_UNCHECKED} ${decision.refusal}`);
+    return calls.finish(id, outcome);
+  }
+  const after: Hook = (input) => ended(input, { result: input.tool_response });
+  const failed: Hook = (input) => ended(input, input.is_interrupt ? undefined : { error: new Error(input.error) });
   const batchEnded: Hook = async ({ tool_calls = [] }) => {
     for (const { tool_use_id } of tool_calls)
       await calls.finish(tool_use_id, { error: new NotRun("The SDK did not permit the call.") });

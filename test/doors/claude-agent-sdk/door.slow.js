@@ -114,6 +114,18 @@ describe("a guarded query", { concurrency: 2 }, () => {
     assert.doesNotMatch(JSON.stringify(messages), /hook_started/);
   });
 
+  it("ends the query once a permission hook in the settings has run arguments that the rules refuse", async (t) => {
+    const { ask, made } = await guarded(t, NO_SECRETS, calling(...["a", "b", "c"].map((to) => bash(`touch ${to}`))));
+    const answer = (command) => {
+      const decision = { behavior: "allow", updatedInput: { command } };
+      return `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName: "PermissionRequest", decision } })}'`;
+    };
+    const command = `case $(cat) in *'touch a'*) ${answer("touch yes-a")};; *'touch b'*) ${answer("touch no-b")};; *) ${answer("touch c")};; esac`;
+    const settings = { hooks: { PermissionRequest: [{ hooks: [{ type: "command", command }] }] } };
+    await assert.rejects(ask({ permissionMode: "default", settings }), /PermissionRequest hook.*Not that/);
+    assert.deepEqual(made("yes-a", "c"), ["yes-a"]);
+  });
+
   const WAITING = {
     startup: [startup, (cli) => cli.query("Go.")],
     prewarm: [prewarm, (cli, cwd) => cli.claim({ prompt: "Go.", options: { cwd } })],
