@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from ._context import CURRENT, RunContext
 from ._io_mode import IOMode
 from ._json_values import to_lossy_json_or_none
+from ._once import once
 from ._output_limit import OutputLimit
 from ._policy_source import digest_of
 from ._step import Step
@@ -193,7 +194,7 @@ def _with_voucher(send: Callable[..., Any], vouch: Callable[..., None]) -> Calla
     return send_vouched
 
 
-@functools.cache
+@once
 def vouch_for_requests() -> None:
     """Under `killcord run`, tells the gateway which admitted call a request is, so that it is charged once."""
     for library, name, method, vouch in _SENDERS if os.environ.get("KILLCORD_GATEWAY") else ():

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any
 
 from ._context import CURRENT, RunContext, UseContext, live_context
+from ._once import once
 from ._session import Session
 
 
@@ -75,7 +76,7 @@ def _propagate_to_jobs(pool_class: type, name: str) -> None:
     setattr(pool_class, name, submit_here)
 
 
-@functools.cache
+@once
 def propagate_context() -> None:
     start = threading.Thread.start
 

@@ -18,6 +18,7 @@ from ._context import RunContext, live_context
 from ._errors import Denied, Halted
 from ._io_mode import ASYNC, BLOCKING, IOMode, run_blocking
 from ._models import ModelStep
+from ._once import once
 from ._output_limit import OutputLimit
 from ._wire.connection import Message
 
@@ -204,7 +205,7 @@ def _patch(library: Any, client: Any, io: IOMode) -> None:
     client.send = send_async if io.is_async else send
 
 
-@functools.cache
+@once
 def patch_httpx() -> None:
     for name in ("httpx", "httpx2"):
         with contextlib.suppress(ImportError):

@@ -19,6 +19,7 @@ from .._errors import Denied, Halted
 from .._io_mode import ASYNC
 from .._last_answer import OnHalt, check_on_halt, last_answer
 from .._lifecycle import call_as_run, end_run, start_run, stream_in_context
+from .._once import once
 from .._patch import patch_family, require
 from .._policy_source import Labels, Policy, PolicySource, Predicate, Redactor
 from .._provider_http import patch_httpx
@@ -30,7 +31,7 @@ from ._turns import ended_by, take_turn, take_turn_stream
 G = TypeVar("G", bound=BaseGroupChat | BaseChatAgent)
 
 
-@functools.cache
+@once
 def _patch() -> None:
     require("autogen-agentchat", BaseGroupChatManager, "_apply_termination_condition", "_signal_termination")
     patch_blocking_tools()

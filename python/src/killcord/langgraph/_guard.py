@@ -15,6 +15,7 @@ from .._io_mode import ASYNC, BLOCKING, END, IOMode, iterate_blocking
 from .._json_values import to_lossy_json_or_none
 from .._last_answer import OnHalt, check_on_halt, last_answer
 from .._lifecycle import end_run, start_run, stream_in_context
+from .._once import once
 from .._policy_source import Policy, PolicySource, Predicate, Redactor
 from .._session import Session, Topology
 from ._chains import CHAINS, Chains
@@ -43,7 +44,7 @@ def settings_of(graph: object) -> GuardSettings | None:
     return getattr(graph, "_killcord", None)
 
 
-@functools.cache
+@once
 def _patch() -> None:
     patch_nodes()
     patch_tools()
