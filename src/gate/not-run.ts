@@ -1,10 +1,11 @@
 // A tool's own word that its call did nothing.
 import { NotRun } from "../errors.js";
+import { shared } from "../host/shared-state.js";
 import type { Outcome, Ticket } from "./action.js";
 import { isCall } from "./claim-builder.js";
 
 /** When each error last ended a call. */
-const ended = new WeakMap<NotRun, number>();
+const ended = shared("notRunEnded", () => new WeakMap<NotRun, number>());
 
 /**
  * The outcome of a call that threw `NotRun`, which loop detection sees as a failure. An error that comes up from a call

@@ -195,6 +195,19 @@ test("copies of killcord and LangChain in one process", { skip }, async (t) => {
     assert.deepEqual(ran.splice(0), ["look"]);
   });
 
+  await t.test("a NotRun of one copy frees an effect of the other's", async () => {
+    const policy = { agent: "shop", rules: [{ allow: "pay" }], effects: ["pay"] };
+    const payer = await first.Killcord.open({ policy });
+    t.after(() => payer.close());
+    await payer.run(async (run) => {
+      await assert.rejects(
+        run.tool("pay", {}, () => Promise.reject(new second.NotRun())),
+        first.NotRun,
+      );
+      assert.equal(await run.tool("pay", {}, () => "Paid."), "Paid.");
+    });
+  });
+
   await t.test("a stop of one copy's run reaches the other's run inside it", async () => {
     const outer = cord.run({ thread: "outer" }, async () => {
       await server.cli("operator", "stop", "thread:outer");
