@@ -1,50 +1,19 @@
 import { Link } from "wouter";
-import type { Grant } from "../../src/ledger/entities.js";
 import type { Connection } from "../../src/ledger/traces.js";
-import { at, ledger, withQuery } from "../api/client.js";
+import { at, withQuery } from "../api/client.js";
 import { useGet } from "../api/queries.js";
 import type { AgentEntry } from "../api/shapes.js";
-import { Badge } from "../parts/badge.js";
 import { Budgets } from "../parts/budgets.js";
-import { ConfirmButton } from "../parts/buttons.js";
 import { Loaded } from "../parts/error-note.js";
 import { Icon } from "../parts/icon.js";
 import { integrationName } from "../parts/integrations.js";
 import { LatchButtons, Latches } from "../parts/latches.js";
 import { LockoutNote } from "../parts/lockout.js";
-import { Reason } from "../parts/reason.js";
 import { Ago } from "../parts/time.js";
 import { RunRows } from "../runs/run-rows.js";
+import { RevokedTools } from "./revoked-tools.js";
 
 const MAX_PROCESSES = 10;
-
-function Revoked({ grants }: { grants: readonly Grant[] }) {
-  if (grants.length === 0) return null;
-  return (
-    <section className="stack tight">
-      <h3>Revoked or expired tools</h3>
-      <ul className="rows">
-        {grants.map(({ agent, target, tool, state, reason }) => (
-          <li key={`${target} ${agent} ${tool}`}>
-            <Badge look={["warn", "refused"]}>{state}</Badge>
-            <div className="grow">
-              <code>{tool}</code> {target && <span className="muted">for {target}</span>}
-              <p>{reason}</p>
-            </div>
-            <ConfirmButton
-              label="Grant…"
-              question={`Give ${tool} back to ${target ?? agent}?`}
-              verb="Grant"
-              act={({ reason }) => ledger("grant", { agent: agent || undefined, target, tools: [tool], reason })}
-            >
-              <Reason />
-            </ConfirmButton>
-          </li>
-        ))}
-      </ul>
-    </section>
-  );
-}
 
 export function AgentPanel({ name, close, connections }: { name: string; close: string; connections: Connection[] }) {
   const entry = useGet<AgentEntry>(at`agents/${name}`);
@@ -70,7 +39,7 @@ export function AgentPanel({ name, close, connections }: { name: string; close: 
           <>
             {lockout && <LockoutNote lockout={lockout} />}
             <Latches selector={selector} latches={latches} />
-            <Revoked grants={grants.filter(({ state }) => state !== "granted")} />
+            <RevokedTools name={name} grants={grants.filter(({ state }) => state !== "granted")} />
             <RunRows title="Live runs" runs={runs} />
             {last && runs.length === 0 && <RunRows title="Last run" runs={[last]} />}
             <Budgets totals={totals} />

@@ -12,11 +12,15 @@ const LEVELS = [
 ] as const;
 
 /** A stop on a label that no run has stops nothing, so the usual slips in typing one are mended or refused. */
-async function latchLabel({ key = "", value = "", level, reason }: Readonly<Record<string, string>>) {
+export function labelTarget(key: string, value: string) {
   const name = key.trim().replace(/^(label:|labels\.)/, "");
   if (name.includes("=")) throw new Error('Type only the label\'s name under "Label", and its value under "Value".');
   if (name === "" || value.trim() === "") throw new Error("Type a label and a value. They cannot be blank.");
-  const target = `label:${name}=${value.trim()}` as const;
+  return `label:${name}=${value.trim()}` as const;
+}
+
+async function latchLabel({ key = "", value = "", level, reason }: Readonly<Record<string, string>>) {
+  const target = labelTarget(key, value);
   return ledger("latch", { target, level: level === "pause" ? level : "stop", reason: reason?.trim() || undefined });
 }
 

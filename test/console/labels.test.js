@@ -41,9 +41,16 @@ test("the console stops one customer's runs, resets the stop, and notes a key", 
   await stop("typo", async () => assert.deepEqual(await faultsByAxe(page), []));
   await shows(section, "No run has had this label yet");
 
-  await server.ledger.revoke({ target: "label:customer=other", tools: ["pay"], by: "setup" });
   await visit(page, "/?agent=support");
   const panel = page.getByRole("complementary", { name: "Agent support" });
+  await button(panel, "Revoke…").click();
+  const typed = { Tool: " pay ", "Label (optional)": "customer", "Value (optional)": "other", Reason: "unpaid" };
+  for (const [label, text] of Object.entries(typed))
+    await page.getByRole("dialog").getByLabel(label).first().fill(text);
+  await button(page, "Revoke").click();
+  await shows(panel, "for label:customer=other");
+  const pay = async (run) => (await run.admit({ scope: "tool", name: "pay", args: {} })).kind;
+  assert.deepEqual([await pay(other), await pay(await start("third"))], ["deny", "allow"]);
   await button(panel, "Grant…").click();
   await page.getByLabel("Reason").fill("paid");
   await button(page, "Grant").click();
