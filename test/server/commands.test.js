@@ -26,7 +26,9 @@ test("serve prints a link that signs in, and keys are managed at its database or
   const keys = async (...args) =>
     JSON.parse(await succeeding(killcord(t, ["keys", ...args, "--json"], { env: remote })));
   const first = await keys("add", "support", "--expires", "90d");
-  const { key } = await keys("rotate", "support");
+  const rotated = await killcord(t, ["keys", "rotate", "support"], { env: remote });
+  assert.match(rotated.stderr, /The old key has stopped working/);
+  const key = rotated.stdout.trim();
   const statuses = await Promise.all(
     [first.key, key].map(async (each) => (await ask(url, each, "GET", "session")).status),
   );

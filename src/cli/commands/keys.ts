@@ -6,6 +6,7 @@ import { withoutKeySecret } from "../../ledger/rules/keys.js";
 import { durationOf } from "../../operations/durations.js";
 import { actOf, operatorName } from "../../operations/operator.js";
 import { MAX_LISTED } from "../../operations/target.js";
+import { formatDuration } from "../../text/duration.js";
 import { printable } from "../../text/printable.js";
 import { shellWord } from "../../text/shell-word.js";
 import { defineCommand } from "../command.js";
@@ -105,7 +106,9 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
           json,
         );
       } else if (form === "rotate") {
-        show(await keys.rotate({ ...act, grace: durationOf("--grace", values.grace, 0) }), keys.where, json);
+        const grace = durationOf("--grace", values.grace, 0);
+        show(await keys.rotate({ ...act, grace }), keys.where, json);
+        tell(grace ? `The old key stops working within ${formatDuration(grace)}.` : "The old key has stopped working.");
       } else if (form === "revoke") {
         const key = await keys.revoke(act);
         if (json) printJson(key);

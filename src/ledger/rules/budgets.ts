@@ -108,7 +108,8 @@ function describe({ id, measure, per, by, window }: BudgetTerms, limit: number):
   const whom = per === "all" ? "all agents" : `this ${per}`;
   const span =
     window === undefined ? "" : typeof window === "number" ? ` in ${formatDuration(window)}` : ` a ${window}`;
-  return `The budget "${id}" allows ${formatAmount(measure, limit)}${span} for ${whom}${by ? ` and this ${by}` : ""}`;
+  const group = by ? ` and this ${by.replace(/^labels\.(\w+)$/, "$1")}` : "";
+  return `The budget "${id}" allows ${formatAmount(measure, limit)}${span} for ${whom}${group}`;
 }
 
 const leftOf = (entry: ChargeEntry): string =>
