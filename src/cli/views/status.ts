@@ -61,11 +61,13 @@ function grantRow(grant: Grant): Cell[] {
 function nextCommands({ unconfirmed, latches, budgets, grants, reviews, effects }: Status): string[] {
   const spent = budgets.find((total) => total.exhausted);
   const taken = grants.find((grant) => grant.state !== "granted");
+  // A top-up lifts a budget's pause. After a reset, the run would only pause again.
+  const toReset = latches.find(({ level, cause }) => !(spent && level === "pause" && cause === "budget"));
   return [
     dismissCommand(unconfirmed),
     reviews[0] && "killcord reviews",
     effects[0] && `killcord resolve ${effects[0].id} --ran|--not-run`,
-    latches[0] && resetCommand(latches[0]),
+    toReset && resetCommand(toReset),
     spent && topupCommand(spent),
     taken && grantCommand(taken),
   ].filter((command) => command !== undefined);

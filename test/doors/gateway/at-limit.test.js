@@ -50,6 +50,8 @@ test("a run that pauses at its cap goes on after a top-up, and no answer is cut 
 
 test("a run that is paused at its cap can be stopped, and spends no more", POSIX, async (t) => {
   const { upstream, place, run } = await paused(t);
+  const status = await startNode(t, [CLI, "status"], { env: place.env, cwd: place.folder }).done;
+  assert.match(status.stderr, /Next: killcord topup --usd AMOUNT --for run:\w+\n$/);
   await place.ok("stop", "last");
   assert.deepEqual([(await run.done).code, upstream.requests.length], [3, 33]);
 });
