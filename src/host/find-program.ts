@@ -7,12 +7,19 @@ import { delimiter, isAbsolute, join } from "node:path";
  */
 export function findProgram(name: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
   const file = process.platform === "win32" ? `${name}.exe` : name;
-  return (env.PATH ?? env.Path ?? process.env.PATH ?? "")
-    .split(delimiter)
+  return pathFolders(env)
     .filter((folder) => isAbsolute(folder) && !/node_modules[\\/]\.bin/.test(folder))
     .map((folder) => join(folder, file))
     .find(isProgram);
 }
+
+/** Whether a shell would find `name`, in any folder. Use it only to tell the user, and `findProgram` to run a program. */
+export function isOnPath(name: string, env: NodeJS.ProcessEnv): boolean {
+  const endings = process.platform === "win32" ? [".exe", ".cmd", ".bat"] : [""];
+  return pathFolders(env).some((folder) => endings.some((ending) => isProgram(join(folder, name + ending))));
+}
+
+const pathFolders = (env: NodeJS.ProcessEnv) => (env.PATH ?? env.Path ?? process.env.PATH ?? "").split(delimiter);
 
 function isProgram(path: string): boolean {
   try {

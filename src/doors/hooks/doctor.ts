@@ -3,7 +3,7 @@ import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../errors.js";
 import { settingsFolders } from "../../host/coding-agents.js";
-import { findProgram } from "../../host/find-program.js";
+import { isOnPath } from "../../host/find-program.js";
 import { isWithin } from "../../host/within.js";
 import type { RunEntry } from "../../ledger/entities.js";
 import { loadPolicy } from "../../policy/load.js";
@@ -78,7 +78,7 @@ function diagnoseClient(client: Client, folder: string, runs: readonly RunEntry[
   return {
     id: client.id,
     title: client.title,
-    found: findProgram(client.program, env) !== undefined,
+    found: isOnPath(client.program, env),
     hooks,
     policy,
     fired: last?.active,
