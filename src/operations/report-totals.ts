@@ -45,7 +45,7 @@ export interface SpendPoint {
 /** The lists have the costliest or the most frequent first. */
 export interface ReportTotals {
   readonly models: readonly ModelTotal[];
-  /** The shell commands that were let through. */
+  /** The shell commands that were allowed. One that a coding agent asked its user about counts only once it has run. */
   readonly commands: readonly CommandTotal[];
   readonly refused: readonly RefusalTotal[];
   /** The calls that were put to a person, in a review or at a coding agent's own prompt. */
@@ -76,8 +76,19 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
   const refused = new Map<string, RefusalTotal>();
   const held = new Map<string, RefusalTotal>();
   const calls: SpendPoint[] = [];
+  /** The allowed shell calls that have no outcome yet, by run and `seq`. */
+  const open = new Map<string, { ran: readonly string[]; asked: boolean }>();
+  const countCommands = (ran: readonly string[]) => {
+    for (const command of ran) countIn(commands, command, { command });
+  };
   for await (const page of pages) {
     for (const record of page) {
+      if (record.kind === "outcome") {
+        const key = `${record.run} ${record.action}`;
+        const call = open.get(key);
+        open.delete(key);
+        if (call && (!call.asked || record.status === "ok" || record.status === "error")) countCommands(call.ran);
+      }
       if (record.kind === "action") {
         const { scope, name, decision, observed, on, rule, reason } = record;
         const ran = commandsOf(record);
@@ -85,12 +96,17 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
           const command = ran.join(", ") || undefined;
           const totals = decision === "review" ? held : refused;
           countIn(totals, JSON.stringify([scope, name, command, rule]), { scope, name, command, rule, reason });
-        } else if (!on && (observed || decision === "allow")) {
-          for (const command of ran) countIn(commands, command, { command });
+        } else if (!on && ran.length > 0 && (observed || decision === "allow")) {
+          if (open.size < MAX_ENTRIES) open.set(`${record.run} ${record.seq}`, { ran, asked: false });
+          else countCommands(ran);
         }
       } else if (record.kind === "note" && record.name === "ask") {
         const [name = "", rule, reason] = ["tool", "rule", "reason"].map((key) => textIn(record.details[key]));
-        countIn(held, JSON.stringify([name, rule, reason]), { scope: "tool", name, rule, reason });
+        const { action } = record.details;
+        const call = typeof action === "number" ? open.get(`${record.run} ${action}`) : undefined;
+        if (call) call.asked = true;
+        const command = call?.ran.join(", ");
+        countIn(held, JSON.stringify([name, command, rule, reason]), { scope: "tool", name, command, rule, reason });
       } else if (record.kind === "outcome" && record.usage && !record.taken) {
         const { name, at, usage, usd = 0 } = record;
         const tokens = budgetTokens(usage);
@@ -101,6 +117,7 @@ export async function totalsOf(pages: AsyncIterable<readonly LedgerRecord[]>): P
       }
     }
   }
+  for (const { ran, asked } of open.values()) if (!asked) countCommands(ran);
   let [tokens, usd] = [0, 0];
   const spending = calls
     .sort((a, b) => a.at - b.at)

@@ -81,3 +81,6 @@ export function shortReport(report: Report, killed: boolean): string[] {
     ...(first || spent.steps > 0 ? [`For more: killcord report ${shellWord(id)}`] : []),
   ];
 }
+
+/** A call that failed or was refused has no usage, so `models` does not list it. */
+export const sawModelCall = ({ timeline }: Report): boolean => timeline.some(({ scope }) => scope === "model");

@@ -7,7 +7,16 @@ import { hunksOf } from "../../text/hunks.js";
 import { withoutCredentials } from "../../traces/credentials/text.js";
 import { count, roughly, timestamp } from "./format.js";
 import { code, figureList, gridLines, html, MAX_ROWS, type Part, page, section } from "./page.js";
-import { fileCounts, lasted, loopWords, refusedAction, spentWords, undoCommands, whyWords } from "./report-facts.js";
+import {
+  fileCounts,
+  lasted,
+  loopWords,
+  refusedAction,
+  sawModelCall,
+  spentWords,
+  undoCommands,
+  whyWords,
+} from "./report-facts.js";
 
 const MAX_FILE_LINES = 2000;
 const MAX_LINES = 20_000;
@@ -77,9 +86,9 @@ function filesPart(report: Report, diff: Diff | undefined): Part {
 }
 
 export function reportPage(report: Report, diff: Diff | undefined): string {
-  const { id, agent, state, started, spent, children, loop, models, commands, refused, changes } = report;
+  const { id, agent, state, started, spent, children, loop, models, commands, refused, held, changes } = report;
   const figures = figureList({
-    Cost: models.length > 0 ? formatCost(spent) : "not seen",
+    Cost: models.length > 0 || sawModelCall(report) ? formatCost(spent) : "not seen",
     Tokens: formatAmount("tokens", spent.tokens),
     Steps: spent.steps,
     Refused: refused.reduce((sum, { count }) => sum + count, 0),
@@ -93,7 +102,7 @@ export function reportPage(report: Report, diff: Diff | undefined): string {
     formatAmount("tokens", model.tokens),
     formatCost(model),
   ]);
-  const refusals = refused.map((refusal) => [code(refusedAction(refusal)), refusal.count, refusal.reason]);
+  const rowsOf = (totals: Report["refused"]) => totals.map((one) => [code(refusedAction(one)), one.count, one.reason]);
   const commits = changes?.commits.map(({ id, subject }) => [code(id.slice(0, 10)), subject]) ?? [];
   const ran = commands.map(({ command, count }) => [code(command), count]);
   return page(
@@ -106,7 +115,8 @@ ${figures}
 ${section("To undo", ["Command", "Undoes"], undo)}
 ${plot(report)}
 ${section("Cost by model", ["Model", "Calls", "Tokens", "Cost"], byModel)}
-${section("Refused", ["Action", "Times", "Reason"], refusals)}
+${section("Refused", ["Action", "Times", "Reason"], rowsOf(refused))}
+${section("Held for approval", ["Action", "Times", "Reason"], rowsOf(held))}
 ${section("Commits", ["Commit", "Subject"], commits)}
 ${section("Commands that ran", ["Command", "Times"], ran)}
 ${filesPart(report, diff)}`,

@@ -10,6 +10,7 @@ import {
   lasted,
   loopWords,
   refusedAction,
+  sawModelCall,
   spentWords,
   times,
   undoCommands,
@@ -20,6 +21,7 @@ const SCREEN_LINES = 24;
 const MAX_SHOWN = 60;
 const INDENT = 11;
 const NO_MODELS = "killcord saw no model call, so any that were made are not counted";
+const NO_USAGE = "no model call succeeded or reported its usage";
 
 /** The first `most` of `items`, a line for each. */
 function someLines(items: readonly string[], most: number, width: number): string[] {
@@ -36,19 +38,21 @@ function wrapped(text: string, width: number): string[] {
 
 /** With the heading, these take 23 lines at most. */
 function factLines(report: Report, width: number): string[] {
-  const { started, spent, children, loop, models, commands, refused, changes, changesError } = report;
+  const { started, spent, children, loop, models, commands, refused, held, changes, changesError } = report;
   const included = children > 0 ? `, with ${count(children, "run")} inside it` : "";
   const byModel = models.map((model) => `${model.name}: ${formatCost(model)}, ${count(model.calls, "call")}`);
+  if (models.length === 0) byModel.push(sawModelCall(report) ? NO_USAGE : NO_MODELS);
   const paths = changes?.files.map(({ path }) => path) ?? [];
   const commits = changes?.commits.map(({ id, subject }) => `${id.slice(0, 7)} ${subject}`) ?? [];
   const ran = commands.map(({ command, count }) => command + times(count));
-  const refusals = refused.map((one) => `${refusedAction(one)}${times(one.count)}: ${one.reason ?? one.rule}`);
+  const listed = (totals: Report["refused"]) =>
+    totals.map((one) => `${refusedAction(one)}${times(one.count)}: ${one.reason ?? one.rule}`);
   const undo = undoCommands(report);
   const widest = Math.max(...undo.map(({ command }) => command.length));
   const facts: [string, string[] | null | undefined][] = [
     ["why", wrapped(whyWords(report) ?? "", width)],
     ["started", [`${timestamp(started)}, for ${lasted(report)}`]],
-    ["spent", [spentWords(spent) + included, ...someLines(models.length > 0 ? byModel : [NO_MODELS], 3, width)]],
+    ["spent", [spentWords(spent) + included, ...someLines(byModel, 3, width)]],
     [loop?.level === "stop" ? "loop" : "nudged", loop && [cut(loopWords(report) ?? "", width)]],
     ["in loop", loop && [spentWords(loop.spent)]],
     ["files", changes && [paths.length > 0 ? oneLine(paths, width, `${fileCounts(report)}: `) : fileCounts(report)]],
@@ -58,7 +62,8 @@ function factLines(report: Report, width: number): string[] {
       "ran",
       ran.some((text) => / [^×]/.test(text)) ? someLines(ran, 3, width) : ran.length > 0 ? [oneLine(ran, width)] : [],
     ],
-    ["refused", someLines(refusals, 3, width)],
+    ["refused", someLines(listed(refused), held.length > 0 ? 2 : 3, width)],
+    ["held", someLines(listed(held), 1, width)],
     ["undo", undo.map(({ command, effect }) => `${printable(command.padEnd(widest))}  ${paint("dim", effect)}`)],
   ];
   return facts.flatMap(

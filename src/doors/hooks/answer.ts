@@ -145,8 +145,9 @@ async function admitCall(run: Run, event: EventOf<"call">, asked: Objection[], s
     case "allow": {
       const question = asked.at(-1);
       if (!question) return { kind: "pass", notes: run.notes() };
-      await run.note("ask", { tool: event.action.name, rule: question.rule, reason: question.reason });
-      return { kind: "ask", reason: `killcord: ${question.reason}` };
+      const { rule, reason } = question;
+      await run.note("ask", { tool: event.action.name, action: admission.ticket.id, rule, reason });
+      return { kind: "ask", reason: `killcord: ${reason}` };
     }
     case "review":
       return refusal(run, reviewText(admission));

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -225,11 +225,25 @@ test("doctor says whose hooks are set, have fired or are not trusted, and what i
   const { cwd, env } = await openProject(t, NO_WIPE);
   for (const client of ["claude-code", "codex"]) installHooks({ client, folder: cwd, env });
   await openSession("claude-code", { env: { ...env, CLAUDE_PROJECT_DIR: cwd }, cwd }).call("Read", {});
-  const { code, stdout } = await killcord(t, ["doctor"], { env, cwd });
+  const bin = join(cwd, "node_modules", ".bin");
+  mkdirSync(bin, { recursive: true });
+  for (const name of ["gemini", "gemini.cmd"]) writeFileSync(join(bin, name), "", { mode: 0o755 });
+  const { code, stdout } = await killcord(t, ["doctor"], { env: { ...env, PATH: bin + delimiter + env.PATH }, cwd });
   assert.equal(code, 1);
+  assert.match(stdout, /^Gemini CLI: no hooks\. Run: killcord init --for gemini$/m);
   assert.match(
     stdout,
     /^Claude Code\n.*settings.json\n.*killcord.yaml\n +Fired .*ago\n +Metered +Tool calls\. .*\nCodex\n/,
   );
   assert.match(stdout, /Fired +never.*\n.*\n +Problem +Codex has not trusted the hooks.*\/hooks/);
+});
+
+test("a report lists a command that the client asked about as held, and as run only if it ran", async (t) => {
+  const { cwd, env } = await openProject(t, { rules: [{ review: "Bash", reason: "Ask first." }] });
+  const session = openSession("claude-code", { env: { ...env, CLAUDE_PROJECT_DIR: cwd }, cwd, snapshot: false });
+  const [declined, approved] = ["curl x", "make"].map((command) => session.before("Bash", { command }));
+  for (const event of [declined, approved]) assert.equal((await session.send(event)).asks, true);
+  await session.send({ ...approved, hook_event_name: "PostToolUse", tool_response: "Done." });
+  const { stdout } = await killcord(t, ["report", "last"], { env, cwd });
+  assert.match(stdout, /ran +make\n +held +tool Bash \(curl\): Ask first\. \(and 1 more\)/);
 });
