@@ -78,7 +78,8 @@ export default function Chart({ label, times, values, parts, shape, tone, limit,
               return [from - half, to + half];
             },
           },
-          y: { range: (_, __, most) => [0, Math.max(most ?? 0, 1) * 1.1] },
+          // An empty chart ends below 1, so that its axis does not show a millionth of a dollar.
+          y: { range: (_, __, most) => [0, most ? Math.max(most, 1) * 1.1 : 0.9] },
         },
         axes: [
           {
