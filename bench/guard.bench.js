@@ -8,7 +8,7 @@ import { checkCommand } from "cc-safety-net/api";
 import { openSession } from "../test/doors/hooks/session.js";
 import { usersProject, write } from "../test/policy/hazards/project.js";
 import { codingPolicy } from "../test/support/heavy-internals.js";
-import { BIN } from "../test/support/processes.js";
+import { CLI } from "../test/support/processes.js";
 import { race } from "./timing.js";
 
 const linesOf = (bytes) =>
@@ -58,7 +58,7 @@ function runsRow(folder, { cwd, policy }) {
   const runs = all.filter(({ source, label }) => source === "mini-swe-agent" && label === "healthy");
   const input = runs.map((run) => JSON.stringify(run)).join("\n");
   const replayed = linesOf(
-    execFileSync(process.execPath, [BIN, "replay", "-", "--policy", policy, "--json"], { input, stdio: "pipe" }),
+    execFileSync(process.execPath, [CLI, "replay", "-", "--policy", policy, "--json"], { input, stdio: "pipe" }),
   );
   const ours = replayed.filter(({ denied, reviewed }) => denied.length + reviewed.length > 0).length;
   const commandsIn = ({ messages }) =>
@@ -83,7 +83,7 @@ async function timeRow({ cwd, policy }) {
   const hook = (file) => (turn) => {
     const tool_input = { command: `git status && npm test -- ${turn} > /tmp/test.log; cat src/main.js` };
     const event = { session_id: `${file}${turn}`, cwd, hook_event_name: "PreToolUse", tool_name: "Bash", tool_input };
-    const args = [BIN, "hook", "claude-code", "--no-snapshot", "--policy", file];
+    const args = [CLI, "hook", "claude-code", "--no-snapshot", "--policy", file];
     if (execFileSync(process.execPath, args, { cwd, input: JSON.stringify(event) }).length > 0)
       throw new Error("It was held.");
   };

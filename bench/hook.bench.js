@@ -5,7 +5,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { installHooks } from "../test/support/heavy-internals.js";
-import { BIN } from "../test/support/processes.js";
+import { CLI } from "../test/support/processes.js";
 import { race } from "./timing.js";
 
 export default async function bench({ home }) {
@@ -28,7 +28,7 @@ export default async function bench({ home }) {
       tool_response: command,
     };
     const flags = event === "PreToolUse" ? ["--deadline", "10m"] : [];
-    node([BIN, "hook", "claude-code", ...flags, ...more], JSON.stringify(body), expected);
+    node([CLI, "hook", "claude-code", ...flags, ...more], JSON.stringify(body), expected);
   }
   const word = (turn) => [...`${turn * 7919 + 104729}`].map((digit) => "bcdfghjklm"[digit]).join("a");
   const { bare, floor, ...hooks } = await race(

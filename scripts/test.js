@@ -20,18 +20,19 @@ function testsUnder(path) {
     .sort();
 }
 
-// LangGraph's SQLite checkpointer needs a native module built for this version of Node.
-const probe = spawnSync(process.execPath, ["-e", "new (require('better-sqlite3'))(':memory:')"], { cwd: root });
-if (probe.status !== 0) {
+const flags = given.filter((argument) => argument.startsWith("--") && argument !== "--slow");
+const paths = given.filter((argument) => !argument.startsWith("--"));
+const files = (paths.length > 0 ? paths : [join(root, "test")]).flatMap((path) => testsUnder(resolve(path)));
+
+// Some slow tests use LangGraph's SQLite checkpointer, which needs a native module built for this version of Node.
+const probe = () => spawnSync(process.execPath, ["-e", "new (require('better-sqlite3'))(':memory:')"], { cwd: root });
+if (files.some((file) => file.endsWith(".slow.js")) && probe().status !== 0) {
   console.error("Building better-sqlite3 for LangGraph's checkpointer. This happens once.");
   // Optimizing SQLite would take most of the time.
   Object.assign(process.env, { CFLAGS: "-O0", CXXFLAGS: "-O0", JOBS: "max" });
   runOrExit("npm", ["rebuild", "better-sqlite3"]);
 }
 
-const flags = given.filter((argument) => argument.startsWith("--") && argument !== "--slow");
-const paths = given.filter((argument) => !argument.startsWith("--"));
-const files = (paths.length > 0 ? paths : [join(root, "test")]).flatMap((path) => testsUnder(resolve(path)));
 const home = mkdtempSync(join(tmpdir(), "killcord-test-"));
 // Many tests spend their time waiting for a process.
 const concurrency = Math.min(8, 2 * availableParallelism() + 1);

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { scratch, scrubbedEnv } from "../../test/support/environment.js";
 import { clientNamed } from "../../test/support/heavy-internals.js";
 import { openLedger } from "../../test/support/internals.js";
-import { BIN, killcord } from "../../test/support/processes.js";
+import { CLI, killcord } from "../../test/support/processes.js";
 import { startProviders } from "../../test/support/providers.js";
 import { AGENTS, scriptFor } from "../../test/support/real-agents.js";
 import { root } from "../root.js";
@@ -80,7 +80,7 @@ async function assertGuarded(place, options, first = []) {
   return played;
 }
 
-const supervised = (...flags) => ({ before: [process.execPath, BIN, "run", "--usd", "1", ...flags, "--"] });
+const supervised = (...flags) => ({ before: [process.execPath, CLI, "run", "--usd", "1", ...flags, "--"] });
 
 /** The words that take up the last conversation again. */
 const RESUME = {

@@ -6,12 +6,12 @@ import { test } from "node:test";
 import { usersProject, write } from "../policy/hazards/project.js";
 import { scratch, scrubbedEnv } from "../support/environment.js";
 import { codingPolicy } from "../support/heavy-internals.js";
-import { BIN } from "../support/processes.js";
+import { CLI } from "../support/processes.js";
 
 test("explain says what would be lost and what the policy decides, and runs nothing", (t) => {
   const [cwd, env] = [scratch(t), scrubbedEnv(scratch(t))];
   usersProject(cwd);
-  const explain = (...args) => spawnSync(process.execPath, [BIN, "explain", ...args], { cwd, env, encoding: "utf8" });
+  const explain = (...args) => spawnSync(process.execPath, [CLI, "explain", ...args], { cwd, env, encoding: "utf8" });
   const harmless = explain("touch ran", "--json");
   assert.deepEqual([harmless.status, JSON.parse(harmless.stdout)], [0, { held: false, hazards: [], decision: null }]);
 
@@ -39,7 +39,7 @@ test("a replay under the starter goes by the recording, and not by the files tha
     id: "r",
     messages: [{ role: "user", content: "Working directory: /srv/shop" }, ...messages],
   });
-  const args = [BIN, "replay", "-", "--policy", "killcord.yaml", "--json"];
+  const args = [CLI, "replay", "-", "--policy", "killcord.yaml", "--json"];
   const { reviewed } = JSON.parse(spawnSync(process.execPath, args, { cwd, env, input }).stdout);
   assert.deepEqual(reviewed, [{ at: 5, tool: "bash", rule: "coding-guard" }]);
 });

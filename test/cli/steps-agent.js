@@ -3,7 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { Killcord } from "killcord";
-import { BIN } from "../support/processes.js";
+import { CLI } from "../support/processes.js";
 
 const lines = createInterface(process.stdin)[Symbol.asyncIterator]();
 async function usersTurn(name) {
@@ -13,7 +13,7 @@ async function usersTurn(name) {
 
 function hook(hook_event_name, tool_name) {
   const input = JSON.stringify({ hook_event_name, session_id: "s", tool_name, tool_input: {}, tool_use_id: tool_name });
-  execFileSync(process.execPath, [BIN, "hook", "claude-code"], { input });
+  execFileSync(process.execPath, [CLI, "hook", "claude-code"], { input });
 }
 
 async function ask(messages) {

@@ -89,15 +89,15 @@ export function holdsTheContract(door, play) {
   });
 }
 
-/** These repeat another file of `adapters/`, with a stream, an older major version or another client's hooks. */
-const VARIANTS = /-stream|-6-|^codex|^gemini/;
+/** The other files of `adapters/` are left to the slow tests. */
+const QUICK = /^(langgraph|gateway|ai-sdk-7-generate|openai-agents)\.js$/;
 
-/** Runs the contract on the files of `adapters/` that are variants, or on the others. */
-export async function testDoors({ variants }) {
+/** Runs the contract on the files of `adapters/` that belong to the quick tests, or on the others. */
+export async function testDoors({ quick }) {
   const adapters = new URL("adapters/", import.meta.url);
   // scripts/peer-versions.js sets TEST_DOOR.
   const files = readdirSync(adapters).filter((file) => file.match(process.env.TEST_DOOR));
-  for (const file of files.filter((file) => VARIANTS.test(file) === variants).sort()) {
+  for (const file of files.filter((file) => QUICK.test(file) === quick).sort()) {
     const { default: play } = await import(new URL(file, adapters));
     holdsTheContract(file.replace(/\.js$/, ""), play);
   }

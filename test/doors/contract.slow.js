@@ -1,3 +1,3 @@
 import { testDoors } from "./contract.js";
 
-await testDoors({ variants: true });
+await testDoors({ quick: false });

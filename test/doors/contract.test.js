@@ -1,3 +1,3 @@
 import { testDoors } from "./contract.js";
 
-await testDoors({ variants: false });
+await testDoors({ quick: true });

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Webhook } from "standardwebhooks";
 import { alertDestination, RunExporters } from "../support/heavy-internals.js";
 import { httpLedger, loadPolicy, openGate, openLedger, serveAgentLedger } from "../support/internals.js";
-import { BIN, startNode } from "../support/processes.js";
+import { CLI, startNode } from "../support/processes.js";
 import { receiver } from "../support/receiver.js";
 import { spawnServer, testServer } from "../support/server.js";
 import { until } from "../support/until.js";
@@ -126,7 +126,7 @@ test("a script that never closes still sends, and a hook leaves the sending to a
     tool_use_id: "1",
   };
   const options = { env: place.env, cwd: place.folder, input: JSON.stringify(event) };
-  assert.match((await startNode(t, [BIN, "hook", "claude-code"], options).done).stdout, /"continue":false/);
+  assert.match((await startNode(t, [CLI, "hook", "claude-code"], options).done).stdout, /"continue":false/);
   await until("the hook's stop comes", () => got.length === 2);
   assert.equal(got[1].json().data.thread, "s");
   await until("its sender is done", async () => (await place.cli("send")).code === 0);
@@ -146,7 +146,7 @@ test("a gateway, an MCP proxy and a watcher each tell of their agent's stop", as
   if (process.platform === "win32") delete doors.watch;
   const started = Object.entries(doors).map(([agent, [command, ...rest]]) => {
     place.write(`${agent}.json`, policyOf({ agent, alerts: [`${url}/${agent}`] }));
-    return startNode(t, [BIN, command, "--policy", `${agent}.json`, ...rest], options);
+    return startNode(t, [CLI, command, "--policy", `${agent}.json`, ...rest], options);
   });
   const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "read", arguments: {} } };
   started[1].child.stdin.write(`${JSON.stringify(call)}\n`);

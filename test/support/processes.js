@@ -3,7 +3,6 @@ import { fileURLToPath } from "node:url";
 
 /** The program that npm installs as `killcord`. */
 export const CLI = fileURLToPath(new URL("../../dist/cli/bin.cjs", import.meta.url));
-export const BIN = CLI;
 
 /** When a child counts as hung. It measures nothing: a busy, slow machine takes minutes over the whole drill. */
 export const HANG_MS = 450_000;

@@ -4,7 +4,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { BIN, HANG_MS } from "./processes.js";
+import { CLI, HANG_MS } from "./processes.js";
 
 export const PACKAGE = fileURLToPath(new URL("../../python", import.meta.url));
 
@@ -28,7 +28,7 @@ export function pythonEnv(env) {
   return {
     PYTHONPATH: [join(PACKAGE, "src"), join(PACKAGE, "tests")].join(delimiter),
     PYTHONUNBUFFERED: "1",
-    KILLCORD_BIN: BIN,
+    KILLCORD_BIN: CLI,
     OTEL_SDK_DISABLED: "true",
     CREWAI_DISABLE_TELEMETRY: "true",
     CREWAI_DISABLE_VERSION_CHECK: "true",

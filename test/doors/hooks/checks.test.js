@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { BIN, startNode } from "../../support/processes.js";
+import { CLI, startNode } from "../../support/processes.js";
 import { obey, openProject } from "./session.js";
 
 test("a hook runs a code rule from its bundle, and then exits", async (t) => {
@@ -8,7 +8,7 @@ test("a hook runs a code rule from its bundle, and then exits", async (t) => {
   const { env, cwd, session } = await openProject(t, { rules });
   const runs = async (lines) => {
     const input = JSON.stringify(session("codex").before("read", { lines }));
-    return obey("codex", await startNode(t, [BIN, "hook", "codex"], { env, cwd, input }).done).runs;
+    return obey("codex", await startNode(t, [CLI, "hook", "codex"], { env, cwd, input }).done).runs;
   };
   assert.deepEqual([await runs(5), await runs(50)], [true, false]);
 });

@@ -8,7 +8,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { scratch } from "../../support/environment.js";
 import { installHooks, runHook } from "../../support/heavy-internals.js";
-import { BIN, killcord } from "../../support/processes.js";
+import { CLI, killcord } from "../../support/processes.js";
 import { obey, openProject, openSession } from "./session.js";
 
 const NO_WIPE = { rules: [{ allow: "*" }, { deny: "*", when: 'args.?command.orValue("") == "wipe"', reason: "No." }] };
@@ -153,7 +153,7 @@ test("Claude Code is told not to reload settings that have lost the hooks", asyn
 test("in a git worktree the hook finds killcord and the policy in the main checkout", async (t) => {
   const { cwd: main, env } = await openProject(t, NO_WIPE);
   mkdirSync(join(main, "node_modules"));
-  symlinkSync(join(BIN, "../../.."), join(main, "node_modules/killcord"));
+  symlinkSync(join(CLI, "../../.."), join(main, "node_modules/killcord"));
   installHooks({ client: "claude-code", folder: main, env });
   const cwd = join(scratch(t), "a feature");
   const git = (...words) => execFileSync("git", words, { cwd: main, env, stdio: "pipe" });

@@ -5,7 +5,7 @@ import { delimiter, dirname, join } from "node:path";
 import { test } from "node:test";
 import { scratch, scrubbedEnv } from "../../support/environment.js";
 import { installHooks } from "../../support/heavy-internals.js";
-import { BIN, killcord } from "../../support/processes.js";
+import { CLI, killcord } from "../../support/processes.js";
 import { obey, openSession } from "./session.js";
 
 const FILES = { "claude-code": ".claude/settings.json", codex: ".codex/hooks.json", gemini: ".gemini/settings.json" };
@@ -111,17 +111,17 @@ test("the hooks name no path of this machine when killcord is in the project or 
   const [bin, fleeting] = [join(folder, "bin"), join(folder, "node_modules/.bin")];
   for (const entry of [bin, fleeting]) {
     mkdirSync(entry, { recursive: true });
-    symlinkSync(BIN, join(entry, "killcord"));
+    symlinkSync(CLI, join(entry, "killcord"));
   }
   assert.match(install({ env: { PATH: fleeting } }), /do not commit/);
   install({ env: { PATH: [fleeting, bin].join(delimiter) } });
   assert.match(guard().command, /^killcord hook claude-code /);
-  symlinkSync(join(BIN, "../../.."), join(folder, "node_modules/killcord"));
+  symlinkSync(join(CLI, "../../.."), join(folder, "node_modules/killcord"));
   install();
   assert.match(guard().command, /^kc="\$CLAUDE_PROJECT_DIR"; .* node "\$kc"\/node_modules\/killcord\//);
 });
 
 test("the program that a global install puts on PATH is the one that starts hooks quickly", () => {
-  const root = join(BIN, "../../..");
-  assert.equal(join(root, JSON.parse(readFileSync(join(root, "package.json"), "utf8")).bin.killcord), BIN);
+  const root = join(CLI, "../../..");
+  assert.equal(join(root, JSON.parse(readFileSync(join(root, "package.json"), "utf8")).bin.killcord), CLI);
 });

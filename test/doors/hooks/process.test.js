@@ -7,7 +7,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { test } from "node:test";
 import { openDatabase } from "../../support/internals.js";
-import { BIN, startNode } from "../../support/processes.js";
+import { CLI, startNode } from "../../support/processes.js";
 import { CLIENTS, obey, openProject } from "./session.js";
 
 const READS = { rules: [{ allow: "read" }] };
@@ -16,7 +16,7 @@ async function fire(t, { env, cwd, session }, client, { name = "read", flags = [
   const input = JSON.stringify(session(client).before(name, {}));
   return obey(
     client,
-    await startNode(t, [...node, BIN, "hook", client, ...flags], { env, cwd, input, ...options }).done,
+    await startNode(t, [...node, CLI, "hook", client, ...flags], { env, cwd, input, ...options }).done,
   );
 }
 
@@ -91,13 +91,13 @@ test("hooks that run at once share one budget", async (t) => {
   const { env, cwd, session } = await openProject(t, { ...READS, budgets: [{ calls: 2, then: "deny" }], loops: "off" });
   const { before } = session("claude-code");
   const start = (n) =>
-    startNode(t, [BIN, "hook", "claude-code"], { env, cwd, input: JSON.stringify(before("read", { n })) }).done;
+    startNode(t, [CLI, "hook", "claude-code"], { env, cwd, input: JSON.stringify(before("read", { n })) }).done;
   const answers = (await Promise.all([1, 2, 3, 4, 5, 6].map(start))).map((output) => obey("claude-code", output));
   assert.equal(answers.filter(({ runs }) => runs).length, 2);
 });
 
 test("the bin hands every other command, and the hook's help, to the command line", async (t) => {
   const { env } = await openProject(t, READS);
-  assert.match((await startNode(t, [BIN, "hook", "--help"], { env }).done).stdout, /--deadline/);
-  assert.equal((await startNode(t, [BIN, "no-such-command"], { env }).done).code, 2);
+  assert.match((await startNode(t, [CLI, "hook", "--help"], { env }).done).stdout, /--deadline/);
+  assert.equal((await startNode(t, [CLI, "no-such-command"], { env }).done).code, 2);
 });

@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { gitIn, usersProject, write } from "../../policy/hazards/project.js";
 import { codingPolicy, installHooks } from "../../support/heavy-internals.js";
 import { homeFolder, loadPolicy } from "../../support/internals.js";
-import { BIN } from "../../support/processes.js";
+import { CLI } from "../../support/processes.js";
 import { CLIENTS, openProject } from "./session.js";
 
 const patch = (...lines) => ["apply_patch", { command: ["*** Begin Patch", ...lines, "*** End Patch"].join("\n") }];
@@ -134,7 +134,7 @@ test("under killcord run, the supervisor's snapshots tell the session's files fr
     writeFileSync("shared.py", "now the user's");
     await call("Bash", { command: "npm test" });
     for (const name of ["mine.py", "shared.py"]) console.log((await call("Bash", { command: "rm " + name })).runs);`;
-  const args = [BIN, "run", "--", process.execPath, "--input-type=module", "-e", agent];
+  const args = [CLI, "run", "--", process.execPath, "--input-type=module", "-e", agent];
   const { stdout } = await promisify(execFile)(process.execPath, args, { cwd, env });
   assert.equal(stdout, "true\nfalse\n");
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { BIN, startNode } from "../../support/processes.js";
+import { CLI, startNode } from "../../support/processes.js";
 import { workplace } from "../../support/workplace.js";
 import { CLIENTS, obey, openProject } from "../hooks/session.js";
 import { ID, neighbours, PINNED, wire } from "./ids.js";
@@ -9,7 +9,7 @@ for (const client of CLIENTS) {
   test(`a hook judges a call by its exact id (${client})`, async (t) => {
     const { env, cwd, session } = await openProject(t, PINNED);
     const runs = async (post) => {
-      const { child, done } = startNode(t, [BIN, "hook", client], { env, cwd });
+      const { child, done } = startNode(t, [CLI, "hook", client], { env, cwd });
       child.stdin.end(wire(session(client).before("delete_post", { post })));
       return obey(client, await done).runs;
     };

@@ -1,12 +1,12 @@
 // A coding agent's side of the hooks, with a process for each event. As in Claude Code, a hook that crashes blocks nothing.
 
 import { spawnSync } from "node:child_process";
-import { BIN } from "../../../support/processes.js";
+import { CLI } from "../../../support/processes.js";
 
 export default async function play(job) {
   function allows(hook_event_name, fields) {
     const input = JSON.stringify({ session_id: job.thread, cwd: process.cwd(), hook_event_name, ...fields });
-    const { status, stdout } = spawnSync(process.execPath, [BIN, "hook", "claude-code", "--policy", job.policy], {
+    const { status, stdout } = spawnSync(process.execPath, [CLI, "hook", "claude-code", "--policy", job.policy], {
       input,
       encoding: "utf8",
       env: { ...process.env, KILLCORD_UNATTENDED: "1" },
