@@ -97,7 +97,7 @@ const CUTS = [
   ],
   ["gateway", /billed/, "cli/commands/run.js", "flagBudgets(values)", "[]"],
   ["gateway", /handed a tool call/, "doors/gateway/model-call.js", "calls.judge(call, context)", "undefined"],
-  ["freeze", /worked on/, "supervisor/watchdog.js", "tree.freeze();", ""],
+  ["freeze", /kept working/, "supervisor/watchdog.js", "tree.freeze();", ""],
   ["kill", /outlived/, "cli/commands/kill.js", "export default", "export default { start: async () => 0 }; void"],
   [
     "tree",
