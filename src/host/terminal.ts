@@ -5,6 +5,12 @@ import { codeOf } from "../errors.js";
 const { closeSync, fstatSync, readSync, statSync } = process.getBuiltinModule("node:fs");
 const { isatty } = process.getBuiltinModule("node:tty");
 
+/**
+ * Options for a stat of what may be a pipe or a socket. Node's `realpathSync` looks at the result of the last plain stat,
+ * and stops following links if that was of a pipe. Modules in a linked package would then be loaded twice, or not found.
+ */
+export const PIPE_SAFE = { bigint: true } as const;
+
 /** Honours `nohup`, and keeps this process from aborting at its exit. */
 export function prepareForHangUp(): void {
   if (isUnderNohup()) process.on("SIGHUP", () => {});
@@ -19,8 +25,8 @@ export function prepareForHangUp(): void {
 /** Node resets the signal that `nohup` ignores. GNU's leaves another sign: stdin is /dev/null, open only for writing. */
 export function isUnderNohup(): boolean {
   try {
-    const stdin = fstatSync(0);
-    if (stdin.isCharacterDevice() && stdin.rdev === statSync("/dev/null").rdev) readSync(0, Buffer.alloc(1));
+    const stdin = fstatSync(0, PIPE_SAFE);
+    if (stdin.isCharacterDevice() && stdin.rdev === statSync("/dev/null", PIPE_SAFE).rdev) readSync(0, Buffer.alloc(1));
     return false;
   } catch (error) {
     return codeOf(error) === "EBADF";

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
+import { PIPE_SAFE } from "../host/terminal.js";
 import { writeAll } from "./notice.js";
 import { bytesWritten } from "./tree/linux.js";
 import type { Tree } from "./tree/tree.js";
@@ -44,7 +45,7 @@ export class OutputMonitor {
   private lastWrites = "";
 
   constructor() {
-    const [out, err] = [fstatSync(1), fstatSync(2)];
+    const [out, err] = [fstatSync(1, PIPE_SAFE), fstatSync(2, PIPE_SAFE)];
     for (const [descriptor, stat] of [[1, out] as const, [2, err] as const]) {
       if (stat.isFile() || isatty(descriptor)) {
         this.direct.push(descriptor);
@@ -104,10 +105,10 @@ export class OutputMonitor {
 /** Something that changes when the descriptor is written to, and whether it may be hiding a write just now. */
 function markOf(descriptor: number): { mark: string; unsure: boolean } {
   try {
-    const stat = fstatSync(descriptor);
+    const stat = fstatSync(descriptor, PIPE_SAFE);
     // A Windows console keeps no time of its last write.
-    const hidden = process.platform === "linux" ? Date.now() < stat.mtimeMs + TERMINAL_CLOCK_MS + 1000 : false;
-    return { mark: `${stat.size} ${stat.mtimeMs}`, unsure: !stat.isFile() && (hidden || process.platform === "win32") };
+    const hidden = process.platform === "linux" ? Date.now() < Number(stat.mtimeMs) + TERMINAL_CLOCK_MS + 1000 : false;
+    return { mark: `${stat.size} ${stat.mtimeNs}`, unsure: !stat.isFile() && (hidden || process.platform === "win32") };
   } catch {
     return { mark: "", unsure: false };
   }

@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { closeSync, constants, fstatSync, openSync, unlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { PIPE_SAFE } from "../../host/terminal.js";
 
 /** Above the descriptors that shells hand out, and below the 256 that macOS allows by default. */
 const LOWEST_DESCRIPTOR = 100;
@@ -20,7 +21,7 @@ type Stdio = readonly (number | "pipe" | "ignore")[];
 
 function isOpen(descriptor: number): boolean {
   try {
-    return Boolean(fstatSync(descriptor));
+    return Boolean(fstatSync(descriptor, PIPE_SAFE));
   } catch {
     return false;
   }

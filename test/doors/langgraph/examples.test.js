@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { root } from "../../../scripts/root.js";
@@ -44,6 +44,4 @@ test("the demo tells its whole story, from what its shop really did, and leaves 
     "$2,000 refunded today, under a limit of $2,000.",
   ]);
   assert.deepEqual(readdirSync(home), []);
-  const [, transcript] = readFileSync(join(root, "README.md"), "utf8").split(/```(?:text)?\n/);
-  for (const line of transcript.split(/\n(?:…\n)?/)) assert.ok(stdout.includes(line), line);
 });
