@@ -291,18 +291,19 @@ test("a rollback that dies at any write to git can be finished, or undone", posi
 test("saving asks nothing of a repository that has not changed, and stores little of a big index", posix, async (t) => {
   const w = repository(t, "true");
   w.write(manyFiles("src", 400));
-  w.sh("git init -q; git add -A");
+  // git may rewrite the entry of any file that is as new as its index.
+  w.sh("touch -t 202001010000 src/*; git init -q; git add -A");
   const env = watchGit(w);
   await w.start("first", { env });
   w.write({ "../calls": "" });
   await w.start("r", { env });
   assert.doesNotMatch(w.read("../calls"), /hooksPath/);
 
-  const big = () => w.sh(`find "$KILLCORD_HOME" -path '*/documents/*' -size +20k | wc -l`);
-  const [count, before] = [big(), w.look()];
+  const wholeIndexes = () => Number(w.sh(`grep -la '^DIRC' "$KILLCORD_HOME"/snapshots/folders/*/documents/* | wc -l`));
+  const before = w.look();
   w.sh("git rm -qf src/200.txt");
   await w.end("r");
-  assert.equal(big(), count);
+  assert.equal(wholeIndexes(), 1);
   const after = w.look();
   await w.rollback("r", { force: true });
   assert.equal(w.look(), before);
