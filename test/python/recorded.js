@@ -1,12 +1,18 @@
 // Runs a Python agent against a real server. Every byte is recorded on its way there, and searched for marked text.
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readdirSync, readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
+import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { Receiver } from "ws";
 import { startPython } from "../support/python.js";
 import { testServer } from "../support/server.js";
 import { workplace } from "../support/workplace.js";
+
+/** The marks that the tests in this folder use. A pattern for any mark would also match ids and times by chance. */
+const sources = readdirSync(import.meta.dirname).map((name) => readFileSync(join(import.meta.dirname, name), "utf8"));
+const MARKS = [...new Set(sources.join("\n").match(/MARK(?!S\b)[A-Z]+|7777\d{4}/g))].sort();
 
 /** A proxy in front of `url`. A client masks its WebSocket frames, so those are also recorded unmasked. */
 async function recordingProxy(t, url) {
@@ -23,7 +29,7 @@ async function recordingProxy(t, url) {
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   t.after(() => proxy.close());
-  const marks = () => [...new Set(String(Buffer.concat(heard)).match(/MARK(?!s")[A-Z]+|7777\d{4}/gi))].sort();
+  const marks = () => MARKS.filter((mark) => String(Buffer.concat(heard)).toUpperCase().includes(mark));
   return { url: `http://127.0.0.1:${proxy.address().port}`, marks };
 }
 
