@@ -16,6 +16,7 @@ const EXCEPTIONS = {
   "test/cli/frame.test.js": ["cli/commands"],
   "test/ledger/imports.test.js": [""],
   "test/supervisor/sandbox/sandbox.test.js": ["sandbox-test-"],
+  "test/support/until.js": ["doors/adapter/contract/until.js"],
   "test/support/processes.js": ["cli/bin.cjs"],
   "test/support/environment.js": ["doors/adapter/contract/environment.js"],
   "test/doors/contract.js": ["doors/adapter/contract/stage.js"],

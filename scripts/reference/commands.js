@@ -24,8 +24,9 @@ async function section({ name, summary }) {
 
 export async function commands() {
   const parts = [];
-  for (const [index, command] of catalogue().entries()) {
-    if (command.group !== catalogue()[index - 1]?.group) parts.push(`## ${command.group}`);
+  const all = catalogue();
+  for (const [index, command] of all.entries()) {
+    if (command.group !== all[index - 1]?.group) parts.push(`## ${command.group}`);
     parts.push(await section(command));
   }
   return page("# Commands", INTRODUCTION, parts);

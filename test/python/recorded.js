@@ -29,7 +29,10 @@ async function recordingProxy(t, url) {
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   t.after(() => proxy.close());
-  const marks = () => MARKS.filter((mark) => String(Buffer.concat(heard)).toUpperCase().includes(mark));
+  function marks() {
+    const sent = String(Buffer.concat(heard)).toUpperCase();
+    return MARKS.filter((mark) => sent.includes(mark));
+  }
   return { url: `http://127.0.0.1:${proxy.address().port}`, marks };
 }
 

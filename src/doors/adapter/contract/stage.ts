@@ -2,11 +2,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Killcord } from "../../../killcord.js";
 import { openLedger } from "../../../ledger/open.js";
 import { scratch, scrubbedEnv } from "./environment.js";
 import type { HistoryMessage, Play, Scene, ScriptedCall } from "./types.js";
+import { until } from "./until.js";
 
 const ANSWERS: Readonly<Record<string, string>> = {
   lookup: "Nothing found.",
@@ -34,21 +34,6 @@ export const once = (call: ScriptedCall): Script =>
   function* () {
     yield call;
   };
-
-/** Resolves with the first truthy value of `probe`. The limit is generous: it catches a hang, and measures nothing. */
-export async function until<T>(
-  what: string,
-  probe: () => Promise<T | false | undefined>,
-  limitMs = 30_000,
-): Promise<T> {
-  const deadline = Date.now() + limitMs;
-  for (;;) {
-    const value = await probe();
-    if (value) return value;
-    if (Date.now() > deadline) throw new Error(`Gave up waiting until ${what}`);
-    await sleep(20);
-  }
-}
 
 /** Gives this process a ledger of its own until `t` ends. The tests stop agents, so they must never reach the user's. */
 export function setHome(t: TestContext, policy: object) {

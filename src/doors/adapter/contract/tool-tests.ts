@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { describe, it, type TestContext } from "node:test";
 import { Unavailable } from "../../../errors.js";
-import { lookup, once, pay, setStage, TOOLS, until } from "./stage.js";
+import { lookup, once, pay, setStage, TOOLS } from "./stage.js";
 import type { ContractOptions, HistoryMessage, Play, Scene } from "./types.js";
+import { until } from "./until.js";
 
 /** Registers the contract's tests with `node:test`. `play` runs the framework once, through the door. */
 export function testToolContract(door: string, play: Play<Scene>, options: ContractOptions = {}): void {
