@@ -7,6 +7,8 @@ import { BoundedMap } from "../text/bounded-map.js";
 /** Providers keep a prompt for five minutes, or for an hour if asked to. These leave time for a call to get there. */
 const SHORT_CACHE_MS = 270_000;
 const LONG_CACHE_MS = 3_500_000;
+/** The same prompt can count a few more tokens the next time, as when it is sent through another of the provider's APIs. */
+const RECOUNT_TOKENS = 64;
 
 interface Prompt {
   readonly model: string;
@@ -86,7 +88,7 @@ export class PromptSizes {
         ? earlier.cachedTokens
         : 0;
     const expected = cached();
-    const [likely, most] = [total("likely"), total("most")];
+    const [likely, most] = [total("likely"), total("most") + RECOUNT_TOKENS];
     const whole = hashes.at(-1);
     return {
       likely,

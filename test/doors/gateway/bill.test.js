@@ -170,6 +170,14 @@ test("two time-outs end no healthy run, and a long reply to a retry counts for t
   }
 });
 
+test("a cap holds when the provider counts a known prompt a little longer in the last call", async (t) => {
+  const script = ({ body, index }) => ({ text: "Here.", usage: { input: 100 + 40 * index, output: body.max_tokens } });
+  const gw = await rig(t, { policy: { ...capped(0.05), loops: "off" }, script });
+  while ((await gw.post(chat.path, { model: "gpt-4o", messages: HELLO, max_tokens: 4000 })).status === 200);
+  const bill = 2.5 * gw.upstream.billed.input + 10 * gw.upstream.billed.output;
+  assert.ok(gw.upstream.requests.length === 2 && bill > 49_000 && bill <= 50_000, `${bill}`);
+});
+
 test("a dozen calls with no output cap run together, each with room for a long answer", async (t) => {
   let answer;
   const together = new Promise((resolve) => (answer = resolve));

@@ -183,7 +183,7 @@ test("a cap that the gateway adds is lowered again when the model cannot write t
 
 test("input that the request does not show, and output over the cap, are reserved for once seen", async (t) => {
   const raw = JSON.stringify({ choices: [], usage: { prompt_tokens: 100_000, completion_tokens: 20_000 } });
-  const gw = await rig(t, { policy: capped(1), script: [{ raw }] });
+  const gw = await rig(t, { policy: capped(1.05), script: [{ raw }] });
   const statuses = [];
   for (let call = 0; call < 4; call++) {
     statuses.push((await gw.post(APIS.chat.path, { model: MODEL, messages: HELLO, max_tokens: 10 })).status);
