@@ -1,9 +1,6 @@
 // Where the coding agents keep their settings.
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-
-export const userHome = (env: NodeJS.ProcessEnv): string =>
-  (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
+import { userHome } from "./home.js";
 
 export const configHome = (env: NodeJS.ProcessEnv): string =>
   resolve(env.XDG_CONFIG_HOME || join(userHome(env), ".config"));

@@ -2,9 +2,9 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
 /** A container or a serverless function may run as a user that has no home. */
-export function userHome(): string {
+export function userHome(env: NodeJS.ProcessEnv = process.env): string {
   try {
-    return homedir();
+    return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();
   } catch {
     return "/nonexistent";
   }

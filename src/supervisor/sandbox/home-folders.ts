@@ -3,7 +3,8 @@
 // These mix state with settings, and with code that runs later. So the sandbox shows a stand-in for each: a new folder
 // that is gone after the run, with the real one's entries in it, read-only. The lists here name the exceptions.
 import { join, resolve } from "node:path";
-import { type CodingAgent, settingsFolders, userHome } from "../../host/coding-agents.js";
+import { type CodingAgent, settingsFolders } from "../../host/coding-agents.js";
+import { userHome } from "../../host/home.js";
 
 export interface HomeFolder {
   readonly path: string;

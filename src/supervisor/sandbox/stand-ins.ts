@@ -1,7 +1,7 @@
 // Makes the stand-ins for the folders of home-folders.ts, and says what is to be mounted where.
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { userHome } from "../../host/coding-agents.js";
+import { userHome } from "../../host/home.js";
 import { readJsonFile } from "../../host/json-file.js";
 import { isWithin } from "../../host/within.js";
 import { digest } from "../../text/fingerprint.js";

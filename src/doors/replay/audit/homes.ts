@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { settingsFolders, userHome } from "../../../host/coding-agents.js";
+import { settingsFolders } from "../../../host/coding-agents.js";
+import { userHome } from "../../../host/home.js";
 
 /** A place behind a folder that may not be opened gets a warning, and one that is not there gets none. */
 export function mayExist(place: string): boolean {
