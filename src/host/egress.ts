@@ -1,6 +1,6 @@
-// How killcord reaches a provider or the price feed: through the user's own proxy if there is one.
+// How killcord reaches another host: through the user's own proxy if there is one.
 import { once } from "node:events";
-import { request } from "node:http";
+import { type OutgoingHttpHeaders, request } from "node:http";
 import { BlockList, connect, isIP, type Socket } from "node:net";
 import type { SecureContext, TLSSocket } from "node:tls";
 
@@ -74,6 +74,12 @@ async function httpTunnel(socket: Socket, proxy: URL, name: string, port: number
   if (head.length > 0) socket.unshift(head);
 }
 
+/** A connection on which to send a request. With `proxyHeaders` it leads to another proxy, which needs the whole URL. */
+export interface Onward {
+  readonly socket: Socket;
+  readonly proxyHeaders?: OutgoingHttpHeaders;
+}
+
 export class Egress {
   private readonly steps = new Set<AbortController>();
   private trust: Promise<SecureContext> | undefined;
@@ -120,6 +126,13 @@ export class Egress {
     const tunnel = proxy?.protocol.startsWith("socks") ? socksTunnel : httpTunnel;
     if (proxy) await this.within(socket, (signal) => tunnel(socket, proxy, unbracketed(host), port, signal));
     return socket;
+  }
+
+  /** A connection for one request without TLS. Many proxies refuse a tunnel to port 80. */
+  async forward(host: string, port: number): Promise<Onward> {
+    const proxy = this.proxyFor("http", host, port);
+    if (!proxy?.protocol.startsWith("http")) return { socket: await this.connect(host, port, "http") };
+    return { socket: await this.open(proxy), proxyHeaders: proxyAuthorization(proxy) };
   }
 
   /** Starts TLS on a connection, and checks that the other end is `name`. */

@@ -1,8 +1,9 @@
 // The proxy that a supervised command finds in HTTPS_PROXY. Its owner says how a connection leaves, and which ones it takes.
-import { createServer, type IncomingMessage, type OutgoingHttpHeaders, request, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import type { ListenOptions, Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { messageOf } from "../errors.js";
+import type { Onward } from "../host/egress.js";
 import { type Host, readHost } from "./sandbox/hosts.js";
 import { type Listener, listen, splice } from "./sandbox/relay.js";
 
@@ -16,12 +17,6 @@ export interface Interceptor {
   takes(asked: IncomingMessage, reply: ServerResponse, url: URL): boolean;
 }
 
-/** A connection on which to send a request. With `proxyHeaders` it leads to another proxy, which needs the whole URL. */
-export interface Onward {
-  readonly socket: Socket;
-  readonly proxyHeaders?: OutgoingHttpHeaders;
-}
-
 export interface HttpProxyOptions {
   readonly at: ListenOptions;
   /** Who speaks in its errors. */
@@ -30,8 +25,8 @@ export interface HttpProxyOptions {
   /** The `Proxy-Authorization` that it asks for. */
   readonly authorization?: string | undefined;
   dial(host: Required<Host>): Promise<Socket>;
-  /** Without it, only `http:` URLs are served, over `dial`. */
-  open?(url: URL): Promise<Onward>;
+  /** For a request that names a whole `http:` or `https:` URL. */
+  open(url: URL): Promise<Onward>;
 }
 
 export class Refused extends Error {}
@@ -65,12 +60,6 @@ async function tunnel(asked: IncomingMessage, client: Duplex, head: Buffer, opti
   }
 }
 
-async function openFor(url: URL, { open, dial }: HttpProxyOptions): Promise<Onward> {
-  if (open && /^https?:$/.test(url.protocol)) return open(url);
-  if (url.protocol !== "http:") throw new Refused("this is a proxy, for http: URLs and CONNECT");
-  return { socket: await dial({ name: url.hostname.replace(/\.$/, ""), port: portOf(url) }) };
-}
-
 async function forward(asked: IncomingMessage, reply: ServerResponse, options: HttpProxyOptions): Promise<void> {
   if (!isAuthorized(asked, options)) return void reply.writeHead(407, { "proxy-authenticate": CHALLENGE }).end();
   const fail = (error: unknown) => {
@@ -81,7 +70,8 @@ async function forward(asked: IncomingMessage, reply: ServerResponse, options: H
   try {
     const url = new URL(URL.canParse(asked.url ?? "") ? (asked.url ?? "") : "about:blank");
     if (options.interceptor?.takes(asked, reply, url)) return;
-    const { socket, proxyHeaders } = await openFor(url, options);
+    if (!/^https?:$/.test(url.protocol)) throw new Refused("this is a proxy, for http: URLs and CONNECT");
+    const { socket, proxyHeaders } = await options.open(url);
     if (reply.destroyed) return void socket.destroy();
     reply.on("close", () => socket.destroy());
     const kept = Object.entries(asked.headers).filter(([name]) => !name.startsWith("proxy-"));

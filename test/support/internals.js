@@ -6,6 +6,7 @@ export { tariffFor } from "../../dist/gate/charges.js";
 export { openGate } from "../../dist/gate/gate.js";
 export { embed } from "../../dist/gate/memory/embedding.js";
 export { UserTokens } from "../../dist/gate/user-tokens.js";
+export { Egress } from "../../dist/host/egress.js";
 export { execute as executeProgram } from "../../dist/host/execute.js";
 export { findProgram } from "../../dist/host/find-program.js";
 export { homeFolder } from "../../dist/host/home.js";

@@ -3,7 +3,8 @@ import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { BlockList, connect, isIP, type ListenOptions, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
-import { type Interceptor, Refused, startHttpProxy } from "../http-proxy.js";
+import type { Egress, Onward } from "../../host/egress.js";
+import { type Interceptor, portOf, Refused, startHttpProxy } from "../http-proxy.js";
 import { type Host, isListed, isLocalhost } from "./hosts.js";
 import type { Listener } from "./relay.js";
 
@@ -12,6 +13,7 @@ const CONNECT_MS = 30_000;
 export interface ProxyOptions {
   readonly hosts: readonly Host[];
   readonly at: ListenOptions;
+  readonly egress: Egress;
   readonly interceptor?: Interceptor | undefined;
   readonly onRefused: (destination: string) => void;
   readonly resolve?: (name: string) => Promise<LookupAddress[]>;
@@ -31,39 +33,53 @@ function isLocalAddress({ address, family }: LookupAddress): boolean {
   return local.check(address, family === 6 ? "ipv6" : "ipv4");
 }
 
-/** Connects to the very addresses that were checked. A name that is not listed is never looked up. */
-async function dial(host: Required<Host>, options: ProxyOptions): Promise<Socket> {
-  const destination = `${host.name}:${host.port}`;
-  const refuse = (why: string) => {
-    options.onRefused(destination);
-    return new Refused(`${destination} ${why}`);
-  };
-  if (!isListed(options.hosts, host.name, host.port)) {
-    throw refuse("is not among the hosts given to --network");
-  }
-  const name = host.name.replace(/^\[|\]$/g, "");
-  let socket: Socket;
-  if (isIP(name) || isLocalhost(host)) {
-    socket = connect({ host: name, port: host.port, allowHalfOpen: true });
-  } else {
-    const found = await (options.resolve?.(name) ?? lookup(name, { all: true }));
-    const addresses = found.filter((address) => !isLocalAddress(address));
-    if (addresses.length === 0) throw refuse("leads back to this machine or its link; list the address itself");
-    socket = connect({
-      host: name,
-      port: host.port,
-      allowHalfOpen: true,
-      autoSelectFamily: true,
-      lookup: (_name, _options, answer) => answer(null, addresses),
-    });
-  }
-  const timer = setTimeout(() => socket.destroy(new Error(`${destination} did not answer`)), CONNECT_MS).unref();
+/** Connects to the very addresses that were checked. */
+async function connectTo(name: string, port: number, addresses: LookupAddress[]): Promise<Socket> {
+  const socket = connect({
+    host: name,
+    port,
+    allowHalfOpen: true,
+    autoSelectFamily: true,
+    lookup: (_name, _options, answer) => answer(null, addresses),
+  });
+  const timer = setTimeout(() => socket.destroy(new Error(`${name}:${port} did not answer`)), CONNECT_MS).unref();
   await once(socket, "connect").finally(() => clearTimeout(timer));
   return socket;
 }
 
+/** A name that is not listed is never looked up. */
+async function reach(host: Required<Host>, scheme: "http" | "https", options: ProxyOptions): Promise<Onward> {
+  const { egress, resolve = (name) => lookup(name, { all: true }) } = options;
+  const { port } = host;
+  const refuse = (why: string) => {
+    options.onRefused(`${host.name}:${port}`);
+    return new Refused(`${host.name}:${port} ${why}`);
+  };
+  if (!isListed(options.hosts, host.name, port)) throw refuse("is not among the hosts given to --network");
+  const name = host.name.replace(/^\[|\]$/g, "");
+  if (!isIP(name) && !isLocalhost(host)) {
+    const leadsBack = () => refuse("leads back to this machine or its link; list the address itself");
+    if (!egress.proxyFor(scheme, name, port)) {
+      const addresses = (await resolve(name)).filter((address) => !isLocalAddress(address));
+      if (addresses.length === 0) throw leadsBack();
+      return { socket: await connectTo(name, port, addresses) };
+    }
+    // The user's proxy chooses among the addresses, and may be the only one that can look them up.
+    if ((await resolve(name).catch(() => [])).some(isLocalAddress)) throw leadsBack();
+  }
+  return scheme === "http" ? egress.forward(name, port) : { socket: await egress.connect(name, port) };
+}
+
 /** An HTTP proxy that leads only to `hosts`, and to those that `interceptor` takes. */
 export function startProxy(options: ProxyOptions): Promise<Listener> {
-  const { at, interceptor } = options;
-  return startHttpProxy({ at, interceptor, name: "killcord's sandbox", dial: (host) => dial(host, options) });
+  return startHttpProxy({
+    at: options.at,
+    interceptor: options.interceptor,
+    name: "killcord's sandbox",
+    dial: async (host) => (await reach(host, "https", options)).socket,
+    async open(url) {
+      if (url.protocol !== "http:") throw new Refused("an https: URL needs CONNECT");
+      return reach({ name: url.hostname.replace(/\.$/, ""), port: portOf(url) }, "http", options);
+    },
+  });
 }

@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, realpathSync, renameSync, rmSync } from "node:
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { InputError, messageOf } from "../../errors.js";
+import { Egress } from "../../host/egress.js";
 import { serveAgentLedger } from "../../ledger/http/serve.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { printable } from "../../text/printable.js";
@@ -132,6 +133,8 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
     if (taken) throw new InputError(`Port ${taken} is in both --publish and --network. It can lead only one way.`);
     const refused = new Set<string>();
     const onRefused = (destination: string) => refused.size < MAX_REFUSALS_NAMED && refused.add(destination);
+    const egress = new Egress(hostEnv);
+    closers.push(() => egress.close());
     const proxied = settings.network !== "open" && (hosts.length > 0 || interceptor !== undefined);
     const spec: SandboxSpec = {
       layout,
@@ -151,7 +154,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
         port,
         to: interceptor?.tunnelFor({ name: "localhost", port }) && interceptor.directPort,
       })),
-      proxy: proxied ? (at) => startProxy({ hosts, at, interceptor, onRefused }) : undefined,
+      proxy: proxied ? (at) => startProxy({ hosts, at, egress, interceptor, onRefused }) : undefined,
       closeAfterRun: (listener) => closers.push(listener.close),
     };
     const launcher = await system(spec, command, hostEnv);

@@ -1,19 +1,26 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { connect } from "node:net";
 import { test } from "node:test";
-import { isListed, sandboxSettings, startProxy } from "../../support/internals.js";
+import { Egress, isListed, sandboxSettings, startProxy } from "../../support/internals.js";
 import { witness } from "../../support/sandboxed.js";
 
 const hostsOf = (...network) => sandboxSettings({ sandbox: true, network }).network;
 
-/** A proxy to which every name is this machine, so that nothing here can leave it. */
-async function proxyTo(t, list) {
+/** A proxy to which every name is this machine or is unknown, so that nothing here can leave it. */
+async function proxyTo(t, list, env = {}) {
   const [refused, looked] = [[], []];
   const proxy = await startProxy({
     hosts: hostsOf(list),
     at: { host: "127.0.0.1", port: 0 },
     onRefused: (destination) => refused.push(destination),
-    resolve: async (name) => looked.push(name) && [{ address: "127.0.0.1", family: 4 }],
+    egress: new Egress(env),
+    async resolve(name) {
+      looked.push(name);
+      if (name.startsWith("unknown.")) throw new Error("no such name");
+      return [{ address: "127.0.0.1", family: 4 }];
+    },
   });
   t.after(proxy.close);
   const send = async (text) => {
@@ -61,6 +68,27 @@ test("a listed name that resolves to this machine is refused", async (t) => {
   const { send } = await proxyTo(t, `*.listed.test:${server.port}`);
   assert.match(await send(`CONNECT a.listed.test:${server.port} HTTP/1.1\r\n\r\n`), /^HTTP\/1.1 403.*leads back/s);
   assert.equal(server.connections, 0);
+});
+
+test("the user's own proxy is asked for listed hosts, and for no other", async (t) => {
+  const asked = [];
+  const note = ({ method, url, headers }) => asked.push(`${method} ${url} ${headers["proxy-authorization"]}`);
+  const own = createServer((request, reply) => note(request) && reply.end("plain"));
+  own.on("connect", (request, socket) => note(request) && socket.end("HTTP/1.1 200 OK\r\n\r\ntunnelled"));
+  await once(own.listen(0, "127.0.0.1"), "listening");
+  t.after(() => own.close());
+  const env = { ALL_PROXY: `http://me:pw@127.0.0.1:${own.address().port}`, NO_PROXY: "unknown.inner.listed.test" };
+  const { send } = await proxyTo(t, "*.listed.test", env);
+  const tunnel = (name) => send(`CONNECT ${name}:443 HTTP/1.1\r\n\r\n`);
+  assert.match(await tunnel("unknown.listed.test"), /^HTTP\/1.1 200.*tunnelled$/s);
+  assert.match(await send(`GET http://unknown.listed.test/a HTTP/1.1\r\n${CLOSE}\r\n`), /plain$/);
+  assert.match(await tunnel("unknown.other.test"), /^HTTP\/1.1 403.*not among the hosts/s);
+  assert.match(await tunnel("a.listed.test"), /^HTTP\/1.1 403.*leads back/s);
+  assert.match(await tunnel("unknown.inner.listed.test"), /^HTTP\/1.1 502.*no such name/s);
+  assert.deepEqual(asked, [
+    "CONNECT unknown.listed.test:443 Basic bWU6cHc=",
+    "GET http://unknown.listed.test/a Basic bWU6cHc=",
+  ]);
 });
 
 test("a host matches by whole labels and by port, which is 80 or 443 unless given", () => {

@@ -1,6 +1,6 @@
 // The part of the proxy that carries all but model calls.
-import { type Egress, proxyAuthorization } from "../../../host/egress.js";
-import { type Interceptor, type Onward, portOf, startHttpProxy } from "../../../supervisor/http-proxy.js";
+import type { Egress, Onward } from "../../../host/egress.js";
+import { type Interceptor, portOf, startHttpProxy } from "../../../supervisor/http-proxy.js";
 import type { Listener } from "../../../supervisor/sandbox/relay.js";
 
 /** All that the command downloads comes through here, and a package manager opens many connections. */
@@ -18,9 +18,7 @@ export interface TunnelOptions {
 async function openRequest(egress: Egress, url: URL): Promise<Onward> {
   const [name, port] = [url.hostname, portOf(url)];
   if (url.protocol === "https:") return { socket: await egress.secure(await egress.connect(name, port), name) };
-  const proxy = egress.proxyFor("http", name, port);
-  if (!proxy?.protocol.startsWith("http")) return { socket: await egress.connect(name, port, "http") };
-  return { socket: await egress.open(proxy), proxyHeaders: proxyAuthorization(proxy) };
+  return egress.forward(name, port);
 }
 
 export async function startTunnels({ port, egress, onSite, ...options }: TunnelOptions): Promise<Listener> {
