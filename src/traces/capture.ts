@@ -18,7 +18,7 @@ const LONGEST_WORD = 1000;
 const CUT = "…";
 
 /** The key of a field that names the program whose arguments are in another. */
-const PROGRAM_KEY = /^(command|cmd|program|executable|binary|bin|file)$/i;
+export const PROGRAM_KEY = /^(command|cmd|program|executable|binary|bin|file)$/i;
 
 /** What the values around one say of it. */
 interface ValueContext {
@@ -40,6 +40,11 @@ export function checkRedactor(redact: unknown): void {
 }
 
 export type Capture = (field: Field, value: unknown) => Content | undefined;
+
+/** What an agent has picked and redacted on its own machine. Its size is still bounded here. */
+export class CapturedByAgent {
+  constructor(readonly content: Content) {}
+}
 
 class RedactorFailed extends Error {}
 
@@ -194,9 +199,12 @@ export function capturer({ fields, bytes }: CaptureSettings, redact?: Redactor):
     const { pick, only } = pickers.get(field) ?? {};
     if (!pick) return undefined;
     try {
-      const picked = pick(given);
-      if (isOmitted(picked)) return { mark: "missing", ...only };
+      const earlier = given instanceof CapturedByAgent ? given.content : undefined;
+      const picked = earlier ? earlier.value : pick(given);
+      if (isOmitted(picked)) return earlier?.mark === "redacted" ? earlier : { mark: "missing", ...only };
       const copy = new Copy(bytes, redact);
+      copy.redacted = earlier?.mark === "redacted";
+      copy.truncated = earlier?.mark === "truncated";
       const value = copy.of(picked, "");
       return { mark: copy.truncated ? "truncated" : copy.redacted ? "redacted" : "captured", value, ...only };
     } catch (error) {

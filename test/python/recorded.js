@@ -16,34 +16,34 @@ const MARKS = [...new Set(sources.join("\n").match(/MARK(?!S\b)[A-Z]+|7777\d{4}/
 
 /** A proxy in front of `url`. A client masks its WebSocket frames, so those are also recorded unmasked. */
 async function recordingProxy(t, url) {
-  const heard = [];
+  const [heard, messages] = [[], []];
   const proxy = createServer((outer) => {
     let frames;
     outer.on("data", (data) => {
       heard.push(data);
       frames?.write(Buffer.from(data));
       if (!frames && data.includes("Upgrade: websocket"))
-        frames = new Receiver({ isServer: true }).on("message", (message) => heard.push(message));
+        frames = new Receiver({ isServer: true }).on("message", (message) => messages.push(message));
     });
     pipeline(outer, connect(new URL(url).port, "127.0.0.1"), outer, () => {});
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   t.after(() => proxy.close());
   function marks() {
-    const sent = String(Buffer.concat(heard)).toUpperCase();
+    const sent = String(Buffer.concat([...heard, ...messages])).toUpperCase();
     return MARKS.filter((mark) => sent.includes(mark));
   }
-  return { url: `http://127.0.0.1:${proxy.address().port}`, marks };
+  return { url: `http://127.0.0.1:${proxy.address().port}`, marks, messages };
 }
 
-export async function play(t, source, { installed, env } = {}) {
+export async function play(t, source, { installed, env, place = workplace(t) } = {}) {
   const server = await testServer(t);
   const proxy = await recordingProxy(t, server.url);
   const own = { ...(await server.envOf("agent:support")), KILLCORD_URL: proxy.url, ...env };
   if (!installed) Object.assign(own, { PATH: "", KILLCORD_BIN: "" });
   own.OPERATOR = JSON.stringify({ url: server.url, key: await server.keyOf("operator") });
-  const { code, stderr } = await startPython(t, ["-c", source], { env: own, cwd: workplace(t).folder }).done;
+  const { code, stderr } = await startPython(t, ["-c", source], { env: own, cwd: place.folder }).done;
   assert.equal(code, 0, stderr);
   assert.ok((await server.ledger.runs({})).every(({ state }) => ["completed", "halted", "blocked"].includes(state)));
-  return { server, marks: proxy.marks() };
+  return { server, marks: proxy.marks(), messages: proxy.messages.map(String) };
 }

@@ -53,6 +53,7 @@ export function readsOf({ policy: { readsUser, capture }, subagent, claims }: Ru
   return {
     key: claims?.opened.key,
     words: readsUser && !subagent,
+    bytes: capture.bytes,
     capture: Object.fromEntries(kinds.map((kind) => [kind, captureFieldsOf(kind).map(pathsIn)])),
   };
 }
@@ -115,7 +116,7 @@ export function withStandIns(message: Fields): Fields {
     ...fieldsOf(standIns.in(rest)),
     model: standIns.in(model, true),
     mark,
-    captured: captured ?? undefined,
+    captured,
     outlined,
   };
 }

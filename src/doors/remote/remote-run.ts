@@ -154,14 +154,17 @@ export class RemoteRun {
     return this.opened.words.recordInput(this.run, input, system);
   }
 
-  beginSpan({ span, kind, name, input, parent, node }: Request<"begin">, ask: Ask): Promise<void> | undefined {
-    const start = { id: span, kind, name, input, node, parent: this.stepOf(parent), at: Date.now() };
+  beginSpan(
+    { span, kind, name, input, captured, parent, node }: Request<"begin">,
+    ask: Ask,
+  ): Promise<void> | undefined {
+    const start = { id: span, kind, name, input: captured ?? input, node, parent: this.stepOf(parent), at: Date.now() };
     return this.#traced(captureFieldsOf(kind)[0], input, ask, () => this.run.trace.begin(start));
   }
 
   endSpan(request: Request<"finish">, ask: Ask): Promise<void> | undefined {
     return this.#traced(captureFieldsOf(request.kind)[1], request.output, ask, () =>
-      this.run.trace.end(request.span, request),
+      this.run.trace.end(request.span, { ...request, output: request.captured ?? request.output }),
     );
   }
 

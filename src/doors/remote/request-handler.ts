@@ -5,6 +5,7 @@ import { checked } from "../../ledger/http/exchange.js";
 import { operatorName } from "../../operations/operator.js";
 import type { Labels } from "../../policy/subject.js";
 import { type Fields, stringOf } from "../../text/fields.js";
+import { credentialPatterns } from "../../traces/credentials/for-python.js";
 import { refuseIfRunning } from "../conversation/running-thread.js";
 import { isCounted } from "../direct-calls.js";
 import { PATTERNS, readsOf, withStandIns } from "./concealed.js";
@@ -58,7 +59,7 @@ export class RequestHandler {
     end: async (request) => (await this.#take(request)).end(request),
     leave: async (request) => (await this.#take(request)).leave(),
     route: (request) => this.#routers.check(request),
-    patterns: () => PATTERNS,
+    patterns: () => ({ ...PATTERNS, credentials: credentialPatterns() }),
     deliver: (_, ask) => this.#gates.alerts.deliver(ask),
     flush: () => this.#gates.alerts.flush(),
     operate: async (request) => (await import("./operate.js")).operate(this.host, request),

@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { count, name, scope, sentence, spanKind, status } from "../../ledger/shapes/fields.js";
+import { CapturedByAgent } from "../../traces/capture.js";
 
 const anything = z.unknown().optional();
 /** Clients write null for what they do not have. */
@@ -49,7 +50,11 @@ const origin = z.object({
 /** What a request has if its agent keeps its content (concealed.ts). */
 const concealed = {
   mark: maybe(name),
-  captured: anything,
+  captured: maybe(
+    z
+      .object({ mark: z.enum(["captured", "redacted", "truncated", "missing"]), value: anything })
+      .transform((content) => new CapturedByAgent(content)),
+  ),
   outlined: maybe(z.object({ args: anything, state: anything })),
 };
 
@@ -154,10 +159,18 @@ export const REQUESTS = {
     kind: spanKind,
     name: z.string(),
     input: anything,
+    captured: concealed.captured,
     parent: action.shape.parent,
     node: text,
   }),
-  finish: inRun.extend({ span: name, kind: spanKind, status, output: anything, usage: maybe(usage) }),
+  finish: inRun.extend({
+    span: name,
+    kind: spanKind,
+    status,
+    output: anything,
+    captured: concealed.captured,
+    usage: maybe(usage),
+  }),
   end: inRun.extend({
     state: z.enum(["completed", "failed", "paused", "blocked"]),
     grounds: maybe(
@@ -172,7 +185,7 @@ export const REQUESTS = {
   leave: inRun,
   /** A loop router's look at one run of one graph. */
   route: z.object({ graph: name, options: z.looseObject({}), state: anything, node: text }),
-  /** How to make the outline of a text. */
+  /** How to make the outline of a text, and how to find credentials in one. */
   patterns: z.object({}),
   /** The agent posts the alerts that the gate asks it to, until it sends `flush` at its exit. */
   deliver: z.object({}),

@@ -4,7 +4,14 @@ export interface Span {
   readonly end: number;
 }
 
-export type Detector = (text: string) => Iterable<Span>;
+export type Check = (found: string, match: RegExpExecArray) => boolean;
+
+export interface Detector {
+  (text: string): Iterable<Span>;
+  /** The patterns that it is made of, for the Python package to run. */
+  readonly forms?: readonly { readonly pattern: RegExp; readonly accepts?: Check }[];
+}
+
 export type Detectors = Readonly<Record<string, Detector>>;
 
 /**
@@ -12,8 +19,8 @@ export type Detectors = Readonly<Record<string, Detector>>;
  * one named `before`, in a look-behind, widens it. The scan stays linear only while every repetition in `pattern` is
  * bounded, or can start at just one place in a run.
  */
-export function matching(pattern: RegExp, accepts?: (found: string, match: RegExpExecArray) => boolean): Detector {
-  return function* (text) {
+export function matching(pattern: RegExp, accepts?: Check): Detector {
+  function* find(text: string): Iterable<Span> {
     for (let from = 0; ; ) {
       pattern.lastIndex = from;
       const match = pattern.exec(text);
@@ -25,13 +32,15 @@ export function matching(pattern: RegExp, accepts?: (found: string, match: RegEx
       // A true find may begin inside a short false one, as a card does after another group of four digits.
       from = accepted || match[0].length > 64 ? end : match.index + 1;
     }
-  };
+  }
+  return Object.assign(find, { forms: [{ pattern, accepts }] });
 }
 
 export function anyOf(...detectors: Detector[]): Detector {
-  return function* (text) {
+  function* find(text: string): Iterable<Span> {
     for (const detector of detectors) yield* detector(text);
-  };
+  }
+  return Object.assign(find, { forms: detectors.flatMap(({ forms }) => forms ?? []) });
 }
 
 /** The few characters that stand before a match. */

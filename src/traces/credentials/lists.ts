@@ -39,7 +39,7 @@ const PROGRAM_FLAGS: readonly ProgramFlags[] = [
 /** The source of a pattern for the words after which `credentialsAmong` may find more than a flag's own name tells. */
 export const PROGRAMS = `${PROGRAM_FLAGS.map(({ program }) => program).join("|")}|htpasswd|set|config`;
 
-const BY_PROGRAM = PROGRAM_FLAGS.map((flags) => ({
+export const BY_PROGRAM = PROGRAM_FLAGS.map((flags) => ({
   ...flags,
   name: new RegExp(`(?:^|[/\\\\])(?:${flags.program})(?:\\.exe)?$`),
 }));

@@ -3,7 +3,7 @@ export const CREDENTIAL_ENDING = [
   "pass[_ -]?(?:wd|word|phrase|code)|secret|token|authori[sz]ation|cookies?|credentials?|bearer|secret_key_base",
   "(?:api|app|access|account|auth|client|encryption|functions|master|secret|session|signing|subscription|private)[_ .-]?key",
   // Alone, `pass` is a count of tests and `pwd` a folder.
-  "p(?<=[_;-]p)(?:ass|wd?)|pass(?<=(?:db|key|require|ssh|store)pass)|auth(?<![a-z]auth)",
+  "p(?<=[_;-]p)(?:ass|wd?)|pass(?:(?<=dbpass)|(?<=keypass|sshpass)|(?<=storepass)|(?<=requirepass))|auth(?<![a-z]auth)",
 ].join("|");
 
 const CREDENTIAL = new RegExp(`(?:${CREDENTIAL_ENDING})[^a-z]*$`, "i");
@@ -17,6 +17,8 @@ export const namesCredential = (text: unknown): boolean =>
 
 const LABEL = /^(?:(?:header|parameter|param|field)_?)?(?:name|key)$|^header$/i;
 const VALUE = /^(?:(?:header|parameter|param|field)_?)?val(?:ues?)?$/i;
+
+export const NAME_PATTERNS = { CREDENTIAL, LABEL, VALUE };
 
 /** The keys of `fields` that hold a credential which another field names, as in `{ name: "Cookie", value }`. */
 export function labelledKeys(fields: readonly (readonly [string, unknown])[]): string[] {

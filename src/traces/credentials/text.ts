@@ -1,6 +1,6 @@
 // Credentials in a text, known by what stands beside them. It hides more than `secrets()` finds, since a false find
 // here refuses nothing. A text may be prose or cut short, so quotes are paired only from a name or a program onwards.
-import { anyOf, leadOf, matching, type Span } from "../../policy/scans/detector.js";
+import { anyOf, type Check, leadOf, matching, type Span } from "../../policy/scans/detector.js";
 import { findIn } from "../../policy/scans/scan.js";
 import { SECRETS } from "../../policy/scans/secrets.js";
 import { credentialsAmong, credentialsInList, type Position, PROGRAMS, takesCredential } from "./lists.js";
@@ -38,32 +38,32 @@ const NO_SECRET = /^(?:\$\{?[A-Z_]+\}?|\$(?:\{\{|\().*|true|false|null|none|unde
 const isGiven = (found: string): boolean => !NO_SECRET.test(found) || /^\$[a-z]/.test(found);
 
 function isHeader(found: string, match: RegExpExecArray): boolean {
-  const name = match.groups?.name ?? "";
+  const name = /[\w.-]*$/.exec(leadOf(match, 40) + match.groups?.ending)?.[0] ?? "";
   if (/authori[sz]ation$|\w-\w/i.test(name) || (/cookie/i.test(name) && found.includes("="))) return isGiven(found);
   // A line of YAML or of a request, and not a sentence or code.
   return /(?:^|[\n"'])[\s<>*-]*\w*$/.test(leadOf(match, 80)) && !/[,;{(]$/.test(found) && isGiven(found);
 }
 
+const followsFlag: Check = (found, match) => takesCredential(match.groups?.flag ?? "") && isGiven(found);
+
 const isBasic = (found: string): boolean => /^[ -~]+:[ -~]*$/.test(Buffer.from(found, "base64").toString("latin1"));
 
-const byName = anyOf(
+export const byName = anyOf(
   matching(pattern(raw`${ENDING}(?:["']\]?${GIVES}|${GIVES}(?=b?["']${OPENS}))${QUOTED}`), isGiven),
   matching(pattern(raw`${ENDING}["']?${GIVES}[[(]\s{0,80}(?<value>${LITERAL}(?:,\s{0,80}${LITERAL})*)`)),
   matching(pattern(raw`${ENDING}["']${GIVES}(?<value>\d+|${NESTED})`)),
-  matching(pattern(raw`${ENDING}:(?<=(?<name>${NAME_START}):)[ \t]{0,20}(?<value>${REST_OF_LINE})`), isHeader),
+  matching(pattern(raw`(?<ending>${ENDING}):[ \t]{0,20}(?<value>${REST_OF_LINE})`), isHeader),
   // A variable, a query, a form or a connection string, and not an argument such as `token=self.token`.
   matching(pattern(raw`${ENDING}=(?!=|[a-z_.]{0,80}${ENDING}[,)])(?<value>(?:${BARE})+)`), isGiven),
   matching(
-    pattern(raw`${ENDING}(?<=^[ \t]{0,20}${NAME_START}) {1,20}= {1,20}(?![a-z_]+\.[a-z_.]+$)(?<value>[^\s"'()[\];]+)$`),
+    pattern(raw`^[ \t]{0,20}${NAME_START}${ENDING} {1,20}= {1,20}(?![a-z_]+\.[a-z_.]+$)(?<value>[^\s"'()[\];]+)$`),
     isGiven,
   ),
   matching(pattern(raw`<${NAME_START}${ENDING}>(?<value>[^<]+)(?=</)`)),
   matching(pattern(raw`${LABEL}${BETWEEN}${VALUE}${QUOTED}`)),
   matching(pattern(raw`${LABEL}${BETWEEN}${VALUE}(?<value>${REST_OF_LINE})`)),
   matching(pattern(raw`${VALUE}${QUOTED}(?=\k<quote>,${BETWEEN}${LABEL})`)),
-  matching(pattern(raw`(?<![\w-])(?<flag>-[\w.-]{2,80}) {1,20}(?!-)(?<value>${WORD})`), (found, match) => {
-    return takesCredential(match.groups?.flag ?? "") && isGiven(found);
-  }),
+  matching(pattern(raw`(?<![\w-])(?<flag>-[\w.-]{2,80}) {1,20}(?!-)(?<value>${WORD})`), followsFlag),
   matching(/\blogin\s{1,20}\S{1,100}\s{1,20}password (?<value>\S+)/g),
 );
 
@@ -72,7 +72,7 @@ const NAMED = new RegExp(CREDENTIAL_ENDING, "i");
 /** A command that takes a password on its standard input. */
 const READS_PASSWORD = raw`(?:sudo -[a-z]{0,3}S\b|(?:sudo )?chpasswd|[^|;&\n]{0,200}--(?:password-stdin|with-token))`;
 
-const byForm = anyOf(
+export const byForm = anyOf(
   matching(pattern(raw`user(?:name)?["']?${GIVES}${LITERAL},\s{0,80}["']?(?:pass|pwd?)["']?${GIVES}${QUOTED}`)),
   matching(pattern(raw`(?:identified by|password) (?=')${QUOTED}`)),
   matching(
@@ -176,6 +176,9 @@ function* inAnyQuoting(text: string, depth = 0): Iterable<Span> {
     yield { start: origins[start] ?? 0, end: origins[end] ?? text.length };
   }
 }
+
+export const TEXT_PATTERNS = { NO_SECRET, NAMED, PROGRAM, SHELL_WORD, LIST, ITEM, ESCAPE };
+export const TEXT_CHECKS = { isGiven, isHeader, followsFlag, isBasic };
 
 export const REDACTED = "[redacted]";
 

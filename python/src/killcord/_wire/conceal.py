@@ -5,15 +5,13 @@ The server asks for the fields that a rule reads. `docs/internals/remote-gate.md
 
 import os
 import re
-from collections.abc import Callable, Sequence
 from typing import Any
 
+from .capture import ABSENT, Paths, Redact, below, capture
+from .credentials import Credentials
 from .outline import Outliner
 
 Message = dict[str, Any]
-#: Keys, from a value inwards. A path leads through a list to each of its items.
-Paths = Sequence[Sequence[str]]
-Redact = Callable[[str, str], str | None]
 
 #: The fields of a request that hold content.
 CONTENT = ("args", "state", "result", "answers", "texts", "text", "input", "system")
@@ -24,42 +22,6 @@ LARGEST_COUNT = 100
 
 _FIELD_NAME = re.compile(r"[a-z_$][A-Za-z_-]{0,39}\d{0,2}")
 _USER_ROLES = ("user", "human", "system", "developer")
-
-
-class _Dropped(Exception):
-    """The app's redactor failed."""
-
-
-def _picked(value: Any, paths: Paths, redact: Redact, key: str = "") -> Any:
-    """The parts of `value` at `paths`, as the app's redactor leaves them."""
-    whole = any(not path for path in paths)
-
-    def redacted(text: str) -> str:
-        if (kept := redact(text, key)) is None:
-            raise _Dropped
-        return kept
-
-    if isinstance(value, list):
-        return [_picked(item, paths, redact, key) for item in value]
-    if isinstance(value, dict):
-        inner = {name: paths if whole else _below(paths, name) for name in value}
-        kept_name = redacted if whole else str
-        return {kept_name(name): _picked(value[name], rest, redact, name) for name, rest in inner.items() if rest}
-    if not whole or value is None or isinstance(value, bool):
-        return value if whole else None
-    kept = redacted(str(value))
-    return value if kept == str(value) else kept
-
-
-def _captured(value: Any, paths: Paths | None, redact: Redact) -> Any:
-    try:
-        return _picked(value, paths, redact) if paths else None
-    except _Dropped:
-        return None
-
-
-def _below(paths: Paths, key: str) -> Paths:
-    return [path[1:] for path in paths if path[0] == key]
 
 
 def _is_users(item: Any, key: str) -> bool:
@@ -76,14 +38,21 @@ class Concealer:
         #: It starts each outline. No content can know it.
         self._mark = f"~{os.urandom(6).hex()}"
         self._outliner = Outliner(patterns, secret)
+        self._credentials = Credentials(patterns["credentials"])
         self._structure, self._billing = re.compile(patterns["structure"]), re.compile(patterns["billing"])
 
     def request(self, message: Message, reads: Message, redact: Redact) -> Message:
         """`reads` is what the server last said that the run's policy reads."""
-        op, words, capture = message["op"], bool(reads.get("words")), reads.get("capture", {})
+        op, words = message["op"], bool(reads.get("words"))
+
+        def captured(value: Any, kind: object, side: int) -> Message | None:
+            """What is captured of what goes into a step (side 0), or of what comes out of it."""
+            paths = reads["capture"][kind][side] if kind in reads.get("capture", ()) else None
+            return capture(value, paths, reads["bytes"], self._credentials, redact) if paths else None
+
         if op in ("begin", "finish"):
             field, side = ("input", 0) if op == "begin" else ("output", 1)
-            return {**message, field: _captured(message[field], _captured_in(capture, message["kind"], side), redact)}
+            return {**message, field: None, "captured": captured(message[field], message["kind"], side)}
         if op == "start":
             return {**message, "redacts": False, "mark": self._mark}
         # The `state` of an `end` is how the run ended.
@@ -91,13 +60,12 @@ class Concealer:
             return message
         concealed = {**self._fields(message, words), "mark": self._mark}
         if op == "admit":
-            paths = _captured_in(capture, message["scope"], 0)
-            concealed["captured"] = _captured(_input_of(message), paths, redact)
+            concealed["captured"] = captured(_input_of(message), message["scope"], 0)
         elif op == "release":
             concealed["result"] = message["result"]
         elif op == "settle":
             own = message.get("reads") or {}
-            concealed["captured"] = _captured(message.get("result"), _captured_in(capture, own.get("scope"), 1), redact)
+            concealed["captured"] = captured(message.get("result", ABSENT), own.get("scope"), 1)
             concealed["replies"] = [{**it, "parts": self._billed(it["parts"])} for it in message.get("replies", ())]
             # An effect's result is kept, to answer a repeat.
             if own.get("result") and message["status"] == "ok":
@@ -115,7 +83,7 @@ class Concealer:
             args = {"messages": [it for prompt in model["prompts"] for it in _listed(prompt)]}
         words, fields = bool(reads.get("words")), {"args": args, "state": message.get("state")}
         detail = {"args": not model, "state": True}
-        return {name: self.value(it, words, _below(paths, name), detailed=detail[name]) for name, it in fields.items()}
+        return {name: self.value(it, words, below(paths, name), detailed=detail[name]) for name, it in fields.items()}
 
     def _fields(self, message: Message, words: bool) -> Message:
         concealed = {**message, **{name: self.value(message[name], words) for name in CONTENT if name in message}}
@@ -163,7 +131,7 @@ class Concealer:
                 return {
                     name if paths or _FIELD_NAME.fullmatch(name) else self._outlined(name, False): item
                     if name == "name" and _names_tool(value, key)
-                    else walk(item, name, _below(paths, name), detailed)
+                    else walk(item, name, below(paths, name), detailed)
                     for name, item in value.items()
                 }
             if self._structure.fullmatch(value) if isinstance(value, str) else value in range(LARGEST_COUNT + 1):
@@ -192,10 +160,4 @@ def _listed(prompt: Any) -> list[Any]:
 def _input_of(action: Message) -> Any:
     if model := action.get("model"):
         return model["prompts"][0] if len(model["prompts"]) == 1 else model["prompts"]
-    return action.get("state", action.get("args"))
-
-
-def _captured_in(capture: Message, kind: object, side: int) -> Paths | None:
-    """What is captured of what goes into a step (side 0), or of what comes out of it."""
-    paths: Paths | None = capture[kind][side] if kind in capture else None
-    return paths
+    return action.get("state", action.get("args", ABSENT))
