@@ -46,6 +46,8 @@ interface Connection {
   /** The policy's agent, if there is a policy. */
   readonly agent?: string;
   readonly env: NodeJS.ProcessEnv;
+  /** A kill signals no process on this machine. */
+  readonly ledgerOnly?: boolean;
 }
 
 function pointIn(options: AssignOptions): AssignmentPoint {
@@ -104,7 +106,8 @@ export abstract class Operator {
     const { grace, ...rest } = checkOptions("kill", options, ["reason", "dryRun", "grace", "rollback"]);
     const { kill } = await import("../supervisor/kill.js");
     const typed = typeof target === "number" ? `pid:${target}` : target;
-    const order = { ...rest, grace: durationOf("grace", grace, 0), env: this.#connection.env };
+    const { env, ledgerOnly } = this.#connection;
+    const order = { ...rest, grace: durationOf("grace", grace, 0), env, ledgerOnly };
     return this.#act(killCommand(rest), options, (ledger, act) => kill(ledger, typed, { ...order, ...act }));
   }
 

@@ -20,6 +20,8 @@ export interface ResolveOptions {
   readonly prefer?: string;
   /** Makes `last` and `pid:N` look only at runs of this door. */
   readonly door?: string;
+  /** The folder that `last` is meant from. The default is this process's. */
+  readonly cwd?: string;
 }
 
 /** With `pid`, the run was meant as one of those that this process, on this machine, has opened. */
@@ -95,12 +97,12 @@ async function newest(ledger: Ledger, fits: (run: RunEntry) => boolean): Promise
 }
 
 /** Someone with agents at work in two projects means the one whose folder they are in. */
-async function last(ledger: Ledger, { door }: ResolveOptions): Promise<RunEntry[]> {
+async function last(ledger: Ledger, { door, cwd }: ResolveOptions): Promise<RunEntry[]> {
   const fits = (run: RunEntry): boolean => (door === undefined ? !run.parent : run.door === door);
   const recent = (await ledger.runs({ limit: MAX_SEARCHED_FOR_HERE })).filter(fits);
   // A command that has worked all night may have had thousands of runs start since.
   const live = (await ledger.runs({ state: "running", limit: MAX_LISTED })).filter(fits);
-  const found = closestByFolder([...recent, ...live], (run) => run.details.cwd) ?? recent[0];
+  const found = closestByFolder([...recent, ...live], (run) => run.details.cwd, cwd) ?? recent[0];
   return found ? [found] : newest(ledger, fits);
 }
 

@@ -36,6 +36,8 @@ export interface KillOptions {
   /** Cuts the grace short. */
   readonly force?: AbortSignal;
   readonly env?: NodeJS.ProcessEnv;
+  /** This process acts for another, and so signals nothing. Each supervisor learns of the kill from the ledger. */
+  readonly ledgerOnly?: boolean;
 }
 
 export interface KilledTree {
@@ -109,7 +111,7 @@ export async function kill(
   target: string,
   options: KillOptions,
 ): Promise<KillReport> {
-  const { by, reason, grace, rollback, dryRun = false, env = process.env } = options;
+  const { by, reason, grace, rollback, dryRun = false, ledgerOnly, env = process.env } = options;
   const chain = options.chain ?? env.KILLCORD_CHAIN;
   const grounds = { cause: "operator", reason: reason ?? `Killed by ${by}.` } as const;
   const order = { grounds, by, grace, rollback, chain: chain ? resolve(chain) : undefined };
@@ -123,6 +125,7 @@ export async function kill(
   const targeted = new Map<string, TreeRecord>();
   const kills: TreeKill[] = [];
   const startKills = (records: readonly TreeRecord[]) => {
+    if (ledgerOnly) return;
     for (const record of records.filter(({ run }) => !targeted.has(run))) {
       targeted.set(record.run, record);
       if (dryRun) continue;
@@ -166,6 +169,7 @@ export async function kill(
       for (const run of latched.reached) runsReached.set(run.id, run);
     }
   } catch (error) {
+    if (ledgerOnly) throw error;
     const unmatched = ledger !== undefined && resolved === undefined && error instanceof InputError;
     // A ledger that was replaced, or another than the supervisor's, has never heard of a run that is alive all the same.
     if (!resolved && !(error instanceof AmbiguousTarget)) killByName();

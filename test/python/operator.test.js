@@ -6,7 +6,7 @@ import { testServer } from "../support/server.js";
 import { policyOf, workplace } from "../support/workplace.js";
 
 const SCRIPT = `
-import asyncio, os, time, killcord
+import asyncio, datetime, os, time, killcord
 from concurrent.futures import ThreadPoolExecutor
 
 admin = killcord.Operator()
@@ -44,7 +44,7 @@ assert attempt(pay, 1, "ben").startswith("Halted") and pay(3) == "paid"
 admin.stop("agent:support", reason=RuntimeError("It looks wrong."))
 assert "It looks wrong." in attempt(pay, 1)
 if "KILLCORD_URL" in os.environ:
-    for work, target in (("reset", "agent:support"), ("stop", "all"), ("add_key", "thief")):
+    for work, target in (("reset", "agent:support"), ("stop", "all"), ("kill", "all"), ("add_key", "thief")):
         assert attempt(getattr(killcord.Operator(), work), target).startswith("Unavailable"), work
 os.environ["KILLCORD_RUN"] = "supervised"
 assert "refused inside a supervised run" in attempt(admin.reset, "agent:support")
@@ -58,7 +58,16 @@ admin.revoke("support", ["pay"])
 assert attempt(pay, 2).startswith("Denied")
 admin.grant("support", "pay")
 assert pay(2) == "paid"
-for work in (admin.stop, admin.review, admin.approve, admin.revoke_key):
+
+assert attempt(pay, 40, "cy") == "paid" and attempt(pay, 41, "cy").startswith("Denied")
+assert [entry["cause"] for entry in admin.log("cy 41", refused=True, since=datetime.datetime(2020, 1, 1))] == ["budget"]
+assert admin.log(since=datetime.datetime(2999, 1, 1)) == [] and len(admin.log(limit=2, since="1h")) == 2
+admin.topup("spend", 30, target="agent:support", reason="A big day.")
+assert [total["spent"] for total in admin.status()["budgets"]] == [40]
+assert pay(42, "cy") == "paid"
+assert [latch["level"] for latch in admin.status("ann 1")["latches"]] == ["pause"]
+
+for work in (admin.stop, admin.kill, admin.rollback, admin.status, admin.review, admin.approve, admin.revoke_key):
     assert attempt(work, "nothing-of-the-kind").startswith("ValueError"), work
 
 replaced = admin.rotate_key(issued["id"])
@@ -68,13 +77,19 @@ print("Done.")
 `;
 
 for (const where of ["a server, without Node", "the local ledger"]) {
-  it(`Python stops, resets, decides reviews and issues keys on ${where}`, needsPython(), async (t) => {
-    const place = workplace(t);
-    const rules = [{ allow: "pay" }, { review: "pay", when: "args.cents > 500" }];
-    place.write("killcord.json", policyOf({ rules }));
-    const onServer = async () => ({ ...(await (await testServer(t)).envOf("admin")), PATH: "", KILLCORD_BIN: "" });
-    const env = where === "the local ledger" ? place.env : await onServer();
-    const { stdout, stderr } = await startPython(t, ["-c", SCRIPT], { env, cwd: place.folder }).done;
-    assert.equal(stdout, "Done.\n", stderr);
-  });
+  it(
+    `Python watches, stops, resets, tops up, decides reviews and issues keys on ${where}`,
+    needsPython(),
+    async (t) => {
+      const place = workplace(t);
+      const rules = [{ allow: "pay" }, { review: "pay", when: "args.cents > 500" }];
+      const when = 'labels.customer == "cy"';
+      const budgets = [{ id: "spend", tools: "pay", when, sum: "args.cents", limit: 60, per: "agent", then: "deny" }];
+      place.write("killcord.json", policyOf({ rules, budgets }));
+      const onServer = async () => ({ ...(await (await testServer(t)).envOf("admin")), PATH: "", KILLCORD_BIN: "" });
+      const env = where === "the local ledger" ? place.env : await onServer();
+      const { stdout, stderr } = await startPython(t, ["-c", SCRIPT], { env, cwd: place.folder }).done;
+      assert.equal(stdout, "Done.\n", stderr);
+    },
+  );
 }

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Coroutine, Sequence
+from datetime import datetime
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from . import _machine
@@ -32,7 +33,7 @@ def _blocking(
 
 
 class Operator:
-    """Stops and resets runs, decides reviews and issues keys. Each method has an async twin, such as `astop`.
+    """Watches, stops and resets runs, decides reviews and issues keys. Each method has an async twin, such as `astop`.
 
     A target is written as on the command line. An answer has the fields that the command prints with `--json`. A
     mistake raises `ValueError`, and a server that is away or refuses the key raises `Unavailable`.
@@ -42,9 +43,7 @@ class Operator:
 
     def __init__(self, *, url: str | None = None, key: str | None = None) -> None:
         """The defaults are `KILLCORD_URL` and `KILLCORD_KEY`. With neither, it acts on this machine's ledger."""
-        address = nearest(url, key)
-        # A command holds nothing to keep from the server.
-        self._address = dataclasses.replace(address, server=None) if address.server else address
+        self._address = nearest(url, key)
 
     async def _ask(self, command: str, *args: object, **options: object) -> Any:
         try:
@@ -53,10 +52,30 @@ class Operator:
             raise ValueError(f"The arguments of {command} cannot be read: {error}.") from None
         origin = await self._io.read_disk(_machine.environment)
         request = {"op": "operate", "command": command, "args": given, "within": os.environ.get("KILLCORD_RUN") or None}
-        return await (await connection_to(self._io, self._address)).request(self._io, {**request, **origin})
+        # Only a killcord on this machine can reach its processes and files. Other commands go straight to the server.
+        direct = self._address.server and command not in ("kill", "rollback")
+        address = dataclasses.replace(self._address, server=None) if direct else self._address
+        return await (await connection_to(self._io, address)).request(self._io, {**request, **origin})
 
     async def _one(self, command: str, *args: object, **options: object) -> Fields:
         return dict(await self._ask(command, *args, **options))
+
+    async def astatus(self, target: str | None = None) -> Fields:
+        """The live runs, the stops and pauses, the budgets, and what waits for a person."""
+        return await self._one("status", target)
+
+    async def alog(
+        self,
+        target: str | None = None,
+        *,
+        since: str | datetime | None = None,
+        tool: str | None = None,
+        refused: bool = False,
+        limit: int | None = None,
+    ) -> list[Fields]:
+        """The last entries, oldest first. `since` may be a duration such as `"2h"`."""
+        since = since.astimezone().isoformat(timespec="milliseconds") if isinstance(since, datetime) else since
+        return list(await self._ask("log", target, since=since, tool=tool, refused=refused, limit=limit))
 
     async def astop(self, target: str, *, reason: object = None, dry_run: bool = False) -> Fields:
         """Once this has returned, no action of the target is admitted, in any process."""
@@ -65,6 +84,40 @@ class Operator:
     async def apause(self, target: str, *, reason: object = None, dry_run: bool = False) -> Fields:
         """The target's runs wait at their next action, until a reset."""
         return await self._one("pause", target, reason=_text(reason), dryRun=dry_run)
+
+    async def akill(
+        self,
+        target: str | int,
+        *,
+        reason: object = None,
+        grace: str | None = None,
+        rollback: bool = False,
+        dry_run: bool = False,
+    ) -> Fields:
+        """Stops the target, then ends its processes. `unconfirmed` lists the runs that are not known to have ended."""
+        return await self._one("kill", target, reason=_text(reason), grace=grace, rollback=rollback, dryRun=dry_run)
+
+    async def arollback(
+        self,
+        target: str,
+        *,
+        to: int | str | None = None,
+        paths: Sequence[str] | None = None,
+        undo: bool = False,
+        exact: bool = False,
+        force: bool = False,
+        overwrite: bool = False,
+        dry_run: bool = False,
+    ) -> Fields:
+        """Puts back the files that a supervised run changed on this machine. Check `complete` in the answer."""
+        flags = {"undo": undo, "exact": exact, "force": force, "overwrite": overwrite, "dryRun": dry_run}
+        return await self._one("rollback", target, to=to, paths=[paths] if isinstance(paths, str) else paths, **flags)
+
+    async def atopup(
+        self, budget: str, amount: float | str, *, target: str | None = None, by: object = None, reason: object = None
+    ) -> Fields:
+        """`amount` is written as the budget's limit is. `target` and `by` say which of the budget's totals is meant."""
+        return await self._one("topup", budget, amount, by=by, reason=_text(reason), **{"for": target})
 
     async def areset(self, target: str, *, reason: object = None) -> Fields:
         """Clears the stops and pauses that were set on the target, and says what still holds it."""
@@ -125,8 +178,13 @@ class Operator:
     async def arevoke_key(self, id: str, *, reason: object = None) -> Fields:
         return await self._one("revokeKey", id, reason=_text(reason))
 
+    status = _blocking(astatus)
+    log = _blocking(alog)
     stop = _blocking(astop)
     pause = _blocking(apause)
+    kill = _blocking(akill)
+    rollback = _blocking(arollback)
+    topup = _blocking(atopup)
     reset = _blocking(areset)
     revoke = _blocking(arevoke)
     grant = _blocking(agrant)

@@ -12,21 +12,26 @@ import { withoutKeySecret } from "../../ledger/rules/keys.js";
 import { SqliteStore } from "../../ledger/sqlite/store.js";
 import { durationOf } from "../../operations/durations.js";
 import { actOf } from "../../operations/operator.js";
-import { MAX_LISTED } from "../../operations/target.js";
+import { MAX_LISTED, resolveTarget } from "../../operations/target.js";
+import { findRun } from "../../supervisor/workspace/find-run.js";
 import { printable } from "../../text/printable.js";
 import type { Host } from "./host.js";
 import type { Request } from "./requests.js";
 
 type KeyOptions = Partial<Record<"role" | "expires" | "grace" | "note" | "reason", string>>;
 
+const NO_SNAPSHOTS =
+  "A rollback needs the killcord command, on the machine that has the run's snapshots. Put it on the PATH, or set KILLCORD_BIN.";
+
 class Commands extends Operator {
   constructor(
     private readonly ledger: Ledger,
     private readonly openKeyring: () => Promise<Keyring & { close(): unknown }>,
     private readonly env: NodeJS.ProcessEnv,
+    ledgerOnly: boolean,
   ) {
     // Nothing listens for events here.
-    super({ ledger, env, feed: { deliver: async () => {} } });
+    super({ ledger, env, ledgerOnly, feed: { deliver: async () => {} } });
   }
 
   async review(id: string) {
@@ -61,6 +66,16 @@ class Commands extends Operator {
     );
   }
 
+  /** `last` is the newest run near the caller's folder, which is not this process's. */
+  async carryOut({ command, args, cwd }: Request<"operate">): Promise<unknown> {
+    const given = args.map((arg) => arg ?? undefined);
+    if (given[0] === "last" && command === "rollback")
+      given[0] = `run:${await findRun("last", { env: this.env, cwd })}`;
+    if (given[0] === "last" && /^(stop|pause|reset|kill|status|log)$/.test(command))
+      given[0] = (await resolveTarget(this.ledger, "last", { cwd })).target;
+    return Reflect.apply(this[command], this, given);
+  }
+
   async #withKeyring<T>(use: (keyring: Keyring) => Promise<T>): Promise<T> {
     const keyring = await this.openKeyring();
     return use(keyring).finally(() => keyring.close());
@@ -69,20 +84,23 @@ class Commands extends Operator {
 
 export async function operate(host: Host, request: Request<"operate">): Promise<unknown> {
   const env = { KILLCORD_RUN: host.parent ?? request.within };
-  const carryOut = (commands: Commands) => Reflect.apply(commands[request.command], commands, request.args);
   const { api } = host;
   if (api) {
+    if (request.command === "rollback") throw new InputError(NO_SNAPSHOTS);
     const ledger = await httpLedger(api);
     try {
-      return await carryOut(new Commands(ledger, () => httpKeyring(api), env));
+      return await new Commands(ledger, () => httpKeyring(api), env, true).carryOut(request);
     } finally {
       await ledger.close();
     }
   }
   if (!host.trusting) throw new InputError("An operator's commands cannot be used inside a sandbox.");
+  const home = homeFolder(request.env, request.home);
   const openKeyring = async () => {
-    const store = new SqliteStore(join(homeFolder(request.env, request.home), "ledger.db"));
+    const store = new SqliteStore(join(home, "ledger.db"));
     return { ...keyringOn(store), close: () => store.close() };
   };
-  return carryOut(new Commands(await host.ledgerFor(request), openKeyring, env));
+  const here = { ...host.env, ...env, KILLCORD_HOME: home };
+  // A supervisor that signalled its own command would wait for itself to record the kill.
+  return new Commands(await host.ledgerFor(request), openKeyring, here, host.parent !== undefined).carryOut(request);
 }

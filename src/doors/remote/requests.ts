@@ -194,6 +194,7 @@ export const REQUESTS = {
   operate: origin.extend({
     command: z.enum([
       ...(["stop", "pause", "reset", "revoke", "grant", "effects", "resolve"] as const),
+      ...(["status", "log", "topup", "kill", "rollback"] as const),
       ...(["reviews", "review", "approve", "reject", "keys", "addKey", "rotateKey", "revokeKey"] as const),
     ]),
     args: z.array(z.unknown()).max(3),

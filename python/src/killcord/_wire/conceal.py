@@ -55,8 +55,8 @@ class Concealer:
             return {**message, field: None, "captured": captured(message[field], message["kind"], side)}
         if op == "start":
             return {**message, "redacts": False, "mark": self._mark}
-        # The `state` of an `end` is how the run ended.
-        if op in ("end", "answer") or (words and op in ("hear", "input")):
+        # The `state` of an `end` is how the run ended, and the `args` of an `operate` are a command's.
+        if op in ("end", "operate", "answer") or (words and op in ("hear", "input")):
             return message
         concealed = {**self._fields(message, words), "mark": self._mark}
         if op == "admit":
