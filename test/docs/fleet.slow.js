@@ -3,12 +3,12 @@ import { test } from "node:test";
 import { parse } from "yaml";
 import { blocks, GUIDE, openGuide } from "../support/docs.js";
 import { loadPolicy } from "../support/internals.js";
-import { freePort } from "../support/postgres.js";
+import { reservePort } from "../support/ports.js";
 import { startNode } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 
 test("the guide to a fleet stops an agent through a server", GUIDE, async (t) => {
-  const port = await freePort();
+  const port = await reservePort();
   const guide = openGuide(t, "guides/run-a-fleet.md", {
     edit: (text) => text.replace("killcord serve", `killcord serve --port ${port}`).replace(":4242", `:${port}`),
   });

@@ -3,11 +3,11 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import pg from "pg";
 import { removeScratch } from "./internals.js";
+import { reservePort } from "./ports.js";
 import { until } from "./until.js";
 
 const DEBIAN = "/usr/lib/postgresql";
@@ -30,14 +30,6 @@ function owner() {
   if (process.getuid() !== 0) return {};
   const id = (flag) => Number(execFileSync("id", [flag, "nobody"], { encoding: "utf8" }));
   return { uid: id("-u"), gid: id("-g") };
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }
 
 /** Runs SQL on a connection of its own, and gives the rows. */
@@ -65,7 +57,7 @@ export async function startPostgres(t, { fsync = false } = {}) {
   if (options.uid) chownSync(folder, options.uid, options.gid);
   const flags = ["-D", "data", "-U", "killcord", "-A", "trust", "-E", "UTF8", "--no-sync"];
   execFileSync(program("initdb"), flags, { ...options, stdio: "pipe" });
-  const port = await freePort();
+  const port = await reservePort();
   const address = (name) => `postgres://killcord@127.0.0.1:${port}/${name}`;
   const url = address("postgres");
   const settings = [`port=${port}`, "listen_addresses=127.0.0.1", "unix_socket_directories=", `fsync=${fsync}`];

@@ -7,7 +7,8 @@ import { createServer } from "node:http";
  */
 export async function receiver(t, answer = () => 200) {
   const got = [];
-  const server = createServer(async (incoming, response) => {
+  // Closing an idle connection could cross with the next request on it.
+  const server = createServer({ keepAliveTimeout: 0 }, async (incoming, response) => {
     const body = Buffer.concat(await incoming.toArray().catch(() => [])).toString();
     const request = {
       path: incoming.url,

@@ -7,6 +7,7 @@ import { stringifyJson } from "../../dist/text/json.js";
 import { scratch, scrubbedEnv } from "./environment.js";
 import { ROUTES, startServer } from "./heavy-internals.js";
 import { httpLedger, SqliteStore } from "./internals.js";
+import { reservePort } from "./ports.js";
 import { CLI, killcord, startNode } from "./processes.js";
 import { until } from "./until.js";
 
@@ -49,8 +50,9 @@ export async function testServer(t, { store, clock, ...options } = {}) {
     store = new SqliteStore(join(env.KILLCORD_HOME, "ledger.db"), clock);
     closers.push(() => store.close());
   }
-  const start = (port) => startServer({ store, port, env, routes: CHECKED, warn: console.error, ...options });
-  let server = await start(0);
+  const port = await reservePort();
+  const start = () => startServer({ store, port, env, routes: CHECKED, warn: console.error, ...options });
+  let server = await start();
   closers.push(() => server.close());
   const url = server.address;
   const keys = new Map();
@@ -93,7 +95,7 @@ export async function testServer(t, { store, clock, ...options } = {}) {
     /** Starts it again, at the same address. */
     async restart() {
       await server.close();
-      server = await start(Number(new URL(url).port));
+      server = await start();
     },
   };
 }

@@ -30,7 +30,8 @@ export async function tlsProxy(t, servers = [], intercept = () => false) {
   let turn = 0;
   const next = () => servers[turn++ % servers.length];
 
-  const proxy = createServer({ key, cert }, (incoming, response) => {
+  // Closing an idle connection could cross with the next request on it.
+  const proxy = createServer({ key, cert, keepAliveTimeout: 0 }, (incoming, response) => {
     if (intercept(incoming, response)) return;
     const fail = () => (response.headersSent ? response.destroy() : response.writeHead(502).end("Bad gateway"));
     if (servers.length === 0) return fail();

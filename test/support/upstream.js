@@ -73,7 +73,8 @@ export async function startUpstream(t, script = [{ text: "Hello." }]) {
     response.end();
   }
 
-  const server = createServer((incoming, response) => {
+  // Closing an idle connection could cross with the next request on it.
+  const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
     answer(incoming, response).catch((error) => response.destroy(error));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { createServer } from "node:net";
 import { test } from "node:test";
+import { reservePort } from "../../support/ports.js";
 import { needsBubblewrap, sandboxed, witness } from "../../support/sandboxed.js";
 import { until } from "../../support/until.js";
 import { picture, workspace } from "../../support/workspace.js";
@@ -74,10 +73,7 @@ test("a server in the sandbox is reached on a published port", needsBubblewrap, 
       response.end(Buffer.concat(await request.toArray()), () => request.url === "/last" && process.exit());
     }).listen(process.argv[2], "localhost", () => require("fs").writeFileSync("ready", ""));`,
   });
-  const free = createServer().listen(0, "127.0.0.1");
-  await once(free, "listening");
-  const { port } = free.address();
-  await once(free.close(), "close");
+  const port = await reservePort();
   const ran = sandboxed(w, `"${process.execPath}" serve.cjs ${port}`, { publish: [String(port)] });
   await until("the server listens", () => w.has("ready"));
   const echo = async (body, path = "") =>
