@@ -1,7 +1,7 @@
 // What `kill` and the dead man's switch must know of live supervisors. It is kept in plain files, apart from the ledger,
 // so that a ledger that is locked, full or corrupt cannot keep a tree alive.
 
-import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, linkSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -130,8 +130,9 @@ export class TreeRegistry {
   /** False if another order came first. Throws if not even an empty file can be made. */
   writeOrder(run: string, order: KillOrder): boolean {
     const file = this.file(run, "order");
+    const text = JSON.stringify(order);
     try {
-      writeFileSync(file, JSON.stringify(order), { flag: "wx", mode: 0o600 });
+      if (!createWhole(file, text)) writeFileSync(file, text, { flag: "wx", mode: 0o600 });
     } catch (error) {
       if (codeOf(error) === "EEXIST") return false;
       if (!existsSync(file)) throw error;
@@ -171,6 +172,20 @@ function isValid({ root, supervisor = root, handle }: Partial<TreeRecord>): bool
   const { known, subreaper = root, cgroup = "" } = handle ?? {};
   const isId = (id: ProcessId | undefined) => Number.isInteger(id?.pid) && typeof id?.started === "number";
   return Array.isArray(known) && [root, supervisor, subreaper, ...known].every(isId) && typeof cgroup === "string";
+}
+
+/** Makes a file in one step, so that no reader finds it empty. False if it exists, or the disk is full or has no links. */
+function createWhole(file: string, text: string): boolean {
+  const draft = `${file}.${process.pid}`;
+  try {
+    writeFileSync(draft, text, { mode: 0o600 });
+    linkSync(draft, file);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }
 
 function namesIn(folder: string): string[] {
