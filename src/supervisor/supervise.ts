@@ -99,9 +99,10 @@ export async function supervise(options: SuperviseOptions): Promise<SuperviseRes
   };
   const passedOn = PASSED_ON.filter((signal) => signal !== "SIGHUP" || !nohup);
   for (const signal of passedOn) process.on(signal, onSignal);
+  const stopFollowing = followJobControl(watched, watchdog);
   if (root.pid > 0) options.onStart({ pid: root.pid, tree });
 
-  const result = await watchdog.watch().finally(followJobControl(watched, watchdog));
+  const result = await watchdog.watch().finally(stopFollowing);
   endingSince = performance.now();
   const ownExit = result.kind === "exited" ? result.exit : undefined;
   const limited = Object.values(limits).some((limit) => limit !== undefined);

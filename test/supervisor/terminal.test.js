@@ -64,7 +64,8 @@ describe("on a terminal", { skip, concurrency: true }, () => {
       writeFileSync(join(place.cwd, "agent.cjs"), AGENT);
       const tty = terminal(t, place);
       tty.type(`${KILLCORD} run --no-snapshot --stall 10m -- ${NODE} agent.cjs\n`);
-      const [, device] = await tty.shows(/on (\S+) true,true,true/);
+      // The supervisor handles keys from its first line on, which may come before or after the agent's.
+      const [, device] = await tty.shows(/^(?=.*processes tracked by).*?on (\S+) true,true,true/s);
       const [root] = await written(t, place.cwd, "root");
 
       execFileSync("stty", ["-F", device, "columns", "123", "rows", "40"]);

@@ -56,7 +56,7 @@ test(
 
 test("a sandboxed agent that is killed gets its grace, and what it did is rolled back", needsBubblewrap, async (t) => {
   const w = workspace(t, { a: "old" });
-  const script = "trap 'sleep 0.2; echo tidied; exit' TERM; echo agent > a; echo ready; sleep 60 & wait";
+  const script = "trap 'sleep 0.2; echo tidied; exit' TERM; echo agent > a; sh -c 'echo ready; exec sleep 60' & wait";
   const options = { env: w.env, cwd: w.folder, input: "" };
   const agent = startNode(
     t,
@@ -77,6 +77,7 @@ test("a signal to the supervisor reaches the sandboxed command, and nothing else
   const agent = startNode(t, [CLI, "run", "--sandbox", "--no-snapshot", "--", "sh", "-c", script], options);
   const said = (word) => until(word, () => agent.output.stdout.includes(word) || agent.child.exitCode !== null);
   await said("ready");
+  await until("the supervisor passes signals on", () => agent.output.stderr.includes("processes tracked by"));
   agent.child.kill("SIGUSR2");
   await said("USR2");
   agent.child.kill("SIGTERM");
