@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -50,8 +50,13 @@ export const freeze: Row = async (testbed) => {
   await testbed.ledger.latch({ ...act, level: "pause" });
   await eventually(() => supervisor.output().includes("Paused."));
   const frozen = ticks();
+  // The drill ticks as the agent does, so that a busy machine or disk does not pass for a pause.
+  const own = testbed.write("own-ticks", "");
+  for (let tick = 0; tick < 40; tick++) {
+    await sleep(5);
+    appendFileSync(own, ".");
+  }
   // A process that was in the middle of a write may finish it.
-  await sleep(200);
   if (ticks() > frozen + 1) return failed("a paused agent with no guard or hook kept working");
   await testbed.ledger.reset(act);
   if (!(await eventually(() => ticks() > frozen + 1))) return failed("a reset did not continue the agent");
