@@ -24,7 +24,7 @@ export async function written(t, folder, ...names) {
       () => existsSync(file) && /^\d+\n/.exec(readFileSync(file, "utf8"))?.[0],
     );
     const entry = thisSystem.find(Number(text)) ?? { pid: Number(text), started: -1 };
-    t.after(() => isRunning(entry) && process.kill(entry.pid, "SIGKILL"));
+    t.after(() => isRunning(entry) && thisSystem.signal([entry], "SIGKILL"));
     found.push(entry);
   }
   return found;

@@ -11,6 +11,8 @@ import { alive, ESCAPEES, escapeesIn, LINUX, POSIX, written } from "./escapees.j
 import { ground, KILLCORD, WAITS } from "./ground.js";
 
 const INTERNALS = import.meta.resolve("../support/internals.js");
+/** A supervisor that loses its ledger ends the command by itself after the grace, which must not beat the kill. */
+const PATIENT = ["--grace", "10m"];
 
 describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
   test("a dry run names what would die and be restored, and the kill does just that", LINUX, async (t) => {
@@ -71,10 +73,7 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
 
   test("an agent hears SIGTERM once, and may clean up, even when it was paused", async (t) => {
     const place = ground(t);
-    const run = place.run(
-      [],
-      "trap 'echo TERM >> got' TERM; echo $$ > root; sleep 120 & wait; sleep 0.6; echo done >> got",
-    );
+    const run = place.run([], `trap 'echo TERM >> got' TERM; sh -c '${WAITS}' & wait; sleep 0.6; echo done >> got`);
     await written(t, place.cwd, "root");
     const ledger = await place.ledger();
     await ledger.latch({ target: "all", level: "pause", by: "test" });
@@ -86,12 +85,12 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
 
   test("it works on a corrupt ledger, and says what it could not record", async (t) => {
     const place = ground(t);
-    const run = place.run([], WAITS);
+    const run = place.run(PATIENT, WAITS);
     const processes = await written(t, place.cwd, "root");
     const id = await run.id();
     const home = place.env.KILLCORD_HOME;
     for (const name of readdirSync(home, { withFileTypes: true }).filter((entry) => entry.isFile())) {
-      rmSync(join(home, name.name));
+      rmSync(join(home, name.name), { force: true });
       writeFileSync(join(home, name.name), "not a database ".repeat(500));
     }
     const { code, stderr } = await place.cli("kill", id.slice(0, 6));
@@ -104,7 +103,7 @@ describe("killcord kill", { ...POSIX, concurrency: 3 }, () => {
 
   test("it reaches an agent after killcord's home was deleted", async (t) => {
     const place = ground(t);
-    const run = place.run([], WAITS);
+    const run = place.run(PATIENT, WAITS);
     const processes = await written(t, place.cwd, "root");
     const id = await run.id();
     renameSync(place.env.KILLCORD_HOME, join(place.home, "trash"));

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { policyOf, workplace } from "../support/workplace.js";
 
-/** Runs `body` every 50 ms for eight seconds and 50 rounds, with `job` at hand, and then exits with 0. */
-async function supervised(t, policy, body, prepare = () => {}) {
+/** Runs `body` every 50 ms for `ms` and 50 rounds, with `job` at hand, and then exits with 0. */
+async function supervised(t, ms, policy, body, prepare = () => {}) {
   const place = workplace(t);
   place.write("killcord.json", policyOf(policy));
   place.write(
@@ -16,7 +16,7 @@ async function supervised(t, policy, body, prepare = () => {}) {
        cord.run({ thread }, async (run) => {
          for (let call = 0; call < calls; call++) await run.tool("look", {}, () => "nothing");
        }).catch((error) => (error instanceof Halted ? undefined : Promise.reject(error)));
-     for (let round = 0, began = Date.now(); round < 50 || Date.now() < began + 8000; round++) {
+     for (let round = 0, began = Date.now(); round < 50 || Date.now() < began + ${ms}; round++) {
        ${body}
        await sleep(50);
      }`,
@@ -36,7 +36,7 @@ describe("killcord run", { concurrency: true }, () => {
   };
   for (const [name, scene] of Object.entries(SPINS)) {
     test(`ends an app that keeps starting again after ${name}`, async (t) => {
-      const { code, stderr } = await supervised(t, ...scene);
+      const { code, stderr } = await supervised(t, 60_000, ...scene);
       assert.equal(code, 3, stderr);
       assert.match(stderr, /kept starting again after it was stopped/);
     });
@@ -44,7 +44,7 @@ describe("killcord run", { concurrency: true }, () => {
 
   test("spares a server whose other runs are healthy", async (t) => {
     const body = 'await job("t", 1); if (round % 40 === 0) await job(String(round), 1);';
-    const { code, stderr } = await supervised(t, {}, body, stopping("thread:t"));
+    const { code, stderr } = await supervised(t, 8000, {}, body, stopping("thread:t"));
     assert.equal(code, 0, stderr);
   });
 });

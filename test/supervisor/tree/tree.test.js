@@ -67,16 +67,6 @@ for (const backend of ["cgroup", "subreaper"]) {
 
 for (const backend of ["cgroup", "subreaper", "lineage"]) {
   describe(`a processes tracked by ${backend}`, { skip: SKIP[backend], concurrency: true }, () => {
-    test("it is sent one SIGTERM, then one SIGINT, then SIGKILL", async (t) => {
-      const script = `trap 'echo TERM >> got' TERM; trap 'echo INT >> got' INT; mkfifo f; exec 3<>f; echo $$ > root
-        for i in 1 2 3 4 5 6; do read line <&3; done`;
-      const { tree, cwd, exit } = await start(t, backend, script);
-      await written(t, cwd, "root");
-      assert.equal((await endTree(tree, { grace: 2000 })).gone, true);
-      assert.deepEqual(await exit, { signal: 9 });
-      assert.equal(readFileSync(join(cwd, "got"), "utf8"), "TERM\nINT\n");
-    });
-
     test("the grace ends as soon as all are gone, even those that were stopped", async (t) => {
       const { tree, cwd, exit } = await start(
         t,
@@ -90,15 +80,19 @@ for (const backend of ["cgroup", "subreaper", "lineage"]) {
     });
 
     test("a frozen tree does nothing until it is thawed", async (t) => {
-      const { tree, cwd } = await start(t, backend, "(for i in $(seq 3000); do echo >> work; sleep 0.01; done) & wait");
+      // It works only when it is given input, so no write of its is under way at the freeze.
+      const script = "mkfifo in; (exec 3<>in; echo > work; exec timeout 120 cat <&3 >> work) & wait";
+      const { tree, cwd } = await start(t, backend, script);
       const work = join(cwd, "work");
-      await until("it works", () => sizeOf(work) > 0);
+      await until("it is ready", () => sizeOf(work) === 1);
+      writeFileSync(join(cwd, "in"), ".");
+      await until("it works", () => sizeOf(work) === 2);
       tree.freeze();
-      const done = sizeOf(work);
+      writeFileSync(join(cwd, "in"), ".");
       await sleep(100);
-      assert.equal(sizeOf(work), done);
+      assert.equal(sizeOf(work), 2);
       tree.thaw();
-      await until("it works again", () => sizeOf(work) > done + 1);
+      await until("it works again", () => sizeOf(work) === 3);
     });
 
     test("the command gets its arguments and its environment exactly, and no descriptor that a shell would use", async (t) => {
@@ -113,6 +107,34 @@ for (const backend of ["cgroup", "subreaper", "lineage"]) {
       assert.deepEqual(await (await start(t, backend, ["exit 0; no-such-program"])).exit, { error: "ENOENT" });
       assert.deepEqual(await (await start(t, backend, ["/dev/null/program"])).exit, { error: "ENOTDIR" });
     });
+  });
+
+  // It stands apart from those, since it holds this process's clock until the shell has heard each signal.
+  test(`a tree tracked by ${backend} is sent one SIGTERM, then one SIGINT, then SIGKILL`, {
+    skip: SKIP[backend],
+  }, async (t) => {
+    const script = `trap 'echo TERM >> got' TERM; trap 'echo INT >> got' INT; mkfifo f; exec 3<>f; : > got; echo $$ > root
+      for i in 1 2 3 4 5 6; do read line <&3; done`;
+    const { tree, cwd, exit } = await start(t, backend, script);
+    await written(t, cwd, "root");
+    const got = () => readFileSync(join(cwd, "got"), "utf8");
+    let now = Math.ceil(performance.now());
+    const clock = t.mock.method(performance, "now", () => now);
+    const ending = endTree(tree, { grace: 2000 });
+    for (const [heard, step] of [
+      ["TERM\n", 1200],
+      ["TERM\nINT\n", 800],
+    ]) {
+      await until(`it has heard ${heard}`, () => got() === heard);
+      now += step - 1;
+      await sleep(100);
+      assert.deepEqual([got(), tree.members().length], [heard, 1]);
+      now += 1;
+    }
+    assert.equal((await ending).gone, true);
+    clock.mock.restore();
+    assert.deepEqual(await exit, { signal: 9 });
+    assert.equal(got(), "TERM\nINT\n");
   });
 }
 

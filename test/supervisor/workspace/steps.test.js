@@ -262,8 +262,12 @@ test(
       if (files) w.write(files);
       await w.call(() => {});
     };
-    const logging = "echo GET /a/path/that/was/asked/for >&2; echo GET / >&3";
-    await between(() => shell(logging), { edited: "user\n", appended: "0\nuser\n" });
+    const log = () => {
+      // On ext4 with no journal, whoever first changes an inode after it was written out is counted as storing a page.
+      fs.utimesSync(w.at("server.log"), new Date(), new Date());
+      return shell("echo GET /a/path/that/was/asked/for >&2; echo GET / >&3");
+    };
+    await between(log, { edited: "user\n", appended: "0\nuser\n" });
     await between(() => shell("echo tick >> ticks; echo built > built"));
     await between(() => shell("echo tock >> ticks"));
 
