@@ -69,6 +69,12 @@ test("a wrong checksum or an unissued number is no find", () => {
   }
 });
 
+test("a UUID whose groups have an IBAN's check digits is no IBAN, and an IBAN beside one is found", () => {
+  for (const id of ["ba644b7a-5521-4335-a429-bb16a301fb41", "d98487f2-70cc-4d8d-be36-be554befe100"]) {
+    assert.equal(masked(`${id} BE68539007547034 ${id}`, DETECTORS), `${id} [iban] ${id}`);
+  }
+});
+
 test("a second argument narrows a scan to some kinds", () => {
   const answers = ['"email"', '["card", "email"]', '"card"'].map((kinds) => holds(`pii(args, ${kinds})`, { to: MAIL }));
   assert.deepEqual([...answers, holds("secrets(args)", { to: MAIL })], [true, true, false, false]);

@@ -68,6 +68,14 @@ const IBAN_LENGTH = new Map(
   ),
 );
 
+const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i;
+const UUID_LENGTH = 36;
+
+/** About one random UUID in 8,000 has groups that pass for an IBAN, check digits and all. */
+function isInUuid(text: string, { start, end }: Span): boolean {
+  return UUID.test(text.slice(Math.max(0, end - UUID_LENGTH), start + UUID_LENGTH));
+}
+
 function* iban(text: string): Iterable<Span> {
   for (const { 0: head, index: start } of text.matchAll(/(?<![A-Za-z\d])[A-Za-z]{2}\d\d(?=(?:[ -]?[A-Za-z\d]){11})/g)) {
     const length = IBAN_LENGTH.get(head.slice(0, 2).toUpperCase()) ?? 0;
@@ -84,7 +92,7 @@ function* iban(text: string): Iterable<Span> {
       const value = Number.parseInt(character, 36);
       rest = (rest * (value > 9 ? 100 : 10) + value) % 97;
     }
-    if (rest === 1) yield { start, end };
+    if (rest === 1 && !isInUuid(text, { start, end })) yield { start, end };
   }
 }
 
