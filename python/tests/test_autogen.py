@@ -257,7 +257,7 @@ def test_an_admitted_call_does_not_wait_behind_other_work_where_a_revoke_would_m
     def revoke():
         until(lambda: operator.actions("tool"))
         with contextlib.suppress(AssertionError):
-            until(lambda: order, 3)
+            until(lambda: order)
         operator("revoke", "support", "pay")
         order.append("revoked")
 

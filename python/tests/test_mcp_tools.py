@@ -40,9 +40,11 @@ def on_autogen(with_workbench):
             await guard(agent, policy=rules).run(task="Go.")
 
         async def run():
+            # By default the server has 5 seconds to start.
+            params = StdioServerParams(**server, read_timeout_seconds=60)
             if not with_workbench:
-                return await work(tools=await mcp_server_tools(StdioServerParams(**server)))
-            async with McpWorkbench(StdioServerParams(**server)) as bench:
+                return await work(tools=await mcp_server_tools(params))
+            async with McpWorkbench(params) as bench:
                 await work(workbench=bench)
 
         asyncio.run(run())

@@ -72,7 +72,8 @@ class Door:
         from fastmcp.client.transports import StdioTransport
         from pydantic_ai.mcp import MCPToolset
 
-        server = MCPToolset(StdioTransport(sys.executable, [str(HERE / "slow/mcp_server.py")], keep_alive=False))
+        transport = StdioTransport(sys.executable, [str(HERE / "slow/mcp_server.py")], keep_alive=False)
+        server = MCPToolset(transport, init_timeout=60)
         self.run(Agent(model(script), toolsets=[server.filtered(lambda *_: True)]), "async", **options)
 
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import { runHook } from "../../support/heavy-internals.js";
+import { until } from "../../support/until.js";
 import { CLIENTS, obey, openProject } from "./session.js";
 
 const ALL = { rules: [{ allow: "*" }] };
@@ -162,7 +163,14 @@ test("an event's name may have spaces around it", async (t) => {
 test("a pause holds the call until a reset, and one that outlasts the deadline ends the turn", async (t) => {
   const { session, ledger } = await openProject(t, ALL);
   await latch(ledger, "pause");
-  const { runs, ends } = await session("claude-code", { deadline: "2s" }).call("read", {});
+  const timers = t.mock.method(globalThis, "setTimeout");
+  const outlasted = session("claude-code", { deadline: "10m" }).call("read", {});
+  // The hook's first timer ends its wait. The test fires it, so that the answer need not race the deadline.
+  const [endWait, after] = timers.mock.calls[0].arguments;
+  assert.equal(after, 595_000);
+  await until("the call is held", async () => (await ledger.runs({})).length > 0);
+  endWait();
+  const { runs, ends } = await outlasted;
   assert.deepEqual([runs, ends], [false, true]);
   const held = session("claude-code").call("read", {});
   await ledger.reset({ target: "all", by: "test" });

@@ -18,6 +18,7 @@ import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { guard, guardTools, rewind } from "killcord/langgraph";
 import { createAgent } from "langchain";
 import { z } from "zod";
+import { gateOf } from "../../support/cord.js";
 import {
   cordFor,
   guardedLoop,
@@ -301,11 +302,17 @@ test("a node, and a call in a functional task, can be reviewed", async (t) => {
 });
 
 test("without a checkpointer the call waits, and the wait does not spend a time budget", async (t) => {
-  const cord = await cordFor(t, { ...policy, budgets: [{ time: "2s", per: "run" }] });
+  const cord = await cordFor(t, { ...policy, budgets: [{ time: "1m", per: "run" }] });
   const { ran, tools } = recording({ refund: "refunded" });
   const running = guard(toolLoop(new ScriptedModel([call("refund")]), tools), { cord }).invoke(says("hi"));
   const review = await until("it is held", async () => (await cord.reviews())[0]);
-  await sleep(2200);
+  const pulses = t.mock.method(gateOf(cord).ledger, "pulse");
+  // Both clocks move, or the run would take the time for a sleep of its machine.
+  for (const clock of [Date, performance]) {
+    const now = clock.now.bind(clock);
+    t.mock.method(clock, "now", () => now() + 90_000);
+  }
+  await until("the run has reported its time", () => pulses.mock.callCount() > 0);
   assert.deepEqual(ran, []);
   await cord.approve(review.id);
   assert.equal((await running).messages.at(-1).text, "done");

@@ -90,6 +90,7 @@ async function proxyWithFamily(t, means, detached) {
   const options = { env: { ...env, KILLCORD_TREE: means }, cwd: home };
   const proxy = startNode(t, [CLI, "mcp", "--policy", policy, "--", "sh", "-c", server], { ...options, detached });
   const processes = await written(t, home, "server", "child");
+  await until("the child has its own session", () => thisSystem.find(processes[1].pid)?.name === "sleep");
   await until("the proxy holds its server", () => new TreeRegistry(env).list().length > 0);
   return { proxy, processes, ledger, cli: (...args) => killcord(t, args, options) };
 }
