@@ -5,6 +5,7 @@ needs("langchain")
 import asyncio
 import multiprocessing
 import operator as op
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Annotated, Literal, TypedDict
 
@@ -22,6 +23,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, tools_condition
+from langgraph.pregel._runner import PregelRunner
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
 
 import killcord
@@ -264,6 +266,27 @@ def test_a_stop_cancels_the_tool_in_flight_and_new_input_mends_the_history(pay, 
     with pytest.raises(Halted):
         capped.invoke(GO, config)
     assert "not run" in results(capped.invoke({"messages": ["And?"]}, config))[0]
+
+
+def test_a_node_that_ends_just_after_a_stop_beside_it_is_saved_and_logs_nothing(pay, monkeypatch, caplog):
+    began, stopped, commit = threading.Event(), threading.Event(), PregelRunner.commit
+
+    def commit_late(runner, task, error):
+        if task.name == "late" and threading.current_thread() is not threading.main_thread():
+            until(lambda: runner.submit().__self__.executor._shutdown)
+        commit(runner, task, error)
+        if task.name == "halts":
+            stopped.set()
+
+    monkeypatch.setattr(PregelRunner, "commit", commit_late)
+    builder = StateGraph(Counted).add_edge(START, "halts").add_edge(START, "late")
+    builder.add_node("halts", lambda _: began.wait(30) and pay.invoke({}))
+    builder.add_node("late", lambda _: began.set() or (stopped.wait(30) and {"n": 1}))
+    agent = guard(builder.compile(InMemorySaver()), policy=policy({"halt": "pay"}))
+    with pytest.raises(Halted):
+        agent.invoke({"n": 0}, T1)
+    saved = {task.name: bool(task.result or task.error) for task in agent.get_state(T1).tasks}
+    assert (saved, caplog.records) == ({"halts": True, "late": True}, [])
 
 
 def test_neither_a_retry_policy_nor_an_except_gets_past_a_stop(pay, paid, operator, invoke):

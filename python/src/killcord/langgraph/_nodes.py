@@ -18,6 +18,7 @@ from .._json_values import to_lossy_json_or_none
 from .._patch import patch, require
 from .._step import LARGEST_STATE, Step, control_flow_status
 from .._wire.connection import Message
+from ._late_writes import keep_late_writes, patch_late_writes
 from ._step_calls import StepCalls
 from ._task import Task
 
@@ -191,11 +192,14 @@ def patch_nodes() -> None:
     runner.arun_with_retry = _gating(runner.arun_with_retry, ASYNC)
     patch(_loop.SyncPregelLoop, "match_cached_writes", DOOR, "call", _match_cached)
     patch(_loop.AsyncPregelLoop, "amatch_cached_writes", DOOR, "async call", _match_cached)
+    patch_late_writes()
     rest = loop._suppress_interrupt
 
     @functools.wraps(rest)
     def rest_seen(self: Any, kind: object, error: object, traceback: object) -> Any:
         context = guarded_context(DOOR)
+        if context:
+            keep_late_writes(self)
         if context and context.step is None:
             context.doors[DOOR].paused = isinstance(error, GraphInterrupt)
             context.doors[DOOR].channels = self.channels
