@@ -66,6 +66,9 @@ function KeyRow({ entry, all }: { entry: Key; all: readonly Key[] }) {
               The server refuses <code>{id}</code> from now on, and you cannot undo this.{" "}
               {others > 0 ? `${name} keeps ${count(others, `other ${noun}`)}.` : `${name} has no other ${noun}.`}
             </p>
+            {role === "agent" && (
+              <p>The runs that use this key are stopped, and their calls in progress are aborted.</p>
+            )}
             {own && <p>You signed in with this token, so your own session ends.</p>}
             <Reason />
           </ConfirmButton>

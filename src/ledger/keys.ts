@@ -15,6 +15,11 @@ export interface Principal {
   readonly expires?: number;
 }
 
+export interface Holder extends Principal {
+  /** It is an agent's key that ended within the last day, whose runs must still receive a stop. */
+  readonly ended?: true;
+}
+
 export interface Key extends Principal {
   readonly state: "active" | "expired" | "revoked";
   readonly at: number;
@@ -53,7 +58,7 @@ export interface Keyring {
   add(request: KeyAct & { role: Role; name: string; note?: string; expires?: number }): Promise<IssuedKey>;
   /** Replaces a key. The old one works for `grace` longer. The session that asks moves to the new key. */
   rotate(request: KeyAct & { id: string; grace?: number }): Promise<IssuedKey>;
-  /** Also ends the sessions that the key began. */
+  /** Also ends the sessions that the key began, and stops the runs that use it. */
   revoke(request: KeyAct & { id: string }): Promise<Key>;
   /** Newest first. */
   list(request: { before?: string; limit?: number }): Promise<Key[]>;
@@ -61,8 +66,7 @@ export interface Keyring {
 
 /** What only a server, or whoever has its database, can do. */
 export interface ServerKeyring extends Keyring {
-  /** An agent's key that ended within the last day is still known, as `ended`, so that its runs can receive a stop. */
-  holderOf(secret: string, kind: "key" | "session"): Promise<(Principal & { readonly ended?: true }) | undefined>;
+  holderOf(secret: string, kind: "key" | "session"): Promise<Holder | undefined>;
   /** Notes that an agent has sent a key that has ended. */
   recordRefusal(id: string): Promise<void>;
   /** A secret that signs in once. It dies with the key `parent`. */

@@ -4,7 +4,7 @@ import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import { Unavailable } from "../errors.js";
 import { Refused } from "../ledger/http/protocol.js";
-import type { Principal, ServerKeyring } from "../ledger/keys.js";
+import type { Holder, ServerKeyring } from "../ledger/keys.js";
 import { SESSION_LASTS } from "../ledger/rules/keys.js";
 import { BoundedMap } from "../text/bounded-map.js";
 import { digest } from "../text/fingerprint.js";
@@ -14,6 +14,8 @@ import { printable } from "../text/printable.js";
 const CACHE_TTL = 1000;
 const MAX_CACHED = 20_000;
 const WARNING_INTERVAL = 60_000;
+
+export const NO_WORKING_KEY = "The key is unknown to this server, has expired or was revoked";
 
 type Credential = readonly [secret: string, kind: "key" | "session"];
 
@@ -95,7 +97,7 @@ export class Authenticator {
   }
 
   /** `allowsEndedKey` lets in an agent's key that has lately ended. */
-  async callerOf(request: IncomingMessage, allowsEndedKey = false): Promise<Principal> {
+  async callerOf(request: IncomingMessage, allowsEndedKey = false): Promise<Holder> {
     const [secret, kind] = this.credentialOf(request);
     const id = kind + digest(secret);
     const now = performance.now();
@@ -113,7 +115,7 @@ export class Authenticator {
     if (holder && (allowsEndedKey || !holder.ended)) return holder;
     if (!holder) this.#cache.delete(id);
     const ended = "The session has ended. Sign in again";
-    throw new Refused(401, kind === "key" ? "The key is unknown to this server, has expired or was revoked" : ended);
+    throw new Refused(401, kind === "key" ? NO_WORKING_KEY : ended);
   }
 
   /** Call it after a key or a session has been ended. */

@@ -4,11 +4,13 @@ import type { Claim } from "../ledger/claims.js";
 import type { LedgerEvent } from "../ledger/entities.js";
 import type { Confinement } from "../ledger/http/confinement.js";
 import { Refused } from "../ledger/http/protocol.js";
-import type { Principal } from "../ledger/keys.js";
+import type { Holder, Principal } from "../ledger/keys.js";
 import { isLabelTarget } from "../ledger/label-targets.js";
+import { isStoppedRunOfKey } from "../ledger/rules/key-runs.js";
 import { shareRun } from "../ledger/rules/labels.js";
 import { allIn, one } from "../ledger/rules/transaction.js";
 import type { Store } from "../ledger/store.js";
+import { NO_WORKING_KEY } from "./authentication.js";
 
 const MAX_REMEMBERED = 100_000;
 /** The id of a run that has been pruned can be taken again. */
@@ -75,6 +77,12 @@ export class Ownership {
     return (await this.store.transact("read", () => one(ON_THREAD, thread, agent))) !== undefined;
   }
 
+  /** A key that has ended can report on its own stopped runs alone. Otherwise nothing would confirm that they ended. */
+  async checkEndedKey({ id, ended }: Holder, run: string | undefined): Promise<void> {
+    if (!ended || (run && (await this.store.transact("read", (tx) => isStoppedRunOfKey(tx, id, run))))) return;
+    throw new Refused(401, NO_WORKING_KEY);
+  }
+
   confinementOf(caller: Principal): Confinement {
     const by = nameOf(caller);
     const sender = `key:${by}`;
@@ -102,7 +110,7 @@ export class Ownership {
         // An unknown parent is the ledger's to refuse.
         if (opening.parent !== undefined && (await this.agentOf(opening.parent)) !== undefined)
           await run(opening.parent);
-        return { ...opening, confined: true };
+        return { ...opening, details: { ...opening.details, keyId: caller.id }, confined: true };
       },
       async abandoning(request) {
         agent(request.agent ?? name);

@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { z } from "zod";
 import type { Confinement } from "../ledger/http/confinement.js";
-import { OPERATOR_ROLES, type Principal, type Role, type ServerKeyring } from "../ledger/keys.js";
+import { type Holder, OPERATOR_ROLES, type Role, type ServerKeyring } from "../ledger/keys.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Shaped } from "../ledger/shapes/fields.js";
 import type { Store } from "../ledger/store.js";
@@ -35,7 +35,7 @@ export interface Services {
 export interface Call {
   readonly server: Services;
   readonly ledger: Ledger;
-  readonly caller: Principal;
+  readonly caller: Holder;
   /** The name to record an act under. It comes from the key, never from the request. */
   readonly by: string;
   /** Refuses, with 403, what is not the calling agent's own. It refuses an operator nothing. */

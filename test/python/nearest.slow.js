@@ -228,7 +228,7 @@ os.path.realpath = lambda path, **options: real(path.replace("/src/out", "/elsew
     await python.line();
     const { code, stderr } = await server.cli("admin", "keys", "revoke", "support");
     assert.equal(code, 0, stderr);
-    assert.match(await python.call("pay"), /^Unavailable .*revoked/);
+    assert.match(await python.call("pay"), /^(Unavailable|Halted) .*revoked/);
   });
 });
 

@@ -227,13 +227,14 @@ test("a supervisor hears that the run below it waits, which raises no event", as
   await waiting;
 });
 
-test("a revoked key can do nothing more, but for a day its runs still hear a kill", async (t) => {
+test("a revoked key can run nothing more, but for a day its runs still hear a kill", async (t) => {
   const { server, start, call, stop, clock, ran } = await fleet(t);
   const run = await start({});
   await server.ok("admin", "POST", "keys/support/revoke", {});
-  assert.deepEqual([await call(run, "a"), ran], ["deny unavailable", []]);
+  assert.match(await call(run, "a"), /^(deny unavailable|halt operator)$/);
+  assert.deepEqual(ran, []);
   await stop(`run:${run.id}`, "kill");
-  await until("it hears", () => run.halted?.level === "kill");
+  await until("it hears", () => run.status.latch?.level === "kill");
   clock.advance(24 * 3_600_000);
   const asking = () => server.request("agent:support", "POST", "ledger/standing", { runs: [run.id] });
   await until("it is forgotten", async () => (await asking()).status === 401);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { httpLedger, openGate } from "../support/internals.js";
 import { testServer } from "../support/server.js";
+import { until } from "../support/until.js";
 import { memoryCord, policyOf } from "../support/workplace.js";
 
 test("one of an agent's keys is revoked by its secret, and the runs of its other key go on", async (t) => {
@@ -26,6 +27,6 @@ test("one of an agent's keys is revoked by its secret, and the runs of its other
   assert.deepEqual([code, stdout.includes(leaked.id), (stdout + stderr).includes(leaked.key)], [0, true, false]);
   assert.match(stderr, /still has 1 working key/);
   assert.doesNotMatch(stderr, /kill agent:/);
-  const kinds = await Promise.all(runs.map(async (run) => (await run.admit({ scope: "tool", name: "pay" })).kind));
-  assert.deepEqual(kinds, ["deny", "allow"]);
+  await until("the leaked key's run stops", () => runs[0].halted);
+  assert.equal((await runs[1].admit({ scope: "tool", name: "pay" })).kind, "allow");
 });

@@ -56,14 +56,12 @@ function show(issued: IssuedKey, where: string, json: boolean | undefined): void
   tell("Set the key as KILLCORD_KEY. killcord cannot show it again.");
 }
 
-/** A kill of the agent would also end the runs of its other keys, and keep new ones from starting. */
 async function adviceAfterRevoking(keys: OpenKeyring, { name }: Key): Promise<string> {
   const all = await keys.list({ limit: MAX_LISTED });
   const others = all.filter((key) => key.role === "agent" && key.name === name && key.state === "active").length;
-  const target = shellWord(`agent:${name}`);
-  if (others === 0) return `Its next action is refused. To end what is in flight: killcord kill ${target}`;
-  return `Runs that use this key are refused at their next action. The agent still has ${count(others, "working key")}.
-To end a call that is in flight, find its run with "killcord status ${target}", then use: killcord stop run:ID`;
+  const left = others === 0 ? "The agent has no other key." : `The agent still has ${count(others, "working key")}.`;
+  return `killcord is stopping the runs that use this key. ${left}
+To check that they have ended: killcord status ${shellWord(`agent:${name}`)}`;
 }
 
 export default defineCommand({
@@ -74,6 +72,7 @@ keys revoke NAME|ID|SECRET
 keys link [--url URL]`,
   about: `An agent's key acts for that agent alone. A person's has the role viewer, operator or admin.
 With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the server's database itself.
+"revoke" also stops the runs that use the key. "rotate" aborts no call in progress.
 "link" prints an address that signs a browser in once.`,
   options: {
     role: { type: "string", value: "R", about: "agent (the default), viewer, operator or admin" },

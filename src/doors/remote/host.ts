@@ -2,6 +2,7 @@ import type { CallListener } from "../../gate/call-events.js";
 import { answerChecked, type Confinement } from "../../ledger/http/confinement.js";
 import type { AgentRequestName, Ledger } from "../../ledger/ledger.js";
 import { AGENT_REQUESTS } from "../../ledger/requests.js";
+import type { Fields } from "../../text/fields.js";
 import type { Origin } from "./requests.js";
 
 /** The killcord that serves the gate: a server, a supervisor, or an agent's private one. */
@@ -18,8 +19,8 @@ export interface Host {
   /** On a server: the variables that reach its own HTTP API with the caller's key. That API decides what the key may do. */
   readonly api?: NodeJS.ProcessEnv;
   ledgerFor(origin: Origin): Promise<Ledger>;
-  /** Rejects once the agent's key has ended. It is still told of a stop, and its other requests are refused. */
-  checkKey?(): Promise<unknown>;
+  /** Rejects once the agent's key has ended. It can still receive a stop, and report the stopped run's end. */
+  checkKey?(request: Fields): Promise<unknown>;
 }
 
 /** `ledger`, with each of an agent's requests checked as if it had come over HTTP. */

@@ -80,7 +80,7 @@ export class RequestHandler {
     }
     const handle = this.#handlers[op] as (request: unknown, ask: Ask, id: number) => unknown;
     const take = () => handle(checked<unknown>(REQUESTS[op], withStandIns(message)), ask, id);
-    return this.host.checkKey ? this.#inOrder(this.host.checkKey(), take) : take();
+    return this.host.checkKey ? this.#inOrder(this.host.checkKey(message), take) : take();
   }
 
   async close(): Promise<void> {

@@ -4,9 +4,10 @@ import { Conflict, InputError } from "../../errors.js";
 import { newId } from "../../text/new-id.js";
 import { printable } from "../../text/printable.js";
 import type { Act } from "../entities.js";
-import type { IssuedKey, Key, KeyAct, Keyring, Lockout, Principal, Role, ServerKeyring } from "../keys.js";
+import type { Holder, IssuedKey, Key, KeyAct, Keyring, Lockout, Principal, Role, ServerKeyring } from "../keys.js";
 import { isKeySecret } from "../keys.js";
 import { raise } from "./events.js";
+import { stopRunsOfKey } from "./key-runs.js";
 import { limitOf, startsWith, when, where } from "./listing.js";
 import { OPERATORS_EXTRA, once } from "./receipts.js";
 import { all, execute, one, storable, type Transaction, type Work } from "./transaction.js";
@@ -200,7 +201,9 @@ export function* revokeKeys(tx: Transaction, request: Asked<"revoke">): Work<Key
     row.id,
   );
   const key = keyOf(tx, { ...row, revoked: tx.now });
-  if (row.revoked === null) yield* announce(tx, "Revoked", key, request);
+  if (row.revoked !== null) return key;
+  yield* announce(tx, "Revoked", key, request);
+  if (key.role === "agent") yield* stopRunsOfKey(tx, key, request);
   return key;
 }
 
@@ -211,11 +214,7 @@ export function* listKeys(tx: Transaction, request: Asked<"list">): Work<Key[]> 
 }
 
 /** A session stands for the key that began it, if one did. */
-export function* holderOf(
-  tx: Transaction,
-  secret: string,
-  kind: Kind,
-): Work<(Principal & { ended?: true }) | undefined> {
+export function* holderOf(tx: Transaction, secret: string, kind: Kind): Work<Holder | undefined> {
   const row = yield* one<Row>("SELECT * FROM keys WHERE hash = ? AND kind = ?", hashOf(secret), kind);
   if (!row) return undefined;
   const holder = { id: row.parent ?? row.id, role: row.role, name: row.name, expires: row.expires ?? undefined };

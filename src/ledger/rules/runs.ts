@@ -20,6 +20,7 @@ import { checkConfined } from "./confined.js";
 import { baseOf, type Context, checkChildLimits, contextFor, isLenient, isWrapped, SUPERVISOR } from "./context.js";
 import { expireGrants } from "./grants.js";
 import { wordsOf } from "./history.js";
+import { bindToKey } from "./key-runs.js";
 import { indexLabels, labelsIn, withLabels } from "./labels.js";
 import { activeLatch, tripRun } from "./latches.js";
 import { SUBTREE } from "./listing.js";
@@ -63,6 +64,7 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   }
   let context = contextFor(opening, parent?.local ?? parent);
   yield* lockRun(tx, context);
+  if (request.confined) yield* bindToKey(request, existing !== undefined);
   const above = parent && (yield* one<{ labels: string; children: number }>(ABOVE, parent.id));
   const own = existing && (yield* one<{ labels: string }>(ABOVE, id));
   const labels = { ...labelsIn(above), ...labelsIn(own), ...request.labels };

@@ -8,22 +8,32 @@ import { InputError } from "../../errors.js";
 import { Refused } from "../../ledger/http/protocol.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { nothing } from "../../ledger/shapes/index.js";
+import { stringOf } from "../../text/fields.js";
 import { route, type Services } from "../route.js";
 
 const NOT_AN_AGENT = "This needs an agent's key (killcord keys add AGENT)";
+/** The requests by which an agent joins a stopped run again, and reports its end. */
+const WHILE_STOPPING: readonly unknown[] = ["start", "settle", "end", "leave"];
 
 export async function gateHost(server: Services, request: IncomingMessage): Promise<Host> {
   const { authenticator, ownership, signals, env } = server;
   authenticator.checkHost(request);
   authenticator.checkOrigin(request);
-  const caller = await authenticator.callerOf(request);
+  // An agent that was disconnected when its key was revoked must still receive the stop.
+  const caller = await authenticator.callerOf(request, true);
   const key = request.headers.authorization?.replace(/^Bearer +/i, "");
   if (!key) throw new Refused(403, NOT_AN_AGENT);
   if (server.closing.aborted) throw new Error("it is closing");
   const { localAddress = "", localPort } = request.socket;
   const address = `http://${isIPv6(localAddress) ? `[${localAddress}]` : localAddress}:${localPort}`;
   const api = { KILLCORD_URL: address, KILLCORD_KEY: key, KILLCORD_ALLOW_HTTP: "1" };
-  const host = { env, api, shared: true, checkKey: () => authenticator.callerOf(request) };
+  const checkKey: Host["checkKey"] = async ({ op, run }) => {
+    const holder = await authenticator.callerOf(request, true);
+    // Each connection begins by asking for these, which are the same for everyone.
+    if (op === "patterns") return;
+    await ownership.checkEndedKey(holder, WHILE_STOPPING.includes(op) ? stringOf(run) : undefined);
+  };
+  const host = { env, api, shared: true, checkKey };
   if (caller.role !== "agent") return { ...host, ledgerFor: () => Promise.reject(new Refused(403, NOT_AN_AGENT)) };
   const ledger: Ledger = {
     ...confined(server.ledger, ownership.confinementOf(caller)),

@@ -55,7 +55,7 @@ export default [
     method: "POST",
     path: "/api/v1/keys/{id}/revoke",
     role: "admin",
-    summary: "End a key, and the sessions that it began",
+    summary: "End a key and the sessions that it began, and stop the runs that use it",
     input: z.strictObject({ id: name, reason, receipt }),
     output: shape.key,
     handle: (input, call) =>

@@ -12,6 +12,9 @@ import { AGENT_ACCESS, type AgentAccess } from "../agent-access.js";
 import { receiptField, receiptFor } from "../receipts.js";
 import { type Route, route } from "../route.js";
 
+/** The requests by which a stopped run reports its end. */
+const REPORTS: readonly AgentRequestName[] = ["settle", "note", "endRun"];
+
 function agentRoute(name: AgentRequestName): Route {
   // Few have a role as well: no operator's token can run an agent.
   const { role } = AGENT_REQUESTS[name];
@@ -23,8 +26,9 @@ function agentRoute(name: AgentRequestName): Route {
     input: agentShape(name),
     output: z.unknown(),
     largest: MAX_BODY_BYTES,
-    allowsEndedKey: name === "standing",
+    allowsEndedKey: name === "standing" || REPORTS.includes(name),
     async handle(input, { server, ledger, caller, own, receipt }) {
+      if (caller.ended && name !== "standing") await server.ownership.checkEndedKey(caller, (input as Pulse).run);
       if ("runs" in input) await server.ownership.preload(input.runs as string[]);
       else if ("pulses" in input) await server.ownership.preload((input.pulses as Pulse[]).map(({ run }) => run));
       const answer = await answerChecked(ledger, own, name, input, receipt);
