@@ -3,6 +3,7 @@ import { NotRun } from "../errors.js";
 import { shared } from "../host/shared-state.js";
 import type { Outcome, Ticket } from "./action.js";
 import { isCall } from "./claim-builder.js";
+import type { Run } from "./run.js";
 
 /** When each error last ended a call. */
 const ended = shared("notRunEnded", () => new WeakMap<NotRun, number>());
@@ -19,4 +20,10 @@ export function outcomeIfNotRun({ action, began }: Ticket, error: unknown): Outc
   const { actor, name, args } = action;
   const result = error.message;
   return { status: "not-run", result, step: { kind: "call", actor, name, args, result, failed: true } };
+}
+
+/** Takes in what a tool threw after its call was cut off. Nothing waits for that tool any more. */
+export function settleIfNotRun(run: Run, ticket: Ticket, error: unknown): void {
+  const outcome = run.signal.aborted && outcomeIfNotRun(ticket, error);
+  if (outcome) void run.settle(ticket, outcome);
 }

@@ -38,6 +38,7 @@ import { endState, type Finish, type OwnExit } from "./end-state.js";
 import { givenUp } from "./given-up.js";
 import { governance } from "./governance.js";
 import { NodeVisits } from "./node-visits.js";
+import { settleIfNotRun } from "./not-run.js";
 import { Notes, signed } from "./notes.js";
 import { ledgerWait, throughOutage } from "./outage.js";
 import { perform, runIsOver } from "./perform.js";
@@ -89,6 +90,8 @@ export class Run implements WatchedRun {
   /** No action may begin any more. */
   closed = false;
   ended = false;
+  /** The recording of the calls that were cut off, and then said that they did not run. */
+  correcting: Promise<void> | undefined;
   /** For a recording: the time that it has reached, by which waits are judged. */
   recordedTime: number | undefined;
   /** Takes the snapshots around its tool calls, if anything does. */
@@ -196,7 +199,11 @@ export class Run implements WatchedRun {
       const working = Promise.resolve(ticket ? this.enter(work, ticket.id, ticket.action.path) : work());
       const leave = (): void => void this.#racing.delete(reject);
       this.#racing.add(reject);
-      working.then(resolve, reject).then(leave);
+      const fail = (error: unknown): void => {
+        if (ticket) settleIfNotRun(this, ticket, error);
+        reject(error);
+      };
+      working.then(resolve, fail).then(leave);
       this.signal.throwIfAborted();
     });
   }
@@ -211,7 +218,10 @@ export class Run implements WatchedRun {
     return admit(this, parent === action.parent ? action : withFields(action, { parent }), wait);
   }
 
-  /** The second. It never throws, and only its first call for a ticket counts. A loop that it finds sets `halted`. */
+  /**
+   * The second. It never throws, and only its first call for a ticket counts, unless a call that was cut off turns out not
+   * to have run. A loop that it finds sets `halted`.
+   */
   settle(ticket: Ticket, outcome: Outcome): Promise<void> {
     const abandoned = this.inFlight.delete(ticket) && this.#cutOff && !this.stoppedBy;
     return settle(this, ticket, abandoned ? givenUp(ticket.action, outcome) : outcome);
@@ -480,6 +490,7 @@ export class Run implements WatchedRun {
     const record = async (): Promise<void> => {
       this.watcher.unwatch(this);
       if (this.backlog.flushing) await this.backlog.flushing;
+      if (this.correcting) await this.correcting;
       const lastSpan = this.#trace?.finish();
       await this.watcher.endings.send({ ...this.#pulse(), ...ending, lastSpan, reviewed: this.reviewed });
       await this.onEnd?.(this);

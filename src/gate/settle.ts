@@ -3,6 +3,7 @@ import type { Settlement } from "../ledger/claims.js";
 import type { FileChange } from "../loops/step.js";
 import type { Outcome, Ticket } from "./action.js";
 import { type CallListener, eventAfter } from "./call-events.js";
+import { isCall } from "./claim-builder.js";
 import { mayDeferOutcome } from "./defer.js";
 import type { Run } from "./run.js";
 
@@ -10,13 +11,20 @@ import type { Run } from "./run.js";
 const SNAPSHOT_WAIT_MS = 2000;
 
 const settled = new WeakSet<Ticket>();
+/** The calls that were cut off before their tool answered, each with the recording of its unknown outcome. */
+const unanswered = new WeakMap<Ticket, Promise<void>>();
 
 /** Settles a ticket, once. It never throws: the action has happened, and its caller must get the result. */
 export async function settle(run: Run, ticket: Ticket, outcome: Outcome): Promise<void> {
-  if (settled.has(ticket)) return;
+  if (settled.has(ticket)) return outcome.status === "not-run" ? correct(run, ticket, outcome) : undefined;
   settled.add(ticket);
   const event = run.onCall && eventAfter(run.id, ticket, outcome, run.signal.aborted);
   const saving = event && run.onCall?.(event);
+  if (outcome.status === "unknown" && run.signal.aborted && isCall(ticket.action)) {
+    const recording = record(run, ticket, outcome, true);
+    unanswered.set(ticket, recording);
+    return recording;
+  }
   // An effect's outcome must not be lost to a crash meanwhile.
   const files = saving && run.policy.loops && !ticket.effect ? await fileChange(run, saving) : undefined;
   await record(run, ticket, files ? { ...outcome, files } : outcome);
@@ -24,17 +32,27 @@ export async function settle(run: Run, ticket: Ticket, outcome: Outcome): Promis
   if (saving) await run.race(() => saving).catch(() => {});
 }
 
+/** Replaces the unknown outcome of a call that was cut off. It is no further step for loop detection. */
+async function correct(run: Run, ticket: Ticket, { status, result }: Outcome): Promise<void> {
+  const recording = unanswered.get(ticket);
+  if (!recording) return;
+  unanswered.delete(ticket);
+  const correcting = Promise.all([recording, run.correcting]).then(() => record(run, ticket, { status, result }));
+  run.correcting = correcting;
+  await correcting;
+}
+
 async function fileChange(run: Run, saving: ReturnType<CallListener>): Promise<FileChange | undefined> {
   const inTime = await run.race(() => endsWithin(SNAPSHOT_WAIT_MS, saving)).catch(() => false);
   return (inTime && (await saving)) || undefined;
 }
 
-async function record(run: Run, ticket: Ticket, outcome: Outcome): Promise<void> {
+async function record(run: Run, ticket: Ticket, outcome: Outcome, provisional?: true): Promise<void> {
   if (ticket.id === 0 || !run.claims) return;
   run.visits.leave(ticket.id);
   const made = run.claims.settlement(ticket, outcome);
   if (made.sketch && run.policy.loops?.judge) run.recent.add(ticket.action, outcome);
-  const settlement = ticket.again ? { ...made, again: ticket.again } : made;
+  const settlement = ticket.again || provisional ? { ...made, again: ticket.again, provisional } : made;
   const isNode = ticket.action.scope === "node";
   if (isNode && typeof ticket.id === "string") run.backlog.endNode(ticket.id);
   // A node's end changes no total and no window, so it can always wait for the next request.

@@ -1,6 +1,7 @@
 import { type Denied, messageOf } from "../../errors.js";
 import { contentOf, conversationOf, isCommand, readMessage } from "../../formats/langchain/messages.js";
 import type { Caller, Ticket } from "../../gate/action.js";
+import { settleIfNotRun } from "../../gate/not-run.js";
 import { perform, release } from "../../gate/perform.js";
 import type { Run } from "../../gate/run.js";
 import { asText } from "../as-text.js";
@@ -71,7 +72,9 @@ export function performTool(
   const { name, args, id, paired } = use;
   const { scope, asTool } = toolScope(use.mcp);
   let held = false;
-  const work = (_signal: AbortSignal, { action, edited }: Ticket) => {
+  const work = (_signal: AbortSignal, ticket: Ticket) => {
+    const { action, edited } = ticket;
+    if (action.refundable) use.onLateError = (error) => settleIfNotRun(run, ticket, error);
     if (edited) use.edit = { args: action.args, note: edited };
     held = run.withholds(scope, name, asTool);
     return go(held);

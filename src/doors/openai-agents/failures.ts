@@ -1,15 +1,16 @@
 // The SDK turns a tool's error or timeout into a result before any guardrail sees it. This tells the two apart again.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { promiseHooks } from "node:v8";
 import { NotRun } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { fieldsOf } from "../../text/record.js";
+import { watchLastChained } from "../last-chained.js";
 import type { Core } from "./core.js";
 import { overlay } from "./overlay.js";
 import type { Tool } from "./shapes.js";
 
 /** The result that it makes for a tool with no `errorFunction`. Where it has no span to mark, that is the only sign. */
-const DEFAULT_RESULT = /^An error occurred while running the tool\./;
+const isDefaultResult = (result: unknown): boolean =>
+  typeof result === "string" && result.startsWith("An error occurred while running the tool.");
 
 interface Attempt {
   readonly hasSpan: boolean;
@@ -44,7 +45,7 @@ export function beginAttempt(core: Core | undefined): void {
 
 export function attemptFailed(result: unknown): boolean {
   const { hasSpan = false, failed = false } = attempts.getStore() ?? {};
-  return failed || (!hasSpan && typeof result === "string" && DEFAULT_RESULT.test(result));
+  return failed || (!hasSpan && isDefaultResult(result));
 }
 
 /**
@@ -52,22 +53,12 @@ export function attemptFailed(result: unknown): boolean {
  * `errorFunction`. Its `invoke` ends by chaining that handler to the tool's promise, so that promise is the last parent.
  */
 export async function resultOrNotRun(invoke: () => Promise<unknown>): Promise<unknown> {
-  let handled: Promise<unknown> | undefined;
-  let invoked: Promise<unknown>;
-  const unhook = promiseHooks.onInit((_promise, parent) => {
-    handled = parent ?? handled;
-  });
-  try {
-    invoked = invoke();
-  } finally {
-    unhook();
-  }
   let thrown: unknown;
-  handled?.catch((error) => {
+  const result = await watchLastChained(invoke, (error) => {
     thrown = error;
   });
-  const result = await invoked;
-  return thrown instanceof NotRun && attemptFailed(result) ? thrown : result;
+  // After a last answer the trace is over, and the SDK marks no span.
+  return thrown instanceof NotRun && (attemptFailed(result) || isDefaultResult(result)) ? thrown : result;
 }
 
 export function watchTimeouts(tool: Tool): void {

@@ -2,6 +2,7 @@
 import { NotRun } from "../../errors.js";
 import type { Ticket } from "../../gate/action.js";
 import { NOT_STARTED, OUTCOME_UNKNOWN } from "../../gate/last-answer.js";
+import { settleIfNotRun } from "../../gate/not-run.js";
 import { currentAttempt, resultOrNotRun } from "./failures.js";
 import type { GuardedRun } from "./guarded-run.js";
 import { overlay } from "./overlay.js";
@@ -28,7 +29,10 @@ export function watchInvoke(tool: Tool): void {
       if (details && onHalt !== undefined) details.signal = invocation.caller(undefined, details.signal).signal;
       const work = () => {
         run.unstarted.delete(ticket);
-        return resultOrNotRun(() => own.call(tool, context, input, details));
+        const working = resultOrNotRun(() => own.call(tool, context, input, details));
+        const ended = (outcome: unknown) => settleIfNotRun(run, ticket, outcome);
+        working.then(ended, ended);
+        return working;
       };
       try {
         return await (onHalt === undefined ? work() : run.race(work));

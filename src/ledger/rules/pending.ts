@@ -32,6 +32,8 @@ export interface Pending {
   readonly closed?: true;
   /** It was settled by an outcome that was sent again. The row stays, to turn the first copy away. */
   readonly settled?: true;
+  /** It was settled as unknown, and only `not-run` can change that. The row keeps what that would give back. */
+  readonly provisional?: true;
 }
 
 export const SETTLED: Pending = { holds: [], closed: true, settled: true };
@@ -95,9 +97,10 @@ export function* settlePending(
   );
   if (!row) return undefined;
   const pending = JSON.parse(row.body) as Pending;
-  if (pending.settled) return { ...pending, seq: row.seq };
+  if (pending.settled || (pending.provisional && status !== "not-run"))
+    return { ...pending, seq: row.seq, settled: true };
   const refunds = (reservation: Reservation): boolean =>
-    status === "not-run" && reservation.measure !== "steps" && !pending.closed;
+    status === "not-run" && reservation.measure !== "steps" && (!pending.closed || !!pending.provisional);
   const open = pending.holds.filter((reservation) => reservation.estimate || refunds(reservation));
   yield* withTotals(tx, open, (total, reservation) => {
     if (!reservation.estimate) return takeBack(total, reservation.amount, reservation.marked);
@@ -107,9 +110,15 @@ export function* settlePending(
     return release(tx, total, reservation, actual(reservation, settlement));
   });
   if (pending.effect) yield* closeEffect(tx, pending.effect, settlement);
+  if (settlement.provisional && status === "unknown") {
+    const holds = pending.holds.filter((reservation) => !reservation.estimate);
+    const kept: Pending = { holds, effect: pending.effect, closed: true, provisional: true };
+    yield* update(run.context.id, row.seq, kept);
+    return { seq: row.seq, ...kept };
+  }
   yield* execute("DELETE FROM pending WHERE run = ? AND seq = ?", run.context.id, row.seq);
   run.unsettled--;
-  return { seq: row.seq, ...pending };
+  return { seq: row.seq, ...pending, provisional: undefined };
 }
 
 /** For a run that has ended or is lost: what it had reserved stays spent, and its open effects are unknown. */

@@ -4,6 +4,7 @@ import type { Backlog, Settlement, SettleResult } from "../claims.js";
 import { applyBacklog } from "./backlog.js";
 import { type Context, onlyObservesLoops } from "./context.js";
 import { activeLatch } from "./latches.js";
+import { seal } from "./records.js";
 import { loadRun, saveRun } from "./run-row.js";
 import { applySettlement } from "./settlement.js";
 import type { Transaction, Work } from "./transaction.js";
@@ -19,6 +20,7 @@ export function* settle(tx: Transaction, request: { run: string } & Settlement &
     headroom = earlier.headroom,
   } = (yield* applySettlement(tx, run, action ? { ...request, action } : request)) ?? {};
   yield* saveRun(tx, run);
+  if (run.state !== "running") yield* seal(tx, run);
   const backlog = request.defers && { backlog: { ...earlier, headroom } };
   if (finding) return { ...(yield* answerTo(tx, run.context, finding)), ...backlog };
   if (doubt && run.context.terms.loops?.judge) return { doubt, signalled: tx.signalled || undefined, ...backlog };

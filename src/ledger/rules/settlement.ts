@@ -21,7 +21,7 @@ export function* applySettlement(tx: Transaction, run: RunRow, settlement: Settl
   if (settlement.again) {
     if (!pending && (yield* isRecorded(run, action, name))) return undefined;
     // The request that got no answer may still be on its way.
-    if (action > 0) yield* openPending(run, action, undefined, SETTLED);
+    if (action > 0 && !pending?.provisional) yield* openPending(run, action, undefined, SETTLED);
   }
   if (usage && !pending?.taken) {
     // SQLite's driver cannot read a larger integer, and a stop reads every live run.

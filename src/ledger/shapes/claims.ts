@@ -107,6 +107,8 @@ export const settlement = z.object({
   captured: content.optional(),
   /** An earlier try had no answer, and may have arrived. */
   again: flag,
+  /** The call was cut off and its tool has yet to answer, so `not-run` may still follow this `unknown`. */
+  provisional: flag,
 });
 /** `path` is the node's path, where that is more than its name. */
 const nodePlace = { node: plain(512).optional(), path: plain(512).optional() };

@@ -22,6 +22,8 @@ export interface ToolUse {
   parse(args: unknown): unknown;
   /** Set once the call is admitted with a reviewer's edit. The tool must then run with these arguments. */
   edit?: { readonly args: unknown; readonly note: string };
+  /** Set once the call is admitted, if it has something to give back. It takes an error that came after an abort. */
+  onLateError?: (error: unknown) => void;
   readonly config: Config;
   message(fields: ToolMessageFields): ToolMessage;
 }

@@ -1,6 +1,7 @@
 // The prototypes that killcord patches. Outside a guarded invocation each patch calls straight through.
 import type { LLMResult } from "@langchain/core/outputs";
 import type { Prompt } from "../../../formats/langchain/messages.js";
+import { watchLastChained } from "../../last-chained.js";
 import { outputLimitOf, withOutputLimit } from "../../output-limit.js";
 import { AROUND_INVOKE, guardInvoke, isMcpTool, parseWith, withEditedCall } from "../guard-invoke.js";
 import { interceptorOf, toolInterceptorOf, unintercepted, withGraphConfig } from "./context.js";
@@ -15,6 +16,7 @@ interface Tool {
   name: string;
   schema: unknown;
   responseFormat?: string;
+  func?: unknown;
   _call(args: unknown, manager: unknown, config: Config): unknown;
 }
 
@@ -91,6 +93,9 @@ function toolBehind({ first }: Sequence): Pick<Tool, "name" | "schema"> | undefi
   return { name: step.slice(0, -PARSE_STEP.length), schema: { "~standard": { validate } } };
 }
 
+/** `tool()` wraps the app's function in one that awaits it, rejects at an abort, and drops whatever it throws later. */
+const dropsLateError = ({ func }: Tool): boolean => /addEventListener.*\.runWithConfig\(/s.test(String(func));
+
 function patchTools(core: Core): void {
   const message = (fields: ConstructorParameters<Core["ToolMessage"]>[0] & object) => new core.ToolMessage(fields);
 
@@ -112,9 +117,11 @@ function patchTools(core: Core): void {
         config: withGraphConfig(config),
         message,
       };
-      return interceptor.tool(use, async (inner) =>
-        drain(await tool._call(use.edit?.args ?? parsed, manager, withEditedCall(inner, use)), manager, inner.signal),
-      );
+      return interceptor.tool(use, async (inner) => {
+        const call = () => tool._call(use.edit?.args ?? parsed, manager, withEditedCall(inner, use));
+        const result = use.onLateError && dropsLateError(tool) ? watchLastChained(call, use.onLateError) : call();
+        return drain(await result, manager, inner.signal);
+      });
     };
     return expectingTool(() => original.apply(replacing(tool, "_call", gated), args));
   });
