@@ -84,7 +84,7 @@ class ModelStep(Step):
         self.replies: list[Callable[[], Message]] = []
         self.settled = False
         #: How many requests its client gave up on. The provider may bill them all the same.
-        self.timed_out = 0
+        self.dropped = 0
         self._prompts = to_lossy_json_or_none(prompts) or [""]
         use = {
             "prompts": self._prompts,
@@ -102,11 +102,12 @@ class ModelStep(Step):
 
     async def settle(self, io: IOMode, status: str, **outcome: Any) -> None:
         self.settled = True
-        if status == "error" and self.timed_out:
+        if status == "error" and self.dropped:
             status = "unknown"
-        await super().settle(
-            io, status, **outcome, replies=[reply() for reply in self.replies], dropped=min(self.timed_out, 100)
-        )
+        await super().settle(io, status, **outcome, **self._billed())
+
+    def _billed(self) -> Message:
+        return {"replies": [reply() for reply in self.replies], "dropped": min(self.dropped, 100)}
 
     def lowered(self) -> dict[str, Any]:
         """The settings to replace for this call, if the budgets have less left than it could write."""

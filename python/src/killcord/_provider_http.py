@@ -3,6 +3,7 @@
 A direct call is a request to a model API that does not pass a framework's model class, such as one for embeddings.
 """
 
+import asyncio
 import codecs
 import contextlib
 import functools
@@ -111,6 +112,31 @@ async def _tap(
     vars(response).update({"aiter_bytes": aiter_bytes} if io.is_async else {"iter_bytes": iter_bytes})
 
 
+async def _attempt(io: IOMode, library: Any, step: ModelStep, request: Any, send: Callable[[Any], Any]) -> Any:
+    """Sends one of the step's requests, and counts it if the client gives up on it."""
+    extensions, sent = request.extensions, False
+
+    async def trace(event: str, details: object) -> None:
+        nonlocal sent
+        sent = sent or event.endswith(".send_request_body.complete")
+        if "trace" in extensions:
+            await extensions["trace"](event, details)
+
+    if io.is_async:
+        request.extensions = {**extensions, "trace": trace}
+    try:
+        return await io.call(send, request)
+    except (library.ReadTimeout, asyncio.CancelledError):
+        step.dropped += 1
+        raise
+    except RuntimeError:
+        # A connection that was opened under an earlier `asyncio.run` can still send a request, but not read its reply.
+        step.dropped += sent
+        raise
+    finally:
+        request.extensions = extensions
+
+
 def _model_in(path: str, body: Message) -> object:
     """An app's own API may have the same path, so the body must be a model API's too."""
     if in_path := re.search(r"/models/([^/]+):\w+$", path):
@@ -157,9 +183,9 @@ async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, s
         given = {"headers": headers, "json": {**body, **changes}, "extensions": request.extensions}
         request = library.Request(request.method, request.url, **given)
     try:
-        response = await io.call(send, request)
+        response = await _attempt(io, library, step, request, send)
     except BaseException as failure:
-        await step._fail(io, failure, "unknown" if isinstance(failure, library.ReadTimeout) else None)
+        await step._fail(io, failure)
         raise
     if response.is_success:
         await _tap(io, step, response, request.url.path, lambda whole: step.settle(io, "ok" if whole else "unknown"))
@@ -171,11 +197,7 @@ async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, s
 async def _send(io: IOMode, library: Any, context: RunContext, request: Any, send: Callable[[Any], Any]) -> Any:
     step, path = context.step, request.url.path
     if isinstance(step, ModelStep) and not step.settled and _WRITES.search(path):
-        try:
-            response = await io.call(send, request)
-        except library.ReadTimeout:
-            step.timed_out += 1
-            raise
+        response = await _attempt(io, library, step, request, send)
         if response.is_success:
             await _tap(io, step, response, path)
         return response

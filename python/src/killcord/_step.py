@@ -383,11 +383,15 @@ class Step:
         record.held = self.withheld and self.withholds
         record.worth_keeping |= record.held
 
+    def _billed(self) -> Message:
+        """What a settlement says of the requests that a provider may bill."""
+        return {}
+
     async def _fail(self, io: IOMode, error: BaseException, status: str | None = None) -> str:
         if not isinstance(error, Exception):
             # A task that is being cancelled is not kept waiting.
             if self.ticket is not None:
-                self.session.notify({"op": "settle", "ticket": self.ticket, "status": "unknown"})
+                self.session.notify({"op": "settle", "ticket": self.ticket, "status": "unknown", **self._billed()})
             return "unknown"
         if self.did_not_run(error):
             await self.settle(io, "not-run", result=str(error), step=self.as_step(result=str(error), failed=True))
