@@ -7,8 +7,8 @@ import { BoundedMap } from "../text/bounded-map.js";
 /** Providers keep a prompt for five minutes, or for an hour if asked to. These leave time for a call to get there. */
 const SHORT_CACHE_MS = 270_000;
 const LONG_CACHE_MS = 3_500_000;
-/** The same prompt can count a few more tokens the next time, as when it is sent through another of the provider's APIs. */
-const RECOUNT_TOKENS = 64;
+/** Even the same prompt can count a few more tokens the next time, as in another of the provider's APIs. */
+const LEAST_NEW_TOKENS = 64;
 
 interface Prompt {
   readonly model: string;
@@ -74,8 +74,9 @@ export class PromptSizes {
     const known = hashes.findLastIndex((prefix) => this.#reported.has(prefix));
     const earlier = this.#reported.get(continues ?? hashes[known] ?? "");
     const fresh = parts.slice(known + 1);
-    const total = (count: "likely" | "most") => {
-      const added = fresh.reduce((sum, part) => sum + part[count], 0);
+    const total = (count: "likely" | "most", least = 0) => {
+      const sum = fresh.reduce((tokens, part) => tokens + part[count], 0);
+      const added = Math.max(sum, least);
       if (!earlier) return added + addedTokens;
       return earlier.inputTokens + (continues ? earlier.outputTokens : 0) + added;
     };
@@ -88,7 +89,7 @@ export class PromptSizes {
         ? earlier.cachedTokens
         : 0;
     const expected = cached();
-    const [likely, most] = [total("likely"), total("most") + RECOUNT_TOKENS];
+    const [likely, most] = [total("likely"), total("most", LEAST_NEW_TOKENS)];
     const whole = hashes.at(-1);
     return {
       likely,
