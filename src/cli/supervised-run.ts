@@ -38,7 +38,7 @@ const REPORT_WAIT_MS = 5000;
 
 const say = (line: string) => void notice(line);
 
-async function superviseRun(run: Run, settings: RunSettings): Promise<SuperviseResult> {
+async function superviseRun(run: Run, settings: RunSettings, exporters: RunExporters): Promise<SuperviseResult> {
   const { env } = process;
   const { timeout, stall, memory, rollback, snapshot } = settings;
   const folder = process.cwd();
@@ -54,7 +54,8 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<SuperviseR
     let { command } = settings;
     const models = await superviseModels({ run, command, env, listed, warn: say });
     closers.push(() => models.close());
-    const remote = await superviseGate(run, settings.sandbox !== undefined);
+    const ledger = settings.sandbox ? exporters.ledgerForSandbox(run) : run.ledger;
+    const remote = await superviseGate(run, ledger, settings.sandbox !== undefined);
     closers.push(() => remote.close());
     let commandEnv: NodeJS.ProcessEnv = {
       ...models.env,
@@ -78,7 +79,7 @@ async function superviseRun(run: Run, settings: RunSettings): Promise<SuperviseR
         interceptor: models.proxy?.interceptor,
         readable: models.proxy ? [models.proxy.folder] : [],
         policyFile: run.policy.path,
-        ledger: run.ledger,
+        ledger,
         run: run.id,
       });
       closers.push(async () => (await sandbox.close()).forEach(say));
@@ -169,7 +170,7 @@ export async function runCommand(settings: RunSettings): Promise<number> {
     const details = { program, cwd: process.cwd(), grace, rollback, ...(unattended && { unattended }) };
     const run = await gate.startRun({ door: "supervisor", agent, thread, budgets, details });
     if (file === undefined) say("There is no policy file, so only the flags apply.");
-    const result = await superviseRun(run, settings);
+    const result = await superviseRun(run, settings, observer);
     const code = await exitCodeOf(result, command[0] ?? "");
     await sayReport(run, result);
     return code;

@@ -2,6 +2,8 @@
 import type { RunObserver } from "../gate/gate.js";
 import type { Run } from "../gate/run.js";
 import { isServerless } from "../host/serverless.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Sink } from "../policy/sinks.js";
 import { printable } from "../text/printable.js";
 import type { Relay } from "./alerts.js";
 import type { Dispatcher } from "./dispatcher.js";
@@ -11,6 +13,9 @@ export const SENT_BY_SUPERVISOR = "KILLCORD_SENDER";
 
 /** How long a supervisor goes on trying once its command has ended. */
 export const SUPERVISOR_CLOSE_TIMEOUT = 5000;
+
+/** A sandbox can name any number of agents. Past this many, its supervisor sends no alerts for a new one. */
+const MOST_AGENTS = 50;
 
 export const senderIdOf = ({ agent, policy }: Run): string => `${policy.version} ${agent}`;
 
@@ -37,9 +42,26 @@ export class RunExporters implements RunObserver {
     const { env = process.env } = this.options;
     if (run.policy.sinks.length === 0 || run.ledger.where === "memory" || env[SENT_BY_SUPERVISOR] === senderIdOf(run))
       return;
-    const ready = this.#dispatchers.get(run.agent) ?? this.#open(run, env);
+    const ready = this.#dispatchers.get(run.agent) ?? this.#open(run.agent, run.ledger, run.policy.sinks);
     this.#dispatchers.set(run.agent, ready);
     await ready;
+  }
+
+  /**
+   * The ledger for a sandbox below `run`. Nothing in there may send an alert, or choose where one goes, so the alerts of
+   * `run`'s policy also cover each agent that opens a run through it.
+   */
+  ledgerForSandbox({ ledger, policy }: Run): Ledger {
+    const sinks = policy.sinks.filter(({ kind }) => kind === "alert");
+    const openRun: Ledger["openRun"] = async (request) => {
+      const opened = await ledger.openRun(request);
+      const { agent } = request;
+      if (!this.#dispatchers.has(agent) && this.#dispatchers.size < MOST_AGENTS)
+        this.#dispatchers.set(agent, this.#open(agent, ledger, sinks));
+      await this.#dispatchers.get(agent);
+      return opened;
+    };
+    return sinks.length > 0 ? { ...ledger, openRun } : ledger;
   }
 
   async ended({ agent }: Run): Promise<void> {
@@ -60,7 +82,8 @@ export class RunExporters implements RunObserver {
     await Promise.all(closing);
   }
 
-  async #open({ agent, ledger, policy: { sinks } }: Run, env: NodeJS.ProcessEnv): Promise<Dispatcher> {
+  async #open(agent: string, ledger: Ledger, sinks: readonly Sink[]): Promise<Dispatcher> {
+    const { env = process.env } = this.options;
     const { Dispatcher } = await import("./dispatcher.js");
     const say = this.options.warn ?? ((text) => process.emitWarning(text, "KillcordWarning"));
     const warn = (text: string): void => say(printable(text));

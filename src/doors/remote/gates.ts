@@ -3,8 +3,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../../errors.js";
-import { RunExporters } from "../../exporters/run-exporters.js";
+import { RunExporters, SENT_BY_SUPERVISOR } from "../../exporters/run-exporters.js";
 import { Gate } from "../../gate/gate.js";
+import { SANDBOX_SENDS_NOTHING } from "../../ledger/http/protocol.js";
 import { listPredicates, type Predicate, type Predicates } from "../../policy/checks/predicates.js";
 import { CompiledPolicy } from "../../policy/compiled.js";
 import { policyText } from "../../policy/file.js";
@@ -72,6 +73,8 @@ export class Gates {
     const options = { env: this.host.env, predicates: predicatesOf(given), ownsLedger: false, supervisor: undefined };
     const { trusting, env, parent } = this.host;
     // A sandbox's supervisor sends what its own policy names.
+    if (!trusting && parent && policy.sinks.length > 0 && !env[SENT_BY_SUPERVISOR]?.startsWith(`${policy.version} `))
+      process.emitWarning(`The agent's own policy sends nothing: ${SANDBOX_SENDS_NOTHING}.`, "KillcordWarning");
     const remote = trusting || parent ? undefined : await this.alerts.observerFor(policy.sinks, ask);
     const observer = trusting ? new RunExporters({ env }) : remote;
     if (this.#gates.size >= MOST_GATES) void this.close(({ live }) => live === 0);

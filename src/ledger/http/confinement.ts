@@ -6,7 +6,7 @@ import type { AgentRequestName, Ledger, RequestOf } from "../ledger.js";
 import { AGENT_REQUESTS } from "../requests.js";
 import * as shapes from "../shapes/index.js";
 import { checked, receiptOf } from "./exchange.js";
-import { Refused } from "./protocol.js";
+import { Refused, SANDBOX_SENDS_NOTHING } from "./protocol.js";
 
 type AbandonRequest = RequestOf<"abandon">;
 
@@ -63,7 +63,7 @@ export async function answerChecked(
   else if (name === "abandon") request = await confinement.abandoning(given as AbandonRequest);
   else if (name === "heartbeat") confinement.agent((given as RequestOf<typeof name>).agent);
   else if (name === "enlist" || name === "collect" || name === "dispose") {
-    if (confinement.sandboxed) throw new Refused(403, "only the supervisor sends alerts, by its own policy");
+    if (confinement.sandboxed) throw new Refused(403, SANDBOX_SENDS_NOTHING);
     confinement.agent((given as { agent: string }).agent);
   } else if (name === "addSpans") {
     const { events } = given as RequestOf<typeof name>;

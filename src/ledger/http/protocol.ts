@@ -10,6 +10,9 @@ export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 /** How often a quiet stream of signals shows that it is alive. */
 export const KEEP_ALIVE = 10_000;
 
+export const SANDBOX_SENDS_NOTHING =
+  "in a sandbox, only the supervisor sends alerts and exports. Put them in the policy that `killcord run` reads";
+
 export interface Failure {
   readonly error: { readonly message: string; readonly grounds?: Grounds };
 }
