@@ -150,6 +150,15 @@ fuzz(
   },
 );
 
+test("nor does a line with a number that a double would round", async (t) => {
+  const { run, folder } = await spooling(t);
+  const sender = new SpanSender(run.ledger, folder);
+  sender.post({ ...span(run.id, 1), parent: 2n ** 53n });
+  sender.post(span(run.id, 2));
+  await sender.close();
+  assert.ok((await run.ledger.timeline({ run: run.id })).steps.some(({ id }) => id === "a2"));
+});
+
 fuzz(
   "a Chain of Consciousness file gains an entry, or is left as it is",
   { rounds: 40, prepare: scratch, make: (dice) => dice.json({ seq: 3, entry_hash: "ab" }) },

@@ -1,4 +1,5 @@
 // Spans reach the ledger late, perhaps twice and perhaps never, so they are kept outside the chain of records.
+import { stringifyJson } from "../../text/json.js";
 import type { Gap, SpanBody, SpanEvent, SpanSequence } from "../traces.js";
 import { keepContent, spanContent } from "./contents.js";
 import type { Stored } from "./records.js";
@@ -24,7 +25,7 @@ function* isKnown(run: string, { source, n }: SpanSequence): Work<boolean> {
 function insert(run: string, place: number, { source, n }: SpanSequence, at: number, body: StoredSpan): Work<void> {
   return execute(
     "INSERT INTO spans (run, place, source, n, at, body) VALUES (?, ?, ?, ?, ?, ?)",
-    ...[run, place, source, n, Math.round(at), JSON.stringify(body)],
+    ...[run, place, source, n, Math.round(at), stringifyJson(body)],
   );
 }
 
