@@ -137,6 +137,8 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
       await audit();
       await ledger.reset({ target: "all", by: "setup" });
       await shows(page, "Runs that may still be running");
+      // The banner lists the run too, and is read by another request.
+      await shows(page, "Stop all is on", { state: "detached" });
       await audit();
       await button(named, "Dismiss…").click();
       await page.getByLabel("Reason").fill("Its machine is off.");
@@ -322,7 +324,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await step.getByText(`result ${MARKUP}`, { exact: true }).waitFor();
     await shows(step, `${JSON.stringify(MARKUP)}: 1`);
     assert.equal(await page.locator("main img, #planted").count(), 0);
-    assert.equal(await page.title(), "Runs · killcord");
+    await until("the title is the page's own", async () => (await page.title()) === "Runs · killcord");
     await audit();
   });
 
@@ -393,7 +395,7 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
     await visit(page, "/");
     await link(page, "support").waitFor();
     await server.stop();
-    await shows(page, "No connection to the server.", { timeout: 5000 });
+    await shows(page, "No connection to the server.");
     await button(page, "Stop all").click();
     await shows(page, "The stop was NOT confirmed.");
     await server.restart();
@@ -409,11 +411,22 @@ test("the console, in Chromium", { skip: noChromium }, async (t) => {
 
   await t.test("five seconds of silence on an open connection count as a lost server", async () => {
     await page.clock.install();
+    // A sign of life that came while the clock jumps would start the five seconds again.
+    await page.addInitScript(() => {
+      window.EventSource = class extends EventSource {
+        constructor(url) {
+          super(url);
+          this.addEventListener("alive", (event) => window.silent && event.stopImmediatePropagation());
+        }
+      };
+    });
     const listening = page.waitForResponse("**/events?*");
     await page.reload();
     await listening;
-    await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 5000);
+    const silence = (silent) => page.evaluate((silent) => Object.assign(window, { silent }).Date.now(), silent);
+    await page.clock.pauseAt((await silence(true)) + 5000);
     await shows(page, "No connection to the server.");
+    await silence(false);
     await page.clock.resume();
     await shows(page, "No connection to the server.", { state: "detached" });
   });

@@ -214,7 +214,8 @@ test("operating a fleet from the console", { skip: noChromium }, async (t) => {
     await visit(page, "/graph?agent=shop");
     await page.getByLabel("Assign a policy").selectOption("cap");
     await visit(page, "/settings/account");
-    await button(page, "Sign out").click();
+    // Until the new page has loaded, the old one may show a form too.
+    await Promise.all([page.waitForEvent("load"), button(page, "Sign out").click()]);
     await page.getByLabel("Your token").fill(await server.keyOf("admin:ada"));
     await page.keyboard.press("Enter");
     await link(page, "Policies").waitFor();

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { launchChromium } from "../support/browser.js";
 import { scratch } from "../support/environment.js";
-import { startNode } from "../support/processes.js";
+import { HANG_MS, startNode } from "../support/processes.js";
 import { testServer } from "../support/server.js";
 import { until } from "../support/until.js";
 import { deployedServer } from "./deployment.js";
@@ -37,7 +37,12 @@ export async function startAgent(t, server) {
     start(job) {
       const id = ++jobs;
       child.stdin.write(`${JSON.stringify({ id, ...job })}\n`);
-      return () => until(`job ${id} ends`, () => linesOf(output.stdout).find((line) => line.id === id));
+      const ending = () => {
+        if (child.exitCode !== null) throw new Error(`The agent has exited:\n${output.stderr}`);
+        return linesOf(output.stdout).find((line) => line.id === id);
+      };
+      // The first job waits for LangGraph to load, which is slow on a busy machine.
+      return () => until(`job ${id} ends`, ending, HANG_MS);
     },
     do(job) {
       return this.start(job)();
@@ -88,9 +93,19 @@ export function loseAnswer(page, path) {
 
 const AXE = readFileSync(fileURLToPath(import.meta.resolve("axe-core/axe.min.js")), "utf8");
 
+/** A page fades out on purpose when its server is silent for a few seconds, as it can be on a busy machine. */
+function keepFromFading() {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync('[data-lost="true"] :is(.frame > *, .count) { opacity: 1 !important; filter: none !important }');
+  document.adoptedStyleSheets.push(sheet);
+}
+
 /** What axe finds serious or critical: by every rule in light on a desk, and by those of looks in dark on a phone. */
 export async function faultsByAxe(page) {
-  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(AXE);
+  if (!(await page.evaluate(() => "axe" in window))) {
+    await page.evaluate(AXE);
+    await page.evaluate(keepFromFading);
+  }
   const found = [];
   for (const [colorScheme, viewport, runOnly] of [
     ["dark", PHONE, ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]],
@@ -99,7 +114,10 @@ export async function faultsByAxe(page) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(viewport);
     const violations = await page.evaluate(async (runOnly) => {
+      // A chart takes its new width in the next frame.
+      const resized = new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)));
       const { violations } = await axe.run({ runOnly, resultTypes: ["violations"], preload: false });
+      await resized;
       const tooWide = [...document.querySelectorAll("html, main, .top > nav, .banner, .detail, .page, .panel")]
         .filter(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth + 1)
         .map(({ localName, className }) => `${localName}.${className} scrolls sideways`);
