@@ -1,5 +1,6 @@
 // A machine's sleep is not charged to a `time` budget, and a process that hangs is.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { POSIX } from "../supervisor/escapees.js";
@@ -23,6 +24,8 @@ function agent(t, time, meanwhile) {
   );
 }
 
+const isIdle = ({ pid }) => process.platform !== "linux" || /\) S /.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+
 describe("a time budget", { concurrency: true }, () => {
   test("is not charged for a sleep in which the monotonic clock stands still, as on Linux", async (t) => {
     const { done } = agent(t, "1h", "const now = Date.now; Date.now = () => now() + 8 * 3_600_000;");
@@ -37,6 +40,8 @@ describe("a time budget", { concurrency: true }, () => {
     const { child, output, done } = agent(t, "4s", waits);
     await until("it waits", () => output.stdout);
     await sleep(100);
+    // Suspended in the middle of a heartbeat, it would count as hanging.
+    await until("its event loop is idle", () => isIdle(child));
     child.kill("SIGSTOP");
     await sleep(4500);
     child.kill("SIGCONT");

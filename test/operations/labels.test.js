@@ -18,21 +18,23 @@ const pay = async (cord, customer, more) => {
 test("a label's stop on a locked ledger aborts a call in flight, and holds once the lock is freed", async (t) => {
   const place = workplace(t);
   const cord = await place.open();
-  let begin;
-  const begun = new Promise((resolve) => (begin = resolve));
-  const aborted = [];
+  let signal;
   const flying = cord
     .run({ labels: { customer: CUSTOMER } }, (run) =>
-      run.tool("wait", {}, () => begin(aborted.push(once(run.signal, "abort"))) ?? aborted[0]),
+      run.tool("wait", {}, () => {
+        signal = run.signal;
+        return once(signal, "abort");
+      }),
     )
     .catch((error) => error);
-  await begun;
+  await until("the call has begun", () => signal);
   const database = openDatabase(join(place.env.KILLCORD_HOME, "ledger.db"));
   t.after(() => database.close());
   database.exec("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
   const { reached, unrecorded } = await place.ok("stop", TARGET, "--json");
   assert.deepEqual([reached.length, /locked/.test(unrecorded)], [1, true]);
-  await aborted[0];
+  // The poll that hears of the stop keeps no process alive, so awaiting the signal alone could end this one.
+  await until("the call is aborted", () => signal.aborted);
   database.exec("ROLLBACK");
   assert.equal((await flying).target, TARGET);
   assert.deepEqual([await pay(cord, CUSTOMER), await pay(cord, "other")], ["operator", "ran"]);

@@ -73,6 +73,7 @@ test("a policy's test cases and its code have exact numbers", async (t) => {
       - allow: drop
         when: args.id != labels.pinned
       - deny: drop
+        timeout: 20s
         code: ({ args }) => args.id === ${ID + 1n}n && JSON.stringify(args).includes("${ID + 1n}")`,
   );
   const cases = { [ID]: "deny", [ID + 1n]: "deny", [ID + 2n]: "allow", 7: "allow" };

@@ -88,7 +88,7 @@ test("history says what would happen live, or why the record cannot tell", async
     [true, { password: "x" }, `{ deny: pay, when: 'args.password == "x"' }`, /with its secrets taken out/],
     [true, { text: "a ".repeat(50_000) }, "{ deny: pay, when: pii(args) }", /too long to be captured whole/],
     [true, { to: "a" }, "{ deny: pay, when: '!from_user(args.to)' }", /uses from_user\(\)/],
-    [true, {}, "{ deny: pay, code: '({ args }) => args.a.b' }", "allow deny"],
+    [true, {}, "{ deny: pay, code: '({ args }) => args.a.b', timeout: 20s }", "allow deny"],
     [true, {}, "{ allow: pay, predicate: funded@1 }", /has a predicate that failed in this test/],
     [true, {}, MASK, "result allow mask"],
     [["args"], {}, MASK, /reads result, which the agent's policy did not capture/],

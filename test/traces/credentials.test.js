@@ -50,7 +50,9 @@ test("no text takes longer to clean than its length accounts for", () => {
   const cost = (text) => {
     const before = process.cpuUsage();
     capture(text);
-    return process.cpuUsage(before).user;
+    // Only the sum is exact. The system splits it by samples, so a short call's own part can be zero.
+    const { user, system } = process.cpuUsage(before);
+    return user + system;
   };
   for (const unit of units) {
     const text = (length) => `curl ["${unit.repeat(length / unit.length)}`;
