@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ import { describe, it } from "node:test";
 import { createServer } from "node:tls";
 import { Halted } from "killcord";
 import { Webhook } from "standardwebhooks";
-import { findProgram, identify, isAlive, openLedger } from "../support/internals.js";
+import { findProgram, identify, isAlive, openLedger, thisSystem } from "../support/internals.js";
 import { killcord } from "../support/processes.js";
 import { startProviders } from "../support/providers.js";
 import { needsPython, PACKAGE, PYTHON, pythonEnv, startPython } from "../support/python.js";
@@ -57,7 +57,7 @@ function puppet(t, place, env = place.env) {
   async function line(said) {
     if (said) started.child.stdin.write(`${JSON.stringify(said)}\n`);
     const lines = () => started.output.stdout.split("\n").slice(0, -1);
-    await until("Python answers", () => lines().length > read || started.child.exitCode !== null);
+    await until("Python answers", () => lines().length > read || started.child.stdout.readableEnded);
     return lines()[read++] ?? assert.fail(started.output.stderr);
   }
   return { ...started, line, call: (name, args = {}) => line([name, args]) };
@@ -100,11 +100,7 @@ describe("a Python agent's private killcord", needsPython(), () => {
     const place = shop(t, { effects: ["hold"] });
     const python = puppet(t, place);
     const { pid } = python.child;
-    const children = () =>
-      readdirSync(`/proc/${pid}/task`)
-        .flatMap((task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean))
-        .map((child) => identify(Number(child)))
-        .filter((child) => child.started !== "");
+    const children = () => thisSystem.list().flatMap((entry) => (entry.parent === pid ? identify(entry.pid) : []));
     await python.line();
     assert.equal(await python.call("hold"), "holding");
     process.kill(children()[0].pid, "SIGKILL");
