@@ -52,7 +52,7 @@ function installedApp(t) {
 /** Passes connections on to `url`. `forget` makes those that are open go silent, as a NAT gateway does. */
 async function natGateway(t, url) {
   const pairs = new Set();
-  const forgotten = { bytes: 0 };
+  const forgotten = { text: "" };
   const server = createServer((near) => {
     const far = connect(new URL(url).port, "127.0.0.1");
     for (const socket of [near, far]) t.after(() => socket.on("error", () => {}).destroy());
@@ -69,7 +69,7 @@ async function natGateway(t, url) {
       far.unpipe().destroy();
       near
         .unpipe()
-        .on("data", ({ length }) => (forgotten.bytes += length))
+        .on("data", (bytes) => (forgotten.text += bytes))
         .resume();
     }
     pairs.clear();
@@ -145,7 +145,9 @@ test("a one-file bundle", { skip }, async (t) => {
             return reply;
           }
           await refusesHoldsAndStops({ send, cord, effects });
-          assert.equal(nat.forgotten.bytes, 0, "a request went to a connection from before the freeze");
+          // The freeze can fall in the middle of a request that nothing waits for.
+          const awaited = /(GET|POST) \S+\/(?!(heartbeat|pulse|signals|standing) )\w+ /;
+          assert.doesNotMatch(nat.forgotten.text, awaited, "a request went to a connection from before the freeze");
         });
       }
       assert.doesNotMatch(lambda.output.stderr, /Warning/);

@@ -42,6 +42,7 @@ export class Endpoint {
   readonly #agent: Agent;
   /** By the wall clock, which also runs while the process is frozen. */
   #usedAt = Date.now();
+  readonly #unanswered = new Set<ClientRequest>();
 
   static async from(env: NodeJS.ProcessEnv): Promise<Endpoint> {
     const { KILLCORD_URL: text = "", KILLCORD_KEY: key = "" } = env;
@@ -65,7 +66,8 @@ export class Endpoint {
   /** Begins a request. It follows no redirect, so the key goes nowhere else. */
   begin(method: string, path: string, onResponse: (response: IncomingMessage) => void): ClientRequest {
     if (Date.now() - this.#usedAt > LONGEST_IDLE) {
-      for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+      // A request from before a freeze would wait in vain, or give its dead connection to the next one.
+      for (const stale of [...this.#unanswered, ...Object.values(this.#agent.freeSockets).flat()]) stale?.destroy();
     }
     this.#usedAt = Date.now();
     return request({ ...this.#options, method, path: this.#base + path }, onResponse);
@@ -90,7 +92,11 @@ export class Endpoint {
         }, reject);
       });
       const timer = setTimeout(() => outgoing.destroy(new Error("it did not answer in time")), ANSWER_TIMEOUT);
-      outgoing.on("error", reject).on("close", () => clearTimeout(timer));
+      this.#unanswered.add(outgoing);
+      outgoing.on("error", reject).on("close", () => {
+        clearTimeout(timer);
+        this.#unanswered.delete(outgoing);
+      });
       outgoing.end(body);
     });
   }
