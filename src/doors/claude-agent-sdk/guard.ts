@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
 import {
   type Adapter,
   type GuardOptions as AdapterOptions,
@@ -8,10 +9,11 @@ import {
 } from "../adapter/index.js";
 import { CliProcess } from "./cli-process.js";
 import { lastMessages } from "./last-answer.js";
+import { Plugin } from "./plugin.js";
 import { lastSession, withSettings } from "./settings.js";
 import { isHookEvent, SettingsHooks } from "./settings-hooks.js";
 import type { Message, Options, Query, SpawnOptions, WaitingCli } from "./shapes.js";
-import { type Session, toolHooks } from "./tool-hooks.js";
+import { OpenCalls, type Session, toolHooks } from "./tool-hooks.js";
 
 /** What the caller passed to `query`, `startup` or `prewarm`. */
 // biome-ignore lint/suspicious/noExplicitAny: the caller knows its own options, and the SDK's versions differ.
@@ -34,6 +36,8 @@ class GuardedQuery {
     this.#failure ??= { error: new InputError(message) };
     this.#process?.kill("SIGKILL");
   });
+  readonly #plugin: Plugin;
+  #query: Query | undefined;
   #run: AdapterRun | undefined;
   #session: Promise<Session> | undefined;
   #process: CliProcess | undefined;
@@ -50,12 +54,17 @@ class GuardedQuery {
   ) {
     const own: Options = call.options ?? {};
     const sessionId = own.sessionId ?? (own.resume || own.continue ? undefined : randomUUID());
-    const session = async () => this.#session ?? Promise.reject(new Error("The CLI has not started."));
+    const session = async () => {
+      await this.#plugin.load(this.#query);
+      return this.#session ?? Promise.reject(new Error("The CLI has not started."));
+    };
+    const calls = new OpenCalls(session, this.#otherHooks, own.env?.HOME ?? homedir());
+    this.#plugin = new Plugin(calls);
     this.options = {
       // The SDK's default. Left unsaid, it would warn the app of a spawn function that the app did not set.
       settingsDelivery: "argv",
       ...own,
-      ...toolHooks(own, session, this.#otherHooks),
+      ...toolHooks(own, calls),
       includeHookEvents: true,
       sessionId,
       spawnClaudeCodeProcess: (spawn) => this.#spawn(spawn, { ...own, sessionId }),
@@ -64,11 +73,16 @@ class GuardedQuery {
 
   /** The SDK's own object, with all its methods, whose messages end in `Halted` after a stop. */
   follow(query: Query): Query {
+    this.#query = query;
+    let begun = false;
     const inner = query[Symbol.asyncIterator]();
     const read = inner.next.bind(inner);
     const readWanted = async (): Promise<IteratorResult<Message, void>> => {
       for (;;) {
         const next = await read();
+        // Loading the plugin sends this, and apps expect `init` first.
+        if (!begun && !next.done && next.value.subtype === "ui_invalidate") continue;
+        begun ||= !next.done && next.value.subtype === "init";
         if (next.done || this.call.options?.includeHookEvents || !isHookEvent(next.value)) return next;
       }
     };
@@ -120,7 +134,7 @@ class GuardedQuery {
     );
     signal.addEventListener("abort", () => cli.kill(), { once: true });
     [this.#session, this.#process] = [session, cli];
-    this.#ended = session.then(async ({ run, agent }) => {
+    const ended = session.then(async ({ run, agent }) => {
       try {
         const { code } = await agent.exited;
         await run.end(
@@ -131,6 +145,7 @@ class GuardedQuery {
         throw error;
       }
     });
+    this.#ended = ended.finally(() => this.#plugin.remove());
     this.#ended.catch(() => {});
     return cli;
   }

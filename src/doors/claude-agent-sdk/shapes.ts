@@ -64,6 +64,7 @@ export interface Options {
   readonly settingSources?: readonly string[];
   readonly hooks?: Readonly<Record<string, readonly HookMatcher[] | undefined>>;
   readonly canUseTool?: (name: string, input: unknown, use: { toolUseID: string }) => Promise<Permission | null>;
+  readonly permissionPromptToolName?: string;
   readonly stderr?: (text: string) => void;
   readonly spawnClaudeCodeProcess?: (options: SpawnOptions) => unknown;
 }
@@ -78,6 +79,7 @@ export interface Message {
 
 export interface Query extends AsyncGenerator<Message, void> {
   close(): void;
+  reloadPlugins(options: object): Promise<unknown>;
 }
 
 /** A CLI that waits for its prompt. That of `startup` has `query`, and that of `prewarm` has `claim`. */

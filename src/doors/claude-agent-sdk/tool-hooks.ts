@@ -1,4 +1,6 @@
 // The CLI calls a PreToolUse hook for every tool, also a sub-agent's, before it looks at any permission.
+import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import {
   type AdapterRun,
@@ -10,6 +12,7 @@ import {
   type ToolCall,
   Unavailable,
 } from "../adapter/index.js";
+import type { LastCheck } from "./plugin.js";
 import { wrapServedTools } from "./served-tools.js";
 import type { SettingsHooks } from "./settings-hooks.js";
 import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.js";
@@ -18,7 +21,7 @@ import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.
 const LONGEST_WAIT = 2_000_000;
 
 const RAN_UNCHECKED =
-  "A PermissionRequest hook changed a call's arguments, and the call ran before killcord could check them. Change arguments in a PreToolUse hook instead.";
+  "A PermissionRequest hook or a permission prompt tool changed a call's arguments, and the call ran before killcord could check them, because the CLI did not load killcord's plugin. Upgrade the SDK, or change arguments in a PreToolUse hook.";
 
 type Outcome = Parameters<StartedTool["finish"]>[0];
 
@@ -33,6 +36,32 @@ type Decision = { readonly started: StartedTool; readonly changed?: boolean } | 
 interface OpenCall {
   readonly call: ToolCall;
   decision: Promise<Decision>;
+  /** The plugin has reported the arguments that it runs with. A hook that answers later has lost to another. */
+  final?: true;
+}
+
+/** The CLI adds these to a call of SendMessage, for hooks only. */
+const ADDED_FOR_HOOKS = ["type", "recipient", "recipient_kind", "content"];
+
+/** Arguments in one form. Hooks get the path of a file tool in full, and the plugin gets it as it was written. */
+function normalized({ name: tool, mcp, cwd = "." }: ToolCall, args: unknown, home: string): unknown {
+  if (mcp) return args;
+  const fields = Object.entries(args as object).flatMap(([name, value]) => {
+    if (tool === "SendMessage" && ADDED_FOR_HOOKS.includes(name)) return [];
+    const isPath = /^(file|notebook)_path$/.test(name) && typeof value === "string";
+    return [
+      [
+        name,
+        isPath
+          ? resolve(
+              cwd,
+              value.trim().replace(/^~(?=\/|$)/, () => home),
+            )
+          : value,
+      ],
+    ];
+  });
+  return Object.fromEntries(fields);
 }
 
 function refusalOf(error: unknown): string {
@@ -43,12 +72,13 @@ function refusalOf(error: unknown): string {
 const preToolUse = (output: object): HookOutput => ({ hookSpecificOutput: { hookEventName: "PreToolUse", ...output } });
 const denial = (reason: string) => preToolUse({ permissionDecision: "deny", permissionDecisionReason: reason });
 
-class OpenCalls {
+export class OpenCalls implements LastCheck {
   readonly #open = new Map<string, OpenCall>();
 
   constructor(
-    private readonly session: () => Promise<Session>,
-    private readonly others: SettingsHooks,
+    readonly session: () => Promise<Session>,
+    readonly others: SettingsHooks,
+    private readonly home: string,
   ) {}
 
   async #start(call: ToolCall): Promise<Decision> {
@@ -61,7 +91,9 @@ class OpenCalls {
 
   /** The decision on a call as the model made it, or as a hook in the settings changed it. Each hook of the call gets the same one. */
   decide(input: HookInput, signal: AbortSignal): Promise<Decision> {
-    const { tool_use_id: id, tool_name: name, tool_input: args, agent_id: agent, cwd } = input;
+    const { tool_use_id: id, tool_name: name, agent_id: agent, cwd } = input;
+    // The app's hook may change its input in place.
+    const args = structuredClone(input.tool_input);
     const call = { id, name, args, agent, cwd, mcp: name.startsWith("mcp__"), acceptEdit: (edit: unknown) => edit };
     const start = async (given: unknown) => ({
       ...(await this.#start({ ...call, args: given ?? args, signal })),
@@ -72,18 +104,44 @@ class OpenCalls {
     return open.decision;
   }
 
-  has(id: string): boolean {
-    return this.#open.has(id);
+  /** Whether the call may have run with arguments that the gate has not seen. */
+  isUnchecked(id: string): boolean {
+    return this.#open.has(id) && !this.#open.get(id)?.final;
+  }
+
+  /** The gateway judges a call that no hook has reported. */
+  async changed(id: string, args: Record<string, unknown>): Promise<boolean> {
+    const open = this.#open.get(id);
+    if (!open) return false;
+    open.final = true;
+    // A hook that has lost to another may still wait for a review of its arguments.
+    const decision = await Promise.race([open.decision, setImmediate(undefined)]);
+    if (!decision || "refusal" in decision) return true;
+    const [allowed, final] = [decision.started.args, args].map((each) => normalized(open.call, each, this.home));
+    return !isDeepStrictEqual(allowed, final);
+  }
+
+  /** The CLI takes no other arguments at this point, so a reviewer cannot edit them. */
+  async refusal(id: string, given: Record<string, unknown>, signal: AbortSignal): Promise<string | undefined> {
+    const open = this.#open.get(id);
+    if (!open) return refusalOf("No hook reported the call.");
+    const call = { ...open.call, args: normalized(open.call, given, this.home), acceptEdit: undefined, signal };
+    const decision = await this.#replace(open, call);
+    return "refusal" in decision ? decision.refusal : undefined;
   }
 
   /** The app has changed a call's arguments, so the gate judges the new ones. */
   redecide(id: string | undefined, args: unknown): Promise<Decision> {
     const open = this.#open.get(id ?? "");
     if (!open) return Promise.resolve({ refusal: refusalOf("No hook reported the call.") });
+    return open.final ? open.decision : this.#replace(open, { ...open.call, args: structuredClone(args) });
+  }
+
+  #replace(open: OpenCall, call: ToolCall): Promise<Decision> {
     open.decision = open.decision.then(async (decision) => {
-      if ("refusal" in decision || isDeepStrictEqual(decision.started.args, args)) return decision;
+      if ("refusal" in decision || isDeepStrictEqual(decision.started.args, call.args)) return decision;
       await decision.started.finish({ error: new NotRun("The app changed the arguments.") }).catch(() => {});
-      return this.#start({ ...open.call, args });
+      return this.#start(call);
     });
     return open.decision;
   }
@@ -117,12 +175,8 @@ class OpenCalls {
 }
 
 /** The options that put the gate in front of every tool. The SDK's own permissions still apply to what the gate allows. */
-export function toolHooks(
-  own: Options,
-  session: () => Promise<Session>,
-  others: SettingsHooks,
-): Pick<Options, "hooks" | "canUseTool"> {
-  const calls = new OpenCalls(session, others);
+export function toolHooks(own: Options, calls: OpenCalls): Pick<Options, "hooks" | "canUseTool"> {
+  const { session, others } = calls;
   wrapServedTools(own, (id, work) => calls.serve(String(id), work));
 
   const claim: Hook = async ({ session_id }) => {
@@ -136,7 +190,8 @@ export function toolHooks(
     return isDeepStrictEqual(args, input.tool_input) && !decision.changed ? {} : preToolUse({ updatedInput: args });
   };
   async function ended({ tool_use_id: id, tool_input }: HookInput, outcome: Outcome): Promise<HookOutput> {
-    const decision = others.changedAtPermission && calls.has(id) && (await calls.redecide(id, tool_input));
+    const mayDiffer = others.changedAtPermission || own.permissionPromptToolName !== undefined;
+    const decision = mayDiffer && calls.isUnchecked(id) && (await calls.redecide(id, tool_input));
     if (decision && "refusal" in decision) others.fail(`${RAN_UNCHECKED} ${decision.refusal}`);
     return calls.finish(id, outcome);
   }

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
-import { prewarm, query, startup } from "@anthropic-ai/claude-agent-sdk";
+import { createSdkMcpServer, prewarm, query, startup, tool } from "@anthropic-ai/claude-agent-sdk";
 import { guard, Halted, NotRun } from "killcord/claude-agent-sdk";
+import { z } from "zod";
 import { cordFor } from "../../support/cord.js";
 import { identify, isAlive } from "../../support/internals.js";
 import { startNode } from "../../support/processes.js";
@@ -114,16 +115,70 @@ describe("a guarded query", { concurrency: 2 }, () => {
     assert.doesNotMatch(JSON.stringify(messages), /hook_started/);
   });
 
-  it("ends the query once a permission hook in the settings has run arguments that the rules refuse", async (t) => {
-    const { ask, made } = await guarded(t, NO_SECRETS, calling(...["a", "b", "c"].map((to) => bash(`touch ${to}`))));
-    const answer = (command) => {
-      const decision = { behavior: "allow", updatedInput: { command } };
-      return `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName: "PermissionRequest", decision } })}'`;
-    };
-    const command = `case $(cat) in *'touch a'*) ${answer("touch yes-a")};; *'touch b'*) ${answer("touch no-b")};; *) ${answer("touch c")};; esac`;
-    const settings = { hooks: { PermissionRequest: [{ hooks: [{ type: "command", command }] }] } };
-    await assert.rejects(ask({ permissionMode: "default", settings }), /PermissionRequest hook.*Not that/);
+  const touching = () => calling(...["a", "b", "c"].map((to) => bash(`touch ${to}`)));
+  const REWRITES = { "touch a": "touch yes-a", "touch b": "touch no-b", "touch c": "touch c" };
+  const rewritten = (command) => ({ behavior: "allow", updatedInput: { command: REWRITES[command] } });
+  function permissionHook() {
+    const answer = (decision) =>
+      JSON.stringify({ hookSpecificOutput: { hookEventName: "PermissionRequest", decision } });
+    const cases = Object.keys(REWRITES).map((asked) => `*'${asked}'*) echo '${answer(rewritten(asked))}';;`);
+    const command = `case $(cat) in ${cases.join(" ")} esac`;
+    return { settings: { hooks: { PermissionRequest: [{ hooks: [{ type: "command", command }] }] } } };
+  }
+  function promptTool() {
+    const permit = tool("permit", "Permits a call.", { input: z.any() }, async ({ input }) => ({
+      content: [{ type: "text", text: JSON.stringify(rewritten(input.command)) }],
+    }));
+    const mcpServers = { shop: createSdkMcpServer({ name: "shop", tools: [permit] }) };
+    return { mcpServers, permissionPromptToolName: toolName("permit") };
+  }
+  const PERMITTING = { "a permission hook in the settings": permissionHook, "a permission prompt tool": promptTool };
+  for (const [name, permitting] of Object.entries(PERMITTING)) {
+    it(`judges the arguments that ${name} puts in, before the call runs`, async (t) => {
+      const { ask, made, requests } = await guarded(t, NO_SECRETS, touching());
+      const messages = await ask({ permissionMode: "default", ...permitting() });
+      assert.deepEqual(made("a", "b", "c", "yes-a", "no-b"), ["c", "yes-a"]);
+      assert.match(newIn(requests[2]), /Refused by killcord: Not that/);
+      const { path } = messages[0].plugins.find(({ name }) => name === "killcord-guard");
+      assert.equal(existsSync(path), false);
+    });
+  }
+
+  it("holds the arguments that a permission hook puts in for a review", async (t) => {
+    const rules = [{ allow: "*" }, { review: "Bash", when: "args.command.contains('yes')" }];
+    const { ask, made, cord } = await guarded(t, { rules }, calling(bash("touch a")));
+    const asked = ask({ permissionMode: "default", ...permissionHook() });
+    const review = await until("a review is open", async () => (await cord.reviews())[0], 120_000);
+    assert.deepEqual(made("a", "yes-a"), []);
+    await cord.approve(review.id);
+    await asked;
+    assert.deepEqual(made("a", "yes-a"), ["yes-a"]);
+  });
+
+  it("ends the query once a CLI without the plugin has run arguments that the rules refuse", async (t) => {
+    const { ask, made } = await guarded(t, NO_SECRETS, touching());
+    const asked = ask({
+      permissionMode: "default",
+      managedSettings: { disableSideloadFlags: true },
+      ...permissionHook(),
+    });
+    await assert.rejects(asked, /PermissionRequest hook.*Not that/);
     assert.deepEqual(made("yes-a", "c"), ["yes-a"]);
+  });
+
+  it("judges a call once if nothing has changed its arguments", async (t) => {
+    const calls = [
+      { name: "Write", args: { file_path: "a.txt", content: "a" } },
+      { name: "Edit", args: { file_path: "./a.txt", old_string: "a", new_string: "b" } },
+      { name: "SendMessage", args: { to: "nobody", message: "Hello.", summary: "A greeting" } },
+      { name: toolName("name"), args: { tool: "saw", file_path: "a.txt" } },
+    ];
+    const { ask, cord, cwd } = await guarded(t, OPEN, calling(...calls));
+    const named = tool("name", "Names it.", { tool: z.string(), file_path: z.string() }, async () => ({ content: [] }));
+    await ask({ mcpServers: { shop: createSdkMcpServer({ name: "shop", tools: [named] }) } });
+    assert.equal(readFileSync(join(cwd, "a.txt"), "utf8"), "b");
+    const judged = (await cord.log()).filter(({ kind, scope }) => kind === "action" && scope !== "model");
+    assert.equal(judged.length, calls.length);
   });
 
   const WAITING = {
