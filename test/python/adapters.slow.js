@@ -1,5 +1,6 @@
 // The doors on the Python adapter API. Their frameworks are slow to import.
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { playInPython, testModelContract, testToolContract } from "killcord/adapter/contract";
@@ -17,7 +18,16 @@ for (const [door, name] of Object.entries(DOORS)) {
     testModelContract(`Python's ${door}`, (t, scene) => play(t, { ...scene, variant: "provider" }));
 
     test(`the own tests of Python's ${door} pass`, async (t) => {
-      const args = ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", `tests/slow/test_${door}.py`];
+      const files = readdirSync(join(PACKAGE, "tests/slow")).filter((file) => file.startsWith(`test_${door}`));
+      const args = [
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+        ...files.map((file) => `tests/slow/${file}`),
+      ];
       const { code, stdout, stderr } = await startPython(t, args, { env: scrubbedEnv(scratch(t)), cwd: PACKAGE }).done;
       assert.equal(code, 0, stdout + stderr);
     });

@@ -17,10 +17,9 @@ from .._patch import patch_family
 from .._policy_source import Labels, Policy, PolicySource, Predicate, Redactor
 from .._provider_http import patch_httpx
 from .._session import Session
-from .._step import Step
 from ._model_call import ModelCall, ModelRequest, model_call
 from ._patch_function import PATCHING
-from ._tool_call import ToolResult, call_tool, hand_off
+from ._tool_call import ToolResult, ToolStep, call_tool, check_tool_result, hand_off
 
 
 class GuardOptions(TypedDict, total=False):
@@ -81,7 +80,7 @@ class AdapterRun:
         `actor` names the agent that makes the call.
         """
         reply = f"{self._context.session.id} {self._state.replies}"
-        step = Step(self._as(actor), "tool", name, args, mcp=mcp, reply=reply)
+        step = ToolStep(self._as(actor), "tool", name, args, mcp=mcp, reply=reply)
         step.accepts = accepts
         try:
             return await call_tool(step, execute)
@@ -92,6 +91,12 @@ class AdapterRun:
             await self._answer(halted)
             begun = step.record.state != "new"
             return ToolResult("killcord: outcome unknown" if begun else "killcord: not run", "failed")
+
+    async def tool_result(
+        self, name: str, args: object, output: Any, *, actor: str | None = None, mcp: bool = False
+    ) -> ToolResult:
+        """Applies the rules on results to the output of a call that ran elsewhere. A stop raises `Halted`."""
+        return await check_tool_result(ToolStep(self._as(actor), "tool", name, args, mcp=mcp), output)
 
     async def handoff(self, to: str, execute: Callable[[], Awaitable[object]], *, actor: str | None = None) -> bool:
         """Calls `execute` if the agent `to` may take over, and raises `Denied` if not.

@@ -4,11 +4,19 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple
 
 from .._context import RunContext
-from .._errors import Denied, NotRun
-from .._io_mode import ASYNC
+from .._errors import Denied, NotRun, Unreachable
+from .._io_mode import ASYNC, IOMode
 from .._json_values import as_text
 from .._step import Step
 from .._wire.connection import Message
+
+#: Return this from `execute` for a call that the app will run later. Rules on results wait for the real result.
+DEFERRED = "The call was deferred."
+
+
+class ToolStep(Step):
+    async def release(self, io: IOMode, result: Any) -> Any:
+        return result if result is DEFERRED else await super().release(io, result)
 
 
 class ToolError(Exception):
@@ -47,6 +55,16 @@ async def call_tool(step: Step, execute: Callable[[dict[str, Any]], Awaitable[An
     if step.repeated:
         return ToolResult("\n\n".join([as_text(output), *step.notes]), "repeat")
     return ToolResult(output, "ok")
+
+
+async def check_tool_result(step: Step, output: Any) -> ToolResult:
+    try:
+        step._describe()
+        return ToolResult(await step.release(ASYNC, output), "ok")
+    except Denied as error:
+        if isinstance(error, Unreachable) and step.session.ignores_outage(error):
+            return ToolResult(output, "ok")
+        return ToolResult(str(error), "failed", error)
 
 
 class _Handoff(Step):

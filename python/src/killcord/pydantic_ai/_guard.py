@@ -1,3 +1,4 @@
+import copy
 import functools
 import uuid
 from collections.abc import AsyncIterator
@@ -14,6 +15,7 @@ from ._messages import conversation
 from ._models import request, request_stream
 from ._outputs import patch_outputs
 from ._patching import NAME, wrap
+from ._results import judge_history, patch_results
 from ._tools import execute_tool
 
 A = TypeVar("A", bound=Agent[Any, Any])
@@ -41,6 +43,18 @@ def _threads(options: dict[str, Any], history: list[Any]) -> dict[str, Any]:
     return {"default_thread": made}
 
 
+async def _judged_history(run: AdapterRun, agent: Any, history: list[Any], options: dict[str, Any]) -> list[Any]:
+    """Puts it in `options` too. The app's own messages stay as they are."""
+    judged = await judge_history(run, history, [*agent.toolsets, *(options.get("toolsets") or ())])
+    if any(new is not old for new, old in zip(judged, history, strict=True)):
+        if options.get("message_history"):
+            options["message_history"] = judged
+        else:
+            options["conversation"] = copy.copy(options["conversation"])
+            options["conversation"].messages = judged
+    return judged
+
+
 @asynccontextmanager
 async def _iterate_as_run(original: Any, agent: Any, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
     adapter: Adapter | None = vars(agent).get(_ADAPTER)
@@ -50,6 +64,8 @@ async def _iterate_as_run(original: Any, agent: Any, user_prompt: Any = None, **
     else:
         entering = cast(AdapterRun, active_run(NAME)).child()
     async with entering as run:
+        if history:
+            history = await _judged_history(run, agent, history, options)
         if user_prompt is not None or not options.get("deferred_tool_results"):
             await run.input(conversation(history, user_prompt), _system_prompt(agent))
         async with original(agent, user_prompt, **options) as agent_run:
@@ -76,6 +92,7 @@ def _open_realtime_session(original: Any, agent: Any, /, *args: Any, **options: 
 def _patch() -> None:
     wrap(tool_manager.ToolManager, "_raw_execute", execute_tool, called_in=tool_manager)
     patch_external_tools()
+    patch_results()
     patch_outputs()
     intercept(NAME, Model, "request", request)
     intercept(NAME, Model, "request_stream", request_stream)

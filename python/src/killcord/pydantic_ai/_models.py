@@ -17,6 +17,8 @@ from ._messages import prompt_message
 
 #: These pass a request on to other models, which are metered.
 _DELEGATING = (WrapperModel, FallbackModel)
+#: The metadata of a reply that no model gave.
+LAST_ANSWER = {"killcord": "last-answer"}
 _SETTINGS = {"max_tokens": "max_tokens", "thinking": "anthropic_thinking"}
 
 
@@ -85,10 +87,10 @@ async def _last_answer(run: AdapterRun, halted: Halted, parameters: ModelRequest
     """If the framework finds that the answer does not fit the output's type, the run fails, and raises `Halted`."""
     text = await run.last_answer(halted)
     if call := _output_call(text, parameters.output_tools):
-        return ModelResponse([call], finish_reason="tool_call")
+        return ModelResponse([call], finish_reason="tool_call", metadata={**LAST_ANSWER})
     if not parameters.allow_text_output:
         raise halted
-    return ModelResponse([TextPart(text)], finish_reason="stop")
+    return ModelResponse([TextPart(text)], finish_reason="stop", metadata={**LAST_ANSWER})
 
 
 async def request(

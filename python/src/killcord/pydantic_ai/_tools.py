@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -14,13 +15,14 @@ from pydantic_ai.exceptions import (
     ToolRetryError,
 )
 
-from ..adapter import NotRun, ToolError, active_run
+from ..adapter import DEFERRED, NotRun, ToolError, active_run
 from ._patching import NAME
 
-DEFERRED = "The call was deferred."
+#: While the hooks of a call run, it holds the status of each time that they have passed the call on.
+STATUSES: ContextVar[list[str] | None] = ContextVar("killcord pydantic-ai statuses", default=None)
 
 
-def _is_mcp(tool: Any) -> bool:
+def is_mcp(tool: Any) -> bool:
     """The module is loaded only if the app uses MCP, and needs an optional package."""
     mcp = sys.modules.get("pydantic_ai.mcp")
     while mcp and tool:
@@ -33,7 +35,7 @@ def _is_mcp(tool: Any) -> bool:
     return False
 
 
-def _sole_object(validated: Any) -> Any:
+def sole_object(validated: Any) -> Any:
     """If a tool's only parameter is an object, the model sees that object's fields as the arguments. So do rules."""
     args, schema = validated.validated_args, validated.tool.tool_def.parameters_json_schema
     if len(args) != 1 or not schema.get("properties"):
@@ -65,15 +67,17 @@ async def execute_tool(original: Callable[..., Any], manager: object, validated:
             return DEFERRED
         raise (NotRun if isinstance(raised, ApprovalRequired) else ToolError)(str(raised))
 
-    sole = _sole_object(validated)
+    sole = sole_object(validated)
     result = await run.tool(
         validated.call.tool_name,
         args if sole is None else sole,
         execute,
         actor=getattr(validated.ctx.agent, "name", None),
-        mcp=_is_mcp(tool),
+        mcp=is_mcp(tool),
         accepts=accepts if sole is None and tool.args_validator_func is None else None,
     )
+    if (statuses := STATUSES.get()) is not None:
+        statuses.append(result.status)
     # The framework's own signal goes on, unless a rule has changed its text.
     if raised and result.output in (str(raised), DEFERRED):
         raise raised
