@@ -84,6 +84,14 @@ async def _get_all_tools(original: Any, agent: Any, *args: Any, **kwargs: Any) -
     return await original(agent, *args, **kwargs)
 
 
+def _set_member(original: Any, tool: Any, name: str, value: object) -> None:
+    """A hook may give a tool another function or editor, just before the call."""
+    gated = isinstance(vars(tool).get(name), _Gated | _GatedEditor)
+    original(tool, name, value)
+    if gated:
+        gate_if_local(tool)
+
+
 async def _use_computer(original: Any, computer: Any, tool_call: Any) -> Any:
     run = active_run(NAME)
     if run is None:
@@ -101,4 +109,6 @@ async def _use_computer(original: Any, computer: Any, tool_call: Any) -> Any:
 
 def patch_local_tools() -> None:
     wrap(agents.Agent, "get_all_tools", _get_all_tools)
+    for kind in (agents.ShellTool, agents.LocalShellTool, agents.ApplyPatchTool, agents.CustomTool):
+        wrap(kind, "__setattr__", _set_member)
     wrap(tool_actions.ComputerAction, "_execute_action_and_capture", _use_computer, called_in=tool_actions)
