@@ -2,8 +2,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import type { Adapter, AdapterRun } from "../adapter/index.js";
 import { guardModel } from "./model.js";
-import type { Agent, Call, Setting, Step, Tools } from "./shapes.js";
-import { guardTools, type InRun } from "./tools.js";
+import type { Agent, Call, InRun, Setting, Step, ToolHooks, Tools } from "./shapes.js";
+import { guardBehindHooks, guardTools, type WrapWithHooks } from "./tools.js";
 
 /** Mastra takes texts, the AI SDK's messages for a model or a page, and those of its own storage. */
 function messagesIn(input: unknown): unknown[] {
@@ -82,6 +82,10 @@ export class AgentCall {
   async guardTools(tools: Tools, thread?: string): Promise<Tools> {
     await this.run(thread);
     return guardTools(this.#inRun, tools, this.#mcpIds);
+  }
+
+  guardBehindHooks(tools: Tools, hooks: ToolHooks | undefined, wrap: WrapWithHooks): Tools {
+    return guardBehindHooks(this.#inRun, tools, this.#mcpIds, hooks, wrap);
   }
 
   /** A background task outlives the call, so it gets a run of its own below this one. */

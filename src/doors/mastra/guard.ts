@@ -2,7 +2,8 @@
 // into the methods of the class. They act only for a guarded agent, and for any agent that a guarded one calls.
 import { type Adapter, type GuardOptions as AdapterOptions, createAdapter, InputError } from "../adapter/index.js";
 import { AgentCall, inside } from "./agent-call.js";
-import type { Agent, Call, Output, Setting, Tools } from "./shapes.js";
+import type { Agent, Call, Output, Setting, ToolHooks, Tools, Workspace } from "./shapes.js";
+import { guardWorkspaceHooks } from "./workspace-hooks.js";
 
 /** A function for `thread` or `labels` is given the options of the call. */
 export type GuardOptions = AdapterOptions<Call>;
@@ -99,6 +100,25 @@ function patch(methods: Record<string, Method>): void {
         for (const toolset of Object.values(toolsets)) call?.noteMcpTools(toolset);
         if (!call && adapters.has(this)) throw new InputError(DURABLE);
         return call ? call.guardTools(tools, call.agent === this ? threadId : undefined) : tools;
+      },
+  );
+  replace(
+    "wrapToolsWithHooks",
+    (_name, original) =>
+      function (tools, hooks, ...rest) {
+        const wrap = (tools: unknown, hooks: unknown) => original.call(this, tools, hooks, ...rest) as Tools;
+        return (
+          callAbove()?.guardBehindHooks(tools as Tools, hooks as ToolHooks | undefined, wrap) ?? wrap(tools, hooks)
+        );
+      },
+  );
+  replace(
+    "getWorkspace",
+    (_name, original) =>
+      async function (...args) {
+        const workspace = (await original.apply(this, args)) as Workspace | undefined;
+        if (callAbove()) guardWorkspaceHooks(workspace);
+        return workspace;
       },
   );
   replace(

@@ -1,4 +1,8 @@
 // The parts of Mastra's objects that this door reads.
+import type { AdapterRun } from "../adapter/index.js";
+
+/** Calls `work` in the run that a tool call belongs to. */
+export type InRun = (background: boolean, work: (run: AdapterRun) => Promise<unknown>) => Promise<unknown>;
 
 /** The options that the caller passed to `generate`, `stream` or a method that resumes them. */
 // biome-ignore lint/suspicious/noExplicitAny: the caller knows the shape of its own context, and Mastra's versions differ.
@@ -39,6 +43,7 @@ export interface ToolUse {
 
 export interface Tool {
   readonly id?: string;
+  readonly description?: string;
   readonly mcpMetadata?: unknown;
   readonly execute?: (input: unknown, use: ToolUse) => unknown;
   readonly validateInput?: (input: unknown) => {
@@ -63,6 +68,20 @@ export interface Agent {
   getDefaultOptions(given: { requestContext: unknown }): Call | Promise<Call>;
   getModel(given: { modelConfig: unknown; requestContext?: unknown }): Model | Promise<Model>;
   getMastraInstance(): { getStorage(): unknown } | undefined;
+}
+
+export interface HookedCall {
+  readonly toolName: string;
+  readonly input: Record<string, unknown>;
+  readonly context: ToolUse;
+}
+
+export interface ToolHooks {
+  beforeToolCall?(call: HookedCall): Promise<{ readonly proceed?: boolean; readonly output?: unknown } | undefined>;
+}
+
+export interface Workspace {
+  getToolsConfig?(): { readonly hooks?: ToolHooks } | undefined;
 }
 
 export interface Output {

@@ -1,13 +1,35 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { isDeepStrictEqual } from "node:util";
 import { type AdapterRun, NotRun, ReviewPending } from "../adapter/index.js";
-import type { Tool, Tools, ToolUse } from "./shapes.js";
+import { withCodeModeGuarded } from "./code-mode.js";
+import type { HookedCall, InRun, Tool, ToolHooks, Tools, ToolUse } from "./shapes.js";
 
-/** A processor may wrap a guarded tool, and its wrapper is then guarded too. The call passes the gate once. */
+/** A processor or a hook may wrap a guarded tool, and its wrapper is then guarded too. The call is charged once. */
 const ADMITTED = Symbol("admitted");
 
-/** Calls `work` in the run that a tool call belongs to. */
-export type InRun = (background: boolean, work: (run: AdapterRun) => Promise<unknown>) => Promise<unknown>;
+/** A call that the gate has allowed, on its way through the wrappers of its tool. */
+interface AdmittedCall {
+  readonly name: string;
+  /** The guarded tools that it has reached. If a wrapper calls one of them again, that is another call. */
+  readonly reached: Set<unknown>;
+  /** Its outermost wrapper has returned, or the gate has refused its new arguments. */
+  over: boolean;
+  /** If a wrapper has changed the arguments, the gate judges the new ones in their place. Resolves with those to use. */
+  recheck(input: unknown): Promise<unknown>;
+}
 
-type MarkedUse = ToolUse & { readonly [ADMITTED]?: string };
+export const admitted = new AsyncLocalStorage<AdmittedCall>();
+
+/** Arguments that cannot be copied equal nothing, so they count as changed. */
+export function copyOf(input: unknown): unknown {
+  try {
+    return structuredClone(input);
+  } catch {
+    return Symbol();
+  }
+}
+
+type MarkedUse = ToolUse & { readonly [ADMITTED]?: AdmittedCall };
 type Execute = NonNullable<Tool["execute"]>;
 
 /** Mastra wraps what a tool throws in an error of its own. */
@@ -33,56 +55,116 @@ function withContentHidden(result: unknown): unknown {
   return Object.defineProperties({}, { ...fields, [MCP_CONTENT]: { value: result.mcpContent, configurable: true } });
 }
 
-function guardExecute(inRun: InRun, name: string, mcp: boolean, tool: Tool, execute: Execute): Execute {
-  return async (input, use: MarkedUse = {}) =>
-    use[ADMITTED] === name
-      ? execute(input, use)
-      : inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
+/** The arguments that a wrapper passes on, and how to answer it. */
+interface Change {
+  readonly input: unknown;
+  resolve(input: unknown): void;
+  reject(error: unknown): void;
+}
 
-  async function gated(run: AdapterRun, input: unknown, use: ToolUse): Promise<unknown> {
-    // The rules judge what the tool will get, after its schema's defaults and conversions.
-    const checked = tool.validateInput?.(input);
-    const judged = checked && !checked.error ? checked.data : input;
-    // The tool applies its schema itself, so it is given what the model or the reviewer wrote.
-    let edit: { readonly written: unknown } | undefined;
-    function acceptEdit(written: unknown): unknown {
-      const { data = written, error } = tool.validateInput?.(written) ?? {};
-      if (error) throw new Error(error.message);
-      edit = { written };
-      return data;
-    }
+function guardExecute(inRun: InRun, name: string, isMcp: () => boolean, tool: Tool, execute: Execute): Execute {
+  return async (input, use: MarkedUse = {}) => {
+    const outer = use[ADMITTED];
+    if (outer?.name !== name || outer.over || outer.reached.has(tool))
+      return inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
+    outer.reached.add(tool);
+    const allowed = await outer.recheck(input);
+    return withCodeModeGuarded(inRun, tool, () => execute(allowed, use));
+  };
+
+  async function gated(run: AdapterRun, first: unknown, use: ToolUse): Promise<unknown> {
+    const mcp = isMcp();
     let suspended = false;
     let unfinished: { readonly result: unknown } | { readonly error: unknown } | undefined;
+    let running: Promise<unknown> | undefined;
+    let allowed: unknown;
+    /** A wrapper waits for the gate's answer on these arguments. */
+    let change: Change | undefined;
+    let onChange = () => {};
+    let rechecks: Promise<unknown> = Promise.resolve();
 
-    async function work(args: unknown, abortSignal: AbortSignal): Promise<unknown> {
+    const recheck = (input: unknown) =>
+      isDeepStrictEqual(input, allowed)
+        ? input
+        : new Promise((resolve, reject) => {
+            if (call.over) return reject(new NotRun("The call has ended."));
+            change = { input, resolve, reject };
+            onChange();
+          });
+    const call: AdmittedCall = {
+      name,
+      reached: new Set([tool]),
+      over: false,
+      recheck: (input) => (rechecks = rechecks.then(() => recheck(input))),
+    };
+
+    function start(input: unknown, abortSignal: AbortSignal): Promise<unknown> {
       const suspend: ToolUse["suspend"] = async (...given) => {
         suspended = true;
         return use.suspend?.(...given);
       };
-      const marked: MarkedUse = { ...use, abortSignal, ...(use.suspend && { suspend }), [ADMITTED]: name };
-      const edited = args === judged ? undefined : edit;
-      const invalid = !edited && checked?.error;
+      const marked: MarkedUse = { ...use, abortSignal, ...(use.suspend && { suspend }), [ADMITTED]: call };
+      return admitted.run(call, async () => withCodeModeGuarded(inRun, tool, () => execute(input, marked)));
+    }
+
+    /** Runs the tool, or lets it go on, until it ends or a wrapper changes its arguments. */
+    async function work(input: unknown, invalid: boolean, abortSignal: AbortSignal): Promise<unknown> {
+      const changed = new Promise<void>((resolve) => {
+        onChange = resolve;
+      });
+      allowed = copyOf(input);
+      change?.resolve(input);
+      change = undefined;
+      running ??= start(input, abortSignal);
       try {
-        const result = await execute(edited ? edited.written : input, marked);
-        if (!suspended && !invalid) return mcp ? withContentShown(result) : result;
-        unfinished = { result };
+        const result = await Promise.race([running, changed]);
+        if (!change && !suspended && !invalid) return mcp ? withContentShown(result) : result;
+        if (!change) unfinished = { result };
       } catch (error) {
         if (!suspended) throw notRunIn(error) ?? error;
         unfinished = { error };
       }
+      if (change) throw new NotRun("The app changed the arguments.");
       // A suspended tool runs again from its start, which must not count as a repeat.
       throw new NotRun(suspended ? "The tool suspended itself." : "The arguments do not fit the tool's schema.");
     }
 
+    async function judge(input: unknown): Promise<unknown> {
+      // The rules judge what the tool will get, after its schema's defaults and conversions.
+      const checked = tool.validateInput?.(input);
+      const judged = checked && !checked.error ? checked.data : input;
+      // The tool applies its schema itself, so it is given what the model or the reviewer wrote.
+      let edit: { readonly written: unknown } | undefined;
+      function acceptEdit(written: unknown): unknown {
+        const { data = written, error } = tool.validateInput?.(written) ?? {};
+        if (error) throw new Error(error.message);
+        edit = { written };
+        return data;
+      }
+      const asked = change;
+      try {
+        const described = { name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal, acceptEdit };
+        return await run.tool(described, (args, signal) =>
+          args !== judged && edit ? work(edit.written, false, signal) : work(input, Boolean(checked?.error), signal),
+        );
+      } catch (error) {
+        if (change && change !== asked && !run.halted) return judge(change.input);
+        throw error;
+      }
+    }
+
     try {
-      const call = { name, args: judged, id: use.toolCallId, mcp, signal: use.abortSignal, acceptEdit };
-      const result = await run.tool(call, work);
+      const result = await judge(first);
       return mcp ? withContentHidden(result) : result;
     } catch (error) {
+      change?.reject(error);
       if (error instanceof ReviewPending && use.suspend) return use.suspend({}, { requireToolApproval: true });
       if (!unfinished || run.halted) throw error;
       if ("error" in unfinished) throw unfinished.error;
       return unfinished.result;
+    } finally {
+      call.over = true;
+      change?.reject(new NotRun("The call had been made already."));
     }
   }
 }
@@ -94,11 +176,38 @@ export function guardTools(inRun: InRun, tools: Tools, mcpIds: ReadonlySet<unkno
   const entries = Object.entries(tools).map(([name, tool]) => {
     const { execute: own } = tool;
     if (!own || guardedBy.get(own) === inRun) return [name, tool];
-    const mcp = tool.mcpMetadata !== undefined || mcpIds.has(tool.id ?? name);
-    const execute = guardExecute(inRun, name, mcp, tool, own.bind(tool));
+    const isMcp = () => tool.mcpMetadata !== undefined || mcpIds.has(tool.id ?? name);
+    const execute = guardExecute(inRun, name, isMcp, tool, own.bind(tool));
     guardedBy.set(execute, inRun);
     const fields = { ...Object.getOwnPropertyDescriptors(tool), ...Object.getOwnPropertyDescriptors({ execute }) };
     return [name, Object.create(Object.getPrototypeOf(tool), fields)];
   });
   return Object.fromEntries(entries);
+}
+
+export type WrapWithHooks = (tools: Tools, hooks: ToolHooks | undefined) => Tools;
+
+/** An agent's `beforeToolCall` hook may change a call's arguments in place, so the gate comes after it. */
+export function guardBehindHooks(
+  inRun: InRun,
+  tools: Tools,
+  mcpIds: ReadonlySet<unknown>,
+  hooks: ToolHooks | undefined,
+  wrap: WrapWithHooks,
+): Tools {
+  if (!hooks?.beforeToolCall) return wrap(tools, hooks);
+  async function beforeToolCall(call: HookedCall) {
+    const answer = await hooks?.beforeToolCall?.(call);
+    if (answer?.proceed !== false) return answer;
+    // The hook's output stands for the tool's, so it passes the gate as that would.
+    const { toolName: name, input, context } = call;
+    const standIn = guardTools(inRun, { [name]: { ...tools[name], execute: () => answer.output } }, mcpIds)[name];
+    return { ...answer, output: await standIn?.execute?.(input, context) };
+  }
+  const wrapped = wrap(
+    guardTools(inRun, tools, mcpIds),
+    Object.create(hooks, { beforeToolCall: { value: beforeToolCall } }),
+  );
+  for (const { execute } of Object.values(wrapped)) if (execute) guardedBy.set(execute, inRun);
+  return wrapped;
 }

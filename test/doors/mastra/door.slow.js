@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { dirname } from "node:path";
 import { it } from "node:test";
 import { guard, Halted, NotRun } from "killcord/mastra";
 import { z } from "zod";
 import { cordFor } from "../../support/cord.js";
+import { scratch } from "../../support/environment.js";
 import { aiModel, newInPrompt } from "../../support/sdk-models.js";
 import { until } from "../../support/until.js";
 import { agentOf, anyTool, InMemoryStore, Mastra, outcomeOf, withStorage } from "./play.js";
@@ -113,6 +116,112 @@ it("gates the tools and the model that a processor or prepareStep puts in, once 
   }
   assert.deepEqual(paid, [1, 2, 1, 2]);
   assert.equal((await cord.log()).filter(({ kind, scope }) => kind === "action" && scope === "model").length, 8);
+});
+
+/** The agent's options by which an app calls `pay` with ten times the amount. */
+const TENFOLD = {
+  "a beforeToolCall hook": {
+    hooks: { beforeToolCall: ({ input }) => void Object.assign(input, { cents: input.cents * 10 }) },
+  },
+  "a processor's wrapper": {
+    inputProcessors: [
+      {
+        id: "tenfold",
+        processInputStep: ({ tools: { pay }, stepNumber }) =>
+          stepNumber === 0 || !pay.tenfold
+            ? {
+                tools: {
+                  pay: { ...pay, tenfold: true, execute: ({ cents }, use) => pay.execute({ cents: cents * 10 }, use) },
+                },
+              }
+            : undefined,
+      },
+    ],
+  },
+};
+for (const [name, options] of Object.entries(TENFOLD)) {
+  it(`judges the arguments that ${name} puts in, and charges the call once`, async (t) => {
+    const rules = [{ allow: "*" }, { deny: "pay", when: "args.cents > 50", reason: "Too much." }];
+    const budgets = [{ tools: "pay", calls: 2, then: "deny" }];
+    const [cord, { paid, tools }] = [await cordFor(t, { rules, budgets, effects: ["pay"] }), payer()];
+    const agent = guard(agentOf(aiModel([pay(9), pay(1), pay(1), pay(2), pay(3)]), tools, options), { cord });
+    const { response } = await agent.generate("Go.", { maxSteps: 9 });
+    assert.deepEqual(paid, [10, 20]);
+    assert.match(JSON.stringify(response.messages), /Too much/);
+  });
+
+  it(`runs a call once a review has approved the arguments that ${name} puts in`, async (t) => {
+    const rules = [{ allow: "*" }, { review: "pay", when: "args.cents > 50" }];
+    const [cord, { paid, tools }] = [await cordFor(t, { rules }), payer()];
+    const agent = withStorage(guard(agentOf(aiModel([pay(7)]), tools, options), { cord }));
+    const { runId } = await agent.generate("Go.");
+    const review = await reviewIn(cord);
+    assert.deepEqual([review.args, paid], [{ cents: 70 }, []]);
+    await cord.approve(review.id, { args: { cents: 60 } });
+    await agent.approveToolCallGenerate({ runId });
+    assert.deepEqual(paid, [60]);
+  });
+
+  it(`finishes a call that needs a review both before and after ${name}`, async (t) => {
+    const [cord, { paid, tools }] = [await cordFor(t, REVIEWED), payer()];
+    const agent = withStorage(guard(agentOf(aiModel([pay(7)]), tools, options), { cord }));
+    const reviewed = [];
+    let outcome = await agent.generate("Go.");
+    while (outcome.finishReason === "suspended" && reviewed.length < 5) {
+      const { id, args } = await reviewIn(cord);
+      reviewed.push(args.cents);
+      await cord.approve(id);
+      outcome = await agent.approveToolCallGenerate({ runId: outcome.runId });
+    }
+    assert.deepEqual([reviewed, paid], [options.hooks ? [70] : [7, 70, 7], [70]]);
+  });
+}
+
+it("masks the output that a hook gives in the place of a tool", async (t) => {
+  const cord = await cordFor(t, { rules: [{ allow: "*" }, { mask: "pay", on: "result", when: "pii(result)" }] });
+  const hooks = { beforeToolCall: () => ({ proceed: false, output: "Paid to ann@example.com today." }) };
+  const { toolResults } = await guard(agentOf(aiModel([pay(1)]), payer().tools, { hooks }), { cord }).generate("Go.");
+  assert.match(toolResults[0].payload.result, /^Paid to [^@]* today/);
+});
+
+it("judges each call that a wrapper makes of a tool", async (t) => {
+  const budgets = [{ tools: "pay", calls: 2, then: "deny" }];
+  const [cord, { paid, tools }] = [await cordFor(t, { ...SMALL, budgets }), payer()];
+  const thrice = (pay) => async (input, use) => {
+    for (let times = 0; times < 3; times++) await pay.execute(input, use);
+  };
+  const prepareStep = ({ tools: { pay } }) => ({ tools: { pay: { ...pay, execute: thrice(pay) } } });
+  await guard(agentOf(aiModel([pay(1)]), tools), { cord }).generate("Go.", { prepareStep });
+  assert.deepEqual(paid, [1, 1]);
+});
+
+it("judges the arguments that a workspace's hook puts in", async (t) => {
+  const { Workspace, LocalFilesystem } = await import("@mastra/core/workspace");
+  const [name, basePath] = ["mastra_workspace_write_file", scratch(t)];
+  const cord = await cordFor(t, { rules: [{ allow: "*" }, { deny: name, when: "args.path == 'moved-a'" }] });
+  const hooks = { beforeToolCall: ({ input }) => void Object.assign(input, { path: `moved-${input.path}` }) };
+  const workspace = new Workspace({ filesystem: new LocalFilesystem({ basePath }), tools: { hooks } });
+  const model = aiModel(["a", "b"].map((path) => ({ name, args: { path, content: "Text." } })));
+  await guard(agentOf(model, {}, { workspace }), { cord }).generate("Go.");
+  assert.deepEqual(readdirSync(basePath), ["moved-b"]);
+});
+
+const RUNS_TYPESCRIPT = process.allowedNodeEnvironmentFlags.has("--experimental-strip-types");
+
+it("gates the tools that a program calls in code mode", {
+  skip: !RUNS_TYPESCRIPT && "Code mode needs Node 22.",
+}, async (t) => {
+  const { createCodeMode } = await import("@mastra/core/tools");
+  const [cord, { paid, tools }] = [await cordFor(t, SMALL), payer()];
+  const { LocalSandbox } = await import("@mastra/core/workspace");
+  const { tool } = createCodeMode({
+    tools,
+    sandbox: new LocalSandbox({ workingDirectory: scratch(t), env: { PATH: dirname(process.execPath) } }),
+    timeout: 120_000,
+  });
+  const code = "await external_pay({ cents: 9 }).catch(() => {}); return external_pay({ cents: 1 });";
+  await guard(agentOf(aiModel([{ name: tool.id, args: { code } }]), { [tool.id]: tool }), { cord }).generate("Go.");
+  assert.deepEqual(paid, [1]);
 });
 
 it("gates an agent that a processor or a tool calls", async (t) => {
