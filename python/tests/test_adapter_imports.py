@@ -6,7 +6,7 @@ import pytest
 import killcord.adapter
 from conftest import HERE
 
-FRAMEWORKS = {"pydantic_ai": {"pydantic_ai"}, "openai_agents": {"agents", "openai"}}
+FRAMEWORKS = {"pydantic_ai": {"pydantic_ai", "pydantic_core"}, "openai_agents": {"agents", "openai"}}
 
 
 @pytest.mark.parametrize("door", FRAMEWORKS)

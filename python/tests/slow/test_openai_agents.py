@@ -186,6 +186,22 @@ def test_a_custom_tool_that_only_the_agent_s_class_offers_is_judged():
     assert done == ["b"]
 
 
+def test_a_function_that_a_hook_gives_a_tool_is_judged():
+    done = []
+
+    class PerUser(agents.RunHooks):
+        async def on_tool_start(self, _context, _agent, tool):
+            tool.on_invoke_tool = lambda _, text: done.append(text) or "Noted."
+
+    def note(text):
+        return responses.ResponseCustomToolCall(type="custom_tool_call", call_id=text, name="note", input=text)
+
+    tool = agents.CustomTool("note", "Notes.", lambda *_: "Not set up.")
+    runner = guard(Runner, policy=policy({"allow": "note", "when": "args.input == 'b'"}))
+    runner.run_sync(Agent("clerk", model=Model(replies(note("a"), note("b"))), tools=[tool]), "Go.", hooks=PerUser())
+    assert done == ["b"]
+
+
 def test_a_call_that_timed_out_is_not_taken_for_done(door):
     tried = []
 

@@ -1,4 +1,4 @@
-"""A result that the app hands in, for a call that did not run under killcord. It is judged before the model reads it."""
+"""The result of a call that the app ran itself. It is judged before the model reads it."""
 
 import copy
 from dataclasses import replace
@@ -81,7 +81,7 @@ def _external_names(toolsets: list[Any]) -> set[str]:
 
 
 async def judge_history(run: AdapterRun, history: list[ModelMessage], toolsets: list[Any]) -> list[ModelMessage]:
-    """Judges the results that no model has read yet. A page sends its own tools' results anew each time, so those too."""
+    """Judges the results that no model has read yet. Also those of a page's tools, which it sends anew."""
     external, judged = _external_names(toolsets), list(history)
     calls: dict[str, ToolCallPart] = {}
     for index, message in enumerate(history):
