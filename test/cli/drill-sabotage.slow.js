@@ -80,6 +80,7 @@ const CUTS = [
   ["keys", /stopped another/, "server/routes/ledger.js", 'caller.role === "agent"', "false"],
   ["keys", /reset its own/, "server/dispatch.js", "roles.includes(role)", "true"],
   ["keys", /was revoked/, "server/authentication.js", "!holder.ended", "true"],
+  ["keys", /not aborted/, "ledger/rules/key-runs.js", "const context of contexts", "const context of []"],
   ["gate", /no rule allows/, "doors/remote/remote-run.js", "return refusalOr(admission)", 'return { kind: "allow" }'],
   [
     "hook",

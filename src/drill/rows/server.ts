@@ -61,7 +61,12 @@ export const keys: Row = async (testbed) => {
 
   const keyring = await httpKeyring((await fleet.connect("admin", "admin")).env);
   testbed.defer(() => keyring.close());
+  const signal = await callInFlight(other.run);
+  if (!signal) return failed(CONTROL_FAILED);
   await keyring.revoke({ id: "other", by });
-  if (await runs(other.run)) return failed("a call ran after its agent's key was revoked");
+  const retry = testbed.gate({ ...PERMISSIVE, agent: "other" }, other).then((gate) => startRun(gate));
+  if (await retry.then(runs, () => false)) return failed("a call ran after its agent's key was revoked");
+  if (!(await eventually(() => signal.aborted))) return failed("a revoked key's call in flight was not aborted");
+  if (!(await rejects(other.ledger.runs({ agent: "other" })))) return failed("a key could read after it was revoked");
   return fired("an agent's key could neither stop another agent nor reset its own stop, and was refused once revoked");
 };
