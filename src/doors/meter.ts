@@ -217,6 +217,17 @@ export class Meter {
     });
   }
 
+  /** The estimate for a retry of the same call. */
+  again(estimate: Estimate | undefined): Estimate | undefined {
+    const planned = estimate && this.#planned.get(estimate);
+    return planned ? this.estimate(planned.call) : estimate;
+  }
+
+  /** How many completions share the output that `ticket` allows. */
+  completionsOf({ action: { estimate } }: Ticket): number | undefined {
+    return estimate && this.#planned.get(estimate)?.call.completions;
+  }
+
   /** The charge for a call that has ended. A model that reports no usage pays for what it read and has `written`. */
   used(ticket: Ticket, reported: Usage | undefined, written: unknown, replyId?: string): Charge {
     const planned = ticket.action.estimate && this.#planned.get(ticket.action.estimate);

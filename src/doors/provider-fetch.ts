@@ -2,17 +2,18 @@
 // does so as it loads, since an SDK's client keeps the `fetch` that it was made with. Any other request passes as it is.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { Denied, Halted } from "../errors.js";
+import { Denied, Halted, messageOf } from "../errors.js";
 import { hostedIn } from "../formats/langchain/hosted-tools.js";
 import { formatAt, type ProviderReply, usageOfCall } from "../formats/reply-usage.js";
 import type { Action, Caller, Ticket } from "../gate/action.js";
-import { beginOrThrow, finish, finishOrThrow } from "../gate/perform.js";
+import { beginOrThrow, finish, finishOrThrow, runIsOver } from "../gate/perform.js";
 import { currentRun, type Run } from "../gate/run.js";
 import { isOwnRequest } from "../host/own-request.js";
 import { shared } from "../host/shared-state.js";
 import type { Usage } from "../prices/price.js";
 import { type Fields, listOf, parseFields, stringOf } from "../text/fields.js";
 import { stringifyJson } from "../text/json.js";
+import { fieldsOf, withFields } from "../text/record.js";
 import { isCounted, isMetered } from "./direct-calls.js";
 import { type Charge, type Meter, safeLimit, withDropped } from "./meter.js";
 import { outputLimitOf, withOutputLimit } from "./output-limit.js";
@@ -63,14 +64,23 @@ class UsageCollector {
 /** An admitted model call, and the replies that its requests get. */
 export class WatchedCall {
   readonly #collectors: UsageCollector[] = [];
-  /** What its requests that were given up unanswered are charged. A client tries again after its own time-out. */
+  /** What its requests that got no answer are charged. The provider may bill them all the same. */
   readonly #dropped: Usage[] = [];
+  /** A reply began, and broke off. */
+  #brokeOff = false;
+  /** The admission of a retry, while the gate decides. */
+  #admitting: Promise<void> | undefined;
+  #retried = false;
+  /** Why a retry did not go out. Its caller gets this in place of the SDK's error. */
+  #refused: unknown;
   over = false;
 
   constructor(
-    private readonly run: Run,
-    readonly ticket: Ticket,
+    readonly run: Run,
+    /** A retry of a request that may have been billed has a ticket of its own. */
+    public ticket: Ticket,
     private readonly meter: Meter,
+    private readonly caller: Caller = {},
   ) {}
 
   /** Runs the call, or a step of its stream. */
@@ -80,6 +90,7 @@ export class WatchedCall {
 
   /** The charge for the call, which has ended. `reported` is its framework's count, and `written` all of its reply. */
   async charge(reported: Usage | undefined, written: unknown): Promise<Charge> {
+    this.over = true;
     return withDropped(this.#dropped, this.meter.used(this.ticket, await this.#usage({ reported }), written));
   }
 
@@ -87,27 +98,60 @@ export class WatchedCall {
    * The charge for a call that did not end well, and may have been `cutOff` after it had `written` so much. A framework
    * may also throw over a reply that was whole, as when it cannot parse the answer.
    */
-  async chargeOfFailure(cutOff: boolean, written?: unknown): Promise<Charge> {
+  chargeOfFailure(cutOff: boolean, written?: unknown): Promise<Charge> {
+    this.over = true;
+    return this.#chargeSoFar(cutOff || this.#brokeOff, written);
+  }
+
+  async #chargeSoFar(cutOff: boolean, written?: unknown): Promise<Charge> {
     const final = await this.#usage({ finalOnly: true });
     const chargedAlready = this.#dropped.length > 0 && this.#collectors.length === 0;
     return withDropped(this.#dropped, this.meter.failed(this.ticket, final, cutOff && !chargedAlready, written));
   }
 
-  /** Sends one of its requests, which `signal` may abort. */
-  async send(request: () => Promise<Response>, signal: AbortSignal | undefined): Promise<Response> {
+  /** Sends one of its requests. After one that may have been billed for nothing, the gate is asked again. */
+  async send({ url, signal, send, read }: Outgoing): Promise<Response> {
+    if ((this.#dropped.length > 0 || this.#brokeOff) && !signal?.aborted) this.#admitting ??= this.#admitRetry();
+    await this.#admitting;
+    if (this.#refused) return refusal(this.#refused);
+    const { ticket } = this;
+    const body = this.#retried ? await withinTicket(url, await read(), ticket, this.meter) : undefined;
     const sent = !signal?.aborted;
     try {
-      return await request();
+      return this.tap(await withTicketHeader(this.run, ticket, () => send(body)), url.pathname);
     } catch (error) {
-      const { usage } =
-        sent && signal?.aborted && !this.over ? this.meter.failed(this.ticket, undefined, true, "") : {};
+      // One charge covers all the requests of a batch.
+      const uncharged = !this.over && !this.#admitting && ticket === this.ticket && this.#dropped.length === 0;
+      const billed = sent && uncharged && (signal?.aborted || wasCutOff(error));
+      const { usage } = billed ? this.meter.failed(ticket, undefined, true, "") : {};
       if (usage) this.#dropped.push(usage);
       throw error;
     }
   }
 
+  /** Charges the attempts so far, and takes a new ticket, as the gateway does for each request. */
+  async #admitRetry(): Promise<void> {
+    const { run, ticket } = this;
+    const { estimate, attempt = 1 } = ticket.action;
+    try {
+      await finish(run, ticket, { status: "unknown", ...(await this.#chargeSoFar(true, "")) });
+      this.#dropped.length = this.#collectors.length = 0;
+      [this.#brokeOff, this.#retried] = [false, true];
+      const retry = withFields(ticket.action, { estimate: this.meter.again(estimate), attempt: attempt + 1 });
+      // A framework cannot be interrupted from inside its client, so a review is waited for.
+      this.ticket = await beginOrThrow(run, retry, { ...this.caller, onReview: undefined });
+      if (this.over) await finish(run, this.ticket, { status: "not-run" });
+      if (this.over) throw runIsOver();
+    } catch (error) {
+      this.#refused = error;
+    } finally {
+      this.#admitting = undefined;
+    }
+  }
+
   /** Settles the call, whose framework has thrown, and throws what its caller should see. */
-  async fail(error: unknown, caller: Caller, began = false, written?: unknown): Promise<never> {
+  async fail(thrown: unknown, began = false, written?: unknown): Promise<never> {
+    const [error, caller] = [this.#refused ?? thrown, this.caller];
     const cutOff = began || this.run.signal.aborted || caller.signal?.aborted === true;
     const charge = this.over ? {} : await this.chargeOfFailure(cutOff, written);
     const threw = () => ({ status: cutOff ? "unknown" : "error", ...charge }) as const;
@@ -121,7 +165,6 @@ export class WatchedCall {
   }
 
   #usage(options: Parameters<typeof usageOfCall>[2]): Promise<Usage | undefined> {
-    this.over = true;
     const replies = this.#collectors.map(({ reply }) => reply);
     return usageOfCall(this.ticket.action.name, replies, options);
   }
@@ -132,10 +175,14 @@ export class WatchedCall {
     const collector = new UsageCollector(path, /event-stream/.test(response.headers.get("content-type") ?? ""));
     this.#collectors.push(collector);
     const reader = response.body.getReader();
+    const brokeOff = () => {
+      this.#brokeOff ||= this.#collectors.includes(collector);
+      return ended?.(false);
+    };
     const body = new ReadableStream<Uint8Array>({
       async pull(controller) {
         const { done, value } = await reader.read().catch(async (error) => {
-          await ended?.(false);
+          await brokeOff();
           throw error;
         });
         if (done) {
@@ -157,8 +204,26 @@ export class WatchedCall {
 export const countDirectCalls = (run: Run, meter: Meter): void => void meters.set(run, meter);
 
 /** SDKs take a `fetch` that throws for a fault of the network, and try again. */
-const refusal = ({ message }: Error): Response =>
-  Response.json({ error: { type: "killcord", message } }, { status: 402, headers: { "x-should-retry": "false" } });
+function refusal(reason: unknown): Response {
+  const error = { type: "killcord", message: messageOf(reason) };
+  return Response.json({ error }, { status: 402, headers: { "x-should-retry": "false" } });
+}
+
+/** Whether `fetch` failed after it had connected, so that the provider may have the request. */
+function wasCutOff(error: unknown): boolean {
+  const { code, syscall } = fieldsOf(fieldsOf(error).cause);
+  return syscall === "read" || code === "UND_ERR_SOCKET" || code === "UND_ERR_HEADERS_TIMEOUT";
+}
+
+/** A retry's body with a lower limit on its output, if its ticket has less room than the body asks for. */
+async function withinTicket(url: URL, { stream, ...body }: Fields, ticket: Ticket, meter: Meter) {
+  const format = formatAt(url.pathname);
+  const limit = safeLimit(ticket, outputLimitOf(body).maxTokens, meter.completionsOf(ticket));
+  if (!format || !limit || Object.keys(body).length === 0) return undefined;
+  // Without `stream`, the format changes nothing else.
+  (await import("../formats/wire-formats.js")).WIRE_FORMATS[format].open(body, new Map()).output?.limit(limit);
+  return stringifyJson({ ...body, stream });
+}
 
 /** The model that a request is for. An app's own API may have the same path, so the body must be a model API's too. */
 function modelIn(url: URL, body: Fields): string | undefined {
@@ -188,10 +253,13 @@ const embeds = ({ pathname }: URL): boolean => formatAt(pathname) === "embedding
 interface Outgoing {
   readonly url: URL;
   readonly signal: AbortSignal | undefined;
+  /** Its body, which is empty unless it is JSON. */
+  read(): Promise<Fields>;
   send(body?: string): Promise<Response>;
 }
 
-async function directCall(run: Run, meter: Meter, { url, signal, send }: Outgoing, body: Fields) {
+async function directCall(run: Run, meter: Meter, { url, signal, send, read }: Outgoing) {
+  const body = await read();
   const name = modelIn(url, body);
   if (!name || signal?.aborted || !(await isCounted(run, name, url.hostname))) return send();
   let ticket: Ticket;
@@ -205,7 +273,7 @@ async function directCall(run: Run, meter: Meter, { url, signal, send }: Outgoin
   const call = new WatchedCall(run, ticket, meter);
   const limit = safeLimit(ticket, outputLimitOf(body).maxTokens);
   const response = await send(limit ? stringifyJson(withOutputLimit(body, limit)) : undefined).catch(async (error) => {
-    await (signal?.aborted ? call.drop("") : finish(run, ticket, { status: "error" }));
+    await (signal?.aborted || wasCutOff(error) ? call.drop("") : finish(run, ticket, { status: "error" }));
     throw error;
   });
   if (!response.ok) await finish(run, ticket, { status: "error" });
@@ -230,13 +298,14 @@ export function watched(original: Fetch): Fetch {
 
     const send = (body?: string) => original.apply(this, body ? [target, withBody(target, init, body)] : given);
     const signal = init?.signal ?? (target instanceof Request ? target.signal : undefined);
+    const read = async () => parseFields(stringOf(init?.body ?? (await textOf(target)))) ?? {};
     return current.run("seen", async () => {
-      if (call instanceof WatchedCall && !call.over && !embeds(url))
-        return call.tap(await call.send(send, signal), url.pathname);
+      // A client that was not given the run's signal goes on with its retries after a stop.
+      if (call instanceof WatchedCall && call.run.halted) return refusal(call.run.halted);
+      if (call instanceof WatchedCall && !call.over && !embeds(url)) return call.send({ url, signal, read, send });
       // Work that a run leaves behind is no longer its own, unless the run was stopped.
       if (!run || !meter || !isMetered(run) || (run.closed && !run.halted)) return send();
-      const text = init?.body ?? (await textOf(target));
-      return directCall(run, meter, { url, signal, send }, parseFields(stringOf(text)) ?? {});
+      return directCall(run, meter, { url, signal, read, send });
     });
   }
   wrappers.add(fetch);

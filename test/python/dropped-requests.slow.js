@@ -62,3 +62,83 @@ it(
     assert.ok(Number(stdout) >= bill && Number(stdout) < bill + 2 * usage.output, `charged ${stdout}, billed ${bill}`);
   },
 );
+
+const RETRIES = `
+import asyncio, httpx, json, sys, killcord
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from openai._base_client import BaseClient
+from killcord.langgraph import guard
+
+BaseClient._calculate_retry_timeout = lambda *_, **__: 0
+
+def play(name, mode, plan, budget, max_tokens):
+    def give_up(response):
+        """The stand-in has billed the request by now."""
+        step = plan.pop(0) if plan else None
+        if step == "time out":
+            raise httpx.ReadTimeout("Too slow.")
+        if step == "stop":
+            killcord.Operator().stop(f"agent:{name}")
+            assert killcord._context.live_context().session.stopped.wait(60)
+
+    async def give_up_async(response):
+        give_up(response)
+
+    model = ChatOpenAI(
+        model="gpt-4o", max_tokens=max_tokens, max_retries=3, api_key=name,
+        http_client=httpx.Client(event_hooks={"response": [give_up]}),
+        http_async_client=httpx.AsyncClient(event_hooks={"response": [give_up_async]}),
+    )
+
+    async def work_async(_):
+        await model.ainvoke("Hi")
+
+    def work(_):
+        list(model.stream("Hi")) if mode == "stream" else model.invoke("Hi")
+
+    graph = StateGraph(MessagesState).add_node("work", work_async if mode == "async" else work).add_edge(START, "work")
+    policy = {"agent": name, "rules": [{"allow": "*"}], "loops": "off", "budgets": [budget]}
+    guarded, said = guard(graph.compile(), policy=policy), {"messages": ["Go."]}
+    try:
+        asyncio.run(guarded.ainvoke(said)) if mode == "async" else guarded.invoke(said)
+    except Exception as error:
+        return type(error).__name__
+    return "ok"
+
+print(json.dumps([play(f"a{at}", *case) for at, case in enumerate(json.loads(sys.argv[1]))]))
+`;
+
+it(
+  "Python sends a retry only with the room that the dropped attempts have left",
+  needsPython("langgraph", "langchain-openai"),
+  async (t) => {
+    const cases = ["blocking", "async", "stream"].flatMap((mode) => [
+      [mode, ["time out", "time out"], { tokens: 2800 }, 1000, "ok", 3],
+      [mode, ["time out", "time out"], { tokens: 2200 }, 1000, "Halted", 2],
+      [mode, ["time out", "hang up"], { tokens: 2200, then: "deny" }, 1000, "Denied", 2],
+      [mode, ["time out", 429, "hang up"], { tokens: 100_000 }, 1000, "ok", 4],
+      [mode, [429, 500], { tokens: 1100 }, 1000, "ok", 3],
+      [mode, ["time out"], { tokens: 18_000 }, null, "ok", 2],
+      [mode, ["stop"], { tokens: 100_000 }, 1000, "Halted", 1],
+    ]);
+    const sent = cases.map(() => []);
+    const { env } = await startUpstream(t, (request) => {
+      const at = Number(request.headers.authorization.replace("Bearer a", ""));
+      const step = cases[at][1][sent[at].push(request) - 1];
+      if (step === "stop" || typeof step === "number") return { status: step === "stop" ? 500 : step };
+      const usage = { input: 20, output: step ? 4000 : 16_384 };
+      return { text: "Hello.", usage, split: step === "hang up" ? () => assert.fail() : undefined };
+    });
+    const place = workplace(t);
+    const plans = JSON.stringify(cases.map((each) => each.slice(0, 4)));
+    const python = startPython(t, ["-c", RETRIES, plans], { env: { ...place.env, ...env }, cwd: place.folder });
+    const { code, stdout, stderr } = await python.done;
+    assert.equal(code, 0, stderr);
+    for (const [at, [mode, plan, { tokens }, , ending, requests]] of cases.entries()) {
+      const bill = sent[at].reduce((sum, { usage }) => sum + (usage ? usage.input + usage.output : 0), 0);
+      assert.ok(bill <= tokens, `${mode}, ${plan}: billed ${bill} of ${tokens}`);
+      assert.deepEqual([mode, plan, JSON.parse(stdout)[at], sent[at].length], [mode, plan, ending, requests]);
+    }
+  },
+);

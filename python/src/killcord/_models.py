@@ -1,5 +1,6 @@
 """A model call, whichever framework makes it."""
 
+import asyncio
 import contextlib
 import functools
 import http.client
@@ -11,6 +12,7 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from ._context import CURRENT, RunContext
+from ._errors import Refusal
 from ._io_mode import IOMode
 from ._json_values import to_lossy_json_or_none
 from ._once import once
@@ -85,6 +87,11 @@ class ModelStep(Step):
         self.settled = False
         #: How many requests its client gave up on. The provider may bill them all the same.
         self.dropped = 0
+        #: Counts its admissions. A retry of a request that was dropped has one of its own.
+        self.attempt = 1
+        #: Why a retry did not go out. The app gets this in place of the SDK's error.
+        self.refusal: Refusal | None = None
+        self._retrying = asyncio.Lock()
         self._prompts = to_lossy_json_or_none(prompts) or [""]
         use = {
             "prompts": self._prompts,
@@ -99,6 +106,37 @@ class ModelStep(Step):
     async def _admit(self, io: IOMode) -> None:
         self._described["model"]["notes"] = self.session.take_notes() if self.reads_notes else None
         await super()._admit(io)
+
+    async def clear_request(self, io: IOMode) -> Refusal | None:
+        """Why its next request must not go out, if so. After a dropped one, the gate is asked again."""
+        async with self._retrying if io.is_async else contextlib.nullcontext():
+            try:
+                self.session.check()
+                if (self.dropped or (self.attempt > 1 and self.ticket is None)) and not self.refusal:
+                    await self._admit_retry(io)
+            except Refusal as refusal:
+                self.refusal = refusal
+        return self.refusal
+
+    async def _admit_retry(self, io: IOMode) -> None:
+        """Charges the attempts so far, and takes a new ticket, as the gateway does for each request."""
+        billed = self._billed()
+        self.replies, self.dropped = [], 0
+        self._described["attempt"] = self.attempt = self.attempt + 1
+        await super().settle(io, "unknown", **billed)
+        # The prompt is made, and a framework cannot be interrupted from inside its client, so a review is waited for.
+        context, self.ticket, self.reads_notes = self.context, None, False
+        self.context = context._replace(recorder=None)
+        try:
+            await self._admit(io)
+        finally:
+            self.context = context
+
+    async def _fail(self, io: IOMode, error: BaseException, status: str | None = None) -> str:
+        status = await super()._fail(io, error, status)
+        if self.refusal and isinstance(error, Exception):
+            raise self.refusal from None
+        return status
 
     async def settle(self, io: IOMode, status: str, **outcome: Any) -> None:
         self.settled = True
@@ -163,13 +201,13 @@ def _voucher_for(host: object, port: object) -> str | None:
     return voucher if voucher and (direct or (proxied and re.match(proxied, f"{host}:{port or 443}"))) else None
 
 
-def _vouch_in_httpx(_client: object, request: Any, *_: Any, **__: Any) -> None:
+def vouch_in_httpx(_client: object, request: Any, *_: Any, **__: Any) -> None:
     if voucher := _voucher_for(request.url.host, request.url.port):
         request.headers[VOUCHER_HEADER] = voucher
 
 
 def _vouch_in_aiohttp(request: Any, *_: Any, **__: Any) -> None:
-    _vouch_in_httpx(None, request)
+    vouch_in_httpx(None, request)
 
 
 def _vouch_in_http_client(connection: http.client.HTTPConnection, *_: Any, **__: Any) -> None:
@@ -180,7 +218,7 @@ def _vouch_in_http_client(connection: http.client.HTTPConnection, *_: Any, **__:
 
 #: Where each library sends a request's headers. `urllib`, `urllib3` and `requests` all come to `http.client`.
 _SENDERS: list[tuple[str, str, str, Callable[..., None]]] = [
-    *((name, client, "send", _vouch_in_httpx) for name in ("httpx", "httpx2") for client in ("Client", "AsyncClient")),
+    *((name, client, "send", vouch_in_httpx) for name in ("httpx", "httpx2") for client in ("Client", "AsyncClient")),
     ("aiohttp", "ClientRequest", "send", _vouch_in_aiohttp),
     ("http.client", "HTTPConnection", "endheaders", _vouch_in_http_client),
 ]

@@ -38,6 +38,12 @@ class OutputLimit:
         limit.asked = _count(tokens) or None
         return limit
 
+    @classmethod
+    def of_request(cls, model: str, path: str, body: Mapping[str, Any]) -> "OutputLimit":
+        """One that can be set also where the body has none."""
+        names = ("max_output_tokens",) if path.endswith("/responses") else ("max_completion_tokens", "max_tokens")
+        return cls(model, {**dict.fromkeys(() if path.endswith("/compact") else names), **body})
+
     @property
     def least(self) -> int | None:
         """How far it can be lowered, if at all."""

@@ -18,7 +18,7 @@ from typing import Any
 from ._context import RunContext, live_context
 from ._errors import Denied, Halted
 from ._io_mode import ASYNC, BLOCKING, IOMode, run_blocking
-from ._models import ModelStep
+from ._models import ModelStep, vouch_in_httpx
 from ._once import once
 from ._output_limit import OutputLimit
 from ._wire.connection import Message
@@ -34,8 +34,17 @@ _MOST_PARTS = 50
 #: A longer text says nothing of the cost, so it is not sent to killcord.
 _LONGEST_TEXT = 4000
 
-#: A direct call is being decided. A request that a predicate makes meanwhile must not be another.
+#: A direct call or a retry is being decided. A request that a predicate makes meanwhile must not be another.
 _DECIDING: ContextVar[bool] = ContextVar("killcord deciding", default=False)
+
+
+@contextlib.contextmanager
+def _deciding() -> Iterator[None]:
+    token = _DECIDING.set(True)
+    try:
+        yield
+    finally:
+        _DECIDING.reset(token)
 
 
 def _parsed(text: str | bytes, hook: Callable[[Message], Message] | None = None) -> Message | None:
@@ -114,7 +123,7 @@ async def _tap(
 
 async def _attempt(io: IOMode, library: Any, step: ModelStep, request: Any, send: Callable[[Any], Any]) -> Any:
     """Sends one of the step's requests, and counts it if the client gives up on it."""
-    extensions, sent = request.extensions, False
+    extensions, sent, attempt = request.extensions, False, step.attempt
 
     async def trace(event: str, details: object) -> None:
         nonlocal sent
@@ -126,12 +135,13 @@ async def _attempt(io: IOMode, library: Any, step: ModelStep, request: Any, send
         request.extensions = {**extensions, "trace": trace}
     try:
         return await io.call(send, request)
-    except (library.ReadTimeout, asyncio.CancelledError):
-        step.dropped += 1
-        raise
-    except RuntimeError:
+    except BaseException as error:
+        lost = isinstance(error, (library.ReadTimeout, library.ReadError, library.RemoteProtocolError))
         # A connection that was opened under an earlier `asyncio.run` can still send a request, but not read its reply.
-        step.dropped += sent
+        lost |= isinstance(error, asyncio.CancelledError) or (sent and isinstance(error, RuntimeError))
+        # One charge covers all the requests of a batch.
+        if lost and attempt == step.attempt:
+            step.dropped = 1
         raise
     finally:
         request.extensions = extensions
@@ -165,23 +175,44 @@ async def _admit_direct(io: IOMode, context: RunContext, request: Any, body: Mes
     return step
 
 
+def _refused(library: Any, request: Any, refusal: Exception) -> Any:
+    """SDKs take an exception for a fault of the network, and try again."""
+    error = {"error": {"type": "killcord", "message": str(refusal)}}
+    return library.Response(402, json=error, headers={"x-should-retry": "false"}, request=request)
+
+
+def _with_body(library: Any, request: Any, body: Message) -> Any:
+    headers = [pair for pair in request.headers.multi_items() if pair[0] != "content-length"]
+    return library.Request(request.method, request.url, headers=headers, json=body, extensions=request.extensions)
+
+
+def _as_retry(library: Any, step: ModelStep, request: Any) -> Any:
+    """The request under the step's new ticket, which may have less room for output than the first."""
+    vouch_in_httpx(None, request)
+    tokens = step.admission.get("outputLimit")
+    if not tokens or not (body := _parsed(getattr(request, "_content", b""))):
+        return request
+    if request.url.path.endswith("enerateContent"):
+        config = body.get("generationConfig") or {}
+        changes = {
+            "generationConfig": {**config, "maxOutputTokens": min(tokens, config.get("maxOutputTokens") or tokens)}
+        }
+    else:
+        changes = OutputLimit.of_request(step.name, request.url.path, body).changes(tokens)
+    return _with_body(library, request, {**body, **changes})
+
+
 async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, send: Callable[[Any], Any]) -> Any:
     body = _parsed(getattr(request, "_content", b"")) or {}
-    token = _DECIDING.set(True)
     try:
-        step = await _admit_direct(io, context, request, body)
+        with _deciding():
+            step = await _admit_direct(io, context, request, body)
     except (Denied, Halted) as refusal:
-        # SDKs take an exception for a fault of the network, and try again.
-        error = {"error": {"type": "killcord", "message": str(refusal)}}
-        return library.Response(402, json=error, headers={"x-should-retry": "false"}, request=request)
-    finally:
-        _DECIDING.reset(token)
+        return _refused(library, request, refusal)
     if step is None:
         return await io.call(send, request)
     if changes := step.lowered():
-        headers = [pair for pair in request.headers.multi_items() if pair[0] != "content-length"]
-        given = {"headers": headers, "json": {**body, **changes}, "extensions": request.extensions}
-        request = library.Request(request.method, request.url, **given)
+        request = _with_body(library, request, {**body, **changes})
     try:
         response = await _attempt(io, library, step, request, send)
     except BaseException as failure:
@@ -196,7 +227,13 @@ async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, s
 
 async def _send(io: IOMode, library: Any, context: RunContext, request: Any, send: Callable[[Any], Any]) -> Any:
     step, path = context.step, request.url.path
-    if isinstance(step, ModelStep) and not step.settled and _WRITES.search(path):
+    if isinstance(step, ModelStep) and not step.settled and _WRITES.search(path) and not _DECIDING.get():
+        with _deciding():
+            refusal = await step.clear_request(io)
+        if refusal:
+            return _refused(library, request, refusal)
+        if step.attempt > 1:
+            request = _as_retry(library, step, request)
         response = await _attempt(io, library, step, request, send)
         if response.is_success:
             await _tap(io, step, response, path)

@@ -81,9 +81,7 @@ export class Models {
     task?: Task,
   ): Promise<LLMResult> {
     const begun = await this.#begin(use, caller, task);
-    const result = await ("released" in begun
-      ? go(use.prompts, use.options, begun.released)
-      : this.#whole(caller, begun, go));
+    const result = await ("released" in begun ? go(use.prompts, use.options, begun.released) : this.#whole(begun, go));
     reportReply(result, replied);
     return result;
   }
@@ -95,7 +93,7 @@ export class Models {
     if (!from) {
       const admitted = await this.#admit(use, caller);
       if (!this.#run.withholds("model", use.name)) return admitted;
-      from = () => this.#whole(caller, admitted, use.withoutCallbacks);
+      from = () => this.#whole(admitted, use.withoutCallbacks);
     }
     const release = (result: LLMResult, at = caller) => releaseAnswer(this.#run, actionOf(use), result, at);
     if (task) return { released: await task.answer(use, ordinal, from, release) };
@@ -105,12 +103,12 @@ export class Models {
     return { released };
   }
 
-  async #whole(caller: Caller, { call, ask }: Admitted, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
+  async #whole({ call, ask }: Admitted, go: Ask<Promise<LLMResult>>): Promise<LLMResult> {
     let result: LLMResult;
     try {
       result = await this.#run.race(() => call.during(() => ask(go)));
     } catch (error) {
-      return call.fail(error, caller);
+      return call.fail(error);
     }
     const replies = result.generations.flat().map((one) => ("message" in one ? one.message : one.text));
     await this.#settle(call, langchainUsage(result), replies, replies);
@@ -164,7 +162,7 @@ export class Models {
       );
       if (asked.length === 0) replied(text);
     } catch (error) {
-      await call.fail(error, caller, began, [text, asked]);
+      await call.fail(error, began, [text, asked]);
     } finally {
       await call.drop([text, asked]);
       pieces?.return(undefined).catch(() => {});
@@ -195,7 +193,7 @@ export class Models {
     const limit = use.leastTokens && safeLimit(ticket, use.maxTokens, prompts.length);
     const limited = { ...(limit ? withOutputLimit(options, limit) : options), signal: caller.signal };
     return {
-      call: new WatchedCall(this.#run, ticket, this.#meter),
+      call: new WatchedCall(this.#run, ticket, this.#meter, caller),
       ask: <T>(go: Ask<T>) => go(prompts, limited, undefined, limit),
     };
   }

@@ -72,7 +72,7 @@ export class ModelCall {
       this.#began = true;
       return answer;
     } catch (error) {
-      return this.call.fail(error, this.caller, this.#began, this.written);
+      return this.call.fail(error, this.#began, this.written);
     }
   }
 
@@ -127,7 +127,7 @@ export class ModelCalls {
     const notes = await this.#notes.place(messages, readSdkItem, this.run.notes(), request.held);
     const lowered = safeLimit(ticket, maxTokens && maxTokens + thinkingTokens);
     const limit = lowered ? Math.max(1, lowered - thinkingTokens) : maxTokens;
-    const call = new ModelCall(this.run, new WatchedCall(this.run, ticket, this.#meter), caller, limit);
+    const call = new ModelCall(this.run, new WatchedCall(this.run, ticket, this.#meter, caller), caller, limit);
     return { call, tools, notes };
   }
 }
