@@ -1,9 +1,11 @@
 // A Python agent without Node redacts what it captures as TypeScript does. The values are read off the wire.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { it } from "node:test";
 import fc from "fast-check";
+import { WebSocketServer } from "ws";
 import { capturer, loadPolicy } from "../support/internals.js";
-import { needsPython } from "../support/python.js";
+import { needsPython, startPython } from "../support/python.js";
 import { workplace } from "../support/workplace.js";
 import { CREDENTIALS, HARMLESS, quotings, S } from "../traces/credential-cases.js";
 import { play } from "./recorded.js";
@@ -81,4 +83,40 @@ it("no part of a secret leaves Python, where it is picked or lies across the cut
   assert.doesNotMatch(wire, /swordfish|ghp_a|a1B2c3D4|"Ann"|unpicked/);
   assert.deepEqual(new Set(sent.slice(0, -1).map(({ mark }) => mark)), new Set(["truncated"]));
   assert.deepEqual(stored[0], expected.at(-1));
+});
+
+it("Python stops searching a value that is full of long secrets", needsPython(), async (t) => {
+  const cases = [Array(20).fill(`password=${"a1".repeat(15_000)}`), CALL];
+  const { sent } = await captured(t, cases, true);
+  assert.deepEqual(sent[0], { mark: "truncated", value: Array(10).fill("password=[redacted]") });
+});
+
+const WITHOUT_PATTERNS = `
+import killcord
+for _ in range(3):
+    try:
+        with killcord.run(policy={"agent": "support", "rules": [{"allow": "*"}], "capture": True}) as run:
+            run.tool("look", {"token": "swordfish"}, lambda: print("ran"))
+    except killcord.Unavailable as error:
+        print(error)
+`;
+
+it("Python sends nothing to a server that gives it no patterns", needsPython(), async (t) => {
+  const answers = [{ error: { kind: "input", reason: "Unknown." } }, { answer: null }, { answer: { billing: "" } }];
+  const [server, asked] = [new WebSocketServer({ host: "127.0.0.1", port: 0 }), []];
+  t.after(() => server.close());
+  server.on("connection", (socket) =>
+    socket.on("message", (text) => {
+      const { id, op } = JSON.parse(text);
+      asked.push(op);
+      socket.send(JSON.stringify({ id, ...answers[asked.length - 1] }));
+    }),
+  );
+  await once(server, "listening");
+  const place = workplace(t);
+  const named = { KILLCORD_URL: `http://127.0.0.1:${server.address().port}`, KILLCORD_KEY: "key" };
+  const env = { ...place.env, ...named, PATH: "", KILLCORD_BIN: "" };
+  const { stdout, stderr } = await startPython(t, ["-c", WITHOUT_PATTERNS], { env, cwd: place.folder }).done;
+  assert.match(stdout, /^(.*sent no patterns for redaction.*\n){3}$/, stderr);
+  assert.deepEqual(asked, ["patterns", "patterns", "patterns"]);
 });

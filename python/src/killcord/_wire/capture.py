@@ -16,6 +16,10 @@ MAX_ENTRIES = 500
 OVERLAP = 4096
 #: How much of a list's item is read to tell whether it is a name, a flag or a flag's value.
 LONGEST_WORD = 1000
+#: How many characters of one value are searched. It bounds the time, since a long secret takes up little room.
+MOST_SEARCHED = 300_000
+#: What a list's item counts towards that.
+WORD_COST = 25
 
 ABSENT = object()
 
@@ -45,7 +49,7 @@ class _Copy:
 
     def __init__(self, room: int, credentials: Credentials, redact: Redact) -> None:
         self.redacted = self.truncated = False
-        self._room, self._entries = room, MAX_ENTRIES
+        self._room, self._entries, self._searched = room, MAX_ENTRIES, 0
         self._credentials, self._redact = credentials, redact
 
     def of(self, value: Any, key: str = "", secret_from: int | None = None, program: str | None = None) -> Any:
@@ -56,6 +60,7 @@ class _Copy:
             return REDACTED
         if isinstance(value, list):
             words = [item[:LONGEST_WORD] if isinstance(item, str) else "?" for item in value[: self._entries + 1]]
+            self._searched += WORD_COST * len(words)
             secrets = dict(self._credentials.in_list(words, program))
             return [
                 self.of(item, key, secrets.get(at)) for at, item in enumerate(itertools.takewhile(self._fits, value))
@@ -75,13 +80,14 @@ class _Copy:
 
     def _fits(self, _entry: object) -> bool:
         self._entries -= 1
-        self.truncated |= self._entries < 0 or self._room < 0
+        self.truncated |= self._entries < 0 or self._room < 0 or self._searched > MOST_SEARCHED
         return not self.truncated
 
     def _text(self, text: str, key: str) -> str:
         room = max(self._room, 0)
         long = len(text) > room + 2 * OVERLAP
         read = text[: room + OVERLAP] if long else text
+        self._searched += len(read)
         if (clean := self._redact(self._credentials.removed_from(read), key)) is None:
             raise _RedactorFailed
         self.redacted |= clean != read

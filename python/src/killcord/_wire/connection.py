@@ -147,6 +147,10 @@ class Connection:
             time.sleep(1)
             disconnected = [run for run in disconnected if not run.recover()]
 
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shut_down()
+
     def close_after_fork(self) -> None:
         """For a forked child, which has the socket but not the thread that listens to it."""
         self.lost = f"{self._where} belongs to the parent process."

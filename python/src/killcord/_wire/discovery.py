@@ -3,6 +3,7 @@
 Where killcord is installed, a private one also stands in front of the server, so that rules are judged on this machine.
 """
 
+import contextlib
 import functools
 import ipaddress
 import os
@@ -14,7 +15,7 @@ from urllib.parse import SplitResult, urlsplit
 from .._errors import Outage, Unreachable
 from .._io_mode import BLOCKING, IOMode, run_blocking
 from .conceal import Concealer
-from .connection import Connection
+from .connection import Connection, Message
 from .outage import ledger_wait
 from .private_gate import PrivateGate
 from .websocket import WebSocket, is_transient
@@ -115,10 +116,20 @@ def _dial(address: Address) -> Connection:
         kind = Outage if is_transient(error) else Unreachable
         raise kind(f"{address.where} cannot be used: {str(error.strerror or error).rstrip('.')}.") from None
     if address.server:
-        patterns = run_blocking(connection.request(BLOCKING, {"op": "patterns"}))
+        patterns = _patterns_of(connection, address)
         # A run has its ledger's key for fingerprints. A loop router has no run.
         connection.concealer_for = functools.lru_cache(8)(lambda key: Concealer(patterns, key or address.key))
     return connection
+
+
+def _patterns_of(connection: Connection, address: Address) -> Message:
+    """Without them, nothing can be redacted, and so nothing is sent."""
+    with contextlib.suppress(ValueError):
+        patterns = run_blocking(connection.request(BLOCKING, {"op": "patterns"}))
+        if isinstance(patterns, dict) and patterns.get("credentials"):
+            return patterns
+    connection.close()
+    raise Unreachable(f"{address.where} sent no patterns for redaction, so it is older than this package. Upgrade it.")
 
 
 def _start_private(address: Address) -> PrivateGate | None:

@@ -194,6 +194,10 @@ class WebSocket:
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self._connection, socket.SHUT_RDWR)
 
+    def shut_down(self) -> None:
+        """Ends the connection, also for a thread that waits on it."""
+        self._connection.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         """Says nothing to the other side, so a forked child may close its copy."""
         self._connection.close()
