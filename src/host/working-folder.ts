@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
+import { printable } from "../text/printable.js";
 import { repositoryAround } from "./repository.js";
 import { isWithin } from "./within.js";
 
@@ -16,6 +17,12 @@ export function nearHere(cwd?: string): (folder: unknown) => boolean {
   const here = workingFolder(cwd);
   return (folder) =>
     here !== undefined && typeof folder === "string" && (isWithin(here, folder) || isWithin(folder, here));
+}
+
+/** Whoever says "last" in the wrong folder must not lose the work of a run in another. This says so, if it is so. */
+export function lastIsElsewhere(folder: string | undefined, cwd?: string): string | undefined {
+  if (folder === undefined || nearHere(cwd)(folder)) return undefined;
+  return `No run has worked in this folder. The last was in ${printable(folder)}.`;
 }
 
 /**

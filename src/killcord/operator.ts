@@ -1,5 +1,6 @@
 import type { Level } from "../decision.js";
 import { InputError } from "../errors.js";
+import { lastIsElsewhere } from "../host/working-folder.js";
 import type { StoppedRun } from "../ledger/confirmations.js";
 import type { Act, Effect, Review, Selector } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -46,6 +47,8 @@ interface Connection {
   /** The policy's agent, if there is a policy. */
   readonly agent?: string;
   readonly env: NodeJS.ProcessEnv;
+  /** The folder that `last` is near, if the caller's is not this process's. */
+  readonly cwd?: string;
   /** A kill signals no process on this machine. */
   readonly ledgerOnly?: boolean;
 }
@@ -106,8 +109,8 @@ export abstract class Operator {
     const { grace, ...rest } = checkOptions("kill", options, ["reason", "dryRun", "grace", "rollback"]);
     const { kill } = await import("../supervisor/kill.js");
     const typed = typeof target === "number" ? `pid:${target}` : target;
-    const { env, ledgerOnly } = this.#connection;
-    const order = { ...rest, grace: durationOf("grace", grace, 0), env, ledgerOnly };
+    const { env, cwd, ledgerOnly } = this.#connection;
+    const order = { ...rest, grace: durationOf("grace", grace, 0), env, cwd, ledgerOnly };
     return this.#act(killCommand(rest), options, (ledger, act) => kill(ledger, typed, { ...order, ...act }));
   }
 
@@ -148,10 +151,13 @@ export abstract class Operator {
       "force",
       "overwrite",
     ]);
-    const { ledger, feed, env } = this.#connection;
+    const { ledger, feed, env, cwd } = this.#connection;
     const act = dryRun ? undefined : { ...actOf("rollback", undefined, env), undo: options.undo };
     const { rollback } = await import("../supervisor/workspace/rollback.js");
     const run = await this.#runWithSnapshots(target);
+    const { readRecord } = await import("../supervisor/workspace/records.js");
+    const elsewhere = target === "last" && !dryRun && lastIsElsewhere(readRecord(run, env)?.folder, cwd);
+    if (elsewhere) throw new InputError(`${elsewhere} To change the files there, give its id: rollback("${run}")`);
     // The files come back even if the ledger cannot be used.
     const onBegin = act && (async () => void (await ledger.recordRollback({ run, ...act }).catch(() => {})));
     const report = await rollback(run, { ...options, env, onBegin });
@@ -270,7 +276,8 @@ export abstract class Operator {
   }
 
   #selector(target: string): Promise<Selector> {
-    return resolveTarget(this.#connection.ledger, target, { prefer: this.#connection.agent });
+    const { ledger, agent, cwd } = this.#connection;
+    return resolveTarget(ledger, target, { prefer: agent, cwd });
   }
 
   async #filter(target: string | undefined): Promise<Partial<Selector>> {

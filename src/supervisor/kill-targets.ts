@@ -37,11 +37,11 @@ export function treesUnder(records: readonly TreeRecord[], scope: Selector): Tre
 }
 
 /** What was typed, read against the registry alone, for when the ledger cannot say what it means. */
-export function treesNamed(records: readonly TreeRecord[], typed: string): TreeRecord[] {
+export function treesNamed(records: readonly TreeRecord[], typed: string, cwd?: string): TreeRecord[] {
   if (typed === "all") return [...records];
   if (typed === "last") {
     const live = records.filter((record) => record.supervisor);
-    const last = closestByFolder(live, (record) => record.folder) ?? live[0];
+    const last = closestByFolder(live, (record) => record.folder, cwd) ?? live[0];
     return last ? [last] : [];
   }
   const [, kind, name = typed] = /^(run|thread|agent|pid):(.+)$/s.exec(typed) ?? [];

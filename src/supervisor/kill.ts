@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { InputError, messageOf } from "../errors.js";
+import { lastIsElsewhere } from "../host/working-folder.js";
 import type { StoppedRun } from "../ledger/confirmations.js";
 import type { Latch, RunEntry } from "../ledger/entities.js";
 import type { Ledger } from "../ledger/ledger.js";
@@ -36,6 +37,8 @@ export interface KillOptions {
   /** Cuts the grace short. */
   readonly force?: AbortSignal;
   readonly env?: NodeJS.ProcessEnv;
+  /** The folder that `last` is near. Default: this process's. */
+  readonly cwd?: string;
   /** This process acts for another, and so signals nothing. Each supervisor learns of the kill from the ledger. */
   readonly ledgerOnly?: boolean;
 }
@@ -111,7 +114,7 @@ export async function kill(
   target: string,
   options: KillOptions,
 ): Promise<KillReport> {
-  const { by, reason, grace, rollback, dryRun = false, ledgerOnly, env = process.env } = options;
+  const { by, reason, grace, rollback, dryRun = false, ledgerOnly, cwd, env = process.env } = options;
   const chain = options.chain ?? env.KILLCORD_CHAIN;
   const grounds = { cause: "operator", reason: reason ?? `Killed by ${by}.` } as const;
   const order = { grounds, by, grace, rollback, chain: chain ? resolve(chain) : undefined };
@@ -136,9 +139,18 @@ export async function kill(
     }
   };
 
+  const refuseIfElsewhere = ([record]: readonly TreeRecord[]) => {
+    const elsewhere = target === "last" && rollback && !dryRun && lastIsElsewhere(record?.folder, cwd);
+    if (!elsewhere) return;
+    const advice = `To kill it and change the files there, give its id, as in: killcord kill ${record?.run} --rollback`;
+    throw new AmbiguousTarget(`${elsewhere} Nothing was stopped. ${advice}`);
+  };
+
   const killByName = () => {
     const whose = (record: TreeRecord) => (options.agent ?? record.agent) === record.agent;
-    startKills(treesNamed(registry.list().filter(whose), target));
+    const named = treesNamed(registry.list().filter(whose), target, cwd);
+    refuseIfElsewhere(named);
+    startKills(named);
   };
 
   let ledger: Ledger | undefined;
@@ -156,11 +168,13 @@ export async function kill(
   try {
     const opened = typeof source === "function" ? await source() : source;
     ledger = opened;
-    const matches = await resolveTargets(opened, target, { agent: options.agent });
+    const matches = await resolveTargets(opened, target, { agent: options.agent, cwd });
+    const records = registry.list();
+    const named = matches.flatMap((match) => treesUnder(records, match));
+    refuseIfElsewhere(named);
     resolved = matches[0];
     // The signals go first, since a locked ledger keeps the latch waiting.
-    const records = registry.list();
-    startKills(matches.flatMap((match) => treesUnder(records, match)));
+    startKills(named);
     const asked = grace !== undefined || rollback ? { order: { grace, rollback } } : {};
     for (const { pid: _, ...match } of matches) {
       const latched = await opened.latch({ ...match, by, reason, level: "kill", dryRun, ...asked });

@@ -1,7 +1,7 @@
 // Python kills a supervised command, and rolls back its files.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { it } from "node:test";
 import { CLI, startNode } from "../support/processes.js";
@@ -95,4 +95,41 @@ with killcord.run():
 print(killcord.Operator().kill("agent:support")["trees"])`;
   const { stdout, stderr } = await startPython(t, ["-c", source], { env: place.env, cwd: place.folder }).done;
   assert.equal(stdout, "[]\n", stderr);
+});
+
+const BETWEEN_PROJECTS = `
+import os, sys, killcord
+first, second, neither = sys.argv[1:]
+operator = killcord.Operator()
+runs = {run["details"]["cwd"]: run["id"] for run in operator.status()["runs"]}
+notes = lambda: [open(os.path.join(folder, "notes.txt")).read() for folder in (first, second)]
+
+def refused(command, **options):
+    os.chdir(neither)
+    try:
+        command("last", **options)
+    except ValueError as error:
+        assert "No run has worked in this folder" in str(error), error
+    else:
+        raise AssertionError(f"{command.__name__} went ahead")
+
+refused(operator.kill, rollback=True, grace="0s")
+assert not operator.status()["latches"] and notes() == ["spoiled", "spoiled"]
+for folder in (first, second):
+    os.chdir(folder)
+    assert {it["run"] for it in operator.log("last")} == {runs[folder]}
+    assert [it["run"] for it in operator.kill("last", grace="0s")["trees"]] == [runs[folder]]
+refused(operator.rollback)
+assert notes() == ["spoiled", "spoiled"]
+os.chdir(first)
+assert operator.rollback("last")["complete"] and notes() == ["mine", "spoiled"]
+`;
+
+it("last follows Python's own folder, and never rolls back another project", needsPython(), async (t) => {
+  const [first, second, neither] = [project(t), project(t), project(t)];
+  for (const place of [first, second]) await once(place.supervise(AGENT, first.env).child.stdout, "data");
+  const folders = [first, second, neither].map(({ folder }) => realpathSync(folder));
+  const python = startPython(t, ["-c", BETWEEN_PROJECTS, ...folders], { env: first.env, cwd: second.folder });
+  const { code, stderr } = await python.done;
+  assert.equal(code, 0, stderr);
 });

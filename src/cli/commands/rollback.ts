@@ -1,5 +1,5 @@
 import { InputError, messageOf } from "../../errors.js";
-import { nearHere, workingFolder } from "../../host/working-folder.js";
+import { lastIsElsewhere, workingFolder } from "../../host/working-folder.js";
 import type { Act } from "../../ledger/entities.js";
 import { actOf } from "../../operations/operator.js";
 import { describeRollback } from "../../supervisor/workspace/describe.js";
@@ -11,11 +11,9 @@ import { defineCommand, EXIT } from "../command.js";
 import { confirm } from "../confirm.js";
 import { print, printJson, tell } from "../output.js";
 
-/** Whoever says "last" in the wrong folder must not lose the work of a run in another. */
 async function mayGoAhead(target: string, run: string): Promise<boolean> {
-  const folder = target === "last" ? readRecord(run, process.env)?.folder : undefined;
-  if (folder === undefined || nearHere()(folder)) return true;
-  const elsewhere = `No run has worked in this folder. The last was in ${printable(folder)}.`;
+  const elsewhere = target === "last" && lastIsElsewhere(readRecord(run, process.env)?.folder);
+  if (!elsewhere) return true;
   if (process.stdin.isTTY) return confirm(`${elsewhere} Change the files there?`);
   throw new InputError(`${elsewhere} To change the files there, give its id, as in: killcord rollback ${run}`);
 }

@@ -12,8 +12,7 @@ import { withoutKeySecret } from "../../ledger/rules/keys.js";
 import { SqliteStore } from "../../ledger/sqlite/store.js";
 import { durationOf } from "../../operations/durations.js";
 import { actOf } from "../../operations/operator.js";
-import { MAX_LISTED, resolveTarget } from "../../operations/target.js";
-import { findRun } from "../../supervisor/workspace/find-run.js";
+import { MAX_LISTED } from "../../operations/target.js";
 import { printable } from "../../text/printable.js";
 import type { Host } from "./host.js";
 import type { Request } from "./requests.js";
@@ -28,10 +27,10 @@ class Commands extends Operator {
     private readonly ledger: Ledger,
     private readonly openKeyring: () => Promise<Keyring & { close(): unknown }>,
     private readonly env: NodeJS.ProcessEnv,
-    ledgerOnly: boolean,
+    caller: { readonly cwd: string; readonly ledgerOnly: boolean },
   ) {
     // Nothing listens for events here.
-    super({ ledger, env, ledgerOnly, feed: { deliver: async () => {} } });
+    super({ ledger, env, ...caller, feed: { deliver: async () => {} } });
   }
 
   async review(id: string) {
@@ -66,13 +65,8 @@ class Commands extends Operator {
     );
   }
 
-  /** `last` is the newest run near the caller's folder, which is not this process's. */
-  async carryOut({ command, args, cwd }: Request<"operate">): Promise<unknown> {
+  async carryOut({ command, args }: Request<"operate">): Promise<unknown> {
     const given = args.map((arg) => arg ?? undefined);
-    if (given[0] === "last" && command === "rollback")
-      given[0] = `run:${await findRun("last", { env: this.env, cwd })}`;
-    if (given[0] === "last" && /^(stop|pause|reset|kill|status|log)$/.test(command))
-      given[0] = (await resolveTarget(this.ledger, "last", { cwd })).target;
     return Reflect.apply(this[command], this, given);
   }
 
@@ -84,12 +78,12 @@ class Commands extends Operator {
 
 export async function operate(host: Host, request: Request<"operate">): Promise<unknown> {
   const env = { KILLCORD_RUN: host.parent ?? request.within };
-  const { api } = host;
+  const [{ api }, { cwd }] = [host, request];
   if (api) {
     if (request.command === "rollback") throw new InputError(NO_SNAPSHOTS);
     const ledger = await httpLedger(api);
     try {
-      return await new Commands(ledger, () => httpKeyring(api), env, true).carryOut(request);
+      return await new Commands(ledger, () => httpKeyring(api), env, { cwd, ledgerOnly: true }).carryOut(request);
     } finally {
       await ledger.close();
     }
@@ -102,5 +96,6 @@ export async function operate(host: Host, request: Request<"operate">): Promise<
   };
   const here = { ...host.env, ...env, KILLCORD_HOME: home };
   // A supervisor that signalled its own command would wait for itself to record the kill.
-  return new Commands(await host.ledgerFor(request), openKeyring, here, host.parent !== undefined).carryOut(request);
+  const ledgerOnly = host.parent !== undefined;
+  return new Commands(await host.ledgerFor(request), openKeyring, here, { cwd, ledgerOnly }).carryOut(request);
 }

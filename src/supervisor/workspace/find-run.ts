@@ -36,7 +36,7 @@ export async function findRun(
 /** The run that any target means. The store knows runs by id, so only the other kinds of target need a ledger that works. */
 export async function runMeant(
   target: string,
-  options: { env?: NodeJS.ProcessEnv; ledger?: Ledger } = {},
+  options: { env?: NodeJS.ProcessEnv; cwd?: string; ledger?: Ledger } = {},
 ): Promise<string> {
   let unknown: unknown;
   if (!/^(thread|agent|pid):/.test(target)) {
