@@ -17,7 +17,7 @@ import { fieldsOf, withFields } from "../text/record.js";
 import { isCounted, isMetered } from "./direct-calls.js";
 import { type Charge, type Meter, safeLimit, withDropped } from "./meter.js";
 import { outputLimitOf, withOutputLimit } from "./output-limit.js";
-import { withTicketHeader } from "./ticket-header.js";
+import { DROPPED_HEADER, withTicketHeader } from "./ticket-header.js";
 
 type Fetch = typeof fetch;
 type Target = Parameters<Fetch>[0];
@@ -118,15 +118,20 @@ export class WatchedCall {
     const body = this.#retried ? await withinTicket(url, await read(), ticket, this.meter) : undefined;
     const sent = !signal?.aborted;
     try {
-      return this.tap(await withTicketHeader(this.run, ticket, () => send(body)), url.pathname);
+      const response = await withTicketHeader(this.run, ticket, () => send(body));
+      if (response.status === 502 && response.headers.has(DROPPED_HEADER)) this.#noteDrop(ticket);
+      return this.tap(response, url.pathname);
     } catch (error) {
-      // One charge covers all the requests of a batch.
-      const uncharged = !this.over && !this.#admitting && ticket === this.ticket && this.#dropped.length === 0;
-      const billed = sent && uncharged && (signal?.aborted || wasCutOff(error));
-      const { usage } = billed ? this.meter.failed(ticket, undefined, true, "") : {};
-      if (usage) this.#dropped.push(usage);
+      if (sent && (signal?.aborted || wasCutOff(error))) this.#noteDrop(ticket);
       throw error;
     }
+  }
+
+  /** One charge covers all the requests that went out under `ticket`, as those of a batch do. */
+  #noteDrop(ticket: Ticket): void {
+    if (this.over || this.#admitting || ticket !== this.ticket || this.#dropped.length > 0) return;
+    const { usage } = this.meter.failed(ticket, undefined, true, "");
+    if (usage) this.#dropped.push(usage);
   }
 
   /** Charges the attempts so far, and takes a new ticket, as the gateway does for each request. */

@@ -4,6 +4,8 @@ import { subscribe } from "node:diagnostics_channel";
 import type { Ticket } from "../gate/action.js";
 
 export const TICKET_HEADER = "x-killcord-ticket";
+/** On the gateway's error for a request that the provider received and did not answer. Other errors are not billed. */
+export const DROPPED_HEADER = "x-killcord-dropped";
 
 /** Names a model call that another door has admitted. It exempts nothing: the gateway meters the request anyway. */
 export interface TicketReference {

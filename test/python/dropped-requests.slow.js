@@ -1,7 +1,8 @@
 // A provider bills a request that its client gave up on, so Python charges for it.
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { needsPython, startPython } from "../support/python.js";
+import { CLI, startNode } from "../support/processes.js";
+import { needsPython, PYTHON, pythonEnv, startPython } from "../support/python.js";
 import { startUpstream } from "../support/upstream.js";
 import { workplace } from "../support/workplace.js";
 
@@ -140,5 +141,20 @@ it(
       assert.ok(bill <= tokens, `${mode}, ${plan}: billed ${bill} of ${tokens}`);
       assert.deepEqual([mode, plan, JSON.parse(stdout)[at], sent[at].length], [mode, plan, ending, requests]);
     }
+  },
+);
+
+it(
+  "under a supervisor, the app's own budget counts the requests that the provider dropped",
+  needsPython("langgraph", "langchain-openai"),
+  async (t) => {
+    const usage = { input: 20, output: 1000 };
+    const { env, billed } = await startUpstream(t, [{ text: "Hello.", usage, split: () => assert.fail() }]);
+    const place = workplace(t);
+    const plans = JSON.stringify([["blocking", [], { tokens: 2200 }, 1000]]);
+    const command = [CLI, "run", "--tokens", "100000", "--", PYTHON, "-c", RETRIES, plans];
+    const options = { env: pythonEnv({ ...place.env, ...env }), cwd: place.folder, input: "" };
+    const { stdout, stderr } = await startNode(t, command, options).done;
+    assert.deepEqual([stdout.trim(), billed], ['["Halted"]', { input: 40, output: 2000 }], stderr);
   },
 );

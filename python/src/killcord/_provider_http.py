@@ -33,6 +33,8 @@ _LONGEST_PART = 64 * 2**20
 _MOST_PARTS = 50
 #: A longer text says nothing of the cost, so it is not sent to killcord.
 _LONGEST_TEXT = 4000
+#: On the gateway's error for a request that the provider received and did not answer.
+_DROPPED_HEADER = "x-killcord-dropped"
 
 #: A direct call or a retry is being decided. A request that a predicate makes meanwhile must not be another.
 _DECIDING: ContextVar[bool] = ContextVar("killcord deciding", default=False)
@@ -123,7 +125,8 @@ async def _tap(
 
 async def _attempt(io: IOMode, library: Any, step: ModelStep, request: Any, send: Callable[[Any], Any]) -> Any:
     """Sends one of the step's requests, and counts it if the client gives up on it."""
-    extensions, sent, attempt = request.extensions, False, step.attempt
+    extensions, attempt = request.extensions, step.attempt
+    sent = lost = False
 
     async def trace(event: str, details: object) -> None:
         nonlocal sent
@@ -134,16 +137,18 @@ async def _attempt(io: IOMode, library: Any, step: ModelStep, request: Any, send
     if io.is_async:
         request.extensions = {**extensions, "trace": trace}
     try:
-        return await io.call(send, request)
+        response = await io.call(send, request)
+        lost = _DROPPED_HEADER in response.headers
+        return response
     except BaseException as error:
         lost = isinstance(error, (library.ReadTimeout, library.ReadError, library.RemoteProtocolError))
         # A connection that was opened under an earlier `asyncio.run` can still send a request, but not read its reply.
         lost |= isinstance(error, asyncio.CancelledError) or (sent and isinstance(error, RuntimeError))
+        raise
+    finally:
         # One charge covers all the requests of a batch.
         if lost and attempt == step.attempt:
             step.dropped = 1
-        raise
-    finally:
         request.extensions = extensions
 
 

@@ -69,14 +69,10 @@ export function authorize(sent: IncomingHttpHeaders, upstream: Upstream, url: UR
   throw new GatewayError(401, "that key is not this run's. Use the one that killcord put in the API key's variable.");
 }
 
-/** The upstream gave no answer. It may have `received` the request, and may then bill it. */
+/** The upstream gave no answer. */
 export class NoAnswer extends GatewayError {
-  constructor(
-    url: URL,
-    cause: NodeJS.ErrnoException,
-    readonly received: boolean,
-  ) {
-    super(502, `no answer from ${url.origin}: ${cause.code ?? cause.message}.`);
+  constructor(url: URL, cause: NodeJS.ErrnoException, received: boolean) {
+    super(502, `no answer from ${url.origin}: ${cause.code ?? cause.message}.`, received);
   }
 }
 

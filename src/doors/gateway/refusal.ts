@@ -1,6 +1,7 @@
 // The gateway's own errors, in the shape that the client's API gives them.
 import type { ServerResponse } from "node:http";
 import { BudgetBusy, Denied, Halted, messageOf } from "../../errors.js";
+import { DROPPED_HEADER } from "../ticket-header.js";
 import { cloudCallAt } from "./cloud-paths.js";
 import type { Framing } from "./framings/framing.js";
 
@@ -12,6 +13,8 @@ export class GatewayError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    /** The upstream may have received the request, and may then bill it. */
+    readonly received = false,
   ) {
     super(`killcord's gateway: ${message}`);
   }
@@ -63,7 +66,8 @@ export function refuse(response: ServerResponse, error: unknown): void {
   if (!response.headersSent) {
     const retry = status < 500 && status !== 429 ? { "x-should-retry": "false" } : {};
     const named = call?.cloud === "aws" ? { "x-amzn-errortype": aws } : {};
-    response.writeHead(status, { "content-type": "application/json", ...retry, ...named }).end(body);
+    const dropped = error instanceof GatewayError && error.received ? { [DROPPED_HEADER]: "true" } : {};
+    response.writeHead(status, { "content-type": "application/json", ...retry, ...named, ...dropped }).end(body);
   } else if (framing) {
     response.end(framing.close(body));
   } else {
