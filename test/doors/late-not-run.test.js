@@ -1,7 +1,7 @@
 // A tool that says NotRun only after a stop has cut off its call, in each framework that could hide the error.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { tool } from "@langchain/core/tools";
+import { DynamicStructuredTool, tool } from "@langchain/core/tools";
 import { Agent, Runner } from "@openai/agents";
 import * as ai from "ai";
 import { NotRun } from "killcord";
@@ -56,3 +56,27 @@ for (const [name, start] of Object.entries(FRAMEWORKS)) {
     });
   }
 }
+
+test("a NotRun that a tool catches frees nothing, even if the tool looks like LangChain's wrapper", async (t) => {
+  const cord = await cordFor(t, { rules: [{ allow: "*" }], effects: ["send"] });
+  const context = { runWithConfig: (work) => work() };
+  let fail;
+  let sent = false;
+  async function func(_args, _manager, { signal }) {
+    signal.addEventListener("abort", () => {});
+    try {
+      await context.runWithConfig(() => new Promise((_, reject) => (fail = reject)));
+    } catch {
+      sent = true;
+    }
+  }
+  const tools = [new DynamicStructuredTool({ name: "send", description: "", schema: z.object({}), func })];
+  const graph = guardGraph(toolLoop(new ScriptedModel([call("send")]), tools, {}), { cord });
+  const halts = assert.rejects(graph.invoke(says("hi")), { name: "Halted" });
+  await until("the tool runs", () => fail);
+  await cord.stop("all");
+  await halts;
+  fail(new NotRun());
+  await until("the tool has sent", () => sent);
+  assert.equal((await cord.effects())[0].state, "unknown");
+});

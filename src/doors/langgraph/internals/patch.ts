@@ -93,11 +93,12 @@ function toolBehind({ first }: Sequence): Pick<Tool, "name" | "schema"> | undefi
   return { name: step.slice(0, -PARSE_STEP.length), schema: { "~standard": { validate } } };
 }
 
-/** `tool()` wraps the app's function in one that awaits it, rejects at an abort, and drops whatever it throws later. */
-const dropsLateError = ({ func }: Tool): boolean => /addEventListener.*\.runWithConfig\(/s.test(String(func));
-
 function patchTools(core: Core): void {
   const message = (fields: ConstructorParameters<Core["ToolMessage"]>[0] & object) => new core.ToolMessage(fields);
+  // `tool()` wraps the app's function in one that awaits it, rejects at an abort, and drops whatever it throws later.
+  // Every tool that this copy makes has the same wrapper, however a bundler has rewritten it.
+  const sample: Pick<Tool, "func"> = core.tool(() => "", { name: "sample", schema: { type: "object" } });
+  const dropsLateError = ({ func }: Tool): boolean => String(func) === String(sample.func);
 
   // `call` parses the arguments and hands them to `_call`, which every tool defines for itself.
   patch<Tool>(core.StructuredTool.prototype, "call", (tool, args, original) => {
