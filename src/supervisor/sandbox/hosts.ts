@@ -8,6 +8,7 @@ export interface Host {
 }
 
 const FORM = /^(\*\.)?(\[[\da-f:.]+\]|[\p{L}\p{N}_.-]+)(?::(\d{1,5}))?$/iu;
+const LONGEST_NAME = 253;
 
 /** One spelling for each host: lower case, punycode, dotted decimal, no final dot. */
 export function readHost(text: string): Host | undefined {
@@ -15,7 +16,8 @@ export function readHost(text: string): Host | undefined {
   if (name === undefined || !URL.canParse(`http://${name}`)) return undefined;
   const port = digits === undefined ? undefined : Number(digits);
   if (port !== undefined && (port < 1 || port > 65_535)) return undefined;
-  return { name: star + new URL(`http://${name}`).hostname.replace(/\.$/, ""), port };
+  const spelled = new URL(`http://${name}`).hostname.replace(/\.$/, "");
+  return spelled.length > LONGEST_NAME ? undefined : { name: star + spelled, port };
 }
 
 export const LOCALHOST = ["localhost", "127.0.0.1", "[::1]"];

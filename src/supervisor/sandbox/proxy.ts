@@ -5,7 +5,7 @@ import { BlockList, connect, isIP, type ListenOptions, type Socket } from "node:
 import { networkInterfaces } from "node:os";
 import type { Egress, Onward } from "../../host/egress.js";
 import { type Interceptor, portOf, Refused, startHttpProxy } from "../http-proxy.js";
-import { type Host, isListed, isLocalhost } from "./hosts.js";
+import { type Host, isListed, isLocalhost, readHost } from "./hosts.js";
 import type { Listener } from "./relay.js";
 
 const CONNECT_MS = 30_000;
@@ -79,7 +79,10 @@ export function startProxy(options: ProxyOptions): Promise<Listener> {
     dial: async (host) => (await reach(host, "https", options)).socket,
     async open(url) {
       if (url.protocol !== "http:") throw new Refused("an https: URL needs CONNECT");
-      return reach({ name: url.hostname.replace(/\.$/, ""), port: portOf(url) }, "http", options);
+      // A URL allows names that the user's proxy could cut short, and so read as another host.
+      const { name } = readHost(url.hostname) ?? {};
+      if (!name) throw new Refused("the URL's host is not a valid name");
+      return reach({ name, port: portOf(url) }, "http", options);
     },
   });
 }

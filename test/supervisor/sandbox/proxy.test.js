@@ -85,6 +85,11 @@ test("the user's own proxy is asked for listed hosts, and for no other", async (
   assert.match(await tunnel("unknown.other.test"), /^HTTP\/1.1 403.*not among the hosts/s);
   assert.match(await tunnel("a.listed.test"), /^HTTP\/1.1 403.*leads back/s);
   assert.match(await tunnel("unknown.inner.listed.test"), /^HTTP\/1.1 502.*no such name/s);
+  // SOCKS has one byte for a name's length, and a proxy may end a name at a semicolon.
+  const long = `unknown.other.test${".a".repeat(122)}.listed.test`;
+  assert.match(await tunnel(long), /^HTTP\/1.1 403/);
+  for (const name of [long, "unknown.other.test;.listed.test"])
+    assert.match(await send(`GET http://${name}/ HTTP/1.1\r\n${CLOSE}\r\n`), /^HTTP\/1.1 403/);
   assert.deepEqual(asked, [
     "CONNECT unknown.listed.test:443 Basic bWU6cHc=",
     "GET http://unknown.listed.test/a Basic bWU6cHc=",
