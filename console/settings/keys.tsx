@@ -54,21 +54,22 @@ function KeyRow({ entry, all }: { entry: Key; all: readonly Key[] }) {
             act={async ({ grace }) => showSecret(await change(at`keys/${id}/rotate`, { grace: typedDuration(grace) }))}
           >
             {own && <p>You signed in with this token. You stay signed in here, and its other sessions end with it.</p>}
+            {role === "agent" && <p>This aborts no call in progress. If the old key has leaked, revoke it too.</p>}
             <Field label={`The old ${noun} works for`} hint="Such as 1h. Leave it empty to end it now.">
               <input name="grace" defaultValue="1h" />
             </Field>
           </ConfirmButton>
           <ConfirmButton
             {...{ ...button, label: "Revoke…", verb: "Revoke", question: `Revoke this ${noun} of ${name}?` }}
+            // An agent's run can still have a call in progress under a key that has expired.
+            hidden={role === "agent" ? state === "revoked" : button.hidden}
             act={({ reason }) => change(at`keys/${id}/revoke`, { reason })}
           >
             <p>
               The server refuses <code>{id}</code> from now on, and you cannot undo this.{" "}
               {others > 0 ? `${name} keeps ${count(others, `other ${noun}`)}.` : `${name} has no other ${noun}.`}
             </p>
-            {role === "agent" && (
-              <p>The runs that use this key are stopped, and their calls in progress are aborted.</p>
-            )}
+            {role === "agent" && <p>killcord stops the runs that use this key, and aborts their calls in progress.</p>}
             {own && <p>You signed in with this token, so your own session ends.</p>}
             <Reason />
           </ConfirmButton>

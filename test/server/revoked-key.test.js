@@ -3,7 +3,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
 import { Halted } from "killcord";
+import { WebSocket } from "ws";
 import { manualClock } from "../ledger/contract/world.js";
+import { GATE_PATH } from "../support/heavy-internals.js";
 import { httpLedger, identify, isAlive, openGate } from "../support/internals.js";
 import { CLI, startNode } from "../support/processes.js";
 import { needsPython, startPython } from "../support/python.js";
@@ -84,9 +86,69 @@ test("a rotation stops no run, and a revocation spares a hook's session and a ru
 test("a server that still has a revoked key in its cache begins no run with it", async (t) => {
   const { server, add, runWith } = await fleet(t);
   const key = await add();
-  await runWith(key);
+  const ended = await runWith(key);
+  await ended.end("completed");
   await server.keyring.revoke({ id: key.id, by: "ada" });
   await assert.rejects(runWith(key), /was revoked/);
+  await assert.rejects(runWith(key, { id: ended.id }), /was revoked/);
+});
+
+test("after a rotation, revoking by name asks which key is meant, and stops nothing", async (t) => {
+  const { server, clock, add, runWith, stopped } = await fleet(t);
+  const old = await add();
+  const next = await server.ok("admin", "POST", `keys/${old.id}/rotate`, {});
+  await runWith(next);
+  const byName = async () => (await server.request("admin", "POST", "keys/support/revoke", {})).body;
+  assert.match((await byName()).error.message, new RegExp(`${old.id} .*replaced by ${next.id}`));
+  assert.deepEqual(await stopped(), []);
+  clock.advance(24 * 3_600_000);
+  assert.equal((await byName()).id, next.id);
+});
+
+/** What the Python package does on the gate's WebSocket, for the run "r". It posts no alert, and keeps each in `alerts`. */
+async function connect(t, { url }, { key }, document) {
+  const socket = new WebSocket(url.replace("http", "ws") + GATE_PATH, { headers: { authorization: `Bearer ${key}` } });
+  t.after(() => socket.terminate());
+  await once(socket, "open");
+  const [waiting, alerts] = [[], []];
+  const values = { policy: { folder: "/app", document, predicates: {} }, variables: {}, post: { status: 200 } };
+  socket.on("message", (data) => {
+    const { id, question, about, body, error } = JSON.parse(data);
+    if (about === "post") alerts.push(body);
+    if (question) socket.send(JSON.stringify({ op: "answer", question, value: values[about] }));
+    else waiting[id - 1]?.(error);
+  });
+  const send = (op, fields) =>
+    new Promise((resolve) => socket.send(JSON.stringify({ op, id: waiting.push(resolve), run: "r", ...fields })));
+  const origin = { source: "s", cwd: "/app", home: "/app", separator: "/", env: {} };
+  const process = { host: "elsewhere", space: "s", pid: 1, started: "1" };
+  return { alerts, send, start: (labels) => send("start", { ...origin, door: "python", process, labels }) };
+}
+
+test("a revoked key that joins its stopped run changes nothing, and is given no alert", async (t) => {
+  const { server, add, runWith, revoke } = await fleet(t);
+  const [leaked, kept] = [await add(), await add()];
+  const first = await connect(t, server, leaked, policyOf({ alerts: [`${server.url}/alerts`] }));
+  assert.equal(await first.start({ plan: "free" }), undefined);
+  void first.send("deliver");
+  async function stopOne() {
+    const { id } = await runWith(kept);
+    await server.ledger.latch({ target: `run:${id}`, level: "stop", by: "ada" });
+    return id;
+  }
+  await stopOne();
+  await until("an alert is passed on", () => first.alerts.length > 0);
+  const described = async () => (await server.ledger.runs({ id: "r" })).map(({ policy, labels }) => [policy, labels]);
+  const before = await described();
+
+  await revoke(leaked);
+  const other = await stopOne();
+  const second = await connect(t, server, leaked, policyOf({ rules: [{ deny: "*" }] }));
+  assert.equal(await second.start({ plan: "paid" }), undefined);
+  assert.deepEqual(await described(), before);
+  assert.equal(await second.send("end", { state: "blocked" }), undefined);
+  assert.equal((await server.ledger.runs({ id: "r" }))[0].state, "halted");
+  assert.ok(!first.alerts.some((alert) => alert.includes(other)));
 });
 
 test("a revocation cuts a supervised command's model stream, and ends its processes", async (t) => {

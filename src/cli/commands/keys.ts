@@ -106,8 +106,10 @@ With KILLCORD_URL it asks that server, as an admin. Otherwise it opens the serve
         );
       } else if (form === "rotate") {
         const grace = durationOf("--grace", values.grace, 0);
-        show(await keys.rotate({ ...act, grace }), keys.where, json);
+        const issued = await keys.rotate({ ...act, grace });
+        show(issued, keys.where, json);
         tell(grace ? `The old key stops working within ${formatDuration(grace)}.` : "The old key has stopped working.");
+        if (issued.role === "agent") tell("Its calls in progress continue. To abort them, revoke the old key.");
       } else if (form === "revoke") {
         const key = await keys.revoke(act);
         if (json) printJson(key);

@@ -14,17 +14,22 @@ const TIME_TO_REPORT = 3_600_000;
 
 const keyIdIn = (details: string): unknown => (JSON.parse(details) as { keyId?: unknown }).keyId;
 
-/** A run belongs to the key that last opened or joined it. Call this before the run's row is written. */
-export function* bindToKey({ id, details: { keyId } }: OpenRunRequest, joins: boolean): Work<void> {
-  if (typeof keyId !== "string") return;
-  const run = joins ? yield* one<{ details: string }>("SELECT details FROM runs WHERE id = ?", id) : undefined;
-  if (run && keyIdIn(run.details) === keyId) return;
-  // A server trusts its cache of keys for a second, and a run that began in that second would miss the stop.
-  if (yield* one("SELECT 1 FROM keys WHERE id = ? AND revoked IS NOT NULL", keyId)) {
-    throw new Rejected("The key was revoked.");
+/**
+ * A run belongs to the key that last opened or joined it. Returns false for a key that has ended, which can join its own
+ * stopped run, and must change nothing. A server trusts its cache of keys for a second, so the key is checked here too.
+ */
+export function* bindToKey(tx: Transaction, { id, details: { keyId } }: OpenRunRequest, joins: boolean): Work<boolean> {
+  if (typeof keyId !== "string") return true;
+  if (yield* one("SELECT 1 FROM keys WHERE id = ? AND (revoked IS NOT NULL OR expires <= ?)", keyId, tx.now)) {
+    if (yield* isStoppedRunOfKey(tx, keyId, id)) return false;
+    throw new Rejected("The key has expired or was revoked.");
   }
-  if (!run) return;
-  yield* execute("UPDATE runs SET details = ? WHERE id = ?", JSON.stringify({ ...JSON.parse(run.details), keyId }), id);
+  const run = joins ? yield* one<{ details: string }>("SELECT details FROM runs WHERE id = ?", id) : undefined;
+  if (run && keyIdIn(run.details) !== keyId) {
+    const details = JSON.stringify({ ...JSON.parse(run.details), keyId });
+    yield* execute("UPDATE runs SET details = ? WHERE id = ?", details, id);
+  }
+  return true;
 }
 
 /**

@@ -140,8 +140,12 @@ export function* addKey(tx: Transaction, request: Asked<"add">): Work<IssuedKey>
   });
 }
 
+/** Someone who rotates a leaked key and then revokes by name may mean the old key, and must not stop the new key's runs. */
+const wasJustReplaced = (tx: Transaction, row: Row): boolean =>
+  row.role === "agent" && !!row.successor && row.revoked === null && tx.now < endOf(tx, row) + LINGERS;
+
 /** The key with that secret, or the one working key of that name, or else the one key whose id starts with it. */
-function* meant(tx: Transaction, given: string): Work<Row> {
+function* meant(tx: Transaction, given: string, revoking = false): Work<Row> {
   const typed = withoutKeySecret(given);
   if (typed.startsWith(BY_HASH)) {
     const row = yield* one<Row>("SELECT * FROM keys WHERE kind = 'key' AND hash = ?", typed.slice(BY_HASH.length));
@@ -153,15 +157,16 @@ function* meant(tx: Transaction, given: string): Work<Row> {
   const named = yield* all<Row>("SELECT * FROM keys WHERE kind = 'key' AND name = ?", typed);
   const rows =
     named.length > 0 || typed === ""
-      ? named.filter((row) => keyOf(tx, row).state === "active")
+      ? named.filter((row) => keyOf(tx, row).state === "active" || (revoking && wasJustReplaced(tx, row)))
       : yield* all<Row>(`SELECT * FROM keys ${byId.sql} LIMIT 10`, ...byId.values);
   const [first, second] = rows;
   if (!first) throw new InputError(`No working key has the name or id "${printable(typed)}". See: killcord keys`);
   if (!second) return first;
   const choices = rows
-    .map(({ id, role, note, at }) =>
-      `\n  ${id} (${role}, added ${new Date(at).toISOString()}) ${printable(note ?? "")}`.trimEnd(),
-    )
+    .map(({ id, role, note, at, successor }) => {
+      const replaced = successor ? `, replaced by ${successor}` : "";
+      return `\n  ${id} (${role}, added ${new Date(at).toISOString()}${replaced}) ${printable(note ?? "")}`.trimEnd();
+    })
     .join("");
   throw new InputError(`"${printable(typed)}" matches more than one key. Say which:${choices}`);
 }
@@ -193,7 +198,7 @@ export const rotateKey = (tx: Transaction, request: Asked<"rotate">): Work<Issue
   issueOnce(tx, request, (random) => replaceKey(tx, request, random));
 
 export function* revokeKeys(tx: Transaction, request: Asked<"revoke">): Work<Key> {
-  const row = yield* meant(tx, request.id);
+  const row = yield* meant(tx, request.id, true);
   yield* execute(
     "UPDATE keys SET revoked = ? WHERE (id = ? OR parent = ?) AND revoked IS NULL",
     tx.now,

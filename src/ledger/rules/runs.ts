@@ -48,6 +48,9 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   yield* lock(tx, [`opening:${id}`]);
   const existing = yield* findRun(tx, id);
   if (request.confined) checkConfined(request, existing?.context);
+  if (request.confined && !(yield* bindToKey(tx, request, existing !== undefined)) && existing) {
+    return { ...(yield* describeOpened(tx, existing.context)), labels: {} };
+  }
   // A run that is joined keeps its thread, its parent and its labels, so that it escapes nothing that holds them.
   const formerParent = existing?.context.ancestors[0]?.id;
   const opening = existing
@@ -64,7 +67,6 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
   }
   let context = contextFor(opening, parent?.local ?? parent);
   yield* lockRun(tx, context);
-  if (request.confined) yield* bindToKey(request, existing !== undefined);
   const above = parent && (yield* one<{ labels: string; children: number }>(ABOVE, parent.id));
   const own = existing && (yield* one<{ labels: string }>(ABOVE, id));
   const labels = { ...labelsIn(above), ...labelsIn(own), ...request.labels };
@@ -121,18 +123,20 @@ export function* openRun(tx: Transaction, request: OpenRunRequest): Work<OpenedR
     if (request.first && !context.subagent && door !== SUPERVISOR) rejudge = yield* noteDeploy(tx, context);
   }
 
+  const reviewed = current.named || existing || current.subagent ? yield* hasReviews(current) : undefined;
+  return { ...(yield* describeOpened(tx, current, request)), labels, reviewed, rejudge };
+}
+
+function* describeOpened(tx: Transaction, context: Context, request?: OpenRunRequest): Work<Omit<OpenedRun, "labels">> {
   return {
     at: tx.now,
-    thread: current.thread,
+    thread: context.thread,
     key: yield* ledgerKey(),
-    labels,
-    subagent: current.subagent,
-    wrapped: isWrapped(current) || undefined,
-    base: baseOf(current),
-    reviewed: current.named || existing || current.subagent ? yield* hasReviews(current) : undefined,
-    rejudge,
-    ...(yield* policyUpdateFor(current, request)),
-    latch: yield* activeLatch(current),
+    subagent: context.subagent,
+    wrapped: isWrapped(context) || undefined,
+    base: baseOf(context),
+    ...(yield* policyUpdateFor(context, request)),
+    latch: yield* activeLatch(context),
   };
 }
 

@@ -35,8 +35,18 @@ export async function gateHost(server: Services, request: IncomingMessage): Prom
   };
   const host = { env, api, shared: true, checkKey };
   if (caller.role !== "agent") return { ...host, ledgerFor: () => Promise.reject(new Refused(403, NOT_AN_AGENT)) };
+  const own = confined(server.ledger, ownership.confinementOf(caller));
+  // The server sends these requests by itself for as long as the connection is open. `collect` gives the agent's alerts.
+  const withWorkingKey =
+    <Asked, Answer>(ask: (asked: Asked) => Promise<Answer>) =>
+    (asked: Asked) =>
+      authenticator.callerOf(request).then(() => ask(asked));
   const ledger: Ledger = {
-    ...confined(server.ledger, ownership.confinementOf(caller)),
+    ...own,
+    enlist: withWorkingKey(own.enlist),
+    collect: withWorkingKey(own.collect),
+    heartbeat: withWorkingKey(own.heartbeat),
+    declare: withWorkingKey(own.declare),
     where: server.url,
     runs: (listing) => server.ledger.runs({ ...listing, agent: caller.name }),
     subscribe: (listener) => signals.follow(caller.name, listener),
