@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
 import { type AdapterRun, NotRun, ReviewPending } from "../adapter/index.js";
-import { withCodeModeGuarded } from "./code-mode.js";
+import { asWritten, withCodeModeGuarded } from "./code-mode.js";
 import type { HookedCall, InRun, Tool, ToolHooks, Tools, ToolUse } from "./shapes.js";
 
 /** A processor or a hook may wrap a guarded tool, and its wrapper is then guarded too. The call is charged once. */
@@ -68,8 +68,8 @@ function guardExecute(inRun: InRun, name: string, isMcp: () => boolean, tool: To
     if (outer?.name !== name || outer.over || outer.reached.has(tool))
       return inRun(use.isBackgroundTask === true, (run) => gated(run, input, use));
     outer.reached.add(tool);
-    const allowed = await outer.recheck(input);
-    return withCodeModeGuarded(inRun, tool, () => execute(allowed, use));
+    const allowed = await outer.recheck(asWritten(tool, input));
+    return withCodeModeGuarded(inRun, tool, allowed, (given) => execute(given, use));
   };
 
   async function gated(run: AdapterRun, first: unknown, use: ToolUse): Promise<unknown> {
@@ -104,7 +104,7 @@ function guardExecute(inRun: InRun, name: string, isMcp: () => boolean, tool: To
         return use.suspend?.(...given);
       };
       const marked: MarkedUse = { ...use, abortSignal, ...(use.suspend && { suspend }), [ADMITTED]: call };
-      return admitted.run(call, async () => withCodeModeGuarded(inRun, tool, () => execute(input, marked)));
+      return admitted.run(call, async () => withCodeModeGuarded(inRun, tool, input, (given) => execute(given, marked)));
     }
 
     /** Runs the tool, or lets it go on, until it ends or a wrapper changes its arguments. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { it } from "node:test";
-import { guard, Halted, NotRun } from "killcord/mastra";
+import { guard, guardTransport, Halted, NotRun } from "killcord/mastra";
 import { z } from "zod";
 import { cordFor } from "../../support/cord.js";
 import { scratch } from "../../support/environment.js";
@@ -222,6 +222,39 @@ it("gates the tools that a program calls in code mode", {
   const code = "await external_pay({ cents: 9 }).catch(() => {}); return external_pay({ cents: 1 });";
   await guard(agentOf(aiModel([{ name: tool.id, args: { code } }]), { [tool.id]: tool }), { cord }).generate("Go.");
   assert.deepEqual(paid, [1]);
+});
+
+it("runs a program in another transport of code mode only if that is guarded", async (t) => {
+  const { createCodeMode } = await import("@mastra/core/tools");
+  const [cord, { paid, tools }] = [await cordFor(t, SMALL), payer()];
+  const AsyncFunction = (async () => {}).constructor;
+  const inProcess = () => ({
+    requiresSandbox: false,
+    run: ({ program, dispatch }) =>
+      AsyncFunction(
+        "external_pay",
+        program,
+      )((args) => dispatch("pay", args)).then(
+        (result) => ({ success: true, result }),
+        ({ message }) => ({ success: false, error: { message } }),
+      ),
+  });
+  const code = 'await external_pay({ cents: 9 }).catch(() => "$&\\n");\nreturn external_pay({ cents: 1 });';
+  async function run(transport, options) {
+    const { tool } = createCodeMode({ tools }, transport);
+    const agent = guard(agentOf(aiModel([{ name: tool.id, args: { code } }]), { [tool.id]: tool }), { cord });
+    return JSON.stringify((await agent.generate("Go.", options)).toolResults);
+  }
+  assert.match(await run(inProcess()), /guardTransport/);
+  assert.deepEqual(paid, []);
+  const prepareStep = ({ tools: { execute_typescript: tool } }) => ({
+    tools: { execute_typescript: { ...tool, execute: (input, use) => tool.execute(input, use) } },
+  });
+  await run(guardTransport(inProcess()));
+  await run(guardTransport(guardTransport(inProcess())), { prepareStep });
+  assert.deepEqual(paid, [1, 1]);
+  const judged = (await cord.log()).filter(({ kind, scope }) => kind === "action" && scope !== "model");
+  assert.equal(judged.length, 7);
 });
 
 it("gates an agent that a processor or a tool calls", async (t) => {
