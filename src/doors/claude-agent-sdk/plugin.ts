@@ -1,7 +1,9 @@
 // A call's arguments can change after the last hook of the SDK has seen them: in a PermissionRequest hook of a settings
 // file, in a permission prompt tool or in a plugin. Only a plugin's `tool.run` hook comes later than all of these.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdir, stat, writeFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -27,8 +29,8 @@ interface ToolRun {
 }
 
 /**
- * If the first question fails, as after the temporary folder was emptied, the call runs as it does in a CLI without the
- * plugin. The timeout is the longest that the CLI takes.
+ * If the first question fails, the call runs as it does in a CLI without the plugin, and is checked after it has run.
+ * The timeout is the longest that the CLI takes.
  */
 const hooksModule = (socketPath: string) => `export const register = (on) => {
   on("tool.run", async ($, call, next) => {
@@ -43,49 +45,75 @@ const hooksModule = (socketPath: string) => `export const register = (on) => {
 };
 `;
 
+/** The folders of running queries. They are removed also if the app exits or throws in the middle of one. */
+const folders = new Set<string>();
+
+function removeFolder(folder: string): void {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // It holds no secret.
+  }
+}
+
+const removeFolders = () => folders.forEach(removeFolder);
+
 /** The plugin of one query. It is written to a private folder, and asks its questions on a socket there. */
 export class Plugin {
   readonly #server = createServer((request, response) => void this.#answer(request, response)).unref();
-  #folder: string | undefined;
-  #written: Promise<string> | undefined;
+  readonly #folder = join(tmpdir(), `killcord-${randomBytes(6).toString("hex")}`);
+  readonly #root = join(this.#folder, "plugin");
+  readonly #socket = join(this.#folder, "socket");
+  /** When the socket was made. */
+  #made: number | undefined;
+  #written: Promise<unknown> = Promise.resolve();
   #loaded: Promise<unknown> | undefined;
+  #removed = false;
 
   constructor(private readonly check: LastCheck) {}
 
   /**
-   * Adds it to the running CLI, once. An older CLI has no such hook, and managed settings may forbid plugins. The query
-   * then goes on without it, whereas the option `plugins` would keep the CLI from starting.
+   * Adds it to the running CLI, once. Managed settings may forbid plugins. The query then goes on without it, whereas
+   * the option `plugins` would keep the CLI from starting. Call this before each tool call, since an earlier one may
+   * have emptied the temporary folder.
    */
-  load(query: Query | undefined): Promise<unknown> {
-    this.#written ??= this.#write();
+  async load(query: Query | undefined): Promise<void> {
+    const written = this.#written.then(() => this.#write());
+    this.#written = written.catch(() => {});
     this.#loaded ??= Promise.race([
-      this.#written.then((path) => query?.reloadPlugins({ addPlugins: [{ type: "local", path }] })),
+      written.then(() => query?.reloadPlugins({ addPlugins: [{ type: "local", path: this.#root }] })),
       setTimeout(LONGEST_LOAD_MS, undefined, { ref: false }),
     ]).catch(() => {});
-    return this.#loaded;
+    await Promise.all([this.#written, this.#loaded]);
   }
 
   async remove(): Promise<void> {
-    this.#written ??= Promise.reject(new Error("The CLI has exited."));
-    await this.#written.catch(() => {});
+    this.#removed = true;
+    await this.#written;
     this.#server.close().closeAllConnections();
-    if (this.#folder) await rm(this.#folder, { recursive: true, force: true }).catch(() => {});
+    removeFolder(this.#folder);
+    if (folders.delete(this.#folder) && folders.size === 0) process.off("exit", removeFolders);
   }
 
-  async #write(): Promise<string> {
-    this.#folder = await mkdtemp(join(tmpdir(), "killcord-"));
-    const [root, socket] = [join(this.#folder, "plugin"), join(this.#folder, "socket")];
+  async #write(): Promise<void> {
+    const found = await stat(this.#socket).catch(() => undefined);
+    if (this.#removed || (found && found.ctimeMs === this.#made)) return;
+    this.#server.close();
+    removeFolder(this.#folder);
+    if (folders.size === 0) process.on("exit", removeFolders);
+    folders.add(this.#folder);
+    await mkdir(this.#folder, { mode: 0o700 });
     const files = {
       ".claude-plugin/plugin.json": '{ "name": "killcord-guard" }',
       "hooks/hooks.json": '{ "modules": ["./check.js"] }',
-      "hooks/check.js": hooksModule(socket),
+      "hooks/check.js": hooksModule(this.#socket),
     };
     for (const [name, text] of Object.entries(files)) {
-      await mkdir(dirname(join(root, name)), { recursive: true });
-      await writeFile(join(root, name), text);
+      await mkdir(dirname(join(this.#root, name)), { recursive: true });
+      await writeFile(join(this.#root, name), text);
     }
-    await once(this.#server.listen(socket), "listening");
-    return root;
+    await once(this.#server.listen(this.#socket), "listening");
+    this.#made = (await stat(this.#socket)).ctimeMs;
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {

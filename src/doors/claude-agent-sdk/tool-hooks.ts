@@ -21,7 +21,7 @@ import type { Hook, HookInput, HookOutput, Options, Permission } from "./shapes.
 const LONGEST_WAIT = 2_000_000;
 
 const RAN_UNCHECKED =
-  "A PermissionRequest hook or a permission prompt tool changed a call's arguments, and the call ran before killcord could check them, because the CLI did not load killcord's plugin. Upgrade the SDK, or change arguments in a PreToolUse hook.";
+  "A PermissionRequest hook or a permission prompt tool changed a call's arguments, and the call ran before killcord could check them, because the CLI could not use killcord's plugin. Change arguments in a PreToolUse hook instead.";
 
 type Outcome = Parameters<StartedTool["finish"]>[0];
 
@@ -46,20 +46,11 @@ const ADDED_FOR_HOOKS = ["type", "recipient", "recipient_kind", "content"];
 /** Arguments in one form. Hooks get the path of a file tool in full, and the plugin gets it as it was written. */
 function normalized({ name: tool, mcp, cwd = "." }: ToolCall, args: unknown, home: string): unknown {
   if (mcp) return args;
+  const expanded = (path: string) => path.trim().replace(/^~(?=\/|$)/, () => home);
   const fields = Object.entries(args as object).flatMap(([name, value]) => {
     if (tool === "SendMessage" && ADDED_FOR_HOOKS.includes(name)) return [];
     const isPath = /^(file|notebook)_path$/.test(name) && typeof value === "string";
-    return [
-      [
-        name,
-        isPath
-          ? resolve(
-              cwd,
-              value.trim().replace(/^~(?=\/|$)/, () => home),
-            )
-          : value,
-      ],
-    ];
+    return [[name, isPath ? resolve(cwd, expanded(value)) : value]];
   });
   return Object.fromEntries(fields);
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, it } from "node:test";
 import { createSdkMcpServer, prewarm, query, startup, tool } from "@anthropic-ai/claude-agent-sdk";
 import { guard, Halted, NotRun } from "killcord/claude-agent-sdk";
@@ -143,6 +143,18 @@ describe("a guarded query", { concurrency: 2 }, () => {
       assert.equal(existsSync(path), false);
     });
   }
+
+  it("still judges them before the call once the plugin's folder has been removed", async (t) => {
+    const replies = calling(bash("touch a"), bash("touch b"));
+    let folder;
+    const { start, made } = await guarded(t, NO_SECRETS, async () => {
+      rmSync(await until("the plugin is known", () => folder, 120_000), { recursive: true, force: true });
+      return replies.shift();
+    });
+    for await (const { plugins } of start({ permissionMode: "default", ...permissionHook() }))
+      folder ??= plugins && dirname(plugins.find(({ name }) => name === "killcord-guard").path);
+    assert.deepEqual(made("yes-a", "no-b"), ["yes-a"]);
+  });
 
   it("holds the arguments that a permission hook puts in for a review", async (t) => {
     const rules = [{ allow: "*" }, { review: "Bash", when: "args.command.contains('yes')" }];
@@ -287,7 +299,8 @@ describe("a guarded query", { concurrency: 2 }, () => {
     import { guard } from "killcord/claude-agent-sdk";
     process.on("SIGUSR2", () => process.exit(0));
     const ask = guard(query, { policy: { agent: "support", rules: [{ allow: "*" }] } });
-    for await (const _ of ask({ prompt: "Go.", options: JSON.parse(process.argv[1]) }));`;
+    for await (const { plugins = [] } of ask({ prompt: "Go.", options: JSON.parse(process.argv[1]) }))
+      for (const { name, path } of plugins) if (name === "killcord-guard") console.log(path);`;
   for (const [how, signal, daemonLives] of [
     ["is killed", "SIGKILL", false],
     ["exits in good order", "SIGUSR2", true],
@@ -304,8 +317,11 @@ describe("a guarded query", { concurrency: 2 }, () => {
         await sleeperIn(t, cwd, "cli"),
         await sleeperIn(t, cwd, "daemon"),
       ];
+      const [plugin] = await until("the plugin is known", () => app.output.stdout.match(/.+plugin$/m), 60_000);
+      t.after(() => rmSync(dirname(plugin), { recursive: true, force: true }));
       app.child.kill(signal);
       await until("they are gone", () => !isAlive(job) && !isAlive(cli) && isAlive(left) === daemonLives, 60_000);
+      if (signal !== "SIGKILL") await until("the plugin is removed", () => !existsSync(plugin), 60_000);
     });
   }
 
