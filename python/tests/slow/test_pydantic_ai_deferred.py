@@ -1,6 +1,8 @@
 """Calls that the app runs itself, and the results that it hands back."""
 
+import asyncio
 import inspect
+import json
 
 import pytest
 
@@ -21,6 +23,7 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 from pydantic_ai.exceptions import SkipToolExecution, ToolFailed
 from pydantic_ai.messages import ModelRequest, ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 from shared_behaviour import refunds
 
 from killcord.pydantic_ai import guard
@@ -179,3 +182,33 @@ def test_a_handler_s_result_for_a_call_inside_a_tool_is_judged():
     agent = Agent(model(script), tools=[forward], toolsets=[tools], capabilities=[handler])
     guard(agent, policy=SCREENED).run_sync("Go.")
     assert_screened(script.read[1], PRIVATE)
+
+
+def chunks_for_page(agent, *replied, version=5):
+    """What a page with the Vercel AI SDK gets. `replied` are the parts of the model's reply so far."""
+    messages = [{"id": "1", "role": "user", "parts": [{"type": "text", "text": "Go."}]}]
+    if replied:
+        messages.append({"id": "2", "role": "assistant", "parts": replied})
+    body = json.dumps({"trigger": "submit-message", "id": "chat", "messages": messages}).encode()
+
+    async def read():
+        page = VercelAIAdapter(agent, VercelAIAdapter.build_run_input(body), sdk_version=version)
+        return [chunk async for chunk in page.run_stream()]
+
+    return asyncio.run(read())
+
+
+@pytest.mark.parametrize("version", [5, 6])
+def test_a_page_is_told_to_run_only_the_calls_that_are_allowed(version):
+    agent = with_external_refund(replies(call("refund", cents=900), call("refund", cents=1)), policy=SMALL_REFUNDS)
+    chunks = chunks_for_page(agent, version=version)
+    assert [it.input for it in chunks if it.type == "tool-input-available"] == [{"cents": 1}]
+    assert any("Refused by killcord" in getattr(it, "error_text", "") for it in chunks)
+
+
+@pytest.mark.parametrize("text", [PRIVATE, SECRET])
+def test_the_result_of_a_page_s_tool_is_judged(text):
+    script = replies()
+    ran = {"type": "tool-refund", "toolCallId": "c", "state": "output-available", "input": {"cents": 1}, "output": text}
+    chunks_for_page(with_external_refund(script, policy=SCREENED), ran)
+    assert_screened(script.read[0], text)

@@ -14,13 +14,12 @@ from ._external_tools import patch_external_tools
 from ._messages import conversation
 from ._models import request, request_stream
 from ._outputs import patch_outputs
-from ._patching import NAME, wrap
+from ._patching import ADAPTER, NAME, wrap
 from ._results import judge_history, patch_results
 from ._tools import execute_tool
+from ._ui import patch_ui
 
 A = TypeVar("A", bound=Agent[Any, Any])
-
-_ADAPTER = "_killcord_adapter"
 
 
 def _system_prompt(agent: Any) -> str:
@@ -57,7 +56,7 @@ async def _judged_history(run: AdapterRun, agent: Any, history: list[Any], optio
 
 @asynccontextmanager
 async def _iterate_as_run(original: Any, agent: Any, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
-    adapter: Adapter | None = vars(agent).get(_ADAPTER)
+    adapter: Adapter | None = vars(agent).get(ADAPTER)
     history = [*(options.get("message_history") or getattr(options.get("conversation"), "messages", ()))]
     if adapter:
         entering = adapter.run(options, **_threads(options, history))
@@ -74,13 +73,13 @@ async def _iterate_as_run(original: Any, agent: Any, user_prompt: Any = None, **
 
 def _iterate(original: Any, agent: Any, /, *args: Any, **options: Any) -> Any:
     """Every way to run an agent comes to this method, except a realtime session."""
-    if _ADAPTER in vars(agent) or active_run(NAME):
+    if ADAPTER in vars(agent) or active_run(NAME):
         return _iterate_as_run(original, agent, *args, **options)
     return original(agent, *args, **options)
 
 
 def _open_realtime_session(original: Any, agent: Any, /, *args: Any, **options: Any) -> Any:
-    if _ADAPTER in vars(agent):
+    if ADAPTER in vars(agent):
         raise UserError(
             "killcord cannot meter or stop a realtime session, so a guarded agent cannot open one. "
             "Open it on an agent that is not guarded, and put @killcord.tool on that agent's tools."
@@ -94,6 +93,7 @@ def _patch() -> None:
     patch_external_tools()
     patch_results()
     patch_outputs()
+    patch_ui()
     intercept(NAME, Model, "request", request)
     intercept(NAME, Model, "request_stream", request_stream)
     wrap(Agent, "iter", _iterate, called_in=abstract)
@@ -108,9 +108,9 @@ def guard(agent: A, /, **options: Unpack[GuardOptions]) -> A:
     """
     if not isinstance(agent, Agent):
         raise TypeError("guard() takes a pydantic_ai.Agent. Guard the agent first, and wrap it afterwards.")
-    if _ADAPTER in vars(agent):
+    if ADAPTER in vars(agent):
         raise ValueError("guard() was given an agent that is guarded already.")
     adapter = Adapter(NAME, **options)
     _patch()
-    vars(agent)[_ADAPTER] = adapter
+    vars(agent)[ADAPTER] = adapter
     return agent
