@@ -2,6 +2,7 @@
 // does so as it loads, since an SDK's client keeps the `fetch` that it was made with. Any other request passes as it is.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { Denied, Halted, messageOf } from "../errors.js";
 import { hostedIn } from "../formats/langchain/hosted-tools.js";
 import { formatAt, type ProviderReply, usageOfCall } from "../formats/reply-usage.js";
@@ -111,9 +112,11 @@ export class WatchedCall {
 
   /** Sends one of its requests. After one that may have been billed for nothing, the gate is asked again. */
   async send({ url, signal, send, read }: Outgoing): Promise<Response> {
+    await noticeClosedConnections();
     if ((this.#dropped.length > 0 || this.#brokeOff) && !signal?.aborted) this.#admitting ??= this.#admitRetry();
     await this.#admitting;
-    if (this.#refused) return refusal(this.#refused);
+    const refused = this.#refused ?? this.run.halted;
+    if (refused) return refusal(refused);
     const { ticket } = this;
     const body = this.#retried ? await withinTicket(url, await read(), ticket, this.meter) : undefined;
     const sent = !signal?.aborted;
@@ -220,6 +223,15 @@ function wasCutOff(error: unknown): boolean {
   return syscall === "read" || code === "UND_ERR_SOCKET" || code === "UND_ERR_HEADERS_TIMEOUT";
 }
 
+/**
+ * After blocking work, Node 20 sends a request on a connection that the provider has closed meanwhile, and the request
+ * would be charged as dropped. Between two turns, the event loop reads its sockets.
+ */
+async function noticeClosedConnections(): Promise<void> {
+  await nextTurn();
+  await nextTurn();
+}
+
 /** A retry's body with a lower limit on its output, if its ticket has less room than the body asks for. */
 async function withinTicket(url: URL, { stream, ...body }: Fields, ticket: Ticket, meter: Meter) {
   const format = formatAt(url.pathname);
@@ -275,6 +287,7 @@ async function directCall(run: Run, meter: Meter, { url, signal, send, read }: O
     if (error instanceof Denied || error instanceof Halted) return refusal(error);
     throw error;
   }
+  await noticeClosedConnections();
   const call = new WatchedCall(run, ticket, meter);
   const limit = safeLimit(ticket, outputLimitOf(body).maxTokens);
   const response = await send(limit ? stringifyJson(withOutputLimit(body, limit)) : undefined).catch(async (error) => {

@@ -154,7 +154,10 @@ test("a request that its client gives up is charged, and one that waits for room
   assert.ok((await lastRun(cord)).tokens > 4096 && upstream.requests.length === 1);
 
   const timed = await cordFor(t, { budgets: [{ usd: 1 }] });
-  await assert.rejects(inGraph(timed, () => chatModel(upstream, { timeout: 50 }).invoke("Go.")));
+  const timeout = new AbortController();
+  const slow = await startUpstream(t, () => new Promise(() => timeout.abort()));
+  const configuration = { ...clientOf(slow), fetch: (url, init) => fetch(url, { ...init, signal: timeout.signal }) };
+  await assert.rejects(inGraph(timed, () => chatModel(slow, { configuration }).invoke("Go.")));
   assert.ok((await lastRun(timed)).tokens > 4096);
 });
 

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
+import { Worker } from "node:worker_threads";
 import { ChatOpenAI } from "@langchain/openai";
 import { Agent, OpenAIProvider, Runner } from "@openai/agents";
 import { Denied, Halted } from "killcord";
@@ -89,3 +90,49 @@ for (const [name, ask] of Object.entries(FRAMEWORKS)) {
     assert.equal(upstream.requests.length, 1);
   });
 }
+
+/** A provider on a thread of its own. On a message, it closes its connections, and then sets `closed`. */
+const CLOSES_WHEN_TOLD = `
+const { parentPort, workerData: closed } = require("node:worker_threads");
+const { once } = require("node:events");
+const reply = JSON.stringify({
+  choices: [{ index: 0, finish_reason: "stop", message: { role: "assistant", content: "Hello." } }],
+  usage: { prompt_tokens: 10, completion_tokens: 5, total_tokens: 15 },
+});
+const server = require("node:http").createServer({ keepAliveTimeout: 0 }, (request, response) => {
+  request.resume().on("end", () => response.setHeader("content-type", "application/json").end(reply));
+});
+const sockets = [];
+server.on("connection", (socket) => sockets.push(socket));
+parentPort.on("message", async () => {
+  await Promise.all(sockets.splice(0).map((socket) => socket.closed || once(socket.destroy(), "close")));
+  Atomics.store(closed, 0, 1);
+  Atomics.notify(closed, 0);
+});
+server.listen(0, "127.0.0.1", () => parentPort.postMessage(server.address().port));
+`;
+
+test("a connection that the provider closed during blocking work costs nothing", async (t) => {
+  const closed = new Int32Array(new SharedArrayBuffer(4));
+  const worker = new Worker(CLOSES_WHEN_TOLD, { eval: true, workerData: closed, execArgv: [] });
+  t.after(() => worker.terminate());
+  const baseURL = `http://127.0.0.1:${(await once(worker, "message"))[0]}/v1`;
+  const model = new ChatOpenAI({ model: "gpt-4o", apiKey: "none", maxRetries: 0, configuration: { baseURL } });
+  const client = new OpenAI({ baseURL, apiKey: "none", maxRetries: 0 });
+  const direct = (content) =>
+    client.chat.completions.create({ model: "gpt-4o", messages: [{ role: "user", content }] });
+  const graph = oneNode(async () => {
+    for (const ask of [direct, (text) => model.invoke(text), direct, (text) => model.invoke(text)]) {
+      await ask("Go.");
+      // The connection goes back to its pool.
+      await new Promise(setImmediate);
+      Atomics.store(closed, 0, 0);
+      worker.postMessage("close");
+      Atomics.wait(closed, 0, 0, 60_000);
+    }
+    return {};
+  });
+  const cord = await cordFor(t, { budgets: [{ tokens: 100_000 }] });
+  await graphDoor.guard(graph, { cord }).invoke(says("Go."));
+  assert.equal((await cord.status()).recent[0].tokens, 4 * 15);
+});
