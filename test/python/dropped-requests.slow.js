@@ -144,6 +144,98 @@ it(
   },
 );
 
+// As Anthropic's SDK does with httpx and Google's with aiohttp, each client reads the reply inside its own retry loop.
+const OWN_CLIENTS = `
+import aiohttp, asyncio, contextlib, httpx, json, os, sys
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.graph import START, MessagesState, StateGraph
+from killcord import Halted
+from killcord.langgraph import guard
+
+URL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+
+def with_httpx(**request):
+    with httpx.Client(timeout=None) as client, client.stream("POST", URL, **request) as response:
+        response.read()
+
+async def send(way, body, headers):
+    if way == "httpx":
+        return with_httpx(content=body, headers=headers)
+    if way == "async httpx":
+        async with httpx.AsyncClient(timeout=None) as client:
+            async with client.stream("POST", URL, content=body, headers=headers) as response:
+                return await response.aread()
+    async with aiohttp.ClientSession() as session:
+        await (await session.post(URL, data=body, headers=headers)).read()
+
+class Model(BaseChatModel):
+    model: str = "gpt-4o"
+    max_tokens: int = 1000
+    way: str
+    at: int
+
+    @property
+    def _llm_type(self):
+        return "own"
+
+    def _generate(self, *_, **__):
+        raise NotImplementedError
+
+    async def _agenerate(self, *_, **__):
+        body = json.dumps({"model": self.model, "messages": [], "max_tokens": self.max_tokens})
+        for _ in range(4):
+            try:
+                await send(self.way, body, {"x-case": str(self.at)})
+                return ChatResult(generations=[ChatGeneration(message=AIMessage("Hello."))])
+            except (httpx.TransportError, aiohttp.ClientError):
+                pass
+        raise OSError("No reply.")
+
+async def play(at, way, tokens):
+    async def work(_):
+        await Model(way=way, at=at).ainvoke("Hi")
+
+    graph = StateGraph(MessagesState).add_node("work", work).add_edge(START, "work").compile()
+    policy = {"agent": f"a{at}", "rules": [{"allow": "*"}], "budgets": [{"tokens": tokens}]}
+    with contextlib.suppress(Halted):
+        await guard(graph, policy=policy).ainvoke({"messages": ["Go."]})
+
+for at, case in enumerate(json.loads(sys.argv[1])):
+    asyncio.run(play(at, *case))
+`;
+
+it(
+  "Python asks the gate again after a reply that broke off, and for a retry through aiohttp",
+  needsPython("langgraph", "aiohttp"),
+  async (t) => {
+    const cases = ["httpx", "async httpx", "aiohttp"].flatMap((way) => [
+      [way, 100_000, 3],
+      [way, 2800, 3],
+      [way, 2200, 2],
+    ]);
+    const sent = cases.map(() => []);
+    const { env } = await startUpstream(t, (request) => {
+      const at = Number(request.headers["x-case"]);
+      // The stand-in hangs up at a piece that it cannot write.
+      const lose = (bytes) => (cases[at][0] === "aiohttp" ? [null] : [bytes.subarray(0, 5), null]);
+      const split = sent[at].push(request) < 3 ? lose : undefined;
+      return { text: "Hello.", usage: { input: 20, output: 1000 }, split };
+    });
+    const place = workplace(t);
+    const plans = JSON.stringify(cases.map((each) => each.slice(0, 2)));
+    const options = { env: { ...place.env, ...env }, cwd: place.folder };
+    const { code, stderr } = await startPython(t, ["-c", OWN_CLIENTS, plans], options).done;
+    assert.equal(code, 0, stderr);
+    for (const [at, [way, tokens, requests]] of cases.entries()) {
+      const bill = sent[at].reduce((sum, { usage }) => sum + usage.input + usage.output, 0);
+      assert.ok(bill <= tokens, `${way}: billed ${bill} of ${tokens}`);
+      assert.deepEqual([way, tokens, sent[at].length], [way, tokens, requests]);
+    }
+  },
+);
+
 it(
   "under a supervisor, the app's own budget counts the requests that the provider dropped",
   needsPython("langgraph", "langchain-openai"),

@@ -62,6 +62,10 @@ def without_attachments(content: Any) -> Any:
     ]
 
 
+#: Patches for libraries that the app may have imported since its last model call.
+BEFORE_MODEL_CALL: list[Callable[[], None]] = []
+
+
 class ModelStep(Step):
     """killcord makes the estimate from `prompts`. Each is text, or a list of messages with a `role` and a `content`."""
 
@@ -87,6 +91,8 @@ class ModelStep(Step):
         self.settled = False
         #: How many requests its client gave up on. The provider may bill them all the same.
         self.dropped = 0
+        #: A reply began, and broke off.
+        self.broke_off = False
         #: Counts its admissions. A retry of a request that was dropped has one of its own.
         self.attempt = 1
         #: Why a retry did not go out. The app gets this in place of the SDK's error.
@@ -102,6 +108,8 @@ class ModelStep(Step):
         }
         super().__init__(context, "model", name, {"messages": messages}, owner=model, label=name, model=use)
         vouch_for_requests()
+        for prepare in BEFORE_MODEL_CALL:
+            prepare()
 
     async def _admit(self, io: IOMode) -> None:
         self._described["model"]["notes"] = self.session.take_notes() if self.reads_notes else None
@@ -112,7 +120,8 @@ class ModelStep(Step):
         async with self._retrying if io.is_async else contextlib.nullcontext():
             try:
                 self.session.check()
-                if (self.dropped or (self.attempt > 1 and self.ticket is None)) and not self.refusal:
+                unadmitted = self.attempt > 1 and self.ticket is None
+                if (self.dropped or self.broke_off or unadmitted) and not self.refusal:
                     await self._admit_retry(io)
             except Refusal as refusal:
                 self.refusal = refusal
@@ -121,7 +130,7 @@ class ModelStep(Step):
     async def _admit_retry(self, io: IOMode) -> None:
         """Charges the attempts so far, and takes a new ticket, as the gateway does for each request."""
         billed = self._billed()
-        self.replies, self.dropped = [], 0
+        self.replies, self.dropped, self.broke_off = [], 0, False
         self._described["attempt"] = self.attempt = self.attempt + 1
         await super().settle(io, "unknown", **billed)
         # The prompt is made, and a framework cannot be interrupted from inside its client, so a review is waited for.
@@ -140,7 +149,7 @@ class ModelStep(Step):
 
     async def settle(self, io: IOMode, status: str, **outcome: Any) -> None:
         self.settled = True
-        if status == "error" and self.dropped:
+        if status == "error" and (self.dropped or self.broke_off):
             status = "unknown"
         await super().settle(io, status, **outcome, **self._billed())
 

@@ -11,14 +11,16 @@ import importlib
 import json
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
+from urllib.parse import urlsplit
 
 from ._context import RunContext, live_context
 from ._errors import Denied, Halted
 from ._io_mode import ASYNC, BLOCKING, IOMode, run_blocking
-from ._models import ModelStep, vouch_in_httpx
+from ._models import BEFORE_MODEL_CALL, ModelStep, vouch_in_httpx
 from ._once import once
 from ._output_limit import OutputLimit
 from ._wire.connection import Message
@@ -95,14 +97,23 @@ async def _tap(
         collector.add(response.content)
         return await ended(True) if ended else None
 
+    @contextlib.contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (Exception, asyncio.CancelledError):
+            step.broke_off |= collector.reply in step.replies
+            raise
+
     # Every other way to read a response comes to these two.
     def iter_bytes(*args: Any, read: Any = response.iter_bytes, **kwargs: Any) -> Iterator[bytes]:
         del response.iter_bytes
         whole = False
         try:
-            for chunk in read(*args, **kwargs):
-                collector.add(chunk)
-                yield chunk
+            with reading():
+                for chunk in read(*args, **kwargs):
+                    collector.add(chunk)
+                    yield chunk
             whole = True
         finally:
             if ended:
@@ -112,9 +123,10 @@ async def _tap(
         del response.aiter_bytes
         whole = False
         try:
-            async for chunk in read(*args, **kwargs):
-                collector.add(chunk)
-                yield chunk
+            with reading():
+                async for chunk in read(*args, **kwargs):
+                    collector.add(chunk)
+                    yield chunk
             whole = True
         finally:
             if ended:
@@ -191,20 +203,25 @@ def _with_body(library: Any, request: Any, body: Message) -> Any:
     return library.Request(request.method, request.url, headers=headers, json=body, extensions=request.extensions)
 
 
-def _as_retry(library: Any, step: ModelStep, request: Any) -> Any:
-    """The request under the step's new ticket, which may have less room for output than the first."""
-    vouch_in_httpx(None, request)
-    tokens = step.admission.get("outputLimit")
-    if not tokens or not (body := _parsed(getattr(request, "_content", b""))):
-        return request
-    if request.url.path.endswith("enerateContent"):
+def _retry_body(step: ModelStep, path: str, text: object) -> Message | None:
+    """A retry's body with a lower limit on its output, if its ticket has less room than the body asks for."""
+    tokens = step.attempt > 1 and step.admission.get("outputLimit")
+    if not tokens or not isinstance(text, str | bytes) or not (body := _parsed(text)):
+        return None
+    if path.endswith("enerateContent"):
         config = body.get("generationConfig") or {}
         changes = {
             "generationConfig": {**config, "maxOutputTokens": min(tokens, config.get("maxOutputTokens") or tokens)}
         }
     else:
-        changes = OutputLimit.of_request(step.name, request.url.path, body).changes(tokens)
-    return _with_body(library, request, {**body, **changes})
+        changes = OutputLimit.of_request(step.name, path, body).changes(tokens)
+    return {**body, **changes}
+
+
+def _step_sending(context: RunContext | None, path: str) -> ModelStep | None:
+    """The framework's model call that a request to `path` belongs to."""
+    step = context.step if context and _WRITES.search(path) and not _DECIDING.get() else None
+    return step if isinstance(step, ModelStep) and not step.settled else None
 
 
 async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, send: Callable[[Any], Any]) -> Any:
@@ -231,20 +248,22 @@ async def _direct(io: IOMode, library: Any, context: RunContext, request: Any, s
 
 
 async def _send(io: IOMode, library: Any, context: RunContext, request: Any, send: Callable[[Any], Any]) -> Any:
-    step, path = context.step, request.url.path
-    if isinstance(step, ModelStep) and not step.settled and _WRITES.search(path) and not _DECIDING.get():
+    path = request.url.path
+    if step := _step_sending(context, path):
         with _deciding():
             refusal = await step.clear_request(io)
         if refusal:
             return _refused(library, request, refusal)
         if step.attempt > 1:
-            request = _as_retry(library, step, request)
+            vouch_in_httpx(None, request)
+        if body := _retry_body(step, path, getattr(request, "_content", None)):
+            request = _with_body(library, request, body)
         response = await _attempt(io, library, step, request, send)
         if response.is_success:
             await _tap(io, step, response, path)
         return response
     # The app meters a call in `Run.model` itself. Under a supervisor, its gateway counts the direct calls.
-    metered = step is not None and step.scope == "model" and not isinstance(step, ModelStep)
+    metered = context.step and context.step.scope == "model" and not isinstance(context.step, ModelStep)
     if metered or _DECIDING.get() or os.environ.get("KILLCORD_GATEWAY"):
         return await io.call(send, request)
     return await _direct(io, library, context, request, send)
@@ -270,7 +289,43 @@ def _patch(library: Any, client: Any, io: IOMode) -> None:
 
 
 @once
+def _patch_aiohttp() -> None:
+    """Google's SDK sends its async requests through aiohttp if that is installed. Its own count is charged."""
+    library = importlib.import_module("aiohttp")
+    original = library.ClientSession._request
+    cut_off = (library.ClientConnectionError, asyncio.TimeoutError, asyncio.CancelledError)
+    unconnected = (library.ClientConnectorError, getattr(library, "ConnectionTimeoutError", ()))
+
+    @functools.wraps(original)
+    async def request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        context = live_context()
+        path = urlsplit(str(str_or_url)).path if context and method.upper() == "POST" else ""
+        if not (step := _step_sending(context, path)):
+            return await original(self, method, str_or_url, **options)
+        with _deciding():
+            if refusal := await step.clear_request(ASYNC):
+                raise refusal
+        if body := _retry_body(step, path, options.get("data")):
+            options["data"] = json.dumps(body)
+        attempt, lost = step.attempt, False
+        try:
+            response = await original(self, method, str_or_url, **options)
+            lost = _DROPPED_HEADER in response.headers
+            return response
+        except cut_off as error:
+            lost = not isinstance(error, unconnected)
+            raise
+        finally:
+            if lost and attempt == step.attempt:
+                step.dropped = 1
+
+    library.ClientSession._request = request
+
+
+@once
 def patch_httpx() -> None:
+    # aiohttp is slow to import, so it is patched only in an app that has loaded it.
+    BEFORE_MODEL_CALL.append(lambda: _patch_aiohttp() if "aiohttp" in sys.modules else None)
     for name in ("httpx", "httpx2"):
         with contextlib.suppress(ImportError):
             library = importlib.import_module(name)
