@@ -49,10 +49,14 @@ function installedApp(t) {
   return join(folder, "bundles/app");
 }
 
-/** Passes connections on to `url`. `forget` makes those that are open go silent, as a NAT gateway does. */
+/**
+ * Passes connections on to `url`. `forget` makes those that are open go silent, as a NAT gateway does, and is called
+ * before each request to the function. `lost` has what the function began after that, and sent on one of them.
+ */
 async function natGateway(t, url) {
   const pairs = new Set();
-  const forgotten = { text: "" };
+  const lost = [];
+  let requests = 0;
   const server = createServer((near) => {
     const far = connect(new URL(url).port, "127.0.0.1");
     for (const socket of [near, far]) t.after(() => socket.on("error", () => {}).destroy());
@@ -65,16 +69,17 @@ async function natGateway(t, url) {
   await once(server, "listening");
   t.after(() => server.close());
   function forget() {
+    const freezes = requests++;
     for (const [near, far] of pairs) {
       far.unpipe().destroy();
       near
         .unpipe()
-        .on("data", (bytes) => (forgotten.text += bytes))
+        .on("data", (bytes) => /x-freezes: (\d+)/.exec(bytes)?.[1] >= freezes && lost.push(`${bytes}`))
         .resume();
     }
     pairs.clear();
   }
-  return { url: `http://127.0.0.1:${server.address().port}`, forget, forgotten };
+  return { url: `http://127.0.0.1:${server.address().port}`, forget, lost };
 }
 
 /** Starts a bundle of app/serve.js. `send` resolves when the process has answered and is frozen. */
@@ -145,9 +150,7 @@ test("a one-file bundle", { skip }, async (t) => {
             return reply;
           }
           await refusesHoldsAndStops({ send, cord, effects });
-          // The freeze can fall in the middle of a request that nothing waits for.
-          const awaited = /(GET|POST) \S+\/(?!(heartbeat|pulse|signals|standing) )\w+ /;
-          assert.doesNotMatch(nat.forgotten.text, awaited, "a request went to a connection from before the freeze");
+          assert.deepEqual(nat.lost, [], "a request went to a connection from before the freeze");
         });
       }
       assert.doesNotMatch(lambda.output.stderr, /Warning/);
